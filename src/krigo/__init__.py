@@ -1,0 +1,1 @@
+"""Decide what to simulate next when runs are expensive or noisy."""
