@@ -1,0 +1,22 @@
+"""Variables, known constraints, and the encoding and sampling of points."""
+
+from krigo.space.binding import Binding
+from krigo.space.constraints import Linear
+from krigo.space.names import RESERVED_NAMES
+from krigo.space.space import Space, SpaceLike, as_space
+from krigo.space.tables import Table
+from krigo.space.variables import Choice, Integer, Params, Real
+
+__all__ = [
+    "RESERVED_NAMES",
+    "Binding",
+    "Choice",
+    "Integer",
+    "Linear",
+    "Params",
+    "Real",
+    "Space",
+    "SpaceLike",
+    "Table",
+    "as_space",
+]

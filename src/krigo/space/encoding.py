@@ -1,0 +1,148 @@
+"""Points in the user's terms, and the rows of floats that models see.
+
+n   points
+d   variables; each has one column, in the order declared
+x   encoded points, (n, d)
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from krigo.arrays import Bools, Floats
+from krigo.space.categories import Categories
+from krigo.space.columns import Discrete
+from krigo.space.conditions import read_conditions
+from krigo.space.names import check_names
+from krigo.space.tables import Table, read_table
+from krigo.space.validation import column_for
+from krigo.space.variables import Params, Variable, as_variable
+
+
+class Encoding:
+    """The variables of a space, without its known constraints.
+
+    A numeric column runs 0..1 over the bounds, and a categorical one holds the choice's index.
+    An inactive variable rests at 0.5, or at −1 if it is categorical.
+    """
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        if not isinstance(variables, Mapping):
+            raise TypeError(
+                f"a space is a dict of variables such as {{'x': (0.0, 1.0)}}, got {variables!r}"
+            )
+        check_names(variables)
+        self.variables: Mapping[str, Variable] = {
+            name: as_variable(name, declared) for name, declared in variables.items()
+        }
+        self.names = tuple(self.variables)
+        self.dimension = len(self.names)
+        self.columns = tuple(column_for(*item) for item in self.variables.items())
+        self.conditions = read_conditions(self.columns, [v.when for v in self.variables.values()])
+        self.categorical: Bools = np.array([isinstance(c, Categories) for c in self.columns])
+        self.continuous: Bools = np.array([c.size == math.inf for c in self.columns])
+        self.free: Bools = np.array([c.size > 1 for c in self.columns])
+        self.widths: Floats = np.array([c.width for c in self.columns])
+        self.discrete_columns = [(j, c) for j, c in enumerate(self.columns) if c.size < math.inf]
+        self._conditional = {j: own for j, own in self.conditions.items() if own}
+        self._resting = np.array([c.resting for c in self.columns])
+
+    def check(self, params: Mapping[str, Any]) -> Params:
+        """One point from a user, in canonical types. Numbers may lie outside the bounds."""
+        if not isinstance(params, Mapping):
+            raise TypeError(f"a point is a dict with the keys {list(self.names)}, got {params!r}")
+        for name in params:
+            if name not in self.variables:
+                raise ValueError(f"unknown variable {name!r}; the space has {list(self.names)}")
+        encoded = self._encode_active(params)
+        return {
+            column.name: column.check(params[column.name]) if j in encoded else None
+            for j, column in enumerate(self.columns)
+        }
+
+    def encode_point(self, params: Mapping[str, Any]) -> Floats:
+        encoded = self._encode_active(params)
+        return np.array([encoded.get(j, column.resting) for j, column in enumerate(self.columns)])
+
+    def _encode_active(self, params: Mapping[str, Any]) -> dict[int, float]:
+        encoded: dict[int, float] = {}
+        for j, own in self.conditions.items():
+            if not own or all(encoded.get(parent) in allowed for parent, allowed in own):
+                if self.names[j] not in params:
+                    raise ValueError(f"variable {self.names[j]!r} is missing from the point")
+                encoded[j] = self.columns[j].encode_one(params[self.names[j]])
+        return encoded
+
+    def decode_point(self, x: Floats) -> Params:
+        """The allowed point nearest to one row, in plain Python types."""
+        params = {c.name: c.decode_one(v) for c, v in zip(self.columns, x.tolist(), strict=True)}
+        if self._conditional:
+            encoded = self._encode_active(params)
+            params.update({self.names[j]: None for j in self._conditional if j not in encoded})
+        return params
+
+    def encode(self, points: Table) -> Floats:
+        """Encode a dict of columns, a list of dicts or a DataFrame. Other columns are ignored."""
+        n, given = read_table(points, self.names, self._is_choice)
+        x = np.tile(self._resting, (n, 1))
+        active = np.ones(x.shape, dtype=bool)
+        for j, own in self.conditions.items():
+            for parent, allowed in own:
+                active[:, j] &= active[:, parent] & np.isin(x[:, parent], allowed)
+            rows = active[:, j] if own else slice(None)
+            if self.names[j] in given:
+                x[rows, j] = self.columns[j].encode(given[self.names[j]][rows])
+            elif active[:, j].any():
+                raise ValueError(f"variable {self.names[j]!r} is missing from the points")
+        return x
+
+    def _is_choice(self, name: str, value: Any) -> bool:
+        column = self.columns[self.names.index(name)]
+        return isinstance(column, Categories) and column.find(value) is not None
+
+    def decode(self, x: Floats) -> dict[str, NDArray[Any]]:
+        """The nearest allowed points, as columns. Conditional ones hold objects, to allow None."""
+        decoded = {column.name: column.decode(x[:, j]) for j, column in enumerate(self.columns)}
+        active = self.active(x)
+        for j in self._conditional:
+            decoded[self.names[j]] = decoded[self.names[j]].astype(object)
+            decoded[self.names[j]][~active[:, j]] = None
+        return decoded
+
+    def active(self, x: Floats) -> Bools:
+        active = np.ones(x.shape, dtype=bool)
+        for j, own in self._conditional.items():
+            for parent, allowed in own:
+                held = self.columns[parent].snap(x[:, parent])
+                active[:, j] &= active[:, parent] & np.isin(held, allowed)
+        return active
+
+    def snap(self, x: Floats) -> Floats:
+        """Clip into the bounds, round to allowed values, and put inactive columns to rest."""
+        snapped = x.clip(0.0, 1.0)
+        for j, column in self.discrete_columns:
+            snapped[:, j] = column.snap(x[:, j])
+        return self.rest(snapped)
+
+    def rest(self, x: Floats) -> Floats:
+        """Put inactive columns to rest."""
+        return np.where(self.active(x), x, self._resting) if self._conditional else x
+
+    def from_quantiles(self, u: Floats) -> Floats:
+        """Allowed values in every column, even inactive ones. Uniform u gives uniform points."""
+        x = u.copy()
+        for j, column in self.discrete_columns:
+            x[:, j] = column.from_quantile(u[:, j])
+        return x
+
+    def axis(self, name: str, n: int) -> Floats:
+        """Up to n evenly spread allowed values of one variable, encoded."""
+        if name not in self.variables:
+            raise ValueError(f"unknown variable {name!r}; the space has {list(self.names)}")
+        column = self.columns[self.names.index(name)]
+        if isinstance(column, Categories | Discrete) and column.size <= n:
+            return column.at(np.arange(column.size))
+        return np.unique(column.from_quantile(np.linspace(0.0, 1.0, n)))

@@ -1,0 +1,60 @@
+"""From a declared variable to its column, refusing what cannot be searched."""
+
+import math
+
+from krigo.space.categories import Categories
+from krigo.space.columns import Column, Interval, Lattice, Levels, count_steps
+from krigo.space.variables import Choice, Integer, Real, Variable, is_number
+
+# Beyond this many steps, neighbouring values no longer survive encoding as a float.
+MAX_STEPS = 10**12
+
+
+def column_for(name: str, variable: Variable) -> Column:
+    if isinstance(variable, Choice):
+        _refuse(name, _choice_fault(variable))
+        return (Levels if variable.ordered else Categories)(name, variable.values)
+
+    _refuse(name, _range_fault(variable))
+    low, high, log = float(variable.low), float(variable.high), bool(variable.log)
+    whole = isinstance(variable, Integer)
+    if low == high or (variable.step and count_steps(low, high, variable.step) == 0):
+        return Levels(name, [int(low) if whole else low], log, whole)
+    if variable.step is None:
+        return Interval(name, low, high, log)
+    return Lattice(name, low, high, float(variable.step), log, whole)
+
+
+def _refuse(name: str, fault: str | None) -> None:
+    if fault:
+        raise ValueError(f"variable {name!r}: {fault}")
+
+
+def _choice_fault(choice: Choice) -> str | None:
+    values = choice.values
+    if not isinstance(values, tuple) or not values:
+        return f"choices must be a list of at least one value, got {values!r}"
+    if choice.ordered and not all(is_number(v) and math.isfinite(v) for v in values):
+        return f"ordered choices must be finite numbers, got {list(values)}"
+    if choice.ordered and len(set(values)) < len(values):
+        return f"a number is listed twice in {list(values)}"
+    return None
+
+
+def _range_fault(variable: Real | Integer) -> str | None:
+    low, high, step = variable.low, variable.high, variable.step
+    if not (is_number(low) and is_number(high) and math.isfinite(float(high) - float(low))):
+        return f"bounds must be finite numbers, got {low!r} and {high!r}"
+    if low > high:
+        return f"the bounds are reversed: low is {low} and high is {high}"
+    if variable.log not in (True, False):
+        return f"log must be True or False, got {variable.log!r}"
+    if step is not None and not (is_number(step) and 0 < step < math.inf):
+        return f"step must be a positive number, got {step!r}"
+    if step is not None and (high - low) / step > MAX_STEPS:
+        return f"it has more than {MAX_STEPS:.0e} values; use Real without a step"
+    if isinstance(variable, Real):
+        return f"log needs positive bounds, got low={low}" if variable.log and low <= 0 else None
+    if any(v is None or v != int(v) or abs(v) > 2**53 for v in (low, high, step)):
+        return f"bounds and step must be whole numbers up to 2**53, got {low}, {high} and {step}"
+    return f"log needs bounds of 0 or more, got low={low}" if variable.log and low < 0 else None
