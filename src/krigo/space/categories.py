@@ -1,7 +1,7 @@
 """The column of an unordered choice, which holds the choice's index."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,8 @@ class Categories(Column):
     def __init__(self, name: str, values: Sequence[Any]) -> None:
         self.name, self.size = name, len(values)
         self._values = object_array(values)
-        self._exact: dict[Hashable, int] = {}
-        self._loose: dict[Hashable, int] = {}
+        self._exact: dict[object, int] = {}
+        self._loose: dict[object, int] = {}
         self._objects: list[int] = []
         for k, value in enumerate(values):
             if isinstance(value, float) and math.isnan(value):
@@ -74,21 +74,19 @@ class Categories(Column):
         return k.astype(float)
 
     def from_quantile(self, u: Floats) -> Floats:
-        return np.minimum(np.floor(u * self.size), self.size - 1)
+        return np.floor(u * self.size).clip(max=self.size - 1)
 
     def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
         redrawn = rng.random(len(x)) < 2.0 * scale + unrest
         return np.where(redrawn, rng.integers(self.size, size=len(x)), x)
 
 
-def _key(value: Any, exact: bool) -> Hashable | None:
+def _key(value: Any, exact: bool) -> object:
     """A key for plain data that tells True from 1, or None for any other object.
 
     A key that is not `exact` overlooks what tables and files do to values: 1 becomes 1.0, a tuple
     becomes a list or an array, and None becomes NaN.
     """
-    if type(value) is str:
-        return value
     value = plain(value)
     if type(value) is str:
         return value

@@ -69,7 +69,7 @@ class LinearRows:
 
     def applies(self, active: Bools) -> Bools:
         """(n, m): whether all the variables of a constraint are active at a point."""
-        return ~(~active[:, self.where] @ (self.a != 0).T)
+        return np.asarray(~(~active[:, self.where] @ (self.a != 0).T))
 
     def holds(self, v: Floats) -> Bools:
         """(n, m): whether a constraint holds at a point, up to rounding."""
@@ -79,7 +79,22 @@ class LinearRows:
         allowance = np.where(self.low == self.high, 1e-10, 1e-13)
         slack = 1e-15 * size + allowance * np.minimum(size, reach)
         total = v @ self.a.T
-        return (total >= self.low - slack) & (total <= self.high + slack)
+        return np.asarray((total >= self.low - slack) & (total <= self.high + slack))
+
+    def room(self, i: int, floor: Floats, ceiling: Floats, applies: Bools) -> tuple[Floats, Floats]:
+        """The range left to variable i if the others keep within `floor` and `ceiling`, (n, p)."""
+        rows = self.a[:, i] != 0
+        own, others = self.a[rows, i], self.a[rows]
+        others[:, i] = 0.0
+        plus, minus = others.clip(min=0.0).T, others.clip(max=0.0).T
+        # low − max Σ others ≤ own × v ≤ high − min Σ others
+        one = (self.low[rows] - ceiling @ plus - floor @ minus) / own
+        other = (self.high[rows] - floor @ plus - ceiling @ minus) / own
+        binding = applies[:, rows]
+        return (
+            np.minimum(one, other).max(axis=1, where=binding, initial=self.floor[i]),
+            np.maximum(one, other).min(axis=1, where=binding, initial=self.ceiling[i]),
+        )
 
     def encoded(self, encoding: Encoding) -> tuple[Floats, Floats, Floats] | None:
         """The constraints that always apply and name no log variable, as low ≤ A @ x ≤ high."""

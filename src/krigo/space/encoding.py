@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
 from krigo.space.categories import Categories
-from krigo.space.columns import Discrete
 from krigo.space.conditions import read_conditions
+from krigo.space.discrete import Discrete
 from krigo.space.names import check_names
 from krigo.space.tables import Table, read_table
 from krigo.space.validation import column_for

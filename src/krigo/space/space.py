@@ -1,22 +1,131 @@
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+"""A search space: variables, and the constraints known before any run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from krigo.arrays import Bools, Floats
-from krigo.space import box
+from krigo.space.constraints import Constraint, Linear
+from krigo.space.data import linear_to_data, variable_from_data, variable_to_data
+from krigo.space.design import count_unused, least_crowded
 from krigo.space.encoding import Encoding
+from krigo.space.grid import list_points
+from krigo.space.region import Region
+
+# How many random points are tried against constraints given as functions, for one sample.
+MAX_TRIES = 200_000
 
 
 class Space(Encoding):
+    """Named variables, and known constraints on them.
+
+    A constraint is a `Linear`, or a function of some of the variables that returns True where
+    a point is allowed. One that names an inactive variable does not apply.
+    """
+
+    def __init__(
+        self, variables: Mapping[str, Any], constraints: Iterable[Constraint] = ()
+    ) -> None:
+        super().__init__(variables)
+        if isinstance(constraints, str | Mapping) or not isinstance(constraints, Iterable):
+            raise TypeError(f"constraints must be a list, got {constraints!r}")
+        self.constraints = tuple(constraints)
+        self.missing_constraints = 0
+        self._region = Region(self, self.constraints)
+        self._grids: dict[int, Floats | None] = {}
+
+    def __repr__(self) -> str:
+        constraints = f", constraints={list(self.constraints)}" if self.constraints else ""
+        return f"Space({self.variables}{constraints})"
+
     def feasible(self, x: Floats) -> Bools:
-        return np.asarray((np.abs(self.snap(x) - x) <= 1e-12).all(axis=1))
+        """Whether each row is inside the bounds, on allowed values, and meets the constraints."""
+        snapped = self.snap(x)
+        feasible = np.asarray((np.abs(snapped - x) <= 1e-13).all(axis=1))
+        if self.constraints:
+            feasible[feasible] = self._region.holds(snapped[feasible])
+        return feasible
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
-        return self.rest(box.latin_hypercube(self, n, rng))
+        """n uniform feasible points; without constraints, a Latin hypercube in random order."""
+        if not self.constraints or n == 0:
+            return self._region.propose(n, rng)
+        found, tried, batch = np.empty((0, self.dimension)), 0, n
+        while len(found) < n and tried < MAX_TRIES + n:
+            x = self._region.propose(batch, rng)
+            found, tried = np.vstack([found, x[self._region.holds(x)]]), tried + batch
+            expected = (n - len(found)) * tried / (len(found) + 1)
+            batch = min(int(1.2 * expected) + 16, MAX_TRIES // 10)
+        return found[:n] if len(found) >= n else self._multiply(found, n, rng)
+
+    def _multiply(self, found: Floats, n: int, rng: np.random.Generator) -> Floats:
+        """Fill a set too small to hit often by chance, by walking from the few points found."""
+        starts = found if len(found) else self.grid(MAX_TRIES)
+        if starts is None or not len(starts):
+            raise ValueError(
+                f"no point that meets the known constraints was found in {MAX_TRIES:,} tries. "
+                f"If there are any, narrow the bounds, or state sums and equalities with Linear"
+            )
+        x = starts[np.resize(rng.permutation(len(starts)), n)]
+        for _ in range(50):
+            x = self.perturb(x, 10.0 ** rng.uniform(-4.0, -0.5, (n, 1)), rng)
+        return x
+
+    def spread(self, n: int, rng: np.random.Generator, avoid: Floats | None = None) -> Floats:
+        """n feasible points that keep apart from each other and from the rows of `avoid`.
+
+        They are distinct while the space has unused points, and then repeat evenly.
+        """
+        avoid = np.empty((0, self.dimension)) if avoid is None else avoid
+        pool = self.sample(1000 + 4 * n, rng)
+        if count_unused(pool, avoid) < n:
+            everything = self.grid(MAX_TRIES)
+            more = self.sample(20 * (n + len(avoid)), rng) if everything is None else everything
+            pool = np.vstack([pool, rng.permutation(more)])
+        return least_crowded(self, pool, n, avoid)
 
     def perturb(self, x: Floats, scale: float | Floats, rng: np.random.Generator) -> Floats:
-        return self.rest(box.step(self, x, np.broadcast_to(scale, x.shape), rng))
+        """One random-walk move per row, of about `scale` in each column.
+
+        The move is symmetric with respect to the law of `sample`, so a Metropolis test needs no
+        correction for it. A row whose move is infeasible stays where it was.
+        """
+        x = self.snap(x)
+        moved = self._region.propose_near(x, np.broadcast_to(scale, x.shape), rng)
+        if not self.constraints:
+            return moved
+        return np.where(self._region.holds(moved)[:, None], moved, x)
+
+    def linear_system(self) -> tuple[Floats, Floats, Floats] | None:
+        """(A, low, high) with low ≤ A @ x ≤ high, for a local optimizer.
+
+        Constraints on log or conditional variables are left out: only `feasible` tests them.
+        """
+        return self._region.linear.encoded(self)
+
+    def grid(self, limit: int) -> Floats | None:
+        """Every feasible point, if the space is finite and has at most `limit` of them."""
+        if limit not in self._grids:
+            self._grids[limit] = list_points(self._region, limit)
+        points = self._grids[limit]
+        return None if points is None else points.copy()
+
+    def to_data(self) -> dict[str, Any]:
+        """The space as JSON data. Of constraints given as functions, only the number is kept."""
+        return {
+            "variables": [variable_to_data(*item) for item in self.variables.items()],
+            "linear": [linear_to_data(c) for c in self._region.linear.constraints],
+            "functions": len(self._region.predicates) + self.missing_constraints,
+        }
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Self:
+        """The space that `to_data` described. `missing_constraints` counts the functions lost."""
+        variables = {item["name"]: variable_from_data(item) for item in data["variables"]}
+        space = cls(variables, [Linear(**item) for item in data["linear"]])
+        space.missing_constraints = data["functions"]
+        return space
 
 
 SpaceLike: TypeAlias = Space | Mapping[str, Any]

@@ -3,7 +3,8 @@
 import math
 
 from krigo.space.categories import Categories
-from krigo.space.columns import Column, Interval, Lattice, Levels, count_steps
+from krigo.space.columns import Column, Interval
+from krigo.space.discrete import Lattice, Levels, count_steps
 from krigo.space.variables import Choice, Integer, Real, Variable, is_number
 
 # Beyond this many steps, neighbouring values no longer survive encoding as a float.

@@ -1,0 +1,95 @@
+"""The part of a space that its known constraints allow."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.space import box
+from krigo.space.constraints import Constraint, Linear, LinearRows, Predicate
+from krigo.space.encoding import Encoding
+from krigo.space.polytope import Polytope
+
+
+class Region:
+    """Proposes points that meet the linear constraints, and tests points against all of them.
+
+    Which linear constraints apply depends on which variables are active, so each such
+    combination has a polytope of its own.
+    """
+
+    def __init__(self, encoding: Encoding, constraints: Sequence[Constraint]) -> None:
+        self.encoding = encoding
+        self.linear = LinearRows([c for c in constraints if isinstance(c, Linear)], encoding)
+        self.predicates = [
+            Predicate(constraint, f"constraint {number}", encoding)
+            for number, constraint in enumerate(constraints, start=1)
+            if not isinstance(constraint, Linear)
+        ]
+        self._polytopes: dict[bytes, Polytope] = {}
+        always = np.array([[not encoding.conditions[j] for j in range(encoding.dimension)]])
+        for polytope, _ in self._groups(self.linear.applies(always)):
+            if polytope.empty:
+                raise ValueError(
+                    "no point within the bounds and steps of the variables satisfies "
+                    + " and ".join(map(str, polytope.rows.constraints))
+                )
+
+    def holds(self, x: Floats) -> Bools:
+        """Whether all the constraints hold at snapped points."""
+        holds = self.linear_holds(x)
+        for predicate in self.predicates:
+            holds[holds] = predicate.holds(x[holds])
+        return holds
+
+    def linear_holds(self, x: Floats) -> Bools:
+        if not self.linear.constraints:
+            return np.ones(len(x), dtype=bool)
+        holds = self.linear.holds(self.linear.values(x)) | ~self._applies(x)
+        return np.asarray(holds.all(axis=1))
+
+    def propose(self, n: int, rng: np.random.Generator) -> Floats:
+        """n snapped points, uniform where the linear constraints hold."""
+        x = box.latin_hypercube(self.encoding, n, rng)
+        if self.linear.constraints:
+            self._draw_inside(x, rng)
+        return self.encoding.rest(x)
+
+    def propose_near(self, x: Floats, scale: Floats, rng: np.random.Generator) -> Floats:
+        """A reversible move of each snapped point that keeps the linear constraints."""
+        moved = box.step(self.encoding, x, scale, rng)
+        if self.linear.constraints:
+            before, unrest = self._applies(x), box.unrest_of(self.encoding)
+            for polytope, rows in self._groups(before):
+                place = rows[:, None], polytope.rows.where
+                moved[place] = polytope.move(x[rows], scale[rows], unrest, rng)
+            # A move into a branch with other constraints lands anywhere in that branch.
+            crossed = (self._applies(moved) != before).any(axis=1)
+            if crossed.any():
+                landed, where = moved[crossed], self.linear.where
+                landed[:, where] = box.latin_hypercube(self.encoding, len(landed), rng)[:, where]
+                self._draw_inside(landed, rng)
+                moved[crossed] = landed
+        return self.encoding.rest(moved)
+
+    def _draw_inside(self, x: Floats, rng: np.random.Generator) -> None:
+        for polytope, rows in self._groups(self._applies(x)):
+            if not polytope.empty:
+                x[rows[:, None], polytope.rows.where] = polytope.draw(len(rows), rng)
+
+    def _applies(self, x: Floats) -> Bools:
+        return self.linear.applies(self.encoding.active(x))
+
+    def _groups(self, applies: Bools) -> Iterator[tuple[Polytope, Ints]]:
+        """Each combination of constraints that occurs, with the rows where it does."""
+        left = applies.any(axis=1)
+        while left.any():
+            pattern = applies[left.argmax()]
+            rows = (applies == pattern).all(axis=1)
+            left &= ~rows
+            key = pattern.tobytes()
+            if key not in self._polytopes:
+                constraints = list(compress(self.linear.constraints, pattern))
+                self._polytopes[key] = Polytope(LinearRows(constraints, self.encoding))
+            yield self._polytopes[key], np.flatnonzero(rows)
