@@ -1,0 +1,211 @@
+"""`GP`: a model stated in the user's units, which also fits and predicts by itself."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from krigo.arrays import Floats
+from krigo.gp.fitting import Model, condition, fit
+from krigo.gp.kernel import FAMILIES
+from krigo.gp.posterior import Constant, Field, Posterior
+from krigo.gp.sites import Sites
+from krigo.gp.threads import single_threaded
+from krigo.space import Binding, Space, SpaceLike, Table, as_space
+
+
+@dataclass(frozen=True, kw_only=True)
+class GP:
+    """A Gaussian-process model of one surface. Whatever is left out is learned.
+
+    Args:
+        kernel: "matern52", "matern32" or "squared-exponential".
+        lengthscale: One for all variables, one for each in order, or some by name. That of a
+            log variable is in units of its natural logarithm.
+        variance: The variance of the surface about its trend.
+        mean: The trend: "constant" or "linear" with unknown coefficients, a number, or a
+            function of the variables.
+        noise_sd: The sd of one sample: a number, a function of the variables, or "constant" or
+            "varying" to learn it. "auto" lets it vary if the data show that it does.
+    """
+
+    kernel: str = "matern52"
+    lengthscale: float | Sequence[float] | Mapping[str, float] | None = None
+    variance: float | None = None
+    mean: float | Callable[..., float] | Literal["constant", "linear"] = "constant"
+    noise_sd: float | Callable[..., float] | Literal["auto", "constant", "varying"] = "auto"
+
+    def __post_init__(self) -> None:
+        if self.kernel not in FAMILIES:
+            raise ValueError(f"kernel must be one of {list(FAMILIES)}, not {self.kernel!r}")
+        lengths = self.lengthscale
+        if isinstance(lengths, Mapping):
+            lengths = list(lengths.values())
+        for name, values in [("lengthscale", lengths), ("variance", self.variance)]:
+            if values is not None and not all(_is_number(v) and v > 0 for v in np.ravel(values)):
+                raise ValueError(f"{name} must be positive and finite, not {values!r}")
+        _check_field("mean", self.mean, ("constant", "linear"), -math.inf)
+        _check_field("noise_sd", self.noise_sd, ("auto", "constant", "varying"), 0)
+
+    def fit(self, x: Table | ArrayLike, y: ArrayLike, space: SpaceLike | None = None) -> "FittedGP":
+        """Fit to one value per row of x. Equal rows are replicates.
+
+        Without a `space`, x is an array of real inputs, named x if there is one column and
+        x0, x1, ... otherwise. With one, x may be a table with any kind of variable.
+        """
+        space = _enclosing_space(x) if space is None else as_space(space)
+        sites = _read_sites(space, x, y)
+        model = self.encoded(space)
+        with single_threaded():
+            return FittedGP(space, condition(model, fit(model, sites), sites))
+
+    def encoded(self, space: Space) -> Model:
+        """The same model over the encoded columns of `space`."""
+        mean, sd = self.mean, self.noise_sd
+        return Model(
+            space.categorical,
+            self.kernel,
+            None if self.lengthscale is None else self._lengthscales(space) / space.widths,
+            self.variance,
+            mean if isinstance(mean, str) else _field(mean, space, "the GP's mean", 1),
+            sd if isinstance(sd, str) else _field(sd, space, "the GP's noise_sd", 2),
+        )
+
+    def _lengthscales(self, space: Space) -> Floats:
+        given = self.lengthscale
+        if isinstance(given, Mapping):
+            if unknown := [name for name in given if name not in space.names]:
+                raise ValueError(f"lengthscale names {unknown}, which are not in {space.names}")
+            return np.array([given.get(name, np.nan) for name in space.names])
+        lengths = np.asarray(given, dtype=float)
+        if lengths.shape not in [(), (space.dimension,)]:
+            raise ValueError(f"lengthscale needs one number, or one for each of {space.names}")
+        return np.broadcast_to(lengths, space.dimension)
+
+
+class Prediction(NamedTuple):
+    mean: Floats
+    sd: Floats
+
+
+class LeaveOneOut(NamedTuple):
+    """For each site: its inputs, its mean less the others' prediction, and the sd of that."""
+
+    points: dict[str, Any]
+    residual: Floats
+    sd: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FittedGP:
+    """A `GP` conditioned on data."""
+
+    space: Space
+    posterior: Posterior
+
+    @property
+    def lengthscale(self) -> dict[str, float]:
+        lengths = self.posterior.prior.kernel.metric.lengthscale * self.space.widths
+        return dict(zip(self.space.names, lengths.tolist(), strict=True))
+
+    @property
+    def variance(self) -> float:
+        return self.posterior.prior.kernel.variance
+
+    def noise_sd(self, x: Table | ArrayLike) -> Floats:
+        """The sd of one sample at each point."""
+        return np.sqrt(self.posterior.prior.noise(_encode(self.space, x)))
+
+    def predict(self, x: Table | ArrayLike) -> Prediction:
+        """The mean and sd of the noise-free surface at each point."""
+        with single_threaded():
+            mean, variance = self.posterior.predict(_encode(self.space, x))
+        return Prediction(mean, np.sqrt(variance))
+
+    def update(self, x: Table | ArrayLike, y: ArrayLike) -> Self:
+        """A model with these samples too, under the same hyperparameters."""
+        posterior = self.posterior
+        for point, size, mean, _ in zip(*_read_sites(self.space, x, y), strict=True):
+            posterior = posterior.updated(point, mean, size)
+        return replace(self, posterior=posterior)
+
+    def leave_one_out(self) -> LeaveOneOut:
+        """If the model is right, residual/sd is standard normal."""
+        residual, variance = self.posterior.leave_one_out()
+        return LeaveOneOut(self.space.decode(self.posterior.x), residual, np.sqrt(variance))
+
+    def __repr__(self) -> str:
+        lengths = ", ".join(f"{name}={length:.3g}" for name, length in self.lengthscale.items())
+        sites = len(self.posterior.x)
+        return f"<GP on {sites} sites: length scales {lengths}; variance {self.variance:.3g}>"
+
+
+def field_of(function: Callable[..., float], space: Space, label: str) -> Field:
+    """A user's function of some of the variables, as a function of encoded points."""
+    binding = Binding(function, space.names, label, partial=True)
+
+    def field(x: Floats) -> Floats:
+        points = [space.decode_point(row) for row in x]
+        values = [binding(point) for point in points]
+        for point, value in zip(points, values, strict=True):
+            if not _is_number(value):
+                raise ValueError(f"{label} must be a finite number, but is {value!r} at {point}")
+        return np.array(values, dtype=float)
+
+    return field
+
+
+def _field(given: float | Callable[..., float], space: Space, label: str, power: int) -> Field:
+    if not callable(given):
+        return Constant(float(given) ** power)
+    field = field_of(given, space, label)
+    return lambda x: field(x) ** power
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real | np.bool_) and math.isfinite(value)
+
+
+def _check_field(name: str, value: Any, words: tuple[str, ...], least: float) -> None:
+    if not (callable(value) or (_is_number(value) and value >= least) or value in words):
+        number = "a number" if least < 0 else "a non-negative number"
+        raise ValueError(f"{name} must be {number}, a function or one of {words}, not {value!r}")
+
+
+def _matrix(x: Table | ArrayLike) -> Floats:
+    if isinstance(x, Mapping):
+        raise TypeError("to fit to named columns, give their space too: fit(x, y, space)")
+    array = np.atleast_1d(np.asarray(x, dtype=float))
+    if array.ndim > 2 or not array.size or not np.isfinite(array).all():
+        raise ValueError("x must hold finite numbers, with one row for each point")
+    return array.reshape(len(array), -1)
+
+
+def _enclosing_space(x: Table | ArrayLike) -> Space:
+    columns = _matrix(x).T
+    default = ["x"] if len(columns) == 1 else [f"x{i}" for i in range(len(columns))]
+    names = map(str, getattr(x, "columns", default))
+    return Space({n: (float(c.min()), float(c.max())) for n, c in zip(names, columns, strict=True)})
+
+
+def _encode(space: Space, x: Any) -> Floats:
+    rows_are_named = isinstance(x, list) and any(isinstance(row, Mapping) for row in x)
+    if isinstance(x, Mapping) or hasattr(x, "columns") or rows_are_named:
+        return space.encode(x)
+    matrix = _matrix(x)
+    if matrix.shape[1] != space.dimension:
+        raise ValueError(f"x needs a column for each of {space.names}, not shape {np.shape(x)}")
+    return space.encode(dict(zip(space.names, matrix.T, strict=True)))
+
+
+def _read_sites(space: Space, x: Table | ArrayLike, y: ArrayLike) -> Sites:
+    encoded, values = _encode(space, x), np.atleast_1d(np.asarray(y, dtype=float))
+    if values.shape != (len(encoded),):
+        raise ValueError(f"y needs a value for each of {len(encoded)} points, not {values.shape}")
+    if not np.isfinite(values).all():
+        raise ValueError(f"y[{np.argmin(np.isfinite(values))}] is not a finite number")
+    return Sites.from_samples(encoded, values)

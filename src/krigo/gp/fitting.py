@@ -1,0 +1,200 @@
+"""Learn what a model leaves open: the mode of the hyperparameters' posterior."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import minimize
+
+from krigo.arrays import Bools, Floats
+from krigo.gp.kernel import FAMILIES, Kernel, Metric
+from krigo.gp.likelihood import Likelihood
+from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
+from krigo.gp.posterior import Constant, Field, Posterior, Prior
+from krigo.gp.sites import Sites
+
+# A few hundred sites pin down a dozen hyperparameters, and each evaluation costs n³.
+MOST_FITTED_SITES = 256
+_PRIOR_SLOPE_VARIANCE = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What is given about one surface, in encoded units. The rest is learned."""
+
+    categorical: Bools
+    family: str = "matern52"
+    lengthscale: Floats | None = None  # NaN where it is to be learned
+    variance: float | None = None
+    trend: Field | Literal["constant", "linear"] = "constant"
+    noise: Field | Literal["auto", "constant", "varying"] = "auto"
+
+
+def fit(
+    model: Model, sites: Sites, *, start: Prior | None = None, fallback_spread: float = 1.0
+) -> Prior:
+    """Settle the hyperparameters, from `start` if there is an earlier fit.
+
+    `fallback_spread` stands in for the scale of the values when all of them are equal.
+    """
+    if isinstance(model.trend, str):
+        trend: Field = Constant(float(np.median(sites.mean)))
+    else:
+        trend = model.trend
+    sites = sites._replace(mean=sites.mean - trend(sites.x))
+    spread = sites.spread() or float(np.abs(sites.mean).max()) or fallback_spread
+    problem = _Problem(model, sites.thinned(MOST_FITTED_SITES), trend, spread)
+    if not isinstance(model.noise, str):
+        return problem.solve(model.noise, start)
+
+    freedom = sites.size - 1
+    if not sites.spread():
+        # Nothing has varied yet, which is no proof that nothing can: suppose that one more
+        # sample had come out a typical distance away.
+        return problem.solve(Constant(spread**2 / (sites.size.sum() + 1)), start)
+    if model.noise == "constant":
+        return problem.solve(None, start)
+    if np.mean(freedom > 0) > 0.5:
+        estimate = sites.scatter / np.maximum(freedom, 1)
+        return problem.solve(_smooth(model, sites, estimate, freedom), start)
+    prior = problem.solve(None, start)
+    for _ in range(2):
+        varying = _smooth(model, sites, *_residual_variances(prior, sites))
+        if varying is None:
+            break
+        prior = problem.solve(varying, prior)
+    return prior
+
+
+def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
+    """The posterior under a fitted prior."""
+    if model.noise in ("auto", "varying"):
+        return prior.condition(sites, reconciled(prior.noise(sites.x), sites))
+    return prior.condition(sites)
+
+
+def _smooth(model: Model, sites: Sites, estimate: Floats, freedom: Floats) -> SmoothNoise | None:
+    keep = slice(None, None, 1 + len(sites.x) // (3 * MOST_FITTED_SITES))
+    insist = model.noise == "varying"
+    return smooth_noise(
+        sites.x[keep], estimate[keep], freedom[keep], model.categorical, insist=insist
+    )
+
+
+def _residual_variances(prior: Prior, sites: Sites) -> tuple[Floats, Floats]:
+    """Variance estimates and their degrees of freedom, with single samples counted too."""
+    residual, variance = replace(prior, trend=Constant(0.0)).condition(sites).leave_one_out()
+    noise = prior.noise(sites.x)
+    # A residual is part noise and part doubt about the surface; only the first part counts.
+    share = noise / sites.size / variance
+    freedom = sites.size - 1 + share
+    return (sites.scatter + share * noise * residual**2 / variance) / freedom, freedom
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    """The search for one model's hyperparameters, on values scaled to a spread of 1."""
+
+    model: Model
+    sites: Sites
+    trend: Field
+    spread: float
+
+    def solve(self, noise: Field | None, start: Prior | None) -> Prior:
+        """Fit the kernel under the given noise, or along with a constant one."""
+        model, unit = self.model, self.spread**2
+        x, size, mean, scatter = self.sites
+        likelihood = Likelihood(
+            Kernel(
+                FAMILIES[model.family],
+                Metric(np.ones(x.shape[1]), model.categorical),
+                variance=1.0,
+                level=float(isinstance(model.trend, str)),
+                slope=_PRIOR_SLOPE_VARIANCE * (model.trend == "linear"),
+            ),
+            Sites(x, size, mean / self.spread, scatter / unit),
+            np.ones(len(x)) if noise is None else noise(x) / unit,
+        )
+        given = np.full(x.shape[1] + 2, np.nan)
+        if model.lengthscale is not None:
+            given[:-2] = np.log(model.lengthscale)
+        if model.variance is not None:
+            given[-2] = np.log(model.variance / unit)
+        if noise is not None:
+            given[-1] = 0.0
+        p = _mode(likelihood, given, self._parameters(start))
+        kernel = likelihood.kernel(p)
+        kernel = replace(
+            kernel,
+            variance=kernel.variance * unit,
+            level=kernel.level * unit,
+            slope=kernel.slope * unit,
+        )
+        return Prior(kernel, self.trend, noise or Constant(float(np.exp(p[-1]) * unit)))
+
+    def _parameters(self, prior: Prior | None) -> Floats | None:
+        if prior is None:
+            return None
+        variances = np.array([prior.kernel.variance, prior.noise(self.sites.x).mean()])
+        return np.log(np.append(prior.kernel.metric.lengthscale, variances / self.spread**2))
+
+
+def _hyperprior(d: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The centre, sd and bounds of a normal prior on each log parameter.
+
+    A bare likelihood often prefers a collapsed length scale. Distances in the cube grow as √d,
+    and so do the length scales that we expect.
+    """
+    table = np.array(
+        [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
+        + [[1.0, 2.0, 1e-8, 1e6]]  # signal variance
+        + [[1e-2, 4.0, 1e-14, 10.0]]  # noise variance
+    )
+    return np.log(table[:, 0]), table[:, 1], np.log(table[:, 2]), np.log(table[:, 3])
+
+
+def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats:
+    """The most probable parameters, apart from those that are given (the rest are NaN)."""
+    free = np.isnan(given)
+    if not free.any():
+        return given
+    centre, sd, low, high = (column[free] for column in _hyperprior(len(given) - 2))
+    # Replicates make the likelihood far sharper in the noise than in the rest; L-BFGS-B
+    # converges sooner in coordinates that even this out.
+    size, scatter = likelihood.sites.size, likelihood.sites.scatter
+    freedom = size.sum() - len(size)
+    sharpness = np.ones(len(given))
+    sharpness[-1] = np.sqrt(1 + freedom / 20)
+    sharpness = 2 * sharpness[free]
+
+    def complete(z: Floats) -> Floats:
+        p = given.copy()
+        p[free] = z / sharpness
+        return p
+
+    def objective(z: Floats) -> tuple[float, Floats]:
+        value, gradient = likelihood(complete(z))
+        drift = (z / sharpness - centre) / sd
+        return value + 0.5 * drift @ drift, (gradient[free] + drift / sd) / sharpness
+
+    if start is None:
+        # One start reads the data as a wiggly surface, the other as a smooth one under noise.
+        shifts = [[-1.0] * (len(given) - 2) + [0, -2], [0.3] * (len(given) - 2) + [0, 3]]
+        starts = [centre + np.array(shift)[free] for shift in shifts]
+    else:
+        starts = [start[free].copy()]
+    if free[-1] and freedom:
+        for guess in starts:
+            guess[-1] = np.log(scatter.sum() / freedom + 1e-300)
+    found = [
+        minimize(
+            objective,
+            np.clip(guess, low, high) * sharpness,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=np.column_stack([low, high]) * sharpness[:, None],
+            options={"maxfun": 60, "gtol": 0.03, "ftol": 1e-9},
+        )
+        for guess in starts
+    ]
+    return complete(min(found, key=lambda result: result.fun).x)

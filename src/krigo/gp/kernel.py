@@ -1,0 +1,147 @@
+"""Covariance functions over the encoded space.
+
+Symbols
+    d   columns; a categorical column holds codes, which are only tested for equality
+    θ   (d,) length scales
+    q   squared scaled distance: Σ ((a − b)/θ)² over numeric columns + Σ [a ≠ b]/θ² over the rest
+    ρ   a family's correlation, as a function of q
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from krigo.arrays import Bools, Floats
+
+
+class Family(NamedTuple):
+    """ρ(q) alone, and ρ(q) with dρ/dq. Both may overwrite q: these arrays are the largest."""
+
+    correlation: Callable[[Floats], Floats]
+    with_slope: Callable[[Floats], tuple[Floats, Floats]]
+
+
+def _root_and_decay(q: Floats, factor: float) -> tuple[Floats, Floats]:
+    q *= factor
+    h = np.sqrt(q, out=q)
+    decay = np.negative(h)
+    return h, np.exp(decay, out=decay)
+
+
+def _matern52_from(h: Floats, decay: Floats) -> Floats:
+    # ρ = (1 + h + h²/3) e^(−h) with h = √(5q)
+    rho = h * (1 / 3)
+    rho += 1
+    rho *= h
+    rho += 1
+    rho *= decay
+    return rho
+
+
+def _matern52(q: Floats) -> Floats:
+    return _matern52_from(*_root_and_decay(q, 5))
+
+
+def _matern52_with_slope(q: Floats) -> tuple[Floats, Floats]:
+    h, decay = _root_and_decay(q, 5)
+    rho = _matern52_from(h, decay)
+    # dρ/dq = −(5/6) (1 + h) e^(−h)
+    h += 1
+    h *= decay
+    h *= -5 / 6
+    return rho, h
+
+
+def _matern32(q: Floats) -> Floats:
+    return _matern32_with_slope(q)[0]
+
+
+def _matern32_with_slope(q: Floats) -> tuple[Floats, Floats]:
+    # ρ = (1 + h) e^(−h) with h = √(3q), and dρ/dq = −(3/2) e^(−h)
+    h, decay = _root_and_decay(q, 3)
+    return (1 + h) * decay, -1.5 * decay
+
+
+def _squared_exponential(q: Floats) -> Floats:
+    # ρ = e^(−q/2). The cap keeps clear of subnormal numbers, which slow BLAS a hundredfold.
+    np.minimum(q, 300, out=q)
+    q *= -0.5
+    return np.exp(q, out=q)
+
+
+def _squared_exponential_with_slope(q: Floats) -> tuple[Floats, Floats]:
+    rho = _squared_exponential(q)
+    return rho, -0.5 * rho
+
+
+FAMILIES = {
+    "matern52": Family(_matern52, _matern52_with_slope),
+    "matern32": Family(_matern32, _matern32_with_slope),
+    "squared-exponential": Family(_squared_exponential, _squared_exponential_with_slope),
+}
+
+
+class Metric:
+    """The squared scaled distance q, and its derivatives."""
+
+    def __init__(self, lengthscale: Floats, categorical: Bools) -> None:
+        self.lengthscale = lengthscale
+        self.categorical = categorical
+        self._stretch = np.where(categorical, 0.0, 1 / lengthscale)
+        self._codes = np.flatnonzero(categorical).tolist()
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        # Differences, not the quicker |a|² + |b|² − 2ab, which cancels for close sites.
+        q: Floats = cdist(a * self._stretch, b * self._stretch, "sqeuclidean")
+        for column in self._codes:
+            q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
+        return q
+
+    def lengthscale_gradient(self, x: Floats, weight: Floats) -> Floats:
+        """The gradient of Σ weight ∘ q(x, x) in log θ."""
+        # Σᵢⱼ wᵢⱼ (zᵢ − zⱼ)² = Σᵢ (row sum + column sum)ᵢ zᵢ² − 2 zᵀwz, for all columns at once
+        z = (x - 0.5) * self._stretch
+        totals = (weight.sum(0) + weight.sum(1)) @ z**2 - 2 * np.einsum("ij,ij->j", z, weight @ z)
+        for column in self._codes:
+            differs = x[:, column, None] != x[:, column]
+            totals[column] = weight.sum(where=differs) / self.lengthscale[column] ** 2
+        return np.asarray(-2 * totals)
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """k(a, b) = variance·ρ(q) + level + slope·(a − ½)ᵀ(b − ½).
+
+    The last two terms are the normal priors of an unknown constant and of unknown linear
+    coefficients. Held here, the trend's uncertainty goes through every formula for free.
+    """
+
+    family: Family
+    metric: Metric
+    variance: float
+    level: float = 0.0
+    slope: float = 0.0
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        return self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
+
+    def covariance_from(self, correlation: Floats, a: Floats, b: Floats) -> Floats:
+        """Turn ρ(q(a, b)) into k(a, b), in place."""
+        correlation *= self.variance
+        if self.level:
+            correlation += self.level
+        if self.slope:
+            correlation += self.slope * self._centred(a) @ self._centred(b).T
+        return correlation
+
+    def diagonal(self, a: Floats) -> Floats | float:
+        """k(a, a) for each row."""
+        if not self.slope:
+            return self.variance + self.level
+        return np.asarray(self.variance + self.level + self.slope * (self._centred(a) ** 2).sum(1))
+
+    def _centred(self, a: Floats) -> Floats:
+        return np.where(self.metric.categorical, 0.0, a - 0.5)

@@ -1,0 +1,112 @@
+"""Noise that varies with the input, learned by smoothing local variance estimates.
+
+The smoother is a weighted arithmetic mean of variances. Unlike one of their logarithms, it is
+unbiased whatever the shape of the noise, and a variance of zero is just a small value.
+
+Symbols
+    s   (n,) a variance estimate at each site
+    ν   (n,) its degrees of freedom
+    κ   degrees of freedom lent by the pooled variance, which rules far from all sites
+    f   the smooth variance: (Σ ρ ν s + κ·pooled) / (Σ ρ ν + κ), with Gaussian weights ρ
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from krigo.arrays import Bools, Floats
+from krigo.gp.kernel import FAMILIES, Metric
+from krigo.gp.sites import Sites
+
+_WEIGHTS = FAMILIES["squared-exponential"]
+_LEAST_SITES = 8
+# However many samples a site has, it says only so much about its neighbours.
+_MOST_FREEDOM = 200.0
+_LOG_BANDWIDTH_BOUNDS = (np.log(0.01), np.log(10.0))
+_LOG_LENT_BOUNDS = (np.log(1e-3), np.log(100.0))
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothNoise:
+    metric: Metric
+    lent: float  # κ
+    x: Floats
+    estimate: Floats  # s
+    freedom: Floats  # ν
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.average(_WEIGHTS.correlation(self.metric(x, self.x)))[0]
+
+    @property
+    def pooled(self) -> float:
+        return float(self.freedom @ self.estimate / self.freedom.sum())
+
+    def average(self, weights: Floats) -> tuple[Floats, Floats]:
+        """f, and its denominator."""
+        total = weights @ self.freedom + self.lent
+        return (weights @ (self.freedom * self.estimate) + self.lent * self.pooled) / total, total
+
+    def misfit(self, fitted: Floats | float) -> float:
+        """The −log likelihood of scaled χ² estimates: ½ Σ ν (s/f + log f)."""
+        return float(0.5 * self.freedom @ (self.estimate / fitted + np.log(fitted / self.pooled)))
+
+    def cross_validate(self) -> tuple[Floats, Floats]:
+        """f at each site from the others, and its misfit's gradient in (log θ, log κ)."""
+        weights = _WEIGHTS.correlation(self.metric(self.x, self.x))
+        np.fill_diagonal(weights, 0)
+        fitted, total = self.average(weights)
+        # d misfit/dfᵢ = ½ νᵢ (fᵢ − sᵢ)/fᵢ², dfᵢ/dρᵢⱼ = νⱼ (sⱼ − fᵢ)/totalᵢ and dρ/dq = −ρ/2
+        pull = 0.5 * self.freedom * (1 - self.estimate / fitted) / fitted / total
+        weights *= self.estimate - fitted[:, None]
+        weights *= np.outer(-0.5 * pull, self.freedom)
+        by_lent = self.lent * pull @ (self.pooled - fitted)
+        return fitted, np.append(self.metric.lengthscale_gradient(self.x, weights), by_lent)
+
+
+def smooth_noise(
+    x: Floats, estimate: Floats, freedom: Floats, categorical: Bools, *, insist: bool
+) -> SmoothNoise | None:
+    """The smoother that cross-validates best, or None if constant noise does about as well."""
+    informative = freedom > 0
+    x, estimate, freedom = x[informative], estimate[informative], freedom[informative]
+    if len(x) < _LEAST_SITES or not estimate.any():
+        return None
+    freedom = freedom / (1 + freedom / _MOST_FREEDOM)
+    d = x.shape[1]
+    typical = np.append(np.full(d, np.log(0.2 * np.sqrt(d))), np.log(0.3))
+
+    def smoother(p: Floats) -> SmoothNoise:
+        return SmoothNoise(Metric(np.exp(p[:-1]), categorical), np.exp(p[-1]), x, estimate, freedom)
+
+    def objective(p: Floats) -> tuple[float, Floats]:
+        candidate = smoother(p)
+        fitted, gradient = candidate.cross_validate()
+        drift = (p - typical) / 1.5
+        return candidate.misfit(fitted) + 0.5 * drift @ drift, gradient + drift / 1.5
+
+    starts = [typical + np.append(np.full(d, shift), 0) for shift in (0.0, -1.0)]
+    values = [objective(p)[0] for p in starts]
+    constant = smoother(typical).misfit(smoother(typical).pooled)
+    if min(values) > constant and not insist:
+        return None
+    bounds = [_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS]
+    start = starts[np.argmin(values)]
+    found = minimize(objective, start, jac=True, bounds=bounds, options={"maxfun": 20}, tol=1e-3)
+    best = smoother(found.x)
+    # Heavy tails scatter the estimates more than χ² does, so they must show a larger gain.
+    dispersion = max(1.0, float(np.mean(0.5 * freedom * (estimate / best(x) - 1) ** 2)))
+    return best if insist or constant - found.fun > 2 * dispersion else None
+
+
+def reconciled(smooth: Floats, sites: Sites) -> Floats:
+    """The noise at each site: `smooth`, unless the site's own replicates rule that out.
+
+    Weighting each site by its own sample variance would bias the fit under skewed noise,
+    where low means come with low variances. So the band is wide, and seldom binds.
+    """
+    freedom = np.maximum(sites.size - 1, 1)
+    leeway = np.exp(8 / np.sqrt(freedom))
+    # A variance of zero is no certainty: a rare event may be a few samples away.
+    upper = (sites.scatter + 10 * smooth) / freedom * leeway
+    return np.clip(smooth, sites.scatter / freedom / leeway, upper)

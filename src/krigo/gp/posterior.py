@@ -1,0 +1,165 @@
+"""Gaussian-process priors and posteriors, as immutable values.
+
+Symbols
+    n, p    sites, and points to predict at
+    τ²      (n,) the noise variance of each site's mean
+    L       (n, n) the lower Cholesky factor of k(sites, sites) + diag(τ²)
+    w       (n,) L⁻¹ (site means − trend)
+    V       (n, p) L⁻¹ k(sites, points)
+
+The posterior mean is trend + Vᵀw, and the posterior covariance is k(points, points) − VᵀV.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg.blas import dtrsm, dtrsv
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from krigo.arrays import Floats
+from krigo.gp.kernel import Kernel
+from krigo.gp.sites import Sites
+
+Field = Callable[[Floats], Floats]
+"""A function of the input: (p, d) in, (p,) out."""
+
+# Relative to the signal variance: the least that reliably outweighs rounding in a factorisation.
+JITTER = 1e-13
+
+# Predict in blocks of about this many kernel entries, which bounds memory and stays in cache.
+_BLOCK_ENTRIES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A field with one value everywhere."""
+
+    value: float
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.full(len(x), self.value)
+
+
+def cholesky(covariance: Floats, noise: Floats, variance: float) -> Floats:
+    """The lower factor of covariance + diag(noise), with the least jitter that works."""
+    diagonal = covariance.diagonal() + noise
+    for jitter in JITTER * 100.0 ** np.arange(7):
+        matrix = covariance.copy()
+        np.fill_diagonal(matrix, diagonal + jitter * variance)
+        factor, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
+        if not failed:
+            return np.asarray(factor)
+    raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A model with every hyperparameter settled."""
+
+    kernel: Kernel
+    trend: Field
+    noise: Field  # the variance of one sample
+
+    def condition(self, sites: Sites, noise: Floats | None = None) -> "Posterior":
+        """The posterior given `sites`; `noise` overrides the variance of a sample at each."""
+        site_noise = (self.noise(sites.x) if noise is None else noise) / sites.size
+        factor = cholesky(self.kernel(sites.x, sites.x), site_noise, self.kernel.variance)
+        whitened = dtrsv(factor, sites.mean - self.trend(sites.x), lower=1)
+        return Posterior(self, sites.x, factor, whitened)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    prior: Prior
+    x: Floats
+    factor: Floats  # L, in Fortran order so that BLAS needs no copy
+    whitened: Floats  # w
+
+    def predict(self, x: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of the noise-free surface at each row of x."""
+        mean, variance = np.empty(len(x)), np.empty(len(x))
+        step = max(256, _BLOCK_ENTRIES // len(self.x))
+        for start in range(0, len(x), step):
+            block = slice(start, start + step)
+            view = self.at(x[block])
+            mean[block], variance[block] = view.mean, view.variance
+        return mean, variance
+
+    def at(self, x: Floats, *, joint: bool = False) -> "View":
+        """The posterior at fixed points; `joint` adds their covariance matrix."""
+        kernel = self.prior.kernel
+        cross = kernel(self.x, x).T
+        projection = dtrsm(1.0, self.factor, cross, side=1, lower=1, trans_a=1, overwrite_b=1).T
+        mean = self.prior.trend(x) + self.whitened @ projection
+        variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
+        covariance = kernel(x, x) - projection.T @ projection if joint else None
+        return View(self, x, mean, np.maximum(variance, 0), covariance, projection)
+
+    def updated(self, x: Floats, mean: float | None, size: float = 1) -> Self:
+        """Add the mean of `size` samples at x, a new site or an old one, in O(n²).
+
+        With `mean=None` the samples are still to come: variances fall and means stay.
+        """
+        kernel, point, n = self.prior.kernel, x[None], len(self.x)
+        sites = np.concatenate([self.x, point])
+        cross = kernel(point, sites)[0]
+        # The factor gains the row (l, √(v(x) + τ²)) with l = L⁻¹ k(sites, x).
+        row = dtrsv(self.factor, cross[:n], lower=1)
+        variance = max(cross[n] - row @ row, 0.0) + JITTER * kernel.variance
+        pivot = math.sqrt(variance + self.prior.noise(point)[0] / size)
+        factor = np.empty((n + 1, n + 1), order="F")
+        factor[:n, :n], factor[:n, n], factor[n, :n], factor[n, n] = self.factor, 0, row, pivot
+        surprise = 0.0 if mean is None else mean - self.prior.trend(point)[0] - row @ self.whitened
+        whitened = np.concatenate([self.whitened, [surprise / pivot]])
+        return type(self)(self.prior, sites, factor, whitened)
+
+    def leave_one_out(self) -> tuple[Floats, Floats]:
+        """Each site's mean less its prediction from the others, and that residual's variance."""
+        # With P = (LLᵀ)⁻¹ and α = L⁻ᵀw, the residual is αᵢ/Pᵢᵢ and its variance 1/Pᵢᵢ.
+        inverse, _ = dtrtri(self.factor, lower=1)
+        variance = 1 / np.einsum("ij,ij->j", inverse, inverse)
+        return (self.whitened @ inverse) * variance, variance
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A posterior at p fixed points, which follows an update in O(np) rather than O(n²p)."""
+
+    posterior: Posterior
+    x: Floats
+    mean: Floats
+    variance: Floats
+    covariance: Floats | None
+    projection: Floats  # V
+
+    def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
+        """The fall in Σ weight·variance from an observation at each point. Needs `joint`."""
+        # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
+        floor = JITTER * self.posterior.prior.kernel.variance
+        return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
+
+    @cached_property
+    def _squared_covariance(self) -> Floats:
+        assert self.covariance is not None
+        return self.covariance * self.covariance
+
+    def updated(self, x: Floats, mean: float | None, size: float = 1) -> Self:
+        """See `Posterior.updated`."""
+        posterior = self.posterior.updated(x, mean, size)
+        # V gains the row r = c(points, x)/√(v(x) + τ²); then m′ = m + r·wₙ₊₁ and c′ = c − rrᵀ.
+        last = posterior.factor[-1]
+        row = posterior.prior.kernel(x[None], self.x)[0]
+        row -= last[:-1] @ self.projection
+        row /= last[-1]
+        return type(self)(
+            posterior,
+            self.x,
+            self.mean + row * posterior.whitened[-1],
+            np.maximum(self.variance - row * row, 0),
+            None if self.covariance is None else self.covariance - np.einsum("i,j", row, row),
+            np.concatenate([self.projection, row[None]]),
+        )

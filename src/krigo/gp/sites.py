@@ -1,0 +1,45 @@
+"""Samples reduced to one summary for each distinct input."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from krigo.arrays import Floats
+
+
+class Sites(NamedTuple):
+    """All that a Gaussian likelihood needs to know about replicated samples."""
+
+    x: Floats  # (n, d)
+    size: Floats  # (n,) the number of samples
+    mean: Floats  # (n,)
+    scatter: Floats  # (n,) the sum of squared deviations from the mean
+
+    @classmethod
+    def from_samples(cls, x: Floats, y: Floats) -> Self:
+        return cls(x, np.ones(len(y)), y, np.zeros(len(y))).merged()
+
+    def merged(self) -> Self:
+        """Pool the rows that share an input. The result is sorted by input."""
+        order = np.lexsort(self.x.T[::-1])
+        x, size, mean, scatter = (column[order] for column in self)
+        is_first = np.concatenate([[True], (x[1:] != x[:-1]).any(1)])
+        first, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        # Work relative to each group's first mean, so that a large offset cannot cancel.
+        shifted = mean - mean[first][group]
+        total = np.add.reduceat(size, first)
+        shift = np.add.reduceat(size * shifted, first) / total
+        scatter = np.add.reduceat(scatter + size * (shifted - shift[group]) ** 2, first)
+        return type(self)(x[first], total, mean[first] + shift, scatter)
+
+    def thinned(self, limit: int) -> Self:
+        """At most `limit` of the sites, taken at even steps."""
+        if len(self.x) <= limit:
+            return self
+        keep = np.linspace(0, len(self.x) - 1, limit).astype(np.intp)
+        return type(self)(*(column[keep] for column in self))
+
+    def spread(self) -> float:
+        """The standard deviation of a sample, with each site counted once."""
+        relative = self.mean - self.mean[0]
+        return float(np.sqrt(relative.var() + np.mean(self.scatter / self.size)))
