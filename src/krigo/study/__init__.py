@@ -1,0 +1,22 @@
+"""Trials, their history, ask/tell and the runner. Nothing here knows a model."""
+
+from krigo.study.goal import Goal, Strategy, Terms
+from krigo.study.history import History
+from krigo.study.runner import TrialError
+from krigo.study.study import Finished, Study
+from krigo.study.table import trials_table
+from krigo.study.trial import Outcome, Proposal, Trial
+
+__all__ = [
+    "Finished",
+    "Goal",
+    "History",
+    "Outcome",
+    "Proposal",
+    "Strategy",
+    "Study",
+    "Terms",
+    "Trial",
+    "TrialError",
+    "trials_table",
+]

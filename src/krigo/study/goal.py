@@ -1,0 +1,50 @@
+"""What a study needs from a task such as ranking. The study itself knows no model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeVar
+
+from krigo.space import Space
+from krigo.study.history import History
+from krigo.study.trial import Proposal
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How a goal's functions are run, read and paid for."""
+
+    costs: Mapping[str, float]  # of one sample, for each alternative in order
+    outputs: tuple[str, ...]  # those that must be finite numbers; the objective comes first
+    # A sample that raises or is not finite stops the study, is dropped, or fails its trial.
+    on_error: Literal["stop", "drop", "fail"]
+
+    @property
+    def alternatives(self) -> tuple[str, ...]:
+        return tuple(self.costs)
+
+    def spent(self, history: History) -> float:
+        return sum(cost * history.samples[name] for name, cost in self.costs.items())
+
+
+class Strategy(Protocol[R_co]):
+    """Proposes trials from a history and concludes a result from it.
+
+    It may remember work between calls, provided that a new strategy would answer alike.
+    """
+
+    def propose(self, history: History, count: int) -> list[Proposal]:
+        """Up to `count` trials within the budget, mindful of those that are pending."""
+
+    def stop_reason(self, history: History) -> str | None:
+        """Why no further trial should be asked for, if that is so."""
+
+    def conclude(self, history: History, stop_reason: str | None) -> R_co: ...
+
+
+class Goal(Protocol[R_co]):
+    @property
+    def terms(self) -> Terms: ...
+
+    def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[R_co]: ...

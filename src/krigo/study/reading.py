@@ -1,0 +1,157 @@
+"""Turn what a function returned, or a user told, into an outcome."""
+
+import reprlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.study.goal import Terms
+from krigo.study.moments import Moments
+from krigo.study.trial import Outcome, Trial
+
+
+class ResultError(ValueError):
+    """A result that the study cannot take."""
+
+
+@dataclass
+class Samples:
+    """One alternative's samples at one point. A sample that went wrong is NaN."""
+
+    outputs: dict[str, Floats]
+    notes: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+
+
+def describe(trial: Trial, alternative: str) -> str:
+    """Enough to run it again by hand."""
+    who = f"alternative {alternative!r}" if alternative else "the objective"
+    return f"{who} at {trial.params} (trial {trial.id}, seed {trial.seed})"
+
+
+def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Samples:
+    """Read `count` samples of each output. A wrong form is a ResultError."""
+    if returned is None:
+        return failed_samples(count, required, "the result is None")
+    if not isinstance(returned, Mapping):
+        if len(required) > 1:
+            raise _wrong_form(reprlib.repr(returned), count, required)
+        returned = {required[0]: returned}
+    if missing := [name for name in required if name not in returned]:
+        raise _wrong_form(f"a dict without {missing[0]!r}, only {list(returned)}", count, required)
+
+    samples = Samples({})
+    for name in required:
+        value = returned[name]
+        numbers = _numbers(value, count)
+        if numbers is None:
+            shape = getattr(value, "shape", None)
+            got = f"an array of shape {shape}" if shape else reprlib.repr(value)
+            raise _wrong_form(f"the tuple {got}" if type(value) is tuple else got, count, required)
+        samples.outputs[name] = numbers
+        finite = np.isfinite(numbers)
+        if not finite.all() and not samples.error:
+            samples.error = f"{name} is {np.ravel(value)[finite.argmin()]}"
+    for name, value in returned.items():
+        if name not in required:
+            is_note = value is None or isinstance(value, bool | np.bool_ | complex)
+            numbers = None if is_note else _numbers(value, count)
+            if numbers is None:
+                samples.notes[str(name)] = value
+            else:
+                samples.outputs[str(name)] = numbers
+    return samples
+
+
+def failed_samples(count: int, required: tuple[str, ...], error: str) -> Samples:
+    return Samples({name: np.full(count, np.nan) for name in required}, error=error)
+
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    """Single samples, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    absent = np.array([np.nan])
+    names = dict.fromkeys(name for part in parts for name in part.outputs)
+    return Samples(
+        {name: np.concatenate([p.outputs.get(name, absent) for p in parts]) for name in names},
+        {name: note for part in parts for name, note in part.notes.items()},
+        next((part.error for part in parts if part.error), ""),
+    )
+
+
+def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcome:
+    """Reduce the samples of the trial's alternatives, and deal with any that went wrong."""
+    names = tuple(dict.fromkeys(name for part in samples for name in part.outputs))
+    absent = np.full(trial.replicates, np.nan)
+    table = np.array([part.outputs.get(name, absent) for part in samples for name in names])
+    notes = {name: note for part in samples for name, note in part.notes.items()}
+    culprit = next((i for i, part in enumerate(samples) if part.error), None)
+    if culprit is None:
+        return Outcome("ok", Moments.of(names, table), notes=notes)
+
+    error = samples[culprit].error
+    if terms.on_error == "stop":
+        raise refusal_to_drop(trial, trial.alternatives[culprit], error)
+    sound = np.isfinite([part.outputs[name] for part in samples for name in terms.outputs]).all(0)
+    if terms.on_error == "fail" or not sound.any():
+        dropped = trial.replicates * (terms.on_error == "drop")
+        return Outcome("failed", error=error, dropped=dropped, notes=notes)
+    return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
+
+
+def refusal_to_drop(trial: Trial, alternative: str, error: str) -> ResultError:
+    return ResultError(
+        f"{describe(trial, alternative)}: {error}. Dropping the sample would bias the mean, so "
+        'fix the cause and go on, or pass on_error="drop" to have such samples dropped and counted.'
+    )
+
+
+def read_told(trial: Trial, told: Any, terms: Terms) -> Outcome:
+    """The outcome for a value given to `tell`."""
+    if len(trial.alternatives) == 1:
+        told = {trial.alternative: told}
+    elif not isinstance(told, Mapping) or set(told) != set(trial.alternatives):
+        raise ResultError(
+            f"trial {trial.id} needs a dict with the results of each of {trial.alternatives}"
+        )
+    samples = []
+    for alternative in trial.alternatives:
+        value = told[alternative]
+        try:
+            if isinstance(value, BaseException):
+                samples.append(failed_samples(trial.replicates, terms.outputs, repr(value)))
+            else:
+                samples.append(read_samples(value, trial.replicates, terms.outputs))
+        except ResultError as error:
+            raise ResultError(f"{describe(trial, alternative)}: {error}") from None
+    return outcome_of(trial, samples, terms)
+
+
+def _numbers(value: Any, count: int) -> Floats | None:
+    """`count` floats, with NaN for None and for complex values; None if the form is wrong."""
+    if isinstance(value, float) and count == 1:
+        return np.array([value])
+    if isinstance(value, tuple | str | bytes):
+        return None
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "c":
+            array = np.where(array.imag == 0, array.real, np.nan)
+        if array.dtype.kind not in "biufO" or array.size != count or array.squeeze().ndim > 1:
+            return None
+        return array.astype(float).reshape(count)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _wrong_form(got: str, count: int, required: tuple[str, ...]) -> ResultError:
+    each = "a number" if count == 1 else f"an array of {count} numbers, one for each replicate"
+    keys = ", ".join(f"{name!r}: ..." for name in required)
+    form = f"a dict such as {{{keys}}} whose values are each {each}"
+    if len(required) == 1:
+        form = f"{each}, or a dict of named outputs such as {{{keys}}}"
+    return ResultError(f"the result must be {form}, but is {got}")

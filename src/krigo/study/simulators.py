@@ -1,0 +1,81 @@
+"""Call the user's functions for a trial."""
+
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from krigo.space import Binding
+from krigo.study.goal import Terms
+from krigo.study.reading import (
+    ResultError,
+    Samples,
+    describe,
+    failed_samples,
+    joined,
+    outcome_of,
+    read_samples,
+    refusal_to_drop,
+)
+from krigo.study.trial import Outcome, Trial, derive_seed
+
+Functions = Callable[..., Any] | Mapping[str, Callable[..., Any]]
+
+
+class Simulators:
+    """A function for each alternative, checked against the variables before anything runs."""
+
+    def __init__(self, functions: Functions, variables: tuple[str, ...], terms: Terms) -> None:
+        if not isinstance(functions, Mapping):
+            functions = {"": functions}
+        if set(functions) != set(terms.alternatives):
+            raise TypeError(f"the study needs a function for each of {terms.alternatives}")
+        self._terms = terms
+        self._bindings = {
+            name: Binding(
+                function,
+                variables,
+                f"the simulator of {name!r}" if name else "the objective",
+                extras=("rng", "seed", "replicates"),
+            )
+            for name, function in functions.items()
+        }
+
+    def __call__(self, trial: Trial) -> Outcome:
+        start = time.perf_counter()
+        samples = [self._sample(trial, name) for name in trial.alternatives]
+        seconds = time.perf_counter() - start
+        return replace(outcome_of(trial, samples, self._terms), seconds=seconds)
+
+    def _sample(self, trial: Trial, alternative: str) -> Samples:
+        takes = self._bindings[alternative].extras
+        position = trial.alternatives.index(alternative)
+        seed = derive_seed(trial.seed, position) if position else trial.seed
+        extras: dict[str, Any] = {"seed": seed, "replicates": trial.replicates}
+        if "rng" in takes:
+            extras["rng"] = np.random.default_rng(seed)
+        if "replicates" in takes:
+            return self._call(trial, alternative, trial.replicates, extras)
+        parts = []
+        for replicate in range(trial.replicates):
+            if replicate and "seed" in takes:
+                extras["seed"] = derive_seed(seed, 0, replicate)
+            parts.append(self._call(trial, alternative, 1, extras))
+            if parts[-1].error and self._terms.on_error == "stop":
+                raise refusal_to_drop(trial, alternative, parts[-1].error)
+        return joined(parts)
+
+    def _call(self, trial: Trial, alternative: str, count: int, extras: dict[str, Any]) -> Samples:
+        try:
+            returned = self._bindings[alternative](trial.params, **extras)
+        except Exception as error:
+            if self._terms.on_error == "stop":
+                raise refusal_to_drop(trial, alternative, f"it raised {error!r}") from error
+            return failed_samples(count, self._terms.outputs, traceback.format_exc())
+        try:
+            return read_samples(returned, count, self._terms.outputs)
+        except ResultError as error:
+            raise ResultError(f"{describe(trial, alternative)}: {error}") from None

@@ -1,0 +1,158 @@
+"""`Study`: ask for trials, tell their results, and read the answer."""
+
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Generic, TypeVar, overload
+
+import numpy as np
+import pandas as pd
+
+from krigo.checks import check_count, check_positive
+from krigo.space import SpaceLike, as_space
+from krigo.study import runner
+from krigo.study.goal import Goal
+from krigo.study.history import History
+from krigo.study.reading import read_told
+from krigo.study.simulators import Functions, Simulators
+from krigo.study.table import trials_table
+from krigo.study.trial import Outcome, Proposal, Trial, derive_seed
+
+R = TypeVar("R")
+
+
+class Finished(Exception):
+    """The study has no further trial to give."""
+
+
+class Study(Generic[R]):
+    """A goal over a space, with all the trials made towards it.
+
+    Args:
+        space: The variables, as a dict or a `Space`.
+        goal: What to learn, such as `Rank(["wait", "act"])`.
+        budget: The study's total number of samples. Without one, it goes on as long as asked.
+        seed: Decides all that is random. Without one, a fresh seed is drawn and kept.
+    """
+
+    def __init__(
+        self, space: SpaceLike, goal: Goal[R], *, budget: int | None = None, seed: int | None = None
+    ) -> None:
+        self.space = as_space(space)
+        self.goal = goal
+        self.budget = None if budget is None else check_count("budget", budget, least=1)
+        self.seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
+        self._terms = goal.terms
+        self._strategy = goal.strategy(self.space, self.budget, self.seed)
+        self._history = History()
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        """A row for each trial and alternative."""
+        return trials_table(self._history, self.space, self._terms)
+
+    @property
+    def pending(self) -> list[Trial]:
+        """The trials asked for and not yet told."""
+        return [_copy(trial) for trial in self._history.pending.values()]
+
+    @property
+    def spent(self) -> float:
+        """How much of the budget is used, pending trials included."""
+        return self._terms.spent(self._history)
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why the study asks for no more trials, or None while it does."""
+        return self._strategy.stop_reason(self._history)
+
+    @overload
+    def ask(self) -> Trial: ...
+    @overload
+    def ask(self, count: int) -> list[Trial]: ...
+    def ask(self, count: int | None = None) -> Trial | list[Trial]:
+        """The next trial, or a list of up to `count` that complement each other.
+
+        When the study is finished the list is empty, and a single ask raises `Finished`.
+        """
+        wanted = 1 if count is None else check_count("count", count, least=0)
+        reason = self.stop_reason
+        proposals = [] if reason else self._strategy.propose(self._history, wanted)
+        trials = [self._open(self._numbered(proposal)) for proposal in proposals]
+        if count is not None:
+            return trials
+        if not trials:
+            raise Finished(f"the study is finished: {reason}")
+        return trials[0]
+
+    def tell(self, trial: Trial | int, value: Any) -> None:
+        """Record the result of a trial, given as itself or by its id.
+
+        `value` is a number, an array with one for each replicate, or a dict of named outputs in
+        those forms. For a trial of several alternatives, it is a dict of such values by name.
+        """
+        trial = self._find(trial)
+        outcome = value if isinstance(value, Outcome) else read_told(trial, value, self._terms)
+        if trial.id in self._history.outcomes:
+            raise ValueError(f"trial {trial.id} already has a result")
+        self._history.record(trial.id, replace(outcome, finished=time.time()))
+
+    def add(self, params: Mapping[str, Any], value: Any, alternative: str = "") -> Trial:
+        """Record a result from elsewhere: one sample, or an array of replicates."""
+        if alternative not in self._terms.alternatives:
+            raise ValueError(
+                f"alternative must be one of {self._terms.alternatives}, not {alternative!r}"
+            )
+        objective = value.get(self._terms.outputs[0]) if isinstance(value, Mapping) else value
+        replicates = max(1, np.size(objective))
+        proposal = Proposal(self.space.check(params), (alternative,), replicates, "added")
+        trial = self._numbered(proposal)
+        outcome = read_told(trial, value, self._terms)
+        trial = self._open(trial)
+        self.tell(trial, outcome)
+        return trial
+
+    def run(
+        self, functions: Functions, *, time_limit: float | None = None, progress: bool | None = None
+    ) -> R:
+        """Run trials until the study stops, and return its result.
+
+        Args:
+            functions: The objective, or a simulator for each alternative by name.
+            time_limit: Start no trial after this many seconds.
+            progress: Whether to show a progress bar. By default, only on a terminal.
+        """
+        simulators = Simulators(functions, self.space.names, self._terms)
+        if time_limit is not None:
+            check_positive("time_limit", time_limit)
+        reason = runner.run(self, simulators, time_limit, progress)
+        return self._strategy.conclude(self._history.snapshot(), reason)
+
+    def result(self) -> R:
+        """The answer, from the results so far."""
+        return self._strategy.conclude(self._history.snapshot(), self.stop_reason)
+
+    def __repr__(self) -> str:
+        told, pending = len(self._history.outcomes), len(self._history.pending)
+        return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
+
+    def _numbered(self, proposal: Proposal) -> Trial:
+        number = self._history.next_id
+        return Trial(number, *proposal, seed=derive_seed(self.seed, number))
+
+    def _open(self, trial: Trial) -> Trial:
+        self._history.open(trial)
+        return _copy(trial)
+
+    def _find(self, trial: Trial | int) -> Trial:
+        number = trial.id if isinstance(trial, Trial) else trial
+        known = self._history.trials.get(number)
+        if known is None or (isinstance(trial, Trial) and trial.seed != known.seed):
+            raise ValueError(f"trial {number} was not asked for by this study")
+        return known
+
+
+def _copy(trial: Trial) -> Trial:
+    """Users may change the dict that they are given; the history's own must stay."""
+    return replace(trial, params=dict(trial.params))

@@ -1,0 +1,66 @@
+"""A history as a DataFrame."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from krigo.space import Space
+from krigo.study.goal import Terms
+from krigo.study.history import History
+from krigo.study.trial import Outcome, Trial
+
+_RESULT_COLUMNS = ("alternative", "replicates", "value", "status")
+_DETAIL_COLUMNS = ("sd", "dropped", "origin", "seed", "seconds", "error")
+
+
+def trials_table(history: History, space: Space, terms: Terms) -> pd.DataFrame:
+    """A row for each trial and alternative: id, variables, result, other outputs and details."""
+    trials, results, outputs, details = [], [], [], []
+    for trial in history.trials.values():
+        for result, output, detail in _rows(trial, history.outcomes.get(trial.id), terms):
+            trials.append(trial)
+            results.append(result)
+            outputs.append(output)
+            details.append(detail)
+
+    columns: dict[str, Any] = {"id": [trial.id for trial in trials]}
+    for name in space.names:
+        values = [trial.params[name] for trial in trials]
+        # Left to itself, pandas would turn None into NaN and 1 into 1.0.
+        columns[name] = pd.Series(
+            values, dtype=None if len(set(map(type, values))) == 1 else object
+        )
+    columns |= {name: [row[i] for row in results] for i, name in enumerate(_RESULT_COLUMNS)}
+    names = dict.fromkeys(name for row in outputs for name in row)
+    others = [(name, [row.get(name) for row in outputs]) for name in names]
+    others += [(name, [row[i] for row in details]) for i, name in enumerate(_DETAIL_COLUMNS)]
+    for name, values in others:
+        while name in columns:
+            name += "_"
+        columns[name] = values
+    table = pd.DataFrame(columns)
+    return table.drop(columns="alternative") if terms.alternatives == ("",) else table
+
+
+def _rows(
+    trial: Trial, outcome: Outcome | None, terms: Terms
+) -> Iterator[tuple[tuple[Any, ...], dict[str, Any], tuple[Any, ...]]]:
+    status = outcome.status if outcome else "pending"
+    outcome = outcome or Outcome("ok")
+    moments, objective = outcome.moments, terms.outputs[0]
+    seconds = math.nan if outcome.seconds is None else outcome.seconds
+    for position, alternative in enumerate(trial.alternatives):
+        outputs, value, sd = dict(outcome.notes), math.nan, math.nan
+        if moments:
+            outputs |= {name: moments.select(name)[0][position] for name in moments.outputs}
+            value = outputs.pop(objective) if objective == "value" else outputs[objective]
+            if moments.count > 1:
+                scatter = moments.select(objective)[1][position, position]
+                sd = math.sqrt(scatter / (moments.count - 1))
+        yield (
+            (alternative, trial.replicates, value, status),
+            outputs,
+            (sd, outcome.dropped, trial.origin, trial.seed, seconds, outcome.error),
+        )

@@ -1,0 +1,62 @@
+"""The unit of work, and what became of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from krigo.space import Params
+from krigo.study.moments import Moments
+
+Status = Literal["ok", "failed", "lost", "withdrawn"]
+
+
+class Proposal(NamedTuple):
+    """A trial before it has an id."""
+
+    params: Params
+    alternatives: tuple[str, ...]
+    replicates: int
+    origin: str  # why this trial: "initial", "model", "random" or "added"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A point, the alternatives to run there, and how many samples to take of each."""
+
+    id: int
+    params: Params
+    alternatives: tuple[str, ...]
+    replicates: int
+    origin: str = field(repr=False)
+    seed: int = field(repr=False)
+
+    @property
+    def alternative(self) -> str:
+        """The alternative to run, when there is just one."""
+        if len(self.alternatives) > 1:
+            raise AttributeError(f"this trial runs all of {self.alternatives}: use .alternatives")
+        return self.alternatives[0]
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """The trial's own random stream."""
+        return np.random.default_rng(self.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    status: Status
+    moments: Moments | None = None
+    error: str = ""  # why it failed, or why its first dropped sample did
+    dropped: int = 0
+    notes: Mapping[str, Any] = field(default_factory=dict)  # outputs that are not numbers
+    seconds: float | None = None  # how long it ran
+    finished: float | None = None  # when it was told, in seconds since 1970
+
+
+def derive_seed(*keys: int) -> int:
+    """A seed that depends on the keys alone, in the 31 bits that any program accepts."""
+    return int(np.random.SeedSequence(keys).generate_state(1)[0]) >> 1
