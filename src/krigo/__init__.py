@@ -1,1 +1,47 @@
 """Decide what to simulate next when runs are expensive or noisy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from krigo.gp import GP
+    from krigo.ranking import Rank, Ranking, rank
+    from krigo.space import Choice, Integer, Linear, Real, Space
+    from krigo.study import Finished, Study, Trial, TrialError
+
+__all__ = [
+    "GP",
+    "Choice",
+    "Finished",
+    "Integer",
+    "Linear",
+    "Rank",
+    "Ranking",
+    "Real",
+    "Space",
+    "Study",
+    "Trial",
+    "TrialError",
+    "rank",
+]
+
+# Names load on first use, so that the command starts without NumPy, SciPy and pandas.
+_HOMES = {
+    "gp": ["GP"],
+    "ranking": ["Rank", "Ranking", "rank"],
+    "space": ["Choice", "Integer", "Linear", "Real", "Space"],
+    "study": ["Finished", "Study", "Trial", "TrialError"],
+}
+
+
+def __getattr__(name: str) -> object:
+    for package, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"krigo.{package}"), name)
+    if name == "problems":
+        return import_module("krigo.problems")
+    raise AttributeError(f"module 'krigo' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

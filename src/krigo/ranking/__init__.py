@@ -1,0 +1,8 @@
+"""Ranking of response surfaces: which alternative is best, at every input."""
+
+from krigo.ranking.api import rank
+from krigo.ranking.goal import Rank
+from krigo.ranking.result import Ranking
+from krigo.ranking.rules import Candidates
+
+__all__ = ["Candidates", "Rank", "Ranking", "rank"]

@@ -1,0 +1,158 @@
+"""`Rank`: the settings of a ranking, checked and turned into a strategy."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.checks import check_choice, check_count, check_positive
+from krigo.gp import GP
+from krigo.ranking import rules
+from krigo.ranking.engine import Task
+from krigo.ranking.pace import LEAST_SITES, Pace
+from krigo.ranking.strategy import RankStrategy
+from krigo.ranking.surfaces import Surfaces
+from krigo.ranking.translator import Translator
+from krigo.ranking.weights import Weights, domain_of
+from krigo.space import Space
+from krigo.study import Terms
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Rank:
+    """The goal of learning which alternative has the best mean at every input.
+
+    Args:
+        alternatives: Their names.
+        maximize: Whether the highest mean wins, rather than the lowest.
+        objective: The output that counts, when simulators return a dict.
+        weights: How much each input matters: a density, as a function of the variables, or a
+            table of typical inputs. By default all matter alike.
+        costs: What a sample of each alternative takes from the budget, by default 1.
+        tolerance: Stop once the expected loss is this low.
+        models: A `GP` for all alternatives, or for some by name.
+        rule: The name of a rule, or a function that scores `Candidates`.
+        initial: How many samples the initial design takes, over all alternatives.
+        replicates: Samples in each trial. By default they grow with the budget.
+        gamma: c in the exploration weight c √(log k) of the UCB and ALC rules, for all
+            alternatives or by name.
+        epsilon: The chance that a trial is chosen at random.
+        on_error: Whether a sample that raises or is not finite should "stop" the study, or
+            "drop" out of it.
+    """
+
+    alternatives: Sequence[str]
+    _: KW_ONLY
+    maximize: bool = False
+    objective: str = "value"
+    weights: Weights = None
+    costs: Mapping[str, float] | None = None
+    tolerance: float | None = None
+    models: GP | Mapping[str, GP] | None = None
+    rule: str | rules.Rule = "integrated"
+    initial: int | None = None
+    replicates: int | None = None
+    gamma: float | Mapping[str, float] = 1.0
+    epsilon: float = 0.0
+    on_error: Literal["stop", "drop"] = "stop"
+
+    def __post_init__(self) -> None:
+        names = () if isinstance(self.alternatives, str) else tuple(self.alternatives)
+        if len(set(names)) < max(2, len(names)) or not all(isinstance(n, str) and n for n in names):
+            raise ValueError(
+                f"a ranking needs two or more alternatives with distinct names, such as "
+                f"['wait', 'act'], not {names or self.alternatives!r}"
+            )
+        object.__setattr__(self, "alternatives", names)
+        if not callable(self.rule):
+            check_choice("rule", self.rule, rules.NAMES)
+        check_choice("on_error", self.on_error, ("stop", "drop"))
+        for option in ("initial", "replicates"):
+            if (count := getattr(self, option)) is not None:
+                object.__setattr__(self, option, check_count(option, count, least=1))
+        if self.tolerance is not None:
+            check_positive("tolerance", self.tolerance)
+        if not 0 <= self.epsilon <= 1:
+            raise ValueError(f"epsilon must be a probability, not {self.epsilon!r}")
+        for name, cost in self._each("costs", self.costs, 1.0).items():
+            check_positive(f"the cost of {name!r}", cost)
+        if not all(0 <= c < math.inf for c in self._each("gamma", self.gamma, 1.0).values()):
+            raise ValueError(f"gamma must not be negative, but is {self.gamma!r}")
+        if not all(isinstance(m, GP) for m in self._each("models", self.models, GP()).values()):
+            raise TypeError(f"models must be a GP or a dict of them, not {self.models!r}")
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self._each("costs", self.costs, 1.0), (self.objective,), self.on_error)
+
+    def strategy(self, space: Space, budget: int | None, seed: int) -> RankStrategy:
+        if self.rule == "lhs" and budget is None:
+            raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
+        terms = self.terms
+        costs = np.array(list(terms.costs.values()), dtype=float)
+        models = [
+            model.encoded(space) for model in self._each("models", self.models, GP()).values()
+        ]
+        task = Task(
+            Surfaces(models, -1.0 if self.maximize else 1.0),
+            domain_of(space, self.weights),
+            self._pace(space, budget, costs),
+            costs,
+            math.inf if budget is None else budget,
+            seed,
+            self._rule(space),
+            np.array(list(self._each("gamma", self.gamma, 1.0).values())),
+            self.epsilon,
+        )
+        name = self.rule if isinstance(self.rule, str) else getattr(self.rule, "__name__", "custom")
+        return RankStrategy(Translator(task, space, terms), name, self.tolerance)
+
+    def _each(self, option: str, given: T | Mapping[str, T] | None, default: T) -> dict[str, T]:
+        if not isinstance(given, Mapping):
+            return dict.fromkeys(self.alternatives, default if given is None else given)
+        if unknown := [name for name in given if name not in self.alternatives]:
+            raise ValueError(f"{option} names {unknown[0]!r}, but there are {self.alternatives}")
+        return {name: given.get(name, default) for name in self.alternatives}
+
+    def _pace(self, space: Space, budget: int | None, costs: Floats) -> Pace:
+        k = len(costs)
+        if self.initial is not None and self.initial < k * (self.replicates or 1):
+            raise ValueError(
+                f"initial={self.initial} is too small to sample each of {k} alternatives: "
+                f"it must be at least {k * (self.replicates or 1)}"
+            )
+        samples = None if budget is None else budget / costs.mean()
+        if self.tolerance is not None and samples is not None:
+            # The budget is then only a ceiling: start small, in case little is needed.
+            samples = min(samples, 500 * k)
+        pace = Pace.plan(k, int(space.free.sum()), samples, self.initial, self.replicates)
+        needed = math.ceil(pace.initial_sites * pace.initial_replicates * costs.sum())
+        if budget is not None and budget < needed:
+            cause = f"initial={self.initial}" if self.initial else f"{LEAST_SITES} trials of each"
+            raise ValueError(
+                f"a budget of {budget} is too small to start ranking {k} alternatives: "
+                f"it takes at least {needed}, for {cause}"
+            )
+        return pace
+
+    def _rule(self, space: Space) -> Any:
+        rule = self.rule
+        if isinstance(rule, str):
+            return rules.POINTWISE.get(rule, rule)
+
+        def checked(candidates: rules.Candidates) -> Floats:
+            score = np.asarray(rule(replace(candidates, points=space.decode(candidates.x))), float)
+            k, p = candidates.mean.shape
+            if score.shape not in [(k, p), (p,)]:
+                raise ValueError(f"the rule must give shape {(k, p)} or {(p,)}, not {score.shape}")
+            if np.isnan(score).any():
+                point = space.decode_point(candidates.x[np.nonzero(np.isnan(score))[-1][0]])
+                raise ValueError(f"the rule's score is NaN at {point}")
+            return score
+
+        return checked

@@ -1,0 +1,46 @@
+"""How large the initial design is, and how many replicates each trial takes."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+LEAST_SITES = 3
+
+
+@dataclass(frozen=True)
+class Pace:
+    initial_sites: int  # for each alternative
+    initial_replicates: int
+    least_replicates: int
+    growth: float  # replicates for each sample taken so far
+
+    @classmethod
+    def plan(
+        cls,
+        alternatives: int,
+        dimension: int,
+        samples: float | None,
+        initial: int | None = None,
+        replicates: int | None = None,
+    ) -> Self:
+        """Suit the pace to a study of about `samples` samples, if that is known.
+
+        Each trial takes a fixed share of the samples so far, so the number of sites grows only
+        with the logarithm of the budget, and sites stay free to close in on a boundary.
+        """
+        trials_per_fold = 50 * alternatives * math.sqrt(max(dimension, 1))
+        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold)))
+        ample_sites = 10 + 15 * dimension
+        if initial is None:
+            sites = 5 + 5 * dimension
+            if samples is not None:
+                sites = min(ample_sites, int(0.2 * samples / (alternatives * least)))
+            initial = max(sites, LEAST_SITES) * alternatives * least
+        each = initial // alternatives
+        initial_replicates = replicates or math.ceil(each / ample_sites / least) * least
+        initial_replicates = min(initial_replicates, replicates or max(1, each // LEAST_SITES))
+        growth = 0.0 if replicates else 1 / trials_per_fold
+        return cls(each // initial_replicates, initial_replicates, least, growth)
+
+    def replicates(self, samples_so_far: float) -> int:
+        return max(self.least_replicates, int(self.growth * samples_so_far))

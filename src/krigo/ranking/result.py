@@ -1,0 +1,200 @@
+"""`Ranking`: which alternative is best where, and how sure that is."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.ranking import statistics
+from krigo.ranking.engine import Engine
+from krigo.ranking.pool import Pool
+from krigo.ranking.quadrature import Quadrature
+from krigo.ranking.rules import NOT_ADAPTIVE
+from krigo.ranking.surfaces import Belief
+from krigo.ranking.translator import Translator
+from krigo.space import Table
+from krigo.study import History, trials_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SCORE_BLOCK = 256
+
+
+class Ranking:
+    """The answer of `rank`. Points are a dict of columns, a list of dicts or a DataFrame."""
+
+    def __init__(
+        self, translator: Translator, history: History, rule: str, stop_reason: str | None
+    ) -> None:
+        self.space = translator.space
+        self.alternatives = translator.terms.alternatives
+        self.maximize = translator.task.surfaces.sign < 0
+        self.rule = rule
+        self.stop_reason = stop_reason
+        self._translator = translator
+        self._task = translator.task
+        self._history = history
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """A row for each trial and alternative; `value` is the mean of its replicates."""
+        return trials_table(self._history, self.space, self._translator.terms)
+
+    @property
+    def samples(self) -> int:
+        """How many samples the answer rests on."""
+        return sum(self._samples_by_alternative)
+
+    @property
+    def dropped(self) -> int:
+        """How many replicates were dropped under `on_error="drop"`."""
+        return sum(outcome.dropped for outcome in self._history.outcomes.values())
+
+    @cached_property
+    def expected_loss(self) -> float:
+        """How much worse the chosen alternative is than the best, averaged over the inputs."""
+        return self._quadrature.expected_loss()
+
+    @cached_property
+    def error_probability(self) -> float:
+        """The chance that the chosen alternative is not the best, averaged over the inputs."""
+        return self._quadrature.error_probability()
+
+    @property
+    def shares(self) -> "pd.Series[float]":
+        """The share of the inputs at which each alternative is chosen."""
+        return pd.Series(self._quadrature.shares(), index=self.alternatives, name="share")
+
+    def choose(self, points: Table) -> NDArray[np.str_]:
+        """The name of the best alternative at each point."""
+        return np.array(self.alternatives)[self._beliefs(points)[0].argmin(0)]
+
+    def probabilities(self, points: Table) -> pd.DataFrame:
+        """Each alternative's probability of being the best at each point."""
+        return self._frame(statistics.probabilities(*self._beliefs(points)), points)
+
+    def predict(self, points: Table) -> pd.DataFrame:
+        """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""
+        mean, variance = self._beliefs(points)
+        both = np.stack([self._task.surfaces.sign * mean, np.sqrt(variance)], axis=1)
+        columns = pd.MultiIndex.from_product([self.alternatives, ["mean", "sd"]])
+        return pd.DataFrame(both.reshape(len(columns), -1).T, _index(points), columns)
+
+    def local_loss(self, points: Table) -> Floats:
+        """The expected loss of the choice at each point."""
+        return statistics.m_gap(*self._beliefs(points))
+
+    def scores(self, points: Table) -> pd.DataFrame:
+        """The rule's score for a further trial of each alternative at each point."""
+        if self.rule in NOT_ADAPTIVE:
+            raise ValueError(f"the rule {self.rule!r} is not adaptive, so it has no score")
+        task, x, trials = self._task, self.space.encode(points), len(self._engine.observations)
+        replicates = task.pace.replicates(self.samples)
+        blocks = []
+        with gp.single_threaded():
+            base = task.pool(self._belief, trials)
+            for block in np.array_split(x, 1 + len(x) // _SCORE_BLOCK):
+                pool = Pool.at(self._belief, block)
+                if base.weight is not None:
+                    weight = np.concatenate([np.zeros(len(block)), base.weight])
+                    pool = Pool.at(self._belief, np.concatenate([block, base.x]), weight)
+                score = task.score(pool, slice(len(block)), replicates, trials)
+                blocks.append(np.broadcast_to(score, (len(self.alternatives), len(block))))
+        return self._frame(np.concatenate(blocks, axis=1), points)
+
+    def loss_trace(self) -> pd.DataFrame:
+        """The expected loss as the samples came in; all but the last figure are rough."""
+        final, engine = self.expected_loss, self._engine
+        told = [0 if o.mean is None else o.size * len(o.alternatives) for o in engine.observations]
+        counts = range(engine.first or len(told), len(told))
+        with gp.single_threaded():
+            rows = [
+                (sum(told[:mark]), self._task.survey(engine.belief(mark), mark).expected_loss())
+                for mark in sorted({engine.mark(count) for count in counts})
+            ]
+        return pd.DataFrame([*rows, (sum(told), final)], columns=["samples", "expected_loss"])
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """For each site, its mean less the prediction from the other sites, and the sd of that."""
+        frames = []
+        for name, posterior in zip(self.alternatives, self._belief.posteriors, strict=True):
+            points, residual, sd = gp.FittedGP(self.space, posterior).leave_one_out()
+            frames.append(
+                pd.concat(
+                    [
+                        pd.DataFrame({"alternative": name, "residual": residual, "sd": sd}),
+                        pd.DataFrame(points),
+                    ],
+                    axis=1,
+                )
+            )
+        return pd.concat(frames, ignore_index=True)
+
+    def plot(self, kind: str = "map", **options: Any) -> "Figure":
+        """Draw the "map" of winners, the rule's "score", the "order" of sampling or the "loss".
+
+        `variables=` names one or two to draw, `at=` fixes the others, and `ax=` takes axes.
+        """
+        from krigo.plots.ranking import plot_ranking
+
+        return plot_ranking(self, kind, **options)
+
+    def __repr__(self) -> str:
+        state = f"stopped by: {self.stop_reason}" if self.stop_reason else "not finished"
+        lines = [
+            f"Ranking of {len(self.alternatives)} alternatives over {', '.join(self.space.names)}"
+            f" ({'highest' if self.maximize else 'lowest'} mean wins)",
+            f"{self.samples:,} samples in {len(self._engine.observations):,} trials; {state}",
+        ]
+        if self.dropped:
+            lines.append(f"{self.dropped:,} failed replicates were dropped, which may bias it")
+        if not all(self._samples_by_alternative):
+            return "\n".join([*lines, "There are too few samples for an answer yet."])
+        width = max(len(name) for name in (*self.alternatives, "alternative"))
+        lines += ["", f"  {'alternative':<{width}}  best on     samples"]
+        each = zip(self.alternatives, self.shares, self._samples_by_alternative, strict=True)
+        lines += [f"  {name:<{width}}  {share:7.1%}  {count:10,}" for name, share, count in each]
+        lines += ["", f"Expected loss: {self.expected_loss:.3g}"]
+        lines.append(f"Chance of a wrong choice: {100 * self.error_probability:.3g}%")
+        return "\n".join(lines)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._translator.engine(self._history)
+
+    @cached_property
+    def _samples_by_alternative(self) -> list[int]:
+        counts = [0] * len(self.alternatives)
+        for observation in self._engine.observations:
+            for alternative in observation.alternatives:
+                counts[alternative] += 0 if observation.mean is None else observation.size
+        return counts
+
+    @cached_property
+    def _belief(self) -> Belief:
+        if not all(counts := self._samples_by_alternative):
+            name = self.alternatives[counts.index(0)]
+            raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
+        with gp.single_threaded():
+            return self._task.believe(self._engine.observations)
+
+    @cached_property
+    def _quadrature(self) -> Quadrature:
+        with gp.single_threaded():
+            return self._task.integrate(self._belief)
+
+    def _beliefs(self, points: Table) -> tuple[Floats, Floats]:
+        with gp.single_threaded():
+            return self._belief(self.space.encode(points))
+
+    def _frame(self, rows: Floats, points: Table) -> pd.DataFrame:
+        return pd.DataFrame(rows.T, _index(points), list(self.alternatives))
+
+
+def _index(points: Table) -> "pd.Index[Any] | None":
+    return points.index if isinstance(points, pd.DataFrame) else None

@@ -1,0 +1,117 @@
+"""Hu and Ludkovski's rules, which score each candidate point by the beliefs at that point alone.
+
+A rule returns a score for each alternative and point, or one for each point if every alternative
+is to be sampled there. The highest score is sampled next.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from krigo.arrays import Floats
+from krigo.ranking import statistics
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """What a rule sees. Arrays have a row for each alternative and a column for each point."""
+
+    x: Floats  # the encoded points, one in each row
+    mean: Floats  # negated when the highest mean wins, so that lower is always better
+    variance: Floats  # of the mean
+    noise: Floats  # the variance of the average that the next trial would give
+    cost: Floats  # of a sample, in one column
+    gamma: Floats  # c √(log k) after k trials, in one column
+    points: Mapping[str, Any] = field(default_factory=dict)  # x in the user's units
+
+    @cached_property
+    def sd(self) -> Floats:
+        return np.sqrt(self.variance)
+
+    @cached_property
+    def next_variance(self) -> Floats:
+        """The variance that would remain after a trial of that alternative at that point."""
+        return self.variance * self.noise / (self.variance + self.noise + statistics.TINY)
+
+    @cached_property
+    def gap(self) -> Floats:
+        """The distance from each mean to the lowest of the others."""
+        return statistics.gaps(self.mean)
+
+    @cached_property
+    def m_gap(self) -> Floats:
+        """The expected loss at each point, in one row."""
+        return statistics.m_gap(self.mean, self.variance)
+
+    @cached_property
+    def probability(self) -> Floats:
+        """Each alternative's probability of being the best."""
+        return statistics.probabilities(self.mean, self.variance)
+
+
+Rule = Callable[[Candidates], Floats]
+
+
+def gap_sur(c: Candidates) -> Floats:
+    """The fall in the M-gap if one variance fell and the means stayed."""
+    sampled = np.eye(len(c.mean), dtype=bool)[:, :, None]
+    variance = np.where(sampled, c.next_variance[:, None], c.variance[:, None])
+    return np.asarray((c.m_gap - statistics.m_gap(c.mean[:, None], variance)) / c.cost)
+
+
+def _sd_reduction(c: Candidates) -> Floats:
+    return np.asarray(c.sd - np.sqrt(c.next_variance))
+
+
+def _entropy(c: Candidates) -> Floats:
+    return np.asarray(entr(c.probability).sum(0))
+
+
+def _leading_probabilities(c: Candidates) -> Floats:
+    """Those of the best and the second best by mean."""
+    return np.take_along_axis(c.probability, c.mean.argsort(0)[:2], 0)
+
+
+def _best_versus_second(c: Candidates) -> Floats:
+    best, second = _leading_probabilities(c)
+    return np.asarray(second - best)
+
+
+def _doubt_of_best(c: Candidates) -> Floats:
+    return np.asarray(-_leading_probabilities(c)[0])
+
+
+def _ucb(doubt: Rule) -> Rule:
+    return lambda c: doubt(c) + c.gamma * c.sd
+
+
+def _concurrent(doubt: Rule) -> Rule:
+    return lambda c: doubt(c) + (c.gamma * c.sd).sum(0)
+
+
+def _two_step(point: Floats, alternative: Floats) -> Floats:
+    """Choose the point by one score, and then the alternative by another."""
+    return np.where(alternative == alternative.max(0), point, -np.inf)
+
+
+POINTWISE: dict[str, Rule] = {
+    "gap-sur": gap_sur,
+    "gap-ucb": _ucb(lambda c: -c.gap),
+    "gap-alc": lambda c: c.gamma * _sd_reduction(c) - c.gap,
+    "entropy-ucb": _ucb(_entropy),
+    "bvsb-ucb": _ucb(_best_versus_second),
+    "best-ucb": _ucb(_doubt_of_best),
+    "m-gap": lambda c: _two_step(c.m_gap, c.variance),
+    "two-step": lambda c: _two_step(-c.gap.min(0), c.variance),
+    "two-step-alc": lambda c: _two_step(-c.gap.min(0), c.variance - c.next_variance),
+    "concurrent-m-gap": lambda c: c.m_gap,
+    "concurrent-entropy": _concurrent(_entropy),
+    "concurrent-bvsb": _concurrent(_best_versus_second),
+    "concurrent-best": _concurrent(_doubt_of_best),
+}
+NOT_ADAPTIVE = ("uniform", "lhs")
+NAMES = ("integrated", *POINTWISE, *NOT_ADAPTIVE)

@@ -1,0 +1,58 @@
+"""When a ranking asks for what, and when it stops."""
+
+from krigo import gp
+from krigo.ranking.engine import Engine
+from krigo.ranking.result import Ranking
+from krigo.ranking.translator import Translator
+from krigo.study import History, Proposal
+
+
+class RankStrategy:
+    def __init__(self, translator: Translator, rule: str, tolerance: float | None) -> None:
+        self._translator = translator
+        self._rule = rule
+        self._tolerance = tolerance
+        self._verdict: tuple[Engine, int, bool] | None = None
+
+    def propose(self, history: History, count: int) -> list[Proposal]:
+        translator = self._translator
+        pending = [translator.observation(trial) for trial in history.pending.values()]
+        with gp.single_threaded():
+            choices = translator.engine(history).propose(count, pending)
+        names = translator.terms.alternatives
+        return [
+            Proposal(
+                translator.space.decode_point(trial.x),
+                tuple(names[i] for i in trial.alternatives),
+                trial.size,
+                origin,
+            )
+            for trial, origin in choices
+        ]
+
+    def stop_reason(self, history: History) -> str | None:
+        terms = self._translator.terms
+        if terms.spent(history) + min(terms.costs.values()) > self._translator.task.budget:
+            return "budget"
+        if self._tolerance and self._meets(self._tolerance, self._translator.engine(history)):
+            return "tolerance"
+        return None
+
+    def conclude(self, history: History, stop_reason: str | None) -> Ranking:
+        return Ranking(self._translator.restarted(), history, self._rule, stop_reason)
+
+    def _meets(self, tolerance: float, engine: Engine) -> bool:
+        """Whether the expected loss was within tolerance at the engine's last fixed count."""
+        count = len(engine.observations)
+        # The initial design alone is too little to vouch for the model that judges it.
+        if engine.first is None or (mark := engine.mark(count)) < 2 * engine.first:
+            return False
+        if self._verdict is None or self._verdict[:2] != (engine, mark):
+            task = engine.task
+            with gp.single_threaded():
+                met = task.survey(engine.belief(mark), mark).expected_loss() < 1.5 * tolerance
+                if met:
+                    final = task.integrate(task.believe(engine.observations[:mark]))
+                    met = final.expected_loss() <= tolerance
+            self._verdict = engine, mark, met
+        return self._verdict[2]

@@ -1,0 +1,35 @@
+"""Join the ranking engine to a study: names and parameters outside, arrays inside."""
+
+from krigo.ranking.engine import Engine, Task
+from krigo.ranking.surfaces import Observation
+from krigo.space import Space
+from krigo.study import History, Outcome, Terms, Trial
+
+
+class Translator:
+    """Feeds an engine with whatever a history has gained since it last looked."""
+
+    def __init__(self, task: Task, space: Space, terms: Terms) -> None:
+        self.task, self.space, self.terms = task, space, terms
+        self._position = {name: i for i, name in enumerate(terms.alternatives)}
+        self._engine, self._seen, self._revisions = Engine(task), 0, 0
+
+    def restarted(self) -> "Translator":
+        return Translator(self.task, self.space, self.terms)
+
+    def engine(self, history: History) -> Engine:
+        if history.revisions != self._revisions:
+            self._engine, self._seen, self._revisions = Engine(self.task), 0, history.revisions
+        for trial, outcome in history.told_since(self._seen):
+            if outcome.status in ("ok", "failed"):
+                self._engine.observe(self.observation(trial, outcome))
+        self._seen = len(history.told)
+        return self._engine
+
+    def observation(self, trial: Trial, outcome: Outcome | None = None) -> Observation:
+        x = self.space.encode_point(trial.params)
+        alternatives = tuple(self._position[name] for name in trial.alternatives)
+        if outcome is None or outcome.moments is None:
+            return Observation(x, alternatives, trial.replicates)
+        moments = outcome.moments
+        return Observation(x, alternatives, moments.count, *moments.select(self.terms.outputs[0]))
