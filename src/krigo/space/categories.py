@@ -74,7 +74,7 @@ class Categories(Column):
         return k.astype(float)
 
     def from_quantile(self, u: Floats) -> Floats:
-        return np.floor(u * self.size).clip(max=self.size - 1)
+        return self.snap(np.floor(u * self.size))
 
     def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
         redrawn = rng.random(len(x)) < 2.0 * scale + unrest
