@@ -68,7 +68,7 @@ class Categories(Column):
         return self._values[self.snap(x).astype(np.intp)]
 
     def snap(self, x: Floats) -> Floats:
-        return np.rint(x.clip(0, self.size - 1))
+        return np.asarray(np.rint(x.clip(0, self.size - 1)))
 
     def at(self, k: Ints) -> Floats:
         return k.astype(float)
