@@ -1,0 +1,95 @@
+"""The figure and its panels: new ones, or the one that the user supplied."""
+
+import math
+from dataclasses import dataclass
+
+import matplotlib.pyplot as plt
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+
+from krigo.plots.text import literal
+
+Legend = list[tuple[str, Artist]]
+
+_SIZE = (7.6, 4.6)  # inches
+_PANEL = (3.0, 2.4)
+_LEGEND_ROWS = 22
+
+
+@dataclass(frozen=True)
+class Canvas:
+    figure: Figure
+    panels: list[Axes]
+    borrowed: bool = False
+
+    @classmethod
+    def single(cls, ax: Axes | None) -> "Canvas":
+        if ax is None:
+            return cls.stack([1])
+        figure = ax.figure
+        while isinstance(figure, SubFigure):
+            figure = figure.figure
+        return cls(figure, [ax], borrowed=True)
+
+    @classmethod
+    def stack(cls, heights: list[float]) -> "Canvas":
+        """Panels above one another, which share their horizontal axis."""
+        figure = plt.figure(figsize=_SIZE, layout="constrained")
+        panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
+        return cls._tidied(figure, list(panels.flat))
+
+    @classmethod
+    def grid(cls, count: int, *, sharex: bool = False, sharey: bool = False) -> "Canvas":
+        """Panels in reading order."""
+        if count == 1:
+            return cls.single(None)
+        columns = count if count <= 3 else math.ceil(math.sqrt(count))
+        rows = math.ceil(count / columns)
+        size = (_PANEL[0] * columns + 1.4, _PANEL[1] * rows + 0.8)
+        figure = plt.figure(figsize=size, layout="constrained")
+        panels = list(figure.subplots(rows, columns, sharex=sharex, sharey=sharey).flat)
+        for spare in panels[count:]:
+            spare.remove()
+        for lowest in panels[count - columns : count]:
+            lowest.tick_params(labelbottom=True)
+        return cls._tidied(figure, panels[:count])
+
+    @classmethod
+    def _tidied(cls, figure: Figure, panels: list[Axes]) -> "Canvas":
+        for panel in panels:
+            panel.spines[["top", "right"]].set_visible(False)
+        return cls(figure, panels)
+
+    def label_rows(self, text: str) -> None:
+        """Label the vertical axis of the first panel in each row."""
+        for panel in self.panels:
+            place = panel.get_subplotspec()
+            if self.borrowed or (place and place.is_first_col()):
+                panel.set_ylabel(text)
+
+    def title(self, text: str) -> None:
+        if len(self.panels) == 1:
+            self.panels[0].set_title(text, loc="left", fontsize="medium")
+        elif text:
+            self.figure.suptitle(text, fontsize="medium")
+
+    def legend(self, entries: Legend) -> None:
+        """A legend beside the panels, or within one that belongs to the user's own layout."""
+        labels, keys = zip(*entries, strict=True)
+        blanks = [""] * len(labels)
+        columns = math.ceil(len(labels) / _LEGEND_ROWS)
+        if self.borrowed:
+            legend = self.panels[0].legend(keys, blanks, ncols=columns, fontsize="small")
+        else:
+            legend = self.figure.legend(
+                keys,
+                blanks,
+                ncols=columns,
+                fontsize="small",
+                loc="outside right center",
+                frameon=False,
+            )
+        # Set afterwards, as older Matplotlib drops a label that starts with an underscore.
+        for text, label in zip(legend.get_texts(), labels, strict=True):
+            text.set_text(literal(label))

@@ -1,0 +1,55 @@
+"""Choosing among the pictures of a ranking."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from krigo.plots.ranking.maps import plot_map
+from krigo.plots.ranking.progress import plot_loss, plot_order
+from krigo.plots.ranking.samples import Samples
+from krigo.plots.ranking.scores import plot_scores
+from krigo.plots.slices import View
+from krigo.ranking import Ranking
+
+
+def plot_ranking(
+    ranking: Ranking,
+    kind: str = "map",
+    *,
+    variables: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw a ranking, and return the figure.
+
+    Args:
+        ranking: What `krigo.rank` returned.
+        kind: "map" shows which alternative wins where: their means with 95% bands along one
+            variable, or their regions over two. "score" shows where the rule would sample next,
+            "order" where it sampled in turn, and "loss" how the expected loss fell.
+        variables: The variables to show. By default, the one or two that `at` leaves open, or
+            else all. More than two get a panel each.
+        at: Where to hold the variables that a map or score does not show. The default is
+            mid-range, or the first choice.
+        ax: A panel to draw on instead of a new figure. It gets the main panel only: the first
+            two variables, the highest score over a plane, or the first variable's order.
+    """
+    samples = Samples.of(ranking)
+    names = [variables] if isinstance(variables, str) else variables
+    view = View(ranking.space, names, at or {}, samples.sites)
+    match kind:
+        case "map":
+            canvas, legend = plot_map(ranking, view.slices(single=ax is not None), samples, ax)
+        case "score":
+            canvas, legend = plot_scores(ranking, view.slices(single=ax is not None), ax)
+        case "order":
+            canvas, legend = plot_order(ranking, view.names, samples, ax)
+        case "loss":
+            canvas, legend = plot_loss(ranking, ax), []
+        case _:
+            raise ValueError(f"kind must be 'map', 'score', 'order' or 'loss', got {kind!r}")
+    if legend:
+        canvas.legend(legend)
+    return canvas.figure

@@ -1,0 +1,172 @@
+"""Lines and planes through a space, on which a model is evaluated to be drawn."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from krigo.arrays import Bools, Floats
+from krigo.plots.axis import Axis
+from krigo.plots.canvas import Canvas
+from krigo.plots.text import describe
+from krigo.space import Params, Space
+
+_LINE_RESOLUTION = 601
+_PLANE_RESOLUTION = 161
+# A sample belongs to a slice if every hidden variable is within this share of its range.
+_THICKNESS = 0.1
+
+
+class Slice:
+    """A grid over one or two variables, with the others held at an encoded point.
+
+    Attributes:
+        axes: The variables that vary.
+        points: The grid's feasible points, as columns in the user's units.
+        held: The values of the other variables, where they could have been different.
+    """
+
+    def __init__(self, space: Space, names: Sequence[str], through: Floats) -> None:
+        resolution = _LINE_RESOLUTION if len(names) == 1 else _PLANE_RESOLUTION
+        self.axes = [Axis(space, name, resolution) for name in names]
+        mesh = np.meshgrid(*(axis.encoded for axis in self.axes))
+        x = np.tile(through, (mesh[0].size, 1))
+        for axis, values in zip(self.axes, mesh, strict=True):
+            x[:, axis.index] = values.ravel()
+        x = space.snap(x)
+
+        self._space, self._through = space, through
+        self._hidden = space.free & space.active(x).any(axis=0) & ~np.isin(space.names, names)
+        self.held: Params = {
+            column.name: column.decode_one(float(value))
+            for column, value, hidden in zip(space.columns, through, self._hidden, strict=True)
+            if hidden
+        }
+        self._feasible = space.feasible(x).reshape(mesh[0].shape)
+        self.points = space.decode(x[self._feasible.ravel()])
+
+    @property
+    def empty(self) -> bool:
+        return not self._feasible.any()
+
+    def fill(self, values: ArrayLike) -> Floats:
+        """Values at `points` as a grid, NaN where infeasible. Its rows follow the second axis."""
+        grid = np.full(self._feasible.shape, np.nan)
+        grid[self._feasible] = values
+        return grid
+
+    def outline(self, values: ArrayLike) -> tuple[Floats, ...]:
+        """The coordinates and grid to give to `plot`, `fill_between` or `contour`."""
+        places, indices = zip(*(axis.nodes() for axis in self.axes), strict=True)
+        return *places, self.fill(values)[np.ix_(*reversed(indices))]
+
+    def near(self, sites: Floats) -> Bools:
+        """Which encoded sites lie close enough to be drawn on the slice."""
+        apart = (np.abs(sites - self._through) > _THICKNESS) & self._space.active(sites)
+        return np.asarray(~apart[:, self._hidden].any(axis=1))
+
+    def dress(self, ax: Axes) -> None:
+        self.axes[0].dress(ax, "x")
+        if len(self.axes) == 2:
+            self.axes[1].dress(ax, "y")
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of a space that the user asked to see.
+
+    Attributes:
+        variables: The names to show, or None to choose them here.
+        at: Values for hidden variables. The rest are held mid-range, or at their first choice.
+        sites: Encoded points that were sampled, to fall back on if the middle is infeasible.
+    """
+
+    space: Space
+    variables: Sequence[str] | None
+    at: Mapping[str, Any]
+    sites: Floats
+
+    def __post_init__(self) -> None:
+        for name in [*(self.variables or ()), *self.at]:
+            if name not in self.space.names:
+                raise ValueError(
+                    f"unknown variable {name!r}; the space has {list(self.space.names)}"
+                )
+        if self.variables is not None and not 0 < len(set(self.variables)) == len(self.variables):
+            raise ValueError(f"`variables` must name distinct variables, got {self.variables!r}")
+
+    @property
+    def names(self) -> list[str]:
+        """Those asked for; else the one or two that `at` leaves open; else all that can vary."""
+        if self.variables:
+            return list(self.variables)
+        free = [name for name, free in zip(self.space.names, self.space.free, strict=True) if free]
+        left = [name for name in free if name not in self.at]
+        return left if len(left) in (1, 2) else free or list(self.space.names[:1])
+
+    def slices(self, *, single: bool = False) -> list[Slice]:
+        """One slice for one or two variables. For more, a line each, or a `single` plane."""
+        names = self.names
+        groups = [names[:2]] if single or len(names) <= 2 else [[name] for name in names]
+        throughs = [(group, self._through(group)) for group in groups]
+        slices = [Slice(self.space, group, x) for group, x in throughs if x is not None]
+        if not slices:
+            raise ValueError(f"at {dict(self.at)}, not all of {names} are active")
+        if all(cut.empty for cut in slices):
+            raise ValueError(
+                f"the slice at {slices[0].held} has no feasible point; choose another with `at`"
+            )
+        return [cut for cut in slices if not cut.empty]
+
+    def _through(self, names: Sequence[str]) -> Floats | None:
+        """The encoded point to slice through, or None if `at` makes a shown variable inactive."""
+        space = self.space
+        shown = [space.names.index(name) for name in names]
+        fixed = {
+            space.names.index(name): self._encode(name, value)
+            for name, value in self.at.items()
+            if value is not None or space.variables[name].when is None
+        }
+        # Children come before their parents here, so that a chain of conditions is met throughout.
+        wanted = {*shown, *fixed}
+        for j in reversed(space.conditions):
+            for parent, allowed in space.conditions[j] if j in wanted else []:
+                wanted.add(parent)
+                if parent in shown:
+                    fixed[parent] = allowed[0]
+                fixed.setdefault(parent, allowed[0])
+
+        middle = np.where(space.categorical, 0.0, 0.5)
+        candidates = np.vstack([middle, self.sites])
+        candidates[:, list(fixed)] = list(fixed.values())
+        distance = np.square(candidates - middle).sum(axis=1)
+        nearest = np.lexsort([distance, ~space.feasible(space.snap(candidates))])[0]
+        through = np.array(
+            [column.snap(candidates[nearest, [j]])[0] for j, column in enumerate(space.columns)]
+        )
+        return through if space.active(through[None])[0, shown].all() else None
+
+    def _encode(self, name: str, value: Any) -> float:
+        j = self.space.names.index(name)
+        encoded = self.space.columns[j].encode_one(value)
+        if not self.space.categorical[j] and not -1e-9 <= encoded <= 1 + 1e-9:
+            raise ValueError(f"`at` puts {name!r} at {value!r}, outside its bounds")
+        return encoded
+
+
+def title_slices(canvas: Canvas, slices: Sequence[Slice]) -> None:
+    """Say where the hidden variables are held: once for all panels, and above any exception."""
+    first, *others = slices
+    shown = first.axes[0].name
+    common = {shown: others[0].held[shown]} if others and shown in others[0].held else {}
+    common |= first.held
+    stated = {(name, repr(value)) for name, value in common.items()}
+    for panel, cut in zip(canvas.panels, slices, strict=False):
+        if own := {
+            name: value for name, value in cut.held.items() if (name, repr(value)) not in stated
+        }:
+            panel.set_title(f"with {describe(own, width=30)}", fontsize="small")
+    canvas.title(f"at {describe(common)}" if common else "")
