@@ -1,0 +1,32 @@
+"""The `krigo` command.
+
+Each command has a module, and imports the numerical libraries only when it runs, so that `--help`
+answers at once.
+"""
+
+from typing import Annotated
+
+import typer
+
+from krigo.cli.demo import demo
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"krigo {version('krigo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Decide what to simulate next when runs are expensive or noisy."""
