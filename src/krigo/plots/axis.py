@@ -46,7 +46,7 @@ class Axis:
         if not self.stepped:
             return self.place(encoded)
         steps = np.interp(encoded, self.encoded, np.diff(self.edges))
-        return np.asarray(self.place(encoded) + offset * steps, dtype=float)
+        return np.asarray(self.place(encoded) + offset * steps)
 
     @property
     def edges(self) -> Floats:
@@ -54,7 +54,7 @@ class Axis:
         if self._numeric:
             between = (self.encoded[:-1] + self.encoded[1:]) / 2
             return self.place(np.concatenate([[0.0], between, [1.0]]))
-        return np.arange(len(self.encoded) + 1) - 0.5
+        return np.arange(-0.5, len(self.encoded), dtype=np.float64)
 
     def nodes(self) -> tuple[Floats, Ints]:
         """Places for a line or contour to pass through, and the index of the value at each.
