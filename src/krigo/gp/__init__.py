@@ -2,7 +2,7 @@
 
 from krigo.gp.api import GP, FittedGP, field_of
 from krigo.gp.fitting import Model, condition, fit
-from krigo.gp.posterior import Constant, Field, Posterior, Prior, View
+from krigo.gp.posterior import Constant, Field, JointView, Posterior, Prior, View
 from krigo.gp.schedule import Refits, round_down
 from krigo.gp.sites import Sites
 from krigo.gp.threads import single_threaded
@@ -12,6 +12,7 @@ __all__ = [
     "Constant",
     "Field",
     "FittedGP",
+    "JointView",
     "Model",
     "Posterior",
     "Prior",

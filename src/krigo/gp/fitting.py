@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import minimize
 
 from krigo.arrays import Bools, Floats
+from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES, Kernel, Metric
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
@@ -175,7 +175,7 @@ def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats
     def objective(z: Floats) -> tuple[float, Floats]:
         value, gradient = likelihood(complete(z))
         drift = (z / sharpness - centre) / sd
-        return value + 0.5 * drift @ drift, (gradient[free] + drift / sd) / sharpness
+        return value + 0.5 * float(drift @ drift), (gradient[free] + drift / sd) / sharpness
 
     if start is None:
         # One start reads the data as a wiggly surface, the other as a smooth one under noise.
@@ -186,15 +186,6 @@ def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats
     if free[-1] and freedom:
         for guess in starts:
             guess[-1] = np.log(scatter.sum() / freedom + 1e-300)
-    found = [
-        minimize(
-            objective,
-            np.clip(guess, low, high) * sharpness,
-            jac=True,
-            method="L-BFGS-B",
-            bounds=np.column_stack([low, high]) * sharpness[:, None],
-            options={"maxfun": 60, "gtol": 0.03, "ftol": 1e-9},
-        )
-        for guess in starts
-    ]
-    return complete(min(found, key=lambda result: result.fun).x)
+    bounds = np.column_stack([low, high]) * sharpness[:, None]
+    found = [descend(objective, guess * sharpness, bounds, 60, 0.03) for guess in starts]
+    return complete(min(found, key=lambda result: result[0])[1])

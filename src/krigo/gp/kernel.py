@@ -95,7 +95,10 @@ class Metric:
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         # Differences, not the quicker |a|² + |b|² − 2ab, which cancels for close sites.
-        q: Floats = cdist(a * self._stretch, b * self._stretch, "sqeuclidean")
+        if len(a) == 1:  # as in every update, where cdist's checks would outweigh the work
+            q: Floats = (np.square(b - a) @ self._stretch**2)[None]
+        else:
+            q = cdist(a * self._stretch, b * self._stretch, "sqeuclidean")
         for column in self._codes:
             q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
         return q

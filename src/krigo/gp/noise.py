@@ -13,9 +13,9 @@ Symbols
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
 from krigo.arrays import Bools, Floats
+from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES, Metric
 from krigo.gp.sites import Sites
 
@@ -90,13 +90,12 @@ def smooth_noise(
     constant = smoother(typical).misfit(smoother(typical).pooled)
     if min(values) > constant and not insist:
         return None
-    bounds = [_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS]
-    start = starts[np.argmin(values)]
-    found = minimize(objective, start, jac=True, bounds=bounds, options={"maxfun": 20}, tol=1e-3)
-    best = smoother(found.x)
+    bounds: Floats = np.array([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS])
+    value, p = descend(objective, starts[np.argmin(values)], bounds, 12, 0.5)
+    best = smoother(p)
     # Heavy tails scatter the estimates more than χ² does, so they must show a larger gain.
     dispersion = max(1.0, float(np.mean(0.5 * freedom * (estimate / best(x) - 1) ** 2)))
-    return best if insist or constant - found.fun > 2 * dispersion else None
+    return best if insist or constant - value > 2 * dispersion else None
 
 
 def reconciled(smooth: Floats, sites: Sites) -> Floats:

@@ -89,15 +89,13 @@ class Posterior:
             mean[block], variance[block] = view.mean, view.variance
         return mean, variance
 
-    def at(self, x: Floats, *, joint: bool = False) -> "View":
-        """The posterior at fixed points; `joint` adds their covariance matrix."""
+    def at(self, x: Floats) -> "View":
         kernel = self.prior.kernel
         cross = kernel(self.x, x).T
         projection = dtrsm(1.0, self.factor, cross, side=1, lower=1, trans_a=1, overwrite_b=1).T
         mean = self.prior.trend(x) + self.whitened @ projection
         variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
-        covariance = kernel(x, x) - projection.T @ projection if joint else None
-        return View(self, x, mean, np.maximum(variance, 0), covariance, projection)
+        return View(kernel, x, mean, np.maximum(variance, 0), projection)
 
     def updated(self, x: Floats, mean: float | None, size: float = 1) -> Self:
         """Add the mean of `size` samples at x, a new site or an old one, in O(n²).
@@ -127,39 +125,57 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A posterior at p fixed points, which follows an update in O(np) rather than O(n²p)."""
+    """A posterior at p fixed points, which follows an observation at one of them in O(np)."""
 
-    posterior: Posterior
+    kernel: Kernel
     x: Floats
     mean: Floats
     variance: Floats
-    covariance: Floats | None
-    projection: Floats  # V
+    projection: Floats  # V, with a further row for each update
+
+    def updated(self, point: int, mean: float | None, noise: float) -> Self:
+        """Observe `mean` at one of the points; with None, variances fall and means stay."""
+        covariance = self.kernel(self.x[point, None], self.x)[0]
+        covariance -= self.projection[:, point] @ self.projection
+        row, new_mean, variance = _observe(self, covariance, point, mean, noise)
+        projection = np.concatenate([self.projection, row[None]])
+        return type(self)(self.kernel, self.x, new_mean, variance, projection)
+
+    def joint(self) -> "JointView":
+        covariance = self.kernel(self.x, self.x) - self.projection.T @ self.projection
+        return JointView(self.kernel, self.mean, self.variance, covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class JointView:
+    """A `View` that holds the whole covariance matrix, and follows an observation in O(p²)."""
+
+    kernel: Kernel
+    mean: Floats
+    variance: Floats
+    covariance: Floats
+
+    def updated(self, point: int, mean: float | None, noise: float) -> Self:
+        row, new_mean, variance = _observe(self, self.covariance[point], point, mean, noise)
+        covariance = self.covariance - row[:, None] * row
+        return type(self)(self.kernel, new_mean, variance, covariance)
 
     def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
-        """The fall in Σ weight·variance from an observation at each point. Needs `joint`."""
+        """The fall in Σ weight·variance from an observation at each point."""
         # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
-        floor = JITTER * self.posterior.prior.kernel.variance
+        floor = JITTER * self.kernel.variance
         return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
 
     @cached_property
     def _squared_covariance(self) -> Floats:
-        assert self.covariance is not None
         return self.covariance * self.covariance
 
-    def updated(self, x: Floats, mean: float | None, size: float = 1) -> Self:
-        """See `Posterior.updated`."""
-        posterior = self.posterior.updated(x, mean, size)
-        # V gains the row r = c(points, x)/√(v(x) + τ²); then m′ = m + r·wₙ₊₁ and c′ = c − rrᵀ.
-        last = posterior.factor[-1]
-        row = posterior.prior.kernel(x[None], self.x)[0]
-        row -= last[:-1] @ self.projection
-        row /= last[-1]
-        return type(self)(
-            posterior,
-            self.x,
-            self.mean + row * posterior.whitened[-1],
-            np.maximum(self.variance - row * row, 0),
-            None if self.covariance is None else self.covariance - np.einsum("i,j", row, row),
-            np.concatenate([self.projection, row[None]]),
-        )
+
+def _observe(
+    view: View | JointView, covariance: Floats, point: int, mean: float | None, noise: float
+) -> tuple[Floats, Floats, Floats]:
+    # With r = c(points, x)/√(v(x) + τ²): m′ = m + r (y − m(x))/√(v(x) + τ²) and c′ = c − rrᵀ.
+    pivot = math.sqrt(view.variance[point] + noise + JITTER * view.kernel.variance)
+    row = covariance / pivot
+    shift = 0.0 if mean is None else (mean - view.mean[point]) / pivot
+    return row, view.mean + shift * row, np.maximum(view.variance - row * row, 0)

@@ -1,18 +1,29 @@
 """Keep BLAS to one thread while a model works, and only then."""
 
-from contextlib import AbstractContextManager
 from functools import cache
+from typing import Any
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
-def single_threaded() -> AbstractContextManager[object]:
-    """At these sizes more threads burn CPU, fight the user's workers and change the rounding."""
-    limiter: AbstractContextManager[object] = _blas().limit(limits=1)
-    return limiter
+class single_threaded:
+    """At these sizes more threads burn CPU, fight the user's workers and change the rounding.
+
+    This is entered for every trial, and `threadpool_limits` would take a twentieth of the time.
+    """
+
+    def __enter__(self) -> None:
+        counts = [(library, library.get_num_threads()) for library in _libraries()]
+        self._changed = [(library, count) for library, count in counts if count != 1]
+        for library, _ in self._changed:
+            library.set_num_threads(1)
+
+    def __exit__(self, *exception: object) -> None:
+        for library, count in self._changed:
+            library.set_num_threads(count)

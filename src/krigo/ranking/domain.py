@@ -33,7 +33,7 @@ class Domain(Protocol):
 def resample(weight: Floats, n: int, rng: Generator) -> Ints:
     """n indices in proportion to weight, at even steps of the total, which varies least."""
     total = np.cumsum(weight)
-    return np.searchsorted(total, (np.arange(n) + rng.random()) / n * total[-1])
+    return np.asarray(np.searchsorted(total, (np.arange(n) + rng.random()) / n * total[-1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +97,7 @@ class Points:
         return np.array(chosen)
 
     def candidates(self, n: int, rng: Generator) -> Floats:
-        return self.x[rng.permutation(resample(self.weight, n, rng))]
+        return rng.permutation(self.x[resample(self.weight, n, rng)])
 
     def draw(self, n: int, rng: Generator) -> tuple[Floats, Floats]:
         n *= _TABLE_SURPLUS

@@ -16,13 +16,13 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking.domain import Domain, resample
 from krigo.ranking.pace import Pace
-from krigo.ranking.pool import Pool
+from krigo.ranking.pool import Draw, Pool
 from krigo.ranking.quadrature import Quadrature, refined
 from krigo.ranking.rules import NOT_ADAPTIVE, Candidates, Rule
-from krigo.ranking.surfaces import Belief, Fit, Observation, Surfaces
+from krigo.ranking.surfaces import Belief, Fit, Observation, Samples, Surfaces
 
 # A pointwise rule sees a different Latin hypercube at each step, from several drawn at once.
-_CANDIDATES, _HYPERCUBES = 100, 4
+_CANDIDATES, _HYPERCUBES = 100, 3
 _DESIGN, _POOL, _RANDOM, _PLAN, _QUADRATURE = range(5)  # independent random streams
 
 
@@ -36,16 +36,12 @@ class Task:
     costs: Floats
     budget: float
     seed: int
-    rule: Rule | Literal["integrated", "uniform", "lhs"] = "integrated"
-    gamma: Floats | float = 1.0
-    epsilon: float = 0.0
+    rule: Rule | Literal["integrated", "uniform", "lhs"]
+    gamma: Floats  # c, for each alternative
+    epsilon: float
 
     def rng(self, stream: int, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([index, stream, self.seed, 1])
-
-    def believe(self, observations: Sequence[Observation]) -> Belief:
-        """A fresh fit to all the observations."""
-        return self.surfaces.condition(self.surfaces.fit(observations, None), observations)
 
     def integrate(self, belief: Belief) -> Quadrature:
         """A quadrature good to a few per cent."""
@@ -58,12 +54,12 @@ class Task:
         n = 2 * self._pool_size(belief)
         return refined(self.domain, belief, n, n // 10, self.rng(_QUADRATURE, index))
 
-    def pool(self, belief: Belief, index: int) -> Pool:
+    def draw(self, belief: Belief, index: int) -> Draw:
         rng = self.rng(_POOL, index)
         if self.rule == "integrated":
-            return Pool.in_doubt(belief, self.survey(belief, index), self._pool_size(belief), rng)
+            return Draw.in_doubt(belief, self.survey(belief, index), self._pool_size(belief), rng)
         cubes = [self.domain.candidates(_CANDIDATES, rng) for _ in range(_HYPERCUBES)]
-        return Pool.at(belief, np.concatenate(cubes))
+        return Draw(belief, np.concatenate(cubes))
 
     def score(self, pool: Pool, points: slice, replicates: int, trials: int) -> Floats:
         """The rule's score of some of the pool's points."""
@@ -71,7 +67,7 @@ class Task:
         if not callable(self.rule):
             return np.asarray(pool.gain(replicates)[:, points] / cost)
         mean, variance = pool.beliefs()
-        gamma = np.reshape(self.gamma, (-1, 1)) * math.sqrt(math.log(trials))
+        gamma = self.gamma[:, None] * math.sqrt(math.log(trials))
         noise = pool.noise[:, points] / replicates
         return self.rule(
             Candidates(pool.x[points], mean[:, points], variance[:, points], noise, cost, gamma)
@@ -91,18 +87,16 @@ class Engine:
         self.task = task
         self.observations: list[Observation] = []
         self.first: int | None = None  # how many it took to complete the initial design
-        self._successes = [0] * len(task.costs)
+        self.samples = Samples(task.surfaces)
         self._tally = _Tally(task.costs)
         self._pool: tuple[int, int, Pool] | None = None  # its mark, how many it has seen, itself
 
     def observe(self, observation: Observation) -> None:
         self.observations.append(observation)
         self._tally.add(observation)
-        if self.first is None and observation.mean is not None:
-            for alternative in observation.alternatives:
-                self._successes[alternative] += 1
-            if min(self._successes) >= self.task.pace.initial_sites:
-                self.first = len(self.observations)
+        self.samples.add(observation)
+        if self.first is None and self.samples.fewest() >= self.task.pace.initial_sites:
+            self.first = len(self.observations)
 
     def propose(self, count: int, pending: Sequence[Observation] = ()) -> list[Choice]:
         """Up to `count` trials within the budget, each chosen as if those before it had run."""
@@ -115,8 +109,8 @@ class Engine:
             choice = self._without_model(tally)
             if choice is None:
                 pool = pool or self._current_pool()
-                while waiting:
-                    pool = pool.updated(waiting.pop(0))
+                if waiting:
+                    pool, waiting = pool.updated(waiting), []
                 choice = self._best(pool, tally)
             trial = self._affordable(choice.trial, task.budget - tally.spent)
             choices.append(Choice(trial, choice.origin))
@@ -126,37 +120,43 @@ class Engine:
 
     def mark(self, count: int) -> int:
         """The count of observations at which the pool in use after `count` was drawn."""
-        assert self.first is not None
-        step = min(max(8, gp.round_down(count, 1) // 4), 16 << len(self.task.costs).bit_length())
-        return max(self.first, count - count % step)
+        longest = 8 << len(self.task.costs).bit_length()
+        return max(self._refit_mark(count), count - count % longest)
 
     def belief(self, count: int) -> Belief:
         """The belief after `count` observations, under the hyperparameters then in use."""
+        fits = self._refits(self._refit_mark(count))
+        return self.task.surfaces.condition(fits, self.samples.sites(count))
+
+    def fresh_belief(self, count: int) -> Belief:
+        """The belief after `count` observations, fitted to them from scratch."""
+        surfaces, sites = self.task.surfaces, self.samples.sites(count)
+        return surfaces.condition(surfaces.fit(sites, None), sites)
+
+    def _refit_mark(self, count: int) -> int:
         assert self.first is not None
-        # The paper's rules refit when the design doubles, and ours four times as often.
-        digits = 3 if self.task.rule == "integrated" else 1
-        fits = self._refits(max(self.first, gp.round_down(count, digits)))
-        return self.task.surfaces.condition(fits, self.observations[:count])
+        # The paper's rules refit when the design doubles, and ours twice as often.
+        digits = 2 if self.task.rule == "integrated" else 1
+        return max(self.first, gp.round_down(count, digits))
 
     @cached_property
     def _refits(self) -> gp.Refits[list[Fit]]:
         assert self.first is not None
-        surfaces, observations = self.task.surfaces, self.observations
-        return gp.Refits(lambda n, earlier: surfaces.fit(observations[:n], earlier), self.first)
+        surfaces, samples = self.task.surfaces, self.samples
+        return gp.Refits(lambda n, earlier: surfaces.fit(samples.sites(n), earlier), self.first)
 
     def _current_pool(self) -> Pool:
         count = len(self.observations)
         mark = self.mark(count)
         if self._pool and self._pool[0] == mark:
             _, seen, pool = self._pool
+            news = self.observations[seen:]
         else:
-            seen, pool = mark, self.task.pool(self.belief(mark), mark)
+            pool = self.task.draw(self.belief(mark), mark).pool()
             # Sites where nothing worked would otherwise look ever more attractive.
-            for observation in self.observations[:mark]:
-                if observation.mean is None:
-                    pool = pool.updated(observation)
-        for observation in self.observations[seen:]:
-            pool = pool.updated(observation)
+            failures = [trial for trial in self.observations[:mark] if trial.mean is None]
+            news = failures + self.observations[mark:]
+        pool = pool.updated(news)
         self._pool = mark, count, pool
         return pool
 
@@ -180,7 +180,7 @@ class Engine:
         return Choice(Observation(x, (alternative,), pace.replicates(tally.samples)), "random")
 
     def _best(self, pool: Pool, tally: "_Tally") -> Choice:
-        replicates, points = self.task.pace.replicates(tally.samples), slice(None)
+        replicates, points = self.task.pace.replicates(tally.samples), slice(len(pool.draw.x))
         if callable(self.task.rule):
             start = tally.total % _HYPERCUBES * _CANDIDATES
             points = slice(start, start + _CANDIDATES)

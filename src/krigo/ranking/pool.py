@@ -8,52 +8,79 @@ lowers the variance at u by c(u, x)²/(v(x) + τ²), so to first order the expec
 The pool serves both as the candidates x and as the points u, drawn where the loss lies.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking.domain import resample
 from krigo.ranking.quadrature import Quadrature
 from krigo.ranking.statistics import TINY
 from krigo.ranking.surfaces import Belief, Observation, Surfaces
 
+# Encoded points this close are one site: a trip through the user's units may round them.
+_SAME_SITE = 1e-6
 
-@dataclass(frozen=True, eq=False)
-class Pool:
-    surfaces: Surfaces
+
+class Draw(NamedTuple):
+    """Candidate points under a belief, with weights for integration over F if the rule needs it."""
+
+    belief: Belief
     x: Floats
-    weight: Floats | None  # for integration over F; pointwise rules need none
-    views: list[gp.View]
-    noise: Floats  # (surfaces, points): the variance of one sample
-
-    @classmethod
-    def at(cls, belief: Belief, x: Floats, weight: Floats | None = None) -> Self:
-        views = [posterior.at(x, joint=weight is not None) for posterior in belief.posteriors]
-        noise = np.array([posterior.prior.noise(x) for posterior in belief.posteriors])
-        return cls(belief.surfaces, x, weight, views, noise)
+    weight: Floats | None = None
 
     @classmethod
     def in_doubt(cls, belief: Belief, quadrature: Quadrature, n: int, rng: Generator) -> Self:
         """Up to n of the quadrature's points, by importance sampling on their loss."""
         x, weight, mean, variance = quadrature
         if len(x) <= n:
-            return cls.at(belief, x, weight)
+            return cls(belief, x, weight)
         # Boundaries will shift while the pool is in use, so draw it from a wider band.
         doubt = (belief.surfaces.sensitivity(mean.T, 2 * variance.T) * variance.T).sum(0) + TINY
         chance = np.sqrt(weight * doubt / doubt.max() + TINY)
         chance *= n / chance.sum()
         chosen = np.unique(resample(chance, n, rng))
-        return cls.at(belief, x[chosen], weight[chosen] / np.minimum(chance[chosen], 1))
+        return cls(belief, x[chosen], weight[chosen] / np.minimum(chance[chosen], 1))
 
-    def updated(self, observation: Observation) -> Self:
+    def pool(self, guests: Sequence[Floats] | Floats = ()) -> "Pool":
+        """The pool of these points, followed by guests that carry no weight."""
+        x, posteriors = np.vstack([self.x, *guests]), self.belief.posteriors
+        views: list[Any] = [posterior.at(x) for posterior in posteriors]
+        if self.weight is not None:
+            views = [view.joint() for view in views]
+        return Pool(self, x, views, np.array([p.prior.noise(x) for p in posteriors]))
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    draw: Draw
+    x: Floats
+    views: list[Any]  # a gp.JointView for each surface if there are weights, or else a gp.View
+    noise: Floats  # (surfaces, points): the variance of one sample
+    seen: tuple[Observation, ...] = ()
+
+    @property
+    def surfaces(self) -> Surfaces:
+        return self.draw.belief.surfaces
+
+    def updated(self, observations: Sequence[Observation]) -> "Pool":
+        """The pool after these observations too. Any at new points cost a fresh start."""
+        points = [_find(self.x, observation.x) for observation in observations]
+        if None in points:
+            x = self.x
+            for observation in observations:
+                if _find(x, observation.x) is None:
+                    x = np.vstack([x, observation.x])
+            return self.draw.pool(x[len(self.draw.x) :]).updated([*self.seen, *observations])
         views = list(self.views)
-        for surface, mean, _ in self.surfaces.split(observation):
-            views[surface] = views[surface].updated(observation.x, mean, observation.size)
-        return replace(self, views=views)
+        for point, observation in zip(points, observations, strict=True):
+            for surface, mean, _ in self.surfaces.split(observation):
+                noise = self.noise[surface, point] / observation.size
+                views[surface] = views[surface].updated(point, mean, noise)
+        return Pool(self.draw, self.x, views, self.noise, (*self.seen, *observations))
 
     def beliefs(self) -> tuple[Floats, Floats]:
         mean = np.array([view.mean for view in self.views])
@@ -61,7 +88,17 @@ class Pool:
 
     def gain(self, replicates: int) -> Floats:
         """The fall in expected loss from a trial of each surface at each point."""
-        assert self.weight is not None
-        stakes = self.weight * self.surfaces.sensitivity(*self.beliefs())
+        weight = self.draw.weight
+        assert weight is not None
+        stakes = self.surfaces.sensitivity(*self.beliefs())
+        stakes[:, : len(weight)] *= weight
+        stakes[:, len(weight) :] = 0
         each = zip(stakes, self.views, self.noise / replicates, strict=True)
         return np.array([view.variance_reduction(stake, noise) for stake, view, noise in each])
+
+
+def _find(points: Floats, x: Floats) -> int | None:
+    offsets = points - x
+    distances = np.einsum("ij,ij->i", offsets, offsets)
+    nearest = int(distances.argmin())
+    return nearest if distances[nearest] < _SAME_SITE**2 else None

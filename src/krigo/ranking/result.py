@@ -11,7 +11,6 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking import statistics
 from krigo.ranking.engine import Engine
-from krigo.ranking.pool import Pool
 from krigo.ranking.quadrature import Quadrature
 from krigo.ranking.rules import NOT_ADAPTIVE
 from krigo.ranking.surfaces import Belief
@@ -72,7 +71,7 @@ class Ranking:
 
     def choose(self, points: Table) -> NDArray[np.str_]:
         """The name of the best alternative at each point."""
-        return np.array(self.alternatives)[self._beliefs(points)[0].argmin(0)]
+        return np.asarray(np.take(self.alternatives, self._beliefs(points)[0].argmin(0)))
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of being the best at each point."""
@@ -97,13 +96,9 @@ class Ranking:
         replicates = task.pace.replicates(self.samples)
         blocks = []
         with gp.single_threaded():
-            base = task.pool(self._belief, trials)
+            draw = task.draw(self._belief, trials)
             for block in np.array_split(x, 1 + len(x) // _SCORE_BLOCK):
-                pool = Pool.at(self._belief, block)
-                if base.weight is not None:
-                    weight = np.concatenate([np.zeros(len(block)), base.weight])
-                    pool = Pool.at(self._belief, np.concatenate([block, base.x]), weight)
-                score = task.score(pool, slice(len(block)), replicates, trials)
+                score = task.score(draw.pool(block), slice(len(draw.x), None), replicates, trials)
                 blocks.append(np.broadcast_to(score, (len(self.alternatives), len(block))))
         return self._frame(np.concatenate(blocks, axis=1), points)
 
@@ -181,7 +176,7 @@ class Ranking:
             name = self.alternatives[counts.index(0)]
             raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
         with gp.single_threaded():
-            return self._task.believe(self._engine.observations)
+            return self._engine.fresh_belief(len(self._engine.observations))
 
     @cached_property
     def _quadrature(self) -> Quadrature:

@@ -58,9 +58,11 @@ Rule = Callable[[Candidates], Floats]
 
 def gap_sur(c: Candidates) -> Floats:
     """The fall in the M-gap if one variance fell and the means stayed."""
-    sampled = np.eye(len(c.mean), dtype=bool)[:, :, None]
+    # One case for a trial of each alternative, and a last one for no trial.
+    sampled = np.eye(len(c.mean), len(c.mean) + 1, dtype=bool)[:, :, None]
     variance = np.where(sampled, c.next_variance[:, None], c.variance[:, None])
-    return np.asarray((c.m_gap - statistics.m_gap(c.mean[:, None], variance)) / c.cost)
+    loss = statistics.m_gap(c.mean[:, None], variance)
+    return np.asarray((loss[-1] - loss[:-1]) / c.cost)
 
 
 def _sd_reduction(c: Candidates) -> Floats:

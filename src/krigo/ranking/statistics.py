@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats
 
 # Keeps 0/0 away from beliefs that are certain; its square root is still a normal number.
 TINY = 1e-280
@@ -18,7 +18,7 @@ _NODES = np.concatenate([[-8, -6, -5, -4], np.linspace(-3.5, 3.5, 29), [4, 5, 6,
 
 
 def density(z: Floats) -> Floats:
-    return np.exp(-0.5 * np.minimum(np.abs(z), 37) ** 2) / math.sqrt(2 * math.pi)
+    return np.asarray(np.exp(-0.5 * np.minimum(np.abs(z), 37) ** 2) / math.sqrt(2 * math.pi))
 
 
 def shortfall(gap: Floats, sd: Floats) -> Floats:
@@ -33,12 +33,10 @@ def gaps(m: Floats) -> Floats:
     return np.asarray(np.maximum(m, second) - lowest)
 
 
-def contests(m: Floats, v: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each alternative against the leader: the gap, its sd, and 1 where it is the leader."""
-    leader, points = m.argmin(0), np.arange(m.shape[1])
-    leads = np.zeros(m.shape)
-    leads[leader, points] = 1
-    return m - m[leader, points], np.sqrt(v + v[leader, points] + TINY), leads
+def contests(m: Floats, v: Floats) -> tuple[Floats, Floats, Bools]:
+    """Each alternative against the leader: the gap, its sd, and whether it is the leader."""
+    leads = m.argmin(0) == np.arange(len(m))[:, None]
+    return m - m.min(0), np.sqrt(v + (v * leads).sum(0) + TINY), leads
 
 
 def margin(m: Floats, v: Floats) -> Floats:

@@ -52,7 +52,7 @@ class RankStrategy:
             with gp.single_threaded():
                 met = task.survey(engine.belief(mark), mark).expected_loss() < 1.5 * tolerance
                 if met:
-                    final = task.integrate(task.believe(engine.observations[:mark]))
+                    final = task.integrate(engine.fresh_belief(mark))
                     met = final.expected_loss() <= tolerance
             self._verdict = engine, mark, met
         return self._verdict[2]

@@ -1,5 +1,6 @@
 """From observations to a fitted surface for each alternative."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -40,7 +41,7 @@ class Surfaces:
             if mean is None or comoment is None:
                 yield alternative, None, 0.0
             else:
-                yield alternative, mean[i], comoment[i, i]
+                yield alternative, mean.item(i), comoment.item(i, i)
 
     def beliefs(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The alternatives' means, with lower better, and variances, from the surfaces'."""
@@ -50,19 +51,10 @@ class Surfaces:
         """How fast the local loss grows with each surface's variance, given the beliefs."""
         # For a rival and the leader alike, dG(Δ, s)/d(s²) = φ(Δ/s)/2s.
         gap, sd, leads = statistics.contests(mean, variance)
-        rivals = (1 - leads) * statistics.density(gap / sd) / (2 * sd)
-        return np.asarray(rivals + leads * rivals.sum(0))
+        rivals = np.where(leads, 0, statistics.density(gap / sd) / (2 * sd))
+        return np.where(leads, rivals.sum(0), rivals)
 
-    def sites(self, observations: Sequence[Observation]) -> list[gp.Sites]:
-        rows: list[list[tuple[Floats, float, float, float]]] = [[] for _ in self.models]
-        for observation in observations:
-            for surface, mean, scatter in self.split(observation):
-                if mean is not None:
-                    rows[surface].append((observation.x, float(observation.size), mean, scatter))
-        return [gp.Sites(*map(np.array, zip(*own, strict=True))).merged() for own in rows]
-
-    def fit(self, observations: Sequence[Observation], earlier: list[Fit] | None) -> list[Fit]:
-        sites = self.sites(observations)
+    def fit(self, sites: list[gp.Sites], earlier: list[Fit] | None) -> list[Fit]:
         # A surface whose samples are all equal borrows its sense of scale from the others.
         levels = np.ptp([own.mean[0] for own in sites])
         spread = max(own.spread() for own in sites) or float(levels) or 1.0
@@ -75,8 +67,8 @@ class Surfaces:
                 fits.append(Fit(gp.fit(model, own, start=start, fallback_spread=spread), own))
         return fits
 
-    def condition(self, fits: list[Fit], observations: Sequence[Observation]) -> "Belief":
-        each = zip(self.models, fits, self.sites(observations), strict=True)
+    def condition(self, fits: list[Fit], sites: list[gp.Sites]) -> "Belief":
+        each = zip(self.models, fits, sites, strict=True)
         return Belief(self, [gp.condition(model, fit.prior, own) for model, fit, own in each])
 
 
@@ -89,3 +81,33 @@ class Belief:
         """Each alternative's mean, with lower better, and variance at each point."""
         mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
         return self.surfaces.beliefs(mean, variance)
+
+
+class Samples:
+    """Each surface's trial summaries, in the order observed."""
+
+    def __init__(self, surfaces: Surfaces) -> None:
+        self._surfaces = surfaces
+        self._count = 0
+        # A row is (how many observations came before, size, mean, scatter, *x).
+        self._rows: list[list[tuple[float, ...]]] = [[] for _ in surfaces.models]
+        self._last: tuple[int, list[gp.Sites]] = (0, [])
+
+    def add(self, observation: Observation) -> None:
+        x = observation.x.tolist()
+        for surface, mean, scatter in self._surfaces.split(observation):
+            if mean is not None:
+                self._rows[surface].append((self._count, observation.size, mean, scatter, *x))
+        self._count += 1
+
+    def fewest(self) -> int:
+        """The number of trials of the surface that has had the fewest."""
+        return min(map(len, self._rows))
+
+    def sites(self, count: int) -> list[gp.Sites]:
+        """Each surface's sites after the first `count` observations."""
+        if self._last[0] != count:
+            tables = [np.array(rows[: bisect_left(rows, (count,))]) for rows in self._rows]
+            sites = [gp.Sites(t[:, 4:], t[:, 1], t[:, 2], t[:, 3]).merged() for t in tables]
+            self._last = count, sites
+        return self._last[1]

@@ -3,7 +3,6 @@
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +47,7 @@ class Simulators:
         start = time.perf_counter()
         samples = [self._sample(trial, name) for name in trial.alternatives]
         seconds = time.perf_counter() - start
-        return replace(outcome_of(trial, samples, self._terms), seconds=seconds)
+        return outcome_of(trial, samples, self._terms)._replace(seconds=seconds)
 
     def _sample(self, trial: Trial, alternative: str) -> Samples:
         takes = self._bindings[alternative].extras

@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
@@ -96,7 +95,7 @@ class Study(Generic[R]):
         outcome = value if isinstance(value, Outcome) else read_told(trial, value, self._terms)
         if trial.id in self._history.outcomes:
             raise ValueError(f"trial {trial.id} already has a result")
-        self._history.record(trial.id, replace(outcome, finished=time.time()))
+        self._history.record(trial.id, outcome._replace(finished=time.time()))
 
     def add(self, params: Mapping[str, Any], value: Any, alternative: str = "") -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
@@ -104,7 +103,7 @@ class Study(Generic[R]):
             raise ValueError(
                 f"alternative must be one of {self._terms.alternatives}, not {alternative!r}"
             )
-        objective = value.get(self._terms.outputs[0]) if isinstance(value, Mapping) else value
+        objective: Any = value.get(self._terms.outputs[0]) if isinstance(value, Mapping) else value
         replicates = max(1, np.size(objective))
         proposal = Proposal(self.space.check(params), (alternative,), replicates, "added")
         trial = self._numbered(proposal)
@@ -155,4 +154,5 @@ class Study(Generic[R]):
 
 def _copy(trial: Trial) -> Trial:
     """Users may change the dict that they are given; the history's own must stay."""
-    return replace(trial, params=dict(trial.params))
+    params = dict(trial.params)
+    return Trial(trial.id, params, trial.alternatives, trial.replicates, trial.origin, trial.seed)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -46,17 +47,16 @@ class Trial:
         return np.random.default_rng(self.seed)
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
+class Outcome(NamedTuple):
     status: Status
     moments: Moments | None = None
     error: str = ""  # why it failed, or why its first dropped sample did
     dropped: int = 0
-    notes: Mapping[str, Any] = field(default_factory=dict)  # outputs that are not numbers
+    notes: Mapping[str, Any] = {}  # outputs that are not numbers
     seconds: float | None = None  # how long it ran
     finished: float | None = None  # when it was told, in seconds since 1970
 
 
 def derive_seed(*keys: int) -> int:
     """A seed that depends on the keys alone, in the 31 bits that any program accepts."""
-    return int(np.random.SeedSequence(keys).generate_state(1)[0]) >> 1
+    return int.from_bytes(blake2b(repr(keys).encode(), digest_size=4).digest()) >> 1
