@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from krigo.arrays import Floats
+from krigo.checks import check_choice, check_flag, check_positive
 from krigo.gp.fitting import Model, condition, fit
 from krigo.gp.kernel import FAMILIES
 from krigo.gp.posterior import Constant, Field, Posterior
@@ -26,6 +27,7 @@ class GP:
         kernel: "matern52", "matern32" or "squared-exponential".
         lengthscale: One for all variables, one for each in order, or some by name. That of a
             log variable is in units of its natural logarithm.
+        bends: Whether a learned length scale may grow or shrink along its variable.
         variance: The variance of the surface about its trend.
         mean: The trend: "constant" or "linear" with unknown coefficients, a number, or a
             function of the variables.
@@ -35,19 +37,21 @@ class GP:
 
     kernel: str = "matern52"
     lengthscale: float | Sequence[float] | Mapping[str, float] | None = None
+    bends: bool = True
     variance: float | None = None
     mean: float | Callable[..., float] | Literal["constant", "linear"] = "constant"
     noise_sd: float | Callable[..., float] | Literal["auto", "constant", "varying"] = "auto"
 
     def __post_init__(self) -> None:
-        if self.kernel not in FAMILIES:
-            raise ValueError(f"kernel must be one of {list(FAMILIES)}, not {self.kernel!r}")
+        check_choice("kernel", self.kernel, FAMILIES)
+        check_flag("bends", self.bends)
         lengths = self.lengthscale
         if isinstance(lengths, Mapping):
             lengths = list(lengths.values())
-        for name, values in [("lengthscale", lengths), ("variance", self.variance)]:
-            if values is not None and not all(_is_number(v) and v > 0 for v in np.ravel(values)):
-                raise ValueError(f"{name} must be positive and finite, not {values!r}")
+        if lengths is not None and not all(_is_number(v) and v > 0 for v in np.ravel(lengths)):
+            raise ValueError(f"lengthscale must be positive and finite, not {self.lengthscale!r}")
+        if self.variance is not None:
+            check_positive("variance", self.variance)
         _check_field("mean", self.mean, ("constant", "linear"), -math.inf)
         _check_field("noise_sd", self.noise_sd, ("auto", "constant", "varying"), 0)
 
@@ -61,7 +65,7 @@ class GP:
         sites = _read_sites(space, x, y)
         model = self.encoded(space)
         with single_threaded():
-            return FittedGP(space, condition(model, fit(model, sites), sites))
+            return FittedGP(space, sites, condition(model, fit(model, sites), sites))
 
     def encoded(self, space: Space) -> Model:
         """The same model over the encoded columns of `space`."""
@@ -70,6 +74,7 @@ class GP:
             space.categorical,
             self.kernel,
             None if self.lengthscale is None else self._lengthscales(space) / space.widths,
+            self.bends,
             self.variance,
             mean if isinstance(mean, str) else _field(mean, space, "the GP's mean", 1),
             sd if isinstance(sd, str) else _field(sd, space, "the GP's noise_sd", 2),
@@ -105,6 +110,7 @@ class FittedGP:
     """A `GP` conditioned on data."""
 
     space: Space
+    sites: Sites
     posterior: Posterior
 
     @property
@@ -128,19 +134,23 @@ class FittedGP:
 
     def update(self, x: Table | ArrayLike, y: ArrayLike) -> Self:
         """A model with these samples too, under the same hyperparameters."""
-        posterior = self.posterior
-        for point, size, mean, _ in zip(*_read_sites(self.space, x, y), strict=True):
+        posterior, news = self.posterior, _read_sites(self.space, x, y)
+        for point, size, mean, _ in zip(*news, strict=True):
             posterior = posterior.updated(point, mean, size)
-        return replace(self, posterior=posterior)
+        sites = Sites(*map(np.concatenate, zip(self.sites, news, strict=True))).merged()
+        return replace(self, sites=sites, posterior=posterior)
 
     def leave_one_out(self) -> LeaveOneOut:
         """If the model is right, residual/sd is standard normal."""
-        residual, variance = self.posterior.leave_one_out()
-        return LeaveOneOut(self.space.decode(self.posterior.x), residual, np.sqrt(variance))
+        posterior = self.posterior
+        if len(posterior.x) > len(self.sites.x):  # an update left replicates in separate rows
+            posterior = posterior.prior.condition(self.sites)
+        residual, variance = posterior.leave_one_out()
+        return LeaveOneOut(self.space.decode(posterior.x), residual, np.sqrt(variance))
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{name}={length:.3g}" for name, length in self.lengthscale.items())
-        sites = len(self.posterior.x)
+        sites = len(self.sites.x)
         return f"<GP on {sites} sites: length scales {lengths}; variance {self.variance:.3g}>"
 
 
@@ -171,7 +181,8 @@ def _is_number(value: object) -> bool:
 
 
 def _check_field(name: str, value: Any, words: tuple[str, ...], least: float) -> None:
-    if not (callable(value) or (_is_number(value) and value >= least) or value in words):
+    is_word = isinstance(value, str) and value in words
+    if not (is_word or callable(value) or (_is_number(value) and value >= least)):
         number = "a number" if least < 0 else "a non-negative number"
         raise ValueError(f"{name} must be {number}, a function or one of {words}, not {value!r}")
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.descent import descend
-from krigo.gp.kernel import FAMILIES, Kernel, Metric
+from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
+from krigo.gp.metric import Metric
 from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
 from krigo.gp.posterior import Constant, Field, Posterior, Prior
 from krigo.gp.sites import Sites
@@ -25,6 +26,7 @@ class Model:
     categorical: Bools
     family: str = "matern52"
     lengthscale: Floats | None = None  # NaN where it is to be learned
+    bends: bool = True  # whether a learned length scale may vary along its column
     variance: float | None = None
     trend: Field | Literal["constant", "linear"] = "constant"
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
@@ -58,6 +60,8 @@ def fit(
         estimate = sites.scatter / np.maximum(freedom, 1)
         return problem.solve(_smooth(model, sites, estimate, freedom), start)
     prior = problem.solve(None, start)
+    if model.noise == "auto" and len(np.unique(sites.mean)) < 0.7 * len(sites.mean):
+        return prior  # Single samples of a count often tie, and a run of ties looks like silence.
     for _ in range(2):
         varying = _smooth(model, sites, *_residual_variances(prior, sites))
         if varying is None:
@@ -115,9 +119,11 @@ class _Problem:
             Sites(x, size, mean / self.spread, scatter / unit),
             np.ones(len(x)) if noise is None else noise(x) / unit,
         )
-        given = np.full(x.shape[1] + 2, np.nan)
+        given = np.full(2 * x.shape[1] + 2, np.nan)
+        log_lengthscale, bend = given[:-2].reshape(2, -1)
         if model.lengthscale is not None:
-            given[:-2] = np.log(model.lengthscale)
+            log_lengthscale[:] = np.log(model.lengthscale)
+        bend[~np.isnan(log_lengthscale) | model.categorical | (not model.bends)] = 0
         if model.variance is not None:
             given[-2] = np.log(model.variance / unit)
         if noise is not None:
@@ -135,8 +141,9 @@ class _Problem:
     def _parameters(self, prior: Prior | None) -> Floats | None:
         if prior is None:
             return None
-        variances = np.array([prior.kernel.variance, prior.noise(self.sites.x).mean()])
-        return np.log(np.append(prior.kernel.metric.lengthscale, variances / self.spread**2))
+        metric, noise = prior.kernel.metric, prior.noise(self.sites.x).mean()
+        variances = np.array([prior.kernel.variance, noise]) / self.spread**2 + 1e-300
+        return np.concatenate([np.log(metric.lengthscale), metric.bend, np.log(variances)])
 
 
 def _hyperprior(d: int) -> tuple[Floats, Floats, Floats, Floats]:
@@ -147,6 +154,7 @@ def _hyperprior(d: int) -> tuple[Floats, Floats, Floats, Floats]:
     """
     table = np.array(
         [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
+        + [[1.0, 1.5, 1e-3, 1e3]] * d  # e^bend
         + [[1.0, 2.0, 1e-8, 1e6]]  # signal variance
         + [[1e-2, 4.0, 1e-14, 10.0]]  # noise variance
     )
@@ -158,7 +166,8 @@ def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats
     free = np.isnan(given)
     if not free.any():
         return given
-    centre, sd, low, high = (column[free] for column in _hyperprior(len(given) - 2))
+    d = len(given) // 2 - 1
+    centre, sd, low, high = (column[free] for column in _hyperprior(d))
     # Replicates make the likelihood far sharper in the noise than in the rest; L-BFGS-B
     # converges sooner in coordinates that even this out.
     size, scatter = likelihood.sites.size, likelihood.sites.scatter
@@ -179,8 +188,8 @@ def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats
 
     if start is None:
         # One start reads the data as a wiggly surface, the other as a smooth one under noise.
-        shifts = [[-1.0] * (len(given) - 2) + [0, -2], [0.3] * (len(given) - 2) + [0, 3]]
-        starts = [centre + np.array(shift)[free] for shift in shifts]
+        shifts = [np.repeat(row, [d, d, 1, 1]) for row in ([-1, 0, 0, -2], [0.3, 0, 0, 3])]
+        starts = [centre + shift[free] for shift in shifts]
     else:
         starts = [start[free].copy()]
     if free[-1] and freedom:

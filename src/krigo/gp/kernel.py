@@ -1,9 +1,7 @@
 """Covariance functions over the encoded space.
 
 Symbols
-    d   columns; a categorical column holds codes, which are only tested for equality
-    θ   (d,) length scales
-    q   squared scaled distance: Σ ((a − b)/θ)² over numeric columns + Σ [a ≠ b]/θ² over the rest
+    q   the squared scaled distance between two points
     ρ   a family's correlation, as a function of q
 """
 
@@ -12,9 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from krigo.arrays import Bools, Floats
+from krigo.arrays import Floats
+from krigo.gp.metric import Metric
 
 
 class Family(NamedTuple):
@@ -82,36 +80,6 @@ FAMILIES = {
     "matern32": Family(_matern32, _matern32_with_slope),
     "squared-exponential": Family(_squared_exponential, _squared_exponential_with_slope),
 }
-
-
-class Metric:
-    """The squared scaled distance q, and its derivatives."""
-
-    def __init__(self, lengthscale: Floats, categorical: Bools) -> None:
-        self.lengthscale = lengthscale
-        self.categorical = categorical
-        self._stretch = np.where(categorical, 0.0, 1 / lengthscale)
-        self._codes = np.flatnonzero(categorical).tolist()
-
-    def __call__(self, a: Floats, b: Floats) -> Floats:
-        # Differences, not the quicker |a|² + |b|² − 2ab, which cancels for close sites.
-        if len(a) == 1:  # as in every update, where cdist's checks would outweigh the work
-            q: Floats = (np.square(b - a) @ self._stretch**2)[None]
-        else:
-            q = cdist(a * self._stretch, b * self._stretch, "sqeuclidean")
-        for column in self._codes:
-            q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
-        return q
-
-    def lengthscale_gradient(self, x: Floats, weight: Floats) -> Floats:
-        """The gradient of Σ weight ∘ q(x, x) in log θ."""
-        # Σᵢⱼ wᵢⱼ (zᵢ − zⱼ)² = Σᵢ (row sum + column sum)ᵢ zᵢ² − 2 zᵀwz, for all columns at once
-        z = (x - 0.5) * self._stretch
-        totals = (weight.sum(0) + weight.sum(1)) @ z**2 - 2 * np.einsum("ij,ij->j", z, weight @ z)
-        for column in self._codes:
-            differs = x[:, column, None] != x[:, column]
-            totals[column] = weight.sum(where=differs) / self.lengthscale[column] ** 2
-        return np.asarray(-2 * totals)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The marginal likelihood of replicated samples, with its gradient.
 
 Symbols
-    p   (d + 2,) the parameters: log θ, log signal variance, log noise factor
+    p   (2d + 2,) the parameters: log length scales, bends, log signal variance, log noise factor
     C   k(sites, sites) + diag(σ²/size), where σ² = noise factor × noise shape
     α   C⁻¹ (site means)
 """
@@ -12,7 +12,8 @@ import numpy as np
 from scipy.linalg.lapack import dpotri, dpotrs
 
 from krigo.arrays import Floats
-from krigo.gp.kernel import Kernel, Metric
+from krigo.gp.kernel import Kernel
+from krigo.gp.metric import Metric
 from krigo.gp.posterior import cholesky
 from krigo.gp.sites import Sites
 
@@ -24,7 +25,8 @@ class Likelihood:
     noise_shape: Floats
 
     def kernel(self, p: Floats) -> Kernel:
-        metric = Metric(np.exp(p[:-2]), self.template.metric.categorical)
+        log_lengthscale, bend = p[:-2].reshape(2, -1)
+        metric = Metric(np.exp(log_lengthscale), self.template.metric.categorical, bend)
         return replace(self.template, metric=metric, variance=float(np.exp(p[-2])))
 
     def __call__(self, p: Floats) -> tuple[float, Floats]:
@@ -47,7 +49,7 @@ class Likelihood:
         np.fill_diagonal(weight, diagonal)
         slope *= weight
         gradient = np.empty(len(p))
-        gradient[:-2] = 0.5 * kernel.variance * kernel.metric.lengthscale_gradient(x, slope)
+        gradient[:-2] = 0.5 * kernel.variance * np.concatenate(kernel.metric.gradient(x, slope))
         gradient[-2] = 0.5 * kernel.variance * np.vdot(weight, correlation)
         gradient[-1] = 0.5 * diagonal @ (noise / size)
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.descent import descend
-from krigo.gp.kernel import FAMILIES, Metric
+from krigo.gp.kernel import FAMILIES
+from krigo.gp.metric import Metric
 from krigo.gp.sites import Sites
 
 _WEIGHTS = FAMILIES["squared-exponential"]
@@ -61,7 +62,7 @@ class SmoothNoise:
         weights *= self.estimate - fitted[:, None]
         weights *= np.outer(-0.5 * pull, self.freedom)
         by_lent = self.lent * pull @ (self.pooled - fitted)
-        return fitted, np.append(self.metric.lengthscale_gradient(self.x, weights), by_lent)
+        return fitted, np.append(self.metric.gradient(self.x, weights)[0], by_lent)
 
 
 def smooth_noise(
@@ -72,6 +73,10 @@ def smooth_noise(
     x, estimate, freedom = x[informative], estimate[informative], freedom[informative]
     if len(x) < _LEAST_SITES or not estimate.any():
         return None
+    # A variance of zero is no certainty: a rare event may be a sample or two away.
+    estimate = np.where(
+        estimate > 0, estimate, 2 * (freedom @ estimate) / freedom.sum() / (freedom + 1)
+    )
     freedom = freedom / (1 + freedom / _MOST_FREEDOM)
     d = x.shape[1]
     typical = np.append(np.full(d, np.log(0.2 * np.sqrt(d))), np.log(0.3))
@@ -106,6 +111,5 @@ def reconciled(smooth: Floats, sites: Sites) -> Floats:
     """
     freedom = np.maximum(sites.size - 1, 1)
     leeway = np.exp(8 / np.sqrt(freedom))
-    # A variance of zero is no certainty: a rare event may be a few samples away.
     upper = (sites.scatter + 10 * smooth) / freedom * leeway
     return np.clip(smooth, sites.scatter / freedom / leeway, upper)

@@ -20,6 +20,7 @@ from krigo.ranking.pool import Draw, Pool
 from krigo.ranking.quadrature import Quadrature, refined
 from krigo.ranking.rules import NOT_ADAPTIVE, Candidates, Rule
 from krigo.ranking.surfaces import Belief, Fit, Observation, Samples, Surfaces
+from krigo.study import how_many, price
 
 # A pointwise rule sees a different Latin hypercube at each step, from several drawn at once.
 _CANDIDATES, _HYPERCUBES = 100, 3
@@ -33,7 +34,7 @@ class Task:
     surfaces: Surfaces
     domain: Domain
     pace: Pace
-    costs: Floats
+    costs: tuple[float, ...]
     budget: float
     seed: int
     rule: Rule | Literal["integrated", "uniform", "lhs"]
@@ -63,7 +64,7 @@ class Task:
 
     def score(self, pool: Pool, points: slice, replicates: int, trials: int) -> Floats:
         """The rule's score of some of the pool's points."""
-        cost = self.costs[:, None]
+        cost = np.array(self.costs)[:, None]
         if not callable(self.rule):
             return np.asarray(pool.gain(replicates)[:, points] / cost)
         mean, variance = pool.beliefs()
@@ -88,7 +89,7 @@ class Engine:
         self.observations: list[Observation] = []
         self.first: int | None = None  # how many it took to complete the initial design
         self.samples = Samples(task.surfaces)
-        self._tally = _Tally(task.costs)
+        self._tally = _Tally([0] * len(task.costs), [0] * len(task.costs))
         self._pool: tuple[int, int, Pool] | None = None  # its mark, how many it has seen, itself
 
     def observe(self, observation: Observation) -> None:
@@ -105,14 +106,17 @@ class Engine:
             tally.add(trial)
         choices: list[Choice] = []
         pool = None
-        while len(choices) < count and tally.spent + task.costs.min() <= task.budget:
+        for _ in range(count):
+            remaining = task.budget - price(task.costs, tally.samples)
+            if not how_many(min(task.costs), remaining, 1):
+                break
             choice = self._without_model(tally)
             if choice is None:
                 pool = pool or self._current_pool()
                 if waiting:
                     pool, waiting = pool.updated(waiting), []
                 choice = self._best(pool, tally)
-            trial = self._affordable(choice.trial, task.budget - tally.spent)
+            trial = self._affordable(choice.trial, remaining)
             choices.append(Choice(trial, choice.origin))
             waiting.append(trial)
             tally.add(trial)
@@ -177,10 +181,10 @@ class Engine:
             return None
         alternative = int(rng.integers(len(task.costs)))
         x = task.domain.candidates(1, rng)[0]
-        return Choice(Observation(x, (alternative,), pace.replicates(tally.samples)), "random")
+        return Choice(Observation(x, (alternative,), pace.replicates(sum(tally.samples))), "random")
 
     def _best(self, pool: Pool, tally: "_Tally") -> Choice:
-        replicates, points = self.task.pace.replicates(tally.samples), slice(len(pool.draw.x))
+        replicates, points = self.task.pace.replicates(sum(tally.samples)), slice(len(pool.draw.x))
         if callable(self.task.rule):
             start = tally.total % _HYPERCUBES * _CANDIDATES
             points = slice(start, start + _CANDIDATES)
@@ -190,15 +194,11 @@ class Engine:
         return Choice(Observation(pool.x[points][point], alternatives, replicates), "model")
 
     def _affordable(self, trial: Observation, remaining: float) -> Observation:
-        costs = self.task.costs
-        price = sum(costs[alternative] for alternative in trial.alternatives)
-        if price * trial.size <= remaining:
-            return trial
-        if price > remaining:
-            return Observation(
-                trial.x, (int(costs.argmin()),), max(1, int(remaining / costs.min()))
-            )
-        return trial._replace(size=int(remaining / price))
+        costs, alternatives = self.task.costs, trial.alternatives
+        if not how_many(sum(costs[i] for i in alternatives), remaining, 1):
+            alternatives = (costs.index(min(costs)),)
+        size = how_many(sum(costs[i] for i in alternatives), remaining, trial.size)
+        return Observation(trial.x, alternatives, size)
 
     @cached_property
     def _design(self) -> Floats:
@@ -213,7 +213,7 @@ class Engine:
         noise = np.array([fit.prior.noise(fit.sites.x).mean() for fit in self._refits(self.first)])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
         taken = task.pace.initial_sites * task.pace.initial_replicates
-        wanted = np.maximum(share * task.budget / (share @ task.costs) - taken, 1e-9) / size
+        wanted = np.maximum(share * task.budget / np.dot(share, task.costs) - taken, 1e-9) / size
         counts = np.bincount(resample(wanted, max(1, round(wanted.sum())), rng))
         plan = [
             Observation(x, (alternative,), size)
@@ -224,23 +224,16 @@ class Engine:
 
 
 class _Tally:
-    """Running totals over trials."""
+    """Running totals over trials, for each alternative and in all."""
 
-    def __init__(self, costs: Floats) -> None:
-        self._costs = costs.tolist()
-        self.trials = [0] * len(costs)  # for each alternative
-        self.total = 0
-        self.samples = 0
-        self.spent = 0.0
+    def __init__(self, trials: list[int], samples: list[int], total: int = 0) -> None:
+        self.trials, self.samples, self.total = trials, samples, total
 
     def add(self, trial: Observation) -> None:
         self.total += 1
         for alternative in trial.alternatives:
             self.trials[alternative] += 1
-            self.samples += trial.size
-            self.spent += trial.size * self._costs[alternative]
+            self.samples[alternative] += trial.size
 
     def copy(self) -> "_Tally":
-        twin = object.__new__(_Tally)
-        vars(twin).update(vars(self), trials=list(self.trials))
-        return twin
+        return _Tally(self.trials[:], self.samples[:], self.total)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.checks import check_choice, check_count, check_positive
+from krigo.checks import check_between, check_choice, check_count, check_flag, check_positive
 from krigo.gp import GP
 from krigo.ranking import rules
 from krigo.ranking.engine import Task
@@ -77,12 +77,12 @@ class Rank:
                 object.__setattr__(self, option, check_count(option, count, least=1))
         if self.tolerance is not None:
             check_positive("tolerance", self.tolerance)
-        if not 0 <= self.epsilon <= 1:
-            raise ValueError(f"epsilon must be a probability, not {self.epsilon!r}")
+        check_flag("maximize", self.maximize)
+        check_between("epsilon", self.epsilon, 0, 1)
         for name, cost in self._each("costs", self.costs, 1.0).items():
             check_positive(f"the cost of {name!r}", cost)
-        if not all(0 <= c < math.inf for c in self._each("gamma", self.gamma, 1.0).values()):
-            raise ValueError(f"gamma must not be negative, but is {self.gamma!r}")
+        for gamma in self._each("gamma", self.gamma, 1.0).values():
+            check_between("gamma", gamma, 0, math.inf)
         if not all(isinstance(m, GP) for m in self._each("models", self.models, GP()).values()):
             raise TypeError(f"models must be a GP or a dict of them, not {self.models!r}")
 
@@ -102,7 +102,7 @@ class Rank:
             Surfaces(models, -1.0 if self.maximize else 1.0),
             domain_of(space, self.weights),
             self._pace(space, budget, costs),
-            costs,
+            tuple(costs.tolist()),
             math.inf if budget is None else budget,
             seed,
             self._rule(space),

@@ -16,7 +16,7 @@ from krigo.ranking.rules import NOT_ADAPTIVE
 from krigo.ranking.surfaces import Belief
 from krigo.ranking.translator import Translator
 from krigo.space import Table
-from krigo.study import History, trials_table
+from krigo.study import History, trials_table, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -118,16 +118,9 @@ class Ranking:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
         frames = []
         for name, posterior in zip(self.alternatives, self._belief.posteriors, strict=True):
-            points, residual, sd = gp.FittedGP(self.space, posterior).leave_one_out()
-            frames.append(
-                pd.concat(
-                    [
-                        pd.DataFrame({"alternative": name, "residual": residual, "sd": sd}),
-                        pd.DataFrame(points),
-                    ],
-                    axis=1,
-                )
-            )
+            residual, variance = posterior.leave_one_out()
+            columns: dict[str, Any] = self.space.decode(posterior.x) | {"alternative": name}
+            frames.append(with_columns(columns, [("residual", residual), ("sd", variance**0.5)]))
         return pd.concat(frames, ignore_index=True)
 
     def plot(self, kind: str = "map", **options: Any) -> "Figure":

@@ -70,13 +70,19 @@ def m_gap(m: Floats, v: Floats) -> Floats:
 
 def probabilities(m: Floats, v: Floats) -> Floats:
     """p_ℓ, the probability that ℓ is the lowest."""
-    k, p = m.shape
-    if k == 2:
+    if len(m) == 2:
         z = (m[1] - m[0]) / np.sqrt(v[0] + v[1] + TINY)
         return np.asarray(ndtr(np.array([z, -z])))
-    step = max(1, 2**18 // (k * k * len(_NODES)))
-    blocks = [_race(m[:, i : i + step], v[:, i : i + step]) for i in range(0, p, step)]
-    return np.concatenate([np.empty((k, 0)), *blocks], axis=1)
+    # The race costs k² at each point, so leave out those with less than a chance in 10⁹.
+    gap, sd, _ = contests(m, v)
+    order, contenders = (gap / sd).argsort(0), np.maximum((gap < 6 * sd).sum(0), 2)
+    result = np.zeros(m.shape)
+    for k in np.unique(contenders).tolist():
+        points = np.flatnonzero(contenders == k)
+        for block in np.array_split(points, 1 + len(points) * k * k * len(_NODES) // 2**18):
+            entries = order[:k, block], block
+            result[entries] = (probabilities if k == 2 else _race)(m[entries], v[entries])
+    return result
 
 
 def _race(m: Floats, v: Floats) -> Floats:
@@ -87,8 +93,7 @@ def _race(m: Floats, v: Floats) -> Floats:
     exact, however unequal the variances.
     """
     m = m - m.min(0)
-    sd = np.sqrt(v + TINY)
-    sd = np.maximum(sd, 1e-9 * (m + sd.max(0)))
+    sd = np.maximum(np.sqrt(v + TINY), 1e-9 * m)
     y = np.sort((m[:, None] + sd[:, None] * _NODES[:, None]).reshape(-1, m.shape[1]), axis=0)
     log_survival = log_ndtr(np.maximum((m[:, None] - y) / sd[:, None], -40))
     hazard = -np.diff(log_survival, axis=1)

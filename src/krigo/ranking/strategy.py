@@ -4,7 +4,7 @@ from krigo import gp
 from krigo.ranking.engine import Engine
 from krigo.ranking.result import Ranking
 from krigo.ranking.translator import Translator
-from krigo.study import History, Proposal
+from krigo.study import History, Proposal, how_many
 
 
 class RankStrategy:
@@ -31,12 +31,14 @@ class RankStrategy:
         ]
 
     def stop_reason(self, history: History) -> str | None:
-        terms = self._translator.terms
-        if terms.spent(history) + min(terms.costs.values()) > self._translator.task.budget:
+        translator, task = self._translator, self._translator.task
+        if not how_many(min(task.costs), task.budget - translator.terms.spent(history), 1):
             return "budget"
-        if self._tolerance and self._meets(self._tolerance, self._translator.engine(history)):
-            return "tolerance"
-        return None
+        if self._tolerance is None:
+            return None
+        # Halfway through a batch, a mere look must not fix the order of its results.
+        engine = translator.as_last_fed if history.pending else translator.engine(history)
+        return "tolerance" if self._meets(self._tolerance, engine) else None
 
     def conclude(self, history: History, stop_reason: str | None) -> Ranking:
         return Ranking(self._translator.restarted(), history, self._rule, stop_reason)

@@ -12,19 +12,19 @@ class Translator:
     def __init__(self, task: Task, space: Space, terms: Terms) -> None:
         self.task, self.space, self.terms = task, space, terms
         self._position = {name: i for i, name in enumerate(terms.alternatives)}
-        self._engine, self._seen, self._revisions = Engine(task), 0, 0
+        self.as_last_fed, self._seen, self._revisions = Engine(task), 0, 0
 
     def restarted(self) -> "Translator":
         return Translator(self.task, self.space, self.terms)
 
     def engine(self, history: History) -> Engine:
         if history.revisions != self._revisions:
-            self._engine, self._seen, self._revisions = Engine(self.task), 0, history.revisions
+            self.as_last_fed, self._seen, self._revisions = Engine(self.task), 0, history.revisions
         for trial, outcome in history.told_since(self._seen):
             if outcome.status in ("ok", "failed"):
-                self._engine.observe(self.observation(trial, outcome))
+                self.as_last_fed.observe(self.observation(trial, outcome))
         self._seen = len(history.told)
-        return self._engine
+        return self.as_last_fed
 
     def observation(self, trial: Trial, outcome: Outcome | None = None) -> Observation:
         x = self.space.encode_point(trial.params)

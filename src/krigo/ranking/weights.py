@@ -17,9 +17,10 @@ _LARGEST_GRID = 2048
 
 def domain_of(space: Space, weights: Weights) -> Domain:
     if weights is None or callable(weights):
-        density = None if weights is None else _encoded_density(weights, space)
-        grid = space.grid(_LARGEST_GRID)
-        return Box(space, density) if grid is None else Points.weighted(grid, density)
+        density = None if weights is None else _density(weights, space)
+        if (grid := space.grid(_LARGEST_GRID)) is not None:
+            return Points.weighted(grid, density)
+        return Box(space, None if density is None else _per_encoded_unit(density, space))
     x = space.snap(space.encode(weights))
     x = x[space.feasible(x)]
     if not len(x):
@@ -28,17 +29,21 @@ def domain_of(space: Space, weights: Weights) -> Domain:
     return Points.weighted(x[np.lexsort(x.T)])
 
 
-def _encoded_density(function: Callable[..., float], space: Space) -> gp.Field:
+def _density(function: Callable[..., float], space: Space) -> gp.Field:
     field = gp.field_of(function, space, "weights")
-    is_log = np.array([getattr(variable, "log", False) for variable in space.variables.values()])
-    stretch = space.widths * is_log
 
     def density(x: Floats) -> Floats:
         values = field(x)
         if (values < 0).any():
             point = space.decode_point(x[values.argmin()])
             raise ValueError(f"weights must not be negative, but is {values.min()} at {point}")
-        # The user's density is per unit of a variable, and a log column's steps are not equal.
-        return np.asarray(values * np.exp(np.where(space.active(x), x - 0.5, 0) @ stretch))
+        return values
 
     return density
+
+
+def _per_encoded_unit(density: gp.Field, space: Space) -> gp.Field:
+    """The user's density is per unit of a variable, and a log column's steps are not equal."""
+    is_log = np.array([getattr(variable, "log", False) for variable in space.variables.values()])
+    stretch = space.widths * is_log
+    return lambda x: density(x) * np.exp(np.where(space.active(x), x - 0.5, 0) @ stretch)

@@ -1,10 +1,10 @@
 """Trials, their history, ask/tell and the runner. Nothing here knows a model."""
 
-from krigo.study.goal import Goal, Strategy, Terms
+from krigo.study.goal import Goal, Strategy, Terms, how_many, price
 from krigo.study.history import History
 from krigo.study.runner import TrialError
 from krigo.study.study import Finished, Study
-from krigo.study.table import trials_table
+from krigo.study.table import trials_table, with_columns
 from krigo.study.trial import Outcome, Proposal, Trial
 
 __all__ = [
@@ -18,5 +18,8 @@ __all__ = [
     "Terms",
     "Trial",
     "TrialError",
+    "how_many",
+    "price",
     "trials_table",
+    "with_columns",
 ]

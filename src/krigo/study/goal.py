@@ -1,6 +1,7 @@
 """What a study needs from a task such as ranking. The study itself knows no model."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
@@ -25,7 +26,12 @@ class Terms:
         return tuple(self.costs)
 
     def spent(self, history: History) -> float:
-        return sum(cost * history.samples[name] for name, cost in self.costs.items())
+        return price(self.costs.values(), (history.samples[name] for name in self.costs))
+
+
+def price(costs: Iterable[float], samples: Iterable[int]) -> float:
+    """The total cost, rounded so that ten samples at 0.1 come to exactly 1."""
+    return round(sum(map(operator.mul, costs, samples)), 9)
 
 
 class Strategy(Protocol[R_co]):
@@ -48,3 +54,8 @@ class Goal(Protocol[R_co]):
     def terms(self) -> Terms: ...
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[R_co]: ...
+
+
+def how_many(cost: float, remaining: float, wanted: int) -> int:
+    """How many of the wanted samples the rest of a budget pays for."""
+    return int(min(wanted, max(0, remaining / cost + 1e-9)))

@@ -26,10 +26,11 @@ class Samples:
     error: str = ""
 
 
-def describe(trial: Trial, alternative: str) -> str:
+def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
     """Enough to run it again by hand."""
+    seed = trial.seed_of(alternative) if seed is None else seed
     who = f"alternative {alternative!r}" if alternative else "the objective"
-    return f"{who} at {trial.params} (trial {trial.id}, seed {trial.seed})"
+    return f"{who} at {trial.params} (trial {trial.id}, seed {seed})"
 
 
 def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Samples:
@@ -95,7 +96,7 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
 
     error = samples[culprit].error
     if terms.on_error == "stop":
-        raise refusal_to_drop(trial, trial.alternatives[culprit], error)
+        raise refusal_to_drop(describe(trial, trial.alternatives[culprit]), error)
     sound = np.isfinite([part.outputs[name] for part in samples for name in terms.outputs]).all(0)
     if terms.on_error == "fail" or not sound.any():
         dropped = trial.replicates * (terms.on_error == "drop")
@@ -103,9 +104,9 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
     return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
 
 
-def refusal_to_drop(trial: Trial, alternative: str, error: str) -> ResultError:
+def refusal_to_drop(call: str, error: str) -> ResultError:
     return ResultError(
-        f"{describe(trial, alternative)}: {error}. Dropping the sample would bias the mean, so "
+        f"{call}: {error}. Dropping the sample would bias the mean, so "
         'fix the cause and go on, or pass on_error="drop" to have such samples dropped and counted.'
     )
 

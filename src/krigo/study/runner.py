@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class TrialError(RuntimeError):
     """A trial stopped the run. `study` holds every result so far, and can be run again."""
 
-    def __init__(self, message: str, study: "Study[Any]", trial: Trial) -> None:
+    def __init__(self, message: str, study: "Study[Any]", trial: Trial | None) -> None:
         super().__init__(f"{message}\nThe results so far are in this error's .study.")
         self.study = study
         self.trial = trial
@@ -32,7 +32,10 @@ def run(
         while unfinished or not study.stop_reason:
             if time.monotonic() >= deadline:
                 return "time limit"
-            trial = unfinished.pop(0) if unfinished else study.ask()
+            try:
+                trial = unfinished.pop(0) if unfinished else study.ask()
+            except Exception as error:
+                raise TrialError(f"no trial could be chosen: {error!r}", study, None) from error
             try:
                 outcome = simulators(trial)
             except ResultError as error:

@@ -51,8 +51,7 @@ class Simulators:
 
     def _sample(self, trial: Trial, alternative: str) -> Samples:
         takes = self._bindings[alternative].extras
-        position = trial.alternatives.index(alternative)
-        seed = derive_seed(trial.seed, position) if position else trial.seed
+        seed = trial.seed_of(alternative)
         extras: dict[str, Any] = {"seed": seed, "replicates": trial.replicates}
         if "rng" in takes:
             extras["rng"] = np.random.default_rng(seed)
@@ -63,18 +62,24 @@ class Simulators:
             if replicate and "seed" in takes:
                 extras["seed"] = derive_seed(seed, 0, replicate)
             parts.append(self._call(trial, alternative, 1, extras))
-            if parts[-1].error and self._terms.on_error == "stop":
-                raise refusal_to_drop(trial, alternative, parts[-1].error)
         return joined(parts)
 
     def _call(self, trial: Trial, alternative: str, count: int, extras: dict[str, Any]) -> Samples:
+        stop = self._terms.on_error == "stop"
+
+        def call() -> str:
+            return describe(trial, alternative, extras["seed"])
+
         try:
             returned = self._bindings[alternative](trial.params, **extras)
         except Exception as error:
-            if self._terms.on_error == "stop":
-                raise refusal_to_drop(trial, alternative, f"it raised {error!r}") from error
+            if stop:
+                raise refusal_to_drop(call(), f"it raised {error!r}") from error
             return failed_samples(count, self._terms.outputs, traceback.format_exc())
         try:
-            return read_samples(returned, count, self._terms.outputs)
+            samples = read_samples(returned, count, self._terms.outputs)
         except ResultError as error:
-            raise ResultError(f"{describe(trial, alternative)}: {error}") from None
+            raise ResultError(f"{call()}: {error}") from None
+        if samples.error and stop:
+            raise refusal_to_drop(call(), samples.error)
+        return samples

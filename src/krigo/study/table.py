@@ -1,7 +1,7 @@
 """A history as a DataFrame."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -36,12 +36,18 @@ def trials_table(history: History, space: Space, terms: Terms) -> pd.DataFrame:
     names = dict.fromkeys(name for row in outputs for name in row)
     others = [(name, [row.get(name) for row in outputs]) for name in names]
     others += [(name, [row[i] for row in details]) for i, name in enumerate(_DETAIL_COLUMNS)]
+    table = with_columns(columns, others)
+    return table.drop(columns="alternative") if terms.alternatives == ("",) else table
+
+
+def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> pd.DataFrame:
+    """A table of both. One of the others whose name is taken gets an underscore after it."""
+    columns = dict(columns)
     for name, values in others:
         while name in columns:
             name += "_"
         columns[name] = values
-    table = pd.DataFrame(columns)
-    return table.drop(columns="alternative") if terms.alternatives == ("",) else table
+    return pd.DataFrame(columns)
 
 
 def _rows(
@@ -62,5 +68,5 @@ def _rows(
         yield (
             (alternative, trial.replicates, value, status),
             outputs,
-            (sd, outcome.dropped, trial.origin, trial.seed, seconds, outcome.error),
+            (sd, outcome.dropped, trial.origin, trial.seed_of(alternative), seconds, outcome.error),
         )

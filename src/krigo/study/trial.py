@@ -41,6 +41,11 @@ class Trial:
             raise AttributeError(f"this trial runs all of {self.alternatives}: use .alternatives")
         return self.alternatives[0]
 
+    def seed_of(self, alternative: str) -> int:
+        """The seed for one alternative; that of the first is the trial's own."""
+        position = self.alternatives.index(alternative)
+        return derive_seed(self.seed, position) if position else self.seed
+
     @cached_property
     def rng(self) -> np.random.Generator:
         """The trial's own random stream."""

@@ -1,0 +1,71 @@
+"""Distances between encoded points, and their derivatives.
+
+Symbols
+    d   columns; a categorical column holds codes, which are only tested for equality
+    θ   (d,) length scales
+    β   (d,) bends: a column's steps count e^β times as much at its low end as at its high end
+    u   a bent column: log(1 + (e^β − 1) x)/β on [0, 1], which tends to x as β → 0
+    q   Σ ((u − u′)/θ)² over numeric columns + Σ [x ≠ x′]/θ² over the rest
+
+Bends serve surfaces that are steep at one end of a range, like an epidemic's size near no
+infections or a queue's length near full load. One length scale for the whole range would be too
+long at that end, and so falsely sure, and too short everywhere else.
+"""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from krigo.arrays import Bools, Floats
+
+_LEAST_BEND = 1e-5  # stands in for 0, where the formulas are 0/0
+
+
+class Metric:
+    def __init__(self, lengthscale: Floats, categorical: Bools, bend: Floats | None = None) -> None:
+        self.lengthscale = lengthscale
+        self.categorical = categorical
+        self.bend = np.zeros(len(lengthscale)) if bend is None else bend
+        self._is_bent = bool(self.bend.any())
+        self._beta = np.where(np.abs(self.bend) < _LEAST_BEND, _LEAST_BEND, self.bend)
+        self._growth = np.expm1(self._beta)
+        self._stretch = np.where(categorical, 0.0, 1 / lengthscale)
+        self._codes = np.flatnonzero(categorical).tolist()
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        """q between each row of a and each row of b."""
+        scaled_a = self.scaled(a)
+        scaled_b = scaled_a if b is a else self.scaled(b)
+        # Differences, not the quicker |a|² + |b|² − 2ab, which cancels for close sites.
+        if len(a) == 1:  # as in every update, where cdist's checks would outweigh the work
+            offsets = scaled_b - scaled_a
+            q: Floats = np.einsum("ij,ij->i", offsets, offsets)[None]
+        else:
+            q = cdist(scaled_a, scaled_b, "sqeuclidean")
+        for column in self._codes:
+            q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
+        return q
+
+    def scaled(self, x: Floats) -> Floats:
+        """u/θ in numeric columns, and 0 in the rest."""
+        if not self._is_bent:
+            return x * self._stretch
+        inside = np.minimum(np.maximum(x, 0), 1)
+        return np.asarray(
+            (np.log1p(self._growth * inside) / self._beta + (x - inside)) * self._stretch
+        )
+
+    def gradient(self, x: Floats, weight: Floats) -> tuple[Floats, Floats]:
+        """The gradients of Σ weight ∘ q(x, x) in log θ and in β."""
+        # With z = u/θ, the derivative in zᵢ is 2 Σⱼ (wᵢⱼ + wⱼᵢ)(zᵢ − zⱼ).
+        z = self.scaled(x)
+        z = z - z[0]
+        pull = 2 * ((weight.sum(0) + weight.sum(1))[:, None] * z - weight @ z - weight.T @ z)
+        by_length = -np.einsum("ij,ij->j", pull, z)
+        for column in self._codes:
+            differs = x[:, column, None] != x[:, column]
+            by_length[column] = -2 * weight.sum(where=differs) / self.lengthscale[column] ** 2
+        # du/dβ = (e^β x/(1 + (e^β − 1) x) − u)/β
+        inside = np.minimum(np.maximum(x, 0), 1)
+        grown = self._growth * inside
+        du = ((grown + inside) / (1 + grown) - np.log1p(grown) / self._beta) / self._beta
+        return by_length, np.einsum("ij,ij->j", pull, du) * self._stretch
