@@ -147,14 +147,15 @@ class _Problem:
 
 
 def _hyperprior(d: int) -> tuple[Floats, Floats, Floats, Floats]:
-    """The centre, sd and bounds of a normal prior on each log parameter.
+    """The centre, width and bounds of the prior on each log parameter.
 
     A bare likelihood often prefers a collapsed length scale. Distances in the cube grow as √d,
-    and so do the length scales that we expect.
+    and so do the length scales that we expect. A bend should be absent unless the data call for
+    it, and may then be large, so its prior is narrow with heavy tails.
     """
     table = np.array(
         [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
-        + [[1.0, 1.5, 1e-3, 1e3]] * d  # e^bend
+        + [[1.0, 0.3, 1e-3, 1e3]] * d  # e^bend
         + [[1.0, 2.0, 1e-8, 1e6]]  # signal variance
         + [[1e-2, 4.0, 1e-14, 10.0]]  # noise variance
     )
@@ -168,6 +169,7 @@ def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats
         return given
     d = len(given) // 2 - 1
     centre, sd, low, high = (column[free] for column in _hyperprior(d))
+    is_bend = np.repeat([False, True, False], [d, d, 2])[free]
     # Replicates make the likelihood far sharper in the noise than in the rest; L-BFGS-B
     # converges sooner in coordinates that even this out.
     size, scatter = likelihood.sites.size, likelihood.sites.scatter
@@ -184,7 +186,10 @@ def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats
     def objective(z: Floats) -> tuple[float, Floats]:
         value, gradient = likelihood(complete(z))
         drift = (z / sharpness - centre) / sd
-        return value + 0.5 * float(drift @ drift), (gradient[free] + drift / sd) / sharpness
+        # −log of a Student density with two degrees of freedom for bends, and of a normal one.
+        penalty = np.where(is_bend, 1.5 * np.log1p(drift**2 / 2), drift**2 / 2)
+        slope = np.where(is_bend, 3 / (2 + drift**2), 1) * drift / sd
+        return value + float(penalty.sum()), (gradient[free] + slope) / sharpness
 
     if start is None:
         # One start reads the data as a wiggly surface, the other as a smooth one under noise.

@@ -15,7 +15,7 @@ def _libraries() -> list[Any]:
 class single_threaded:
     """At these sizes more threads burn CPU, fight the user's workers and change the rounding.
 
-    This is entered for every trial, and `threadpool_limits` would take a twentieth of the time.
+    This is entered for every trial, where `threadpool_limits` would add 5% to a cheap ranking.
     """
 
     def __enter__(self) -> None:

@@ -4,9 +4,7 @@ What it proposes depends only on the seed and the observations. It refits and dr
 candidates at fixed counts of observations, and updates the pool with each one in between.
 """
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -14,71 +12,15 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.ranking.domain import Domain, resample
-from krigo.ranking.pace import Pace
-from krigo.ranking.pool import Draw, Pool
-from krigo.ranking.quadrature import Quadrature, refined
-from krigo.ranking.rules import NOT_ADAPTIVE, Candidates, Rule
-from krigo.ranking.surfaces import Belief, Fit, Observation, Samples, Surfaces
+from krigo.ranking.domain import resample
+from krigo.ranking.pool import Pool
+from krigo.ranking.rules import NOT_ADAPTIVE
+from krigo.ranking.surfaces import Belief, Fit, Ledger, Observation
+from krigo.ranking.task import CANDIDATES, HYPERCUBES, Stream, Task
 from krigo.study import how_many, price
 
-# A pointwise rule sees a different Latin hypercube at each step, from several drawn at once.
-_CANDIDATES, _HYPERCUBES = 100, 3
-_DESIGN, _POOL, _RANDOM, _PLAN, _QUADRATURE = range(5)  # independent random streams
 
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """All that is fixed about a ranking."""
-
-    surfaces: Surfaces
-    domain: Domain
-    pace: Pace
-    costs: tuple[float, ...]
-    budget: float
-    seed: int
-    rule: Rule | Literal["integrated", "uniform", "lhs"]
-    gamma: Floats  # c, for each alternative
-    epsilon: float
-
-    def rng(self, stream: int, index: int = 0) -> np.random.Generator:
-        return np.random.default_rng([index, stream, self.seed, 1])
-
-    def integrate(self, belief: Belief) -> Quadrature:
-        """A quadrature good to a few per cent."""
-        # On a line the first points are evenly spaced, and a few do better than many at random.
-        enough = 40 if belief.posteriors[0].x.shape[1] == 1 else 600
-        return refined(self.domain, belief, 4096, enough, self.rng(_QUADRATURE))
-
-    def survey(self, belief: Belief, index: int) -> Quadrature:
-        """A rough quadrature, to steer by."""
-        n = 2 * self._pool_size(belief)
-        return refined(self.domain, belief, n, n // 10, self.rng(_QUADRATURE, index))
-
-    def draw(self, belief: Belief, index: int) -> Draw:
-        rng = self.rng(_POOL, index)
-        if self.rule == "integrated":
-            return Draw.in_doubt(belief, self.survey(belief, index), self._pool_size(belief), rng)
-        cubes = [self.domain.candidates(_CANDIDATES, rng) for _ in range(_HYPERCUBES)]
-        return Draw(belief, np.concatenate(cubes))
-
-    def score(self, pool: Pool, points: slice, replicates: int, trials: int) -> Floats:
-        """The rule's score of some of the pool's points."""
-        cost = np.array(self.costs)[:, None]
-        if not callable(self.rule):
-            return np.asarray(pool.gain(replicates)[:, points] / cost)
-        mean, variance = pool.beliefs()
-        gamma = self.gamma[:, None] * math.sqrt(math.log(trials))
-        noise = pool.noise[:, points] / replicates
-        return self.rule(
-            Candidates(pool.x[points], mean[:, points], variance[:, points], noise, cost, gamma)
-        )
-
-    def _pool_size(self, belief: Belief) -> int:
-        return min(256, 64 * belief.posteriors[0].x.shape[1])
-
-
-class Choice(NamedTuple):
+class Pick(NamedTuple):
     trial: Observation
     origin: Literal["initial", "model", "random"]
 
@@ -88,53 +30,54 @@ class Engine:
         self.task = task
         self.observations: list[Observation] = []
         self.first: int | None = None  # how many it took to complete the initial design
-        self.samples = Samples(task.surfaces)
+        self._ledger = Ledger(task.surfaces)
         self._tally = _Tally([0] * len(task.costs), [0] * len(task.costs))
         self._pool: tuple[int, int, Pool] | None = None  # its mark, how many it has seen, itself
 
     def observe(self, observation: Observation) -> None:
         self.observations.append(observation)
         self._tally.add(observation)
-        self.samples.add(observation)
-        if self.first is None and self.samples.fewest() >= self.task.pace.initial_sites:
+        self._ledger.add(observation)
+        if self.first is None and self._ledger.fewest() >= self.task.pace.initial_sites:
             self.first = len(self.observations)
 
-    def propose(self, count: int, pending: Sequence[Observation] = ()) -> list[Choice]:
+    def propose(self, count: int, pending: Sequence[Observation] = ()) -> list[Pick]:
         """Up to `count` trials within the budget, each chosen as if those before it had run."""
         task, tally, waiting = self.task, self._tally.copy(), list(pending)
         for trial in pending:
             tally.add(trial)
-        choices: list[Choice] = []
+        picks: list[Pick] = []
         pool = None
         for _ in range(count):
             remaining = task.budget - price(task.costs, tally.samples)
             if not how_many(min(task.costs), remaining, 1):
                 break
-            choice = self._without_model(tally)
-            if choice is None:
+            pick = self._without_model(tally)
+            if pick is None:
                 pool = pool or self._current_pool()
                 if waiting:
                     pool, waiting = pool.updated(waiting), []
-                choice = self._best(pool, tally)
-            trial = self._affordable(choice.trial, remaining)
-            choices.append(Choice(trial, choice.origin))
+                pick = self._best(pool, tally)
+            trial = self._affordable(pick.trial, remaining)
+            picks.append(Pick(trial, pick.origin))
             waiting.append(trial)
             tally.add(trial)
-        return choices
+        return picks
 
     def mark(self, count: int) -> int:
         """The count of observations at which the pool in use after `count` was drawn."""
+        # A pool goes stale after about ten trials of each alternative.
         longest = 8 << len(self.task.costs).bit_length()
         return max(self._refit_mark(count), count - count % longest)
 
     def belief(self, count: int) -> Belief:
         """The belief after `count` observations, under the hyperparameters then in use."""
         fits = self._refits(self._refit_mark(count))
-        return self.task.surfaces.condition(fits, self.samples.sites(count))
+        return self.task.surfaces.condition(fits, self._ledger.sites(count))
 
     def fresh_belief(self, count: int) -> Belief:
         """The belief after `count` observations, fitted to them from scratch."""
-        surfaces, sites = self.task.surfaces, self.samples.sites(count)
+        surfaces, sites = self.task.surfaces, self._ledger.sites(count)
         return surfaces.condition(surfaces.fit(sites, None), sites)
 
     def _refit_mark(self, count: int) -> int:
@@ -146,8 +89,8 @@ class Engine:
     @cached_property
     def _refits(self) -> gp.Refits[list[Fit]]:
         assert self.first is not None
-        surfaces, samples = self.task.surfaces, self.samples
-        return gp.Refits(lambda n, earlier: surfaces.fit(samples.sites(n), earlier), self.first)
+        surfaces, ledger = self.task.surfaces, self._ledger
+        return gp.Refits(lambda n, earlier: surfaces.fit(ledger.sites(n), earlier), self.first)
 
     def _current_pool(self) -> Pool:
         count = len(self.observations)
@@ -164,34 +107,34 @@ class Engine:
         self._pool = mark, count, pool
         return pool
 
-    def _without_model(self, tally: "_Tally") -> Choice | None:
+    def _without_model(self, tally: "_Tally") -> Pick | None:
         task, pace = self.task, self.task.pace
         fewest = min(tally.trials)
         if fewest < pace.initial_sites:
             alternatives = (tally.trials.index(fewest),)
             trial = Observation(self._design[fewest], alternatives, pace.initial_replicates)
-            return Choice(trial, "initial")
+            return Pick(trial, "initial")
         if self.first is not None and task.rule == "lhs":
-            return Choice(self._plan[(tally.total - self.first) % len(self._plan)], "random")
+            return Pick(self._plan[(tally.total - self.first) % len(self._plan)], "random")
         must = self.first is None or task.rule in NOT_ADAPTIVE
         if not (must or task.epsilon):
             return None
-        rng = task.rng(_RANDOM, tally.total)
+        rng = task.rng(Stream.RANDOM, tally.total)
         if not (must or rng.random() < task.epsilon):
             return None
         alternative = int(rng.integers(len(task.costs)))
         x = task.domain.candidates(1, rng)[0]
-        return Choice(Observation(x, (alternative,), pace.replicates(sum(tally.samples))), "random")
+        return Pick(Observation(x, (alternative,), pace.replicates(sum(tally.samples))), "random")
 
-    def _best(self, pool: Pool, tally: "_Tally") -> Choice:
+    def _best(self, pool: Pool, tally: "_Tally") -> Pick:
         replicates, points = self.task.pace.replicates(sum(tally.samples)), slice(len(pool.draw.x))
         if callable(self.task.rule):
-            start = tally.total % _HYPERCUBES * _CANDIDATES
-            points = slice(start, start + _CANDIDATES)
+            start = tally.total % HYPERCUBES * CANDIDATES
+            points = slice(start, start + CANDIDATES)
         score = self.task.score(pool, points, replicates, tally.total)
         alternative, point = divmod(int(score.argmax()), score.shape[-1])
         alternatives = tuple(range(len(self.task.costs))) if score.ndim == 1 else (alternative,)
-        return Choice(Observation(pool.x[points][point], alternatives, replicates), "model")
+        return Pick(Observation(pool.x[points][point], alternatives, replicates), "model")
 
     def _affordable(self, trial: Observation, remaining: float) -> Observation:
         costs, alternatives = self.task.costs, trial.alternatives
@@ -202,13 +145,13 @@ class Engine:
 
     @cached_property
     def _design(self) -> Floats:
-        return self.task.domain.design(self.task.pace.initial_sites, self.task.rng(_DESIGN))
+        return self.task.domain.design(self.task.pace.initial_sites, self.task.rng(Stream.DESIGN))
 
     @cached_property
     def _plan(self) -> list[Observation]:
         """A Latin hypercube for each alternative, with samples in proportion to its noise."""
         assert self.first is not None
-        task, rng = self.task, self.task.rng(_PLAN)
+        task, rng = self.task, self.task.rng(Stream.PLAN)
         size = task.pace.least_replicates
         noise = np.array([fit.prior.noise(fit.sites.x).mean() for fit in self._refits(self.first)])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))

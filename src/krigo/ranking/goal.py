@@ -11,10 +11,10 @@ from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice, check_count, check_flag, check_positive
 from krigo.gp import GP
 from krigo.ranking import rules
-from krigo.ranking.engine import Task
 from krigo.ranking.pace import LEAST_SITES, Pace
 from krigo.ranking.strategy import RankStrategy
 from krigo.ranking.surfaces import Surfaces
+from krigo.ranking.task import Task
 from krigo.ranking.translator import Translator
 from krigo.ranking.weights import Weights, domain_of
 from krigo.space import Space
@@ -33,7 +33,8 @@ class Rank:
         objective: The output that counts, when simulators return a dict.
         weights: How much each input matters: a density, as a function of the variables, or a
             table of typical inputs. By default all matter alike.
-        costs: What a sample of each alternative takes from the budget, by default 1.
+        costs: What a sample of each alternative takes from the budget, by default 1. The
+            default rule and "gap-sur" weigh it against the gain.
         tolerance: Stop once the expected loss is this low.
         models: A `GP` for all alternatives, or for some by name.
         rule: The name of a rule, or a function that scores `Candidates`.

@@ -29,6 +29,7 @@ class Pace:
         with the logarithm of the budget, and sites stay free to close in on a boundary.
         """
         trials_per_fold = 50 * alternatives * math.sqrt(max(dimension, 1))
+        # Skipping the smallest trials leaves about three e-folds' worth of sites in all.
         least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold)))
         ample_sites = 10 + 15 * dimension
         if initial is None:

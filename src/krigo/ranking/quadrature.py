@@ -73,6 +73,7 @@ def refined(
         inside = level.take(margin <= limit)
         mass = inside.weight.sum()
         parents = inside.take(resample(inside.weight, n, rng))._replace(weight=np.full(n, mass / n))
+        # The region is about as thick as its mass; steps of several sizes cover our doubt of that.
         moved = domain.move(parents.x, mass * 0.5 * 25.0 ** -rng.random((n, 1)), rng)
         if moved is None:
             break

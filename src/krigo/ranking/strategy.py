@@ -52,6 +52,7 @@ class RankStrategy:
         if self._verdict is None or self._verdict[:2] != (engine, mark):
             task = engine.task
             with gp.single_threaded():
+                # The rough figure only screens; the one that the result will report decides.
                 met = task.survey(engine.belief(mark), mark).expected_loss() < 1.5 * tolerance
                 if met:
                     final = task.integrate(engine.fresh_belief(mark))

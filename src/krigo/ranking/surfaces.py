@@ -60,6 +60,7 @@ class Surfaces:
         spread = max(own.spread() for own in sites) or float(levels) or 1.0
         fits = []
         for i, (model, own) in enumerate(zip(self.models, sites, strict=True)):
+            # An alternative that is out of contention gains few samples, and needs no new fit.
             if earlier and own.size.sum() < 1.1 * earlier[i].sites.size.sum():
                 fits.append(earlier[i])
             else:
@@ -83,7 +84,7 @@ class Belief:
         return self.surfaces.beliefs(mean, variance)
 
 
-class Samples:
+class Ledger:
     """Each surface's trial summaries, in the order observed."""
 
     def __init__(self, surfaces: Surfaces) -> None:

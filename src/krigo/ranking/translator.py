@@ -1,7 +1,8 @@
 """Join the ranking engine to a study: names and parameters outside, arrays inside."""
 
-from krigo.ranking.engine import Engine, Task
+from krigo.ranking.engine import Engine
 from krigo.ranking.surfaces import Observation
+from krigo.ranking.task import Task
 from krigo.space import Space
 from krigo.study import History, Outcome, Terms, Trial
 
@@ -31,5 +32,5 @@ class Translator:
         alternatives = tuple(self._position[name] for name in trial.alternatives)
         if outcome is None or outcome.moments is None:
             return Observation(x, alternatives, trial.replicates)
-        moments = outcome.moments
-        return Observation(x, alternatives, moments.count, *moments.select(self.terms.outputs[0]))
+        mean, comoment = outcome.moments.select(self.terms.outputs[0])
+        return Observation(x, alternatives, outcome.moments.count, mean, comoment)

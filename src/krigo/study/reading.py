@@ -12,6 +12,9 @@ from krigo.study.goal import Terms
 from krigo.study.moments import Moments
 from krigo.study.trial import Outcome, Trial
 
+# The square of a sample, and sums of them, must not overflow.
+_LARGEST = 1e100
+
 
 class ResultError(ValueError):
     """A result that the study cannot take."""
@@ -90,6 +93,8 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
     absent = np.full(trial.replicates, np.nan)
     table = np.array([part.outputs.get(name, absent) for part in samples for name in names])
     notes = {name: note for part in samples for name, note in part.notes.items()}
+    if terms.on_error != "fail":
+        _refuse_overflow(trial, samples, terms.outputs[0])
     culprit = next((i for i, part in enumerate(samples) if part.error), None)
     if culprit is None:
         return Outcome("ok", Moments.of(names, table), notes=notes)
@@ -102,6 +107,13 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
         dropped = trial.replicates * (terms.on_error == "drop")
         return Outcome("failed", error=error, dropped=dropped, notes=notes)
     return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
+
+
+def _refuse_overflow(trial: Trial, samples: Sequence[Samples], objective: str) -> None:
+    for alternative, part in zip(trial.alternatives, samples, strict=True):
+        size = abs(part.outputs[objective])
+        if not size.max() <= _LARGEST and np.isfinite(size[size > _LARGEST]).any():
+            raise ResultError(f"{describe(trial, alternative)}: a sample is beyond ±{_LARGEST:g}")
 
 
 def refusal_to_drop(call: str, error: str) -> ResultError:

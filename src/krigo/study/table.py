@@ -11,6 +11,7 @@ from krigo.study.goal import Terms
 from krigo.study.history import History
 from krigo.study.trial import Outcome, Trial
 
+_PENDING = Outcome("pending")
 _RESULT_COLUMNS = ("alternative", "replicates", "value", "status")
 _DETAIL_COLUMNS = ("sd", "dropped", "origin", "seed", "seconds", "error")
 
@@ -19,7 +20,7 @@ def trials_table(history: History, space: Space, terms: Terms) -> pd.DataFrame:
     """A row for each trial and alternative: id, variables, result, other outputs and details."""
     trials, results, outputs, details = [], [], [], []
     for trial in history.trials.values():
-        for result, output, detail in _rows(trial, history.outcomes.get(trial.id), terms):
+        for result, output, detail in _rows(trial, history.outcomes.get(trial.id, _PENDING), terms):
             trials.append(trial)
             results.append(result)
             outputs.append(output)
@@ -51,10 +52,8 @@ def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> 
 
 
 def _rows(
-    trial: Trial, outcome: Outcome | None, terms: Terms
+    trial: Trial, outcome: Outcome, terms: Terms
 ) -> Iterator[tuple[tuple[Any, ...], dict[str, Any], tuple[Any, ...]]]:
-    status = outcome.status if outcome else "pending"
-    outcome = outcome or Outcome("ok")
     moments, objective = outcome.moments, terms.outputs[0]
     seconds = math.nan if outcome.seconds is None else outcome.seconds
     for position, alternative in enumerate(trial.alternatives):
@@ -66,7 +65,7 @@ def _rows(
                 scatter = moments.select(objective)[1][position, position]
                 sd = math.sqrt(scatter / (moments.count - 1))
         yield (
-            (alternative, trial.replicates, value, status),
+            (alternative, trial.replicates, value, outcome.status),
             outputs,
             (sd, outcome.dropped, trial.origin, trial.seed_of(alternative), seconds, outcome.error),
         )

@@ -11,7 +11,7 @@ import numpy as np
 from krigo.space import Params
 from krigo.study.moments import Moments
 
-Status = Literal["ok", "failed", "lost", "withdrawn"]
+Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
 
 
 class Proposal(NamedTuple):
