@@ -16,7 +16,7 @@ FIXED = {
     "curve": kg.GP(lengthscale=0.18, variance=0.1, mean=0.5, noise_sd=0.2),
     "flat": kg.GP(lengthscale=1.0, variance=0.1, mean=0.5, noise_sd=0.1),
 }
-LEARNED = {name: kg.GP(mean=0.5, noise_sd=sd) for name, sd in TOY.noise_sd.items()}
+LEARNED = {name: kg.GP(bends=False, noise_sd=sd) for name, sd in TOY.noise_sd.items()}
 
 
 def known_gap_ucb(candidates):

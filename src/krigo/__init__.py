@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from krigo.gp import GP
+    from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize
     from krigo.ranking import Rank, Ranking, rank
     from krigo.space import Choice, Integer, Linear, Real, Space
     from krigo.study import Finished, Study, Trial, TrialError
@@ -15,6 +16,9 @@ __all__ = [
     "Finished",
     "Integer",
     "Linear",
+    "Maximize",
+    "Minimize",
+    "Optimum",
     "Rank",
     "Ranking",
     "Real",
@@ -22,12 +26,15 @@ __all__ = [
     "Study",
     "Trial",
     "TrialError",
+    "maximize",
+    "minimize",
     "rank",
 ]
 
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
     "gp": ["GP"],
+    "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],
     "ranking": ["Rank", "Ranking", "rank"],
     "space": ["Choice", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study", "Trial", "TrialError"],

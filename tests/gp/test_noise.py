@@ -36,7 +36,7 @@ def test_cross_validation_leaves_each_site_out(smoother):
     assert_allclose(whole.cross_validate()[0], expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("sites", "replicates"), [(60, 2), (30, 50)])
+@pytest.mark.parametrize(("sites", "replicates"), [(120, 1), (60, 2), (30, 50)])
 def test_intervals_cover_when_the_noise_grows_a_hundredfold(sites, replicates, rng):
     x = np.linspace(0, 1, sites).repeat(replicates)
     covered, widths = [], []

@@ -137,8 +137,7 @@ class FittedGP:
         posterior, news = self.posterior, _read_sites(self.space, x, y)
         for point, size, mean, _ in zip(*news, strict=True):
             posterior = posterior.updated(point, mean, size)
-        sites = Sites(*map(np.concatenate, zip(self.sites, news, strict=True))).merged()
-        return replace(self, sites=sites, posterior=posterior)
+        return replace(self, sites=self.sites.joined(news).merged(), posterior=posterior)
 
     def leave_one_out(self) -> LeaveOneOut:
         """If the model is right, residual/sd is standard normal."""

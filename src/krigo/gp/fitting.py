@@ -30,6 +30,7 @@ class Model:
     variance: float | None = None
     trend: Field | Literal["constant", "linear"] = "constant"
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
+    typical_noise: float = 1e-2  # the prior's guess of its variance, relative to the values'
 
 
 def fit(
@@ -62,12 +63,14 @@ def fit(
     prior = problem.solve(None, start)
     if model.noise == "auto" and len(np.unique(sites.mean)) < 0.7 * len(sites.mean):
         return prior  # Single samples of a count often tie, and a run of ties looks like silence.
-    for _ in range(2):
-        varying = _smooth(model, sites, *_residual_variances(prior, sites))
-        if varying is None:
-            break
-        prior = problem.solve(varying, prior)
-    return prior
+    # Under constant noise, a bend can pass off a loud stretch as signal. So judge without it.
+    straight = replace(problem, model=replace(model, bends=False))
+    judge = straight.solve(None, prior) if np.abs(prior.kernel.metric.bend).max() > 0.5 else prior
+    if (varying := _smooth(model, sites, *_residual_variances(judge, sites))) is None:
+        return prior
+    judge = straight.solve(varying, judge)
+    varying = _smooth(model, sites, *_residual_variances(judge, sites)) or varying
+    return problem.solve(varying, judge)
 
 
 def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
@@ -75,6 +78,14 @@ def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
     if model.noise in ("auto", "varying"):
         return prior.condition(sites, reconciled(prior.noise(sites.x), sites))
     return prior.condition(sites)
+
+
+def log_evidence(posterior: Posterior, sites: Sites) -> float:
+    """The log likelihood of the samples behind a posterior, up to a constant."""
+    evidence = -0.5 * posterior.whitened @ posterior.whitened
+    evidence -= np.log(posterior.factor.diagonal()).sum()
+    noise = posterior.prior.noise(sites.x) + 1e-300
+    return float(evidence - 0.5 * np.sum((sites.size - 1) * np.log(noise) + sites.scatter / noise))
 
 
 def _smooth(model: Model, sites: Sites, estimate: Floats, freedom: Floats) -> SmoothNoise | None:
@@ -128,7 +139,7 @@ class _Problem:
             given[-2] = np.log(model.variance / unit)
         if noise is not None:
             given[-1] = 0.0
-        p = _mode(likelihood, given, self._parameters(start))
+        p = _mode(likelihood, given, self._parameters(start), model.typical_noise)
         kernel = likelihood.kernel(p)
         kernel = replace(
             kernel,
@@ -146,7 +157,7 @@ class _Problem:
         return np.concatenate([np.log(metric.lengthscale), metric.bend, np.log(variances)])
 
 
-def _hyperprior(d: int) -> tuple[Floats, Floats, Floats, Floats]:
+def _hyperprior(d: int, typical_noise: float) -> tuple[Floats, Floats, Floats, Floats]:
     """The centre, width and bounds of the prior on each log parameter.
 
     A bare likelihood often prefers a collapsed length scale. Distances in the cube grow as √d,
@@ -157,18 +168,20 @@ def _hyperprior(d: int) -> tuple[Floats, Floats, Floats, Floats]:
         [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
         + [[1.0, 0.3, 1e-3, 1e3]] * d  # e^bend
         + [[1.0, 2.0, 1e-8, 1e6]]  # signal variance
-        + [[1e-2, 4.0, 1e-14, 10.0]]  # noise variance
+        + [[typical_noise, 4.0, 1e-14, 10.0]]  # noise variance
     )
     return np.log(table[:, 0]), table[:, 1], np.log(table[:, 2]), np.log(table[:, 3])
 
 
-def _mode(likelihood: Likelihood, given: Floats, start: Floats | None) -> Floats:
+def _mode(
+    likelihood: Likelihood, given: Floats, start: Floats | None, typical_noise: float
+) -> Floats:
     """The most probable parameters, apart from those that are given (the rest are NaN)."""
     free = np.isnan(given)
     if not free.any():
         return given
     d = len(given) // 2 - 1
-    centre, sd, low, high = (column[free] for column in _hyperprior(d))
+    centre, sd, low, high = (column[free] for column in _hyperprior(d, typical_noise))
     is_bend = np.repeat([False, True, False], [d, d, 2])[free]
     # Replicates make the likelihood far sharper in the noise than in the rest; L-BFGS-B
     # converges sooner in coordinates that even this out.

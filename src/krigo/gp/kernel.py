@@ -114,5 +114,25 @@ class Kernel:
             return self.variance + self.level
         return np.asarray(self.variance + self.level + self.slope * (self._centred(a) ** 2).sum(1))
 
+    def with_gradient(self, a: Floats, b: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """k(a, b), and a function from weights w to the gradient of Σⱼ wᵢⱼ k(aᵢ, bⱼ) in each aᵢ."""
+        metric = self.metric
+        correlation, steepness = self.family.with_slope(metric(a, b))
+        scaled_a, scaled_b = metric.scaled(a), metric.scaled(b)
+        outer = 2 * self.variance * metric.slope(a)
+
+        def gradient(weight: Floats) -> Floats:
+            # dq/dz = 2 (z − z′) for scaled inputs z
+            pull = weight * steepness
+            total = outer * (pull.sum(1)[:, None] * scaled_a - pull @ scaled_b)
+            if self.slope:
+                total += self.slope * weight @ self._centred(b)
+            return np.asarray(total)
+
+        return self.covariance_from(correlation, a, b), gradient
+
+    def diagonal_gradient(self, a: Floats) -> Floats | float:
+        return 2 * self.slope * self._centred(a) if self.slope else 0.0
+
     def _centred(self, a: Floats) -> Floats:
         return np.where(self.metric.categorical, 0.0, a - 0.5)

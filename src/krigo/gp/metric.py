@@ -54,6 +54,12 @@ class Metric:
             (np.log1p(self._growth * inside) / self._beta + (x - inside)) * self._stretch
         )
 
+    def slope(self, x: Floats) -> Floats:
+        """The derivative of `scaled`, entry by entry, for x within the cube."""
+        if not self._is_bent:
+            return self._stretch
+        return np.asarray(self._growth / self._beta * self._stretch / (1 + self._growth * x))
+
     def gradient(self, x: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """The gradients of Σ weight ∘ q(x, x) in log θ and in β."""
         # With z = u/θ, the derivative in zᵢ is 2 Σⱼ (wᵢⱼ + wⱼᵢ)(zᵢ − zⱼ).

@@ -89,6 +89,31 @@ class Posterior:
             mean[block], variance[block] = view.mean, view.variance
         return mean, variance
 
+    def predict_with_gradient(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The mean and variance at each row of x within the cube, and their gradients there."""
+        # With k = k(sites, x): ∇m = ∇trend + (L⁻ᵀw)ᵀ∇k and ∇v = ∇k(x, x) − 2 (L⁻ᵀV)ᵀ∇k.
+        kernel, trend = self.prior.kernel, self.prior.trend
+        cross, gradient = kernel.with_gradient(x, self.x)
+        projection = dtrsm(1.0, self.factor, cross.T, lower=1, overwrite_b=1)
+        mean = trend(x) + self.whitened @ projection
+        variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
+        solved = dtrsm(-2.0, self.factor, projection, lower=1, trans_a=1, overwrite_b=1)
+        by_mean = gradient(np.broadcast_to(self._weights, cross.shape))
+        if not isinstance(trend, Constant):
+            by_mean += _differences(trend, x)
+        by_variance = gradient(solved.T) + kernel.diagonal_gradient(x)
+        return mean, np.maximum(variance, 0), by_mean, by_variance
+
+    def mean(self, x: Floats) -> Floats:
+        """The mean alone, in O(np)."""
+        blocks = np.array_split(x, 1 + len(x) * len(self.x) // _BLOCK_ENTRIES)
+        shift = [self.prior.kernel(block, self.x) @ self._weights for block in blocks if len(block)]
+        return np.asarray(self.prior.trend(x) + np.concatenate([[], *shift]))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
+
     def at(self, x: Floats) -> "View":
         kernel = self.prior.kernel
         cross = kernel(self.x, x).T
@@ -120,7 +145,14 @@ class Posterior:
         # With P = (LLᵀ)⁻¹ and α = L⁻ᵀw, the residual is αᵢ/Pᵢᵢ and its variance 1/Pᵢᵢ.
         inverse, _ = dtrtri(self.factor, lower=1)
         variance = 1 / np.einsum("ij,ij->j", inverse, inverse)
-        return (self.whitened @ inverse) * variance, variance
+        return self._weights * variance, variance
+
+
+def _differences(field: Field, x: Floats) -> Floats:
+    """The gradient of a user's function, for which there is no formula."""
+    steps = np.where(x < 0.5, 1e-7, -1e-7)
+    moved = [field(x + steps * unit) for unit in np.eye(x.shape[1])]
+    return np.asarray((np.array(moved) - field(x)).T / steps)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats, Ints
 
 
 class Sites(NamedTuple):
@@ -32,12 +32,17 @@ class Sites(NamedTuple):
         scatter = np.add.reduceat(scatter + size * (shifted - shift[group]) ** 2, first)
         return type(self)(x[first], total, mean[first] + shift, scatter)
 
+    def take(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def joined(self, other: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
+
     def thinned(self, limit: int) -> Self:
         """At most `limit` of the sites, taken at even steps."""
         if len(self.x) <= limit:
             return self
-        keep = np.linspace(0, len(self.x) - 1, limit).astype(np.intp)
-        return type(self)(*(column[keep] for column in self))
+        return self.take(np.linspace(0, len(self.x) - 1, limit).astype(np.intp))
 
     def spread(self) -> float:
         """The standard deviation of a sample, with each site counted once."""

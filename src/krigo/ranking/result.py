@@ -16,7 +16,7 @@ from krigo.ranking.rules import NOT_ADAPTIVE
 from krigo.ranking.surfaces import Belief
 from krigo.ranking.translator import Translator
 from krigo.space import Table
-from krigo.study import History, trials_table, with_columns
+from krigo.study import History, index_of, trials_table, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,7 +82,7 @@ class Ranking:
         mean, variance = self._beliefs(points)
         both = np.stack([self._task.surfaces.sign * mean, np.sqrt(variance)], axis=1)
         columns = pd.MultiIndex.from_product([self.alternatives, ["mean", "sd"]])
-        return pd.DataFrame(both.reshape(len(columns), -1).T, _index(points), columns)
+        return pd.DataFrame(both.reshape(len(columns), -1).T, index_of(points), columns)
 
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""
@@ -181,8 +181,4 @@ class Ranking:
             return self._belief(self.space.encode(points))
 
     def _frame(self, rows: Floats, points: Table) -> pd.DataFrame:
-        return pd.DataFrame(rows.T, _index(points), list(self.alternatives))
-
-
-def _index(points: Table) -> "pd.Index[Any] | None":
-    return points.index if isinstance(points, pd.DataFrame) else None
+        return pd.DataFrame(rows.T, index_of(points), list(self.alternatives))

@@ -37,7 +37,7 @@ class RankStrategy:
         if self._tolerance is None:
             return None
         # Halfway through a batch, a mere look must not fix the order of its results.
-        engine = translator.as_last_fed if history.pending else translator.engine(history)
+        engine = translator.engine.learner if history.pending else translator.engine(history)
         return "tolerance" if self._meets(self._tolerance, engine) else None
 
     def conclude(self, history: History, stop_reason: str | None) -> Ranking:

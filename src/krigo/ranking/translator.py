@@ -4,7 +4,7 @@ from krigo.ranking.engine import Engine
 from krigo.ranking.surfaces import Observation
 from krigo.ranking.task import Task
 from krigo.space import Space
-from krigo.study import History, Outcome, Terms, Trial
+from krigo.study import Follower, Outcome, Terms, Trial
 
 
 class Translator:
@@ -13,19 +13,13 @@ class Translator:
     def __init__(self, task: Task, space: Space, terms: Terms) -> None:
         self.task, self.space, self.terms = task, space, terms
         self._position = {name: i for i, name in enumerate(terms.alternatives)}
-        self.as_last_fed, self._seen, self._revisions = Engine(task), 0, 0
+        self.engine = Follower(lambda: Engine(task), self._teach)
 
     def restarted(self) -> "Translator":
         return Translator(self.task, self.space, self.terms)
 
-    def engine(self, history: History) -> Engine:
-        if history.revisions != self._revisions:
-            self.as_last_fed, self._seen, self._revisions = Engine(self.task), 0, history.revisions
-        for trial, outcome in history.told_since(self._seen):
-            if outcome.status in ("ok", "failed"):
-                self.as_last_fed.observe(self.observation(trial, outcome))
-        self._seen = len(history.told)
-        return self.as_last_fed
+    def _teach(self, engine: Engine, trial: Trial, outcome: Outcome) -> None:
+        engine.observe(self.observation(trial, outcome))
 
     def observation(self, trial: Trial, outcome: Outcome | None = None) -> Observation:
         x = self.space.encode_point(trial.params)

@@ -6,7 +6,7 @@ x   encoded points, (n, d)
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,8 +99,14 @@ class Encoding:
                 raise ValueError(f"variable {self.names[j]!r} is missing from the points")
         return x
 
+    def rows(self, table: Table, others: Sequence[str] = ()) -> list[dict[str, Any]]:
+        """A table's rows, with whichever of the variables and the other columns it has."""
+        n, given = read_table(table, [*self.names, *others], self._is_choice)
+        columns = {name: column.tolist() for name, column in given.items()}
+        return [{name: column[i] for name, column in columns.items()} for i in range(n)]
+
     def _is_choice(self, name: str, value: Any) -> bool:
-        column = self.columns[self.names.index(name)]
+        column = self.columns[self.names.index(name)] if name in self.variables else None
         return isinstance(column, Categories) and column.find(value) is not None
 
     def decode(self, x: Floats) -> dict[str, NDArray[Any]]:

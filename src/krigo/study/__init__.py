@@ -1,25 +1,29 @@
 """Trials, their history, ask/tell and the runner. Nothing here knows a model."""
 
 from krigo.study.goal import Goal, Strategy, Terms, how_many, price
-from krigo.study.history import History
-from krigo.study.runner import TrialError
+from krigo.study.history import Follower, History
+from krigo.study.runner import RunOptions, TrialError, split_options
 from krigo.study.study import Finished, Study
-from krigo.study.table import trials_table, with_columns
+from krigo.study.table import index_of, trials_table, with_columns
 from krigo.study.trial import Outcome, Proposal, Trial
 
 __all__ = [
     "Finished",
+    "Follower",
     "Goal",
     "History",
     "Outcome",
     "Proposal",
+    "RunOptions",
     "Strategy",
     "Study",
     "Terms",
     "Trial",
     "TrialError",
     "how_many",
+    "index_of",
     "price",
+    "split_options",
     "trials_table",
     "with_columns",
 ]

@@ -1,10 +1,13 @@
 """Every trial of a study, and its outcome if it has one."""
 
 from collections import Counter
+from collections.abc import Callable
 from copy import copy
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 from krigo.study.trial import Outcome, Trial
+
+T = TypeVar("T")
 
 _FREE_OF_CHARGE = ("lost", "withdrawn")
 
@@ -37,9 +40,10 @@ class History:
         was_free = previous is not None and previous.status in _FREE_OF_CHARGE
         self._charge(trial, was_free - (outcome.status in _FREE_OF_CHARGE))
 
-    def told_since(self, count: int) -> list[tuple[Trial, Outcome]]:
-        """What was told after the first `count`, by id, so that the order of tells is moot."""
-        return [(self.trials[i], self.outcomes[i]) for i in sorted(self.told[count:])]
+    def charged(self) -> list[Trial]:
+        """The trials that count: pending, ok or failed."""
+        free = {i for i, outcome in self.outcomes.items() if outcome.status in _FREE_OF_CHARGE}
+        return [trial for trial in self.trials.values() if trial.id not in free]
 
     def snapshot(self) -> Self:
         """A copy that later trials leave alone."""
@@ -50,3 +54,21 @@ class History:
     def _charge(self, trial: Trial, sign: int) -> None:
         for alternative in trial.alternatives:
             self.samples[alternative] += sign * trial.replicates
+
+
+class Follower(Generic[T]):
+    """Keeps a learner up to date with a history, and starts a new one when the past changes."""
+
+    def __init__(self, start: Callable[[], T], teach: Callable[[T, Trial, Outcome], None]) -> None:
+        self._start, self._teach = start, teach
+        self.learner, self._seen, self._revisions = start(), 0, 0
+
+    def __call__(self, history: History) -> T:
+        if history.revisions != self._revisions:
+            self.learner, self._seen, self._revisions = self._start(), 0, history.revisions
+        # By id, so that the order in which a batch was told makes no difference.
+        for number in sorted(history.told[self._seen :]):
+            if (outcome := history.outcomes[number]).status not in _FREE_OF_CHARGE:
+                self._teach(self.learner, history.trials[number], outcome)
+        self._seen = len(history.told)
+        return self.learner

@@ -1,6 +1,8 @@
 """Turn what a function returned, or a user told, into an outcome."""
 
 import reprlib
+import subprocess
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,6 +29,7 @@ class Samples:
     outputs: dict[str, Floats]
     notes: dict[str, Any] = field(default_factory=dict)
     error: str = ""
+    everywhere: bool = False  # the error cannot depend on the point
 
 
 def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
@@ -39,7 +42,7 @@ def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
 def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Samples:
     """Read `count` samples of each output. A wrong form is a ResultError."""
     if returned is None:
-        return failed_samples(count, required, "the result is None")
+        return _failed(count, required, "the result is None")
     if not isinstance(returned, Mapping):
         if len(required) > 1:
             raise _wrong_form(reprlib.repr(returned), count, required)
@@ -70,8 +73,21 @@ def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Sample
     return samples
 
 
-def failed_samples(count: int, required: tuple[str, ...], error: str) -> Samples:
+def _failed(count: int, required: tuple[str, ...], error: str) -> Samples:
     return Samples({name: np.full(count, np.nan) for name in required}, error=error)
+
+
+def raised(error: BaseException, count: int, required: tuple[str, ...]) -> Samples:
+    samples = _failed(count, required, "".join(traceback.format_exception(error)).strip())
+    frames = traceback.extract_tb(error.__traceback__)
+    in_launch = bool(frames) and frames[-1].filename == subprocess.__file__
+    # An unbound local is a NameError too, but one that a branch on the point may cause.
+    samples.everywhere = (
+        type(error) is NameError
+        or isinstance(error, ImportError)
+        or (isinstance(error, FileNotFoundError | PermissionError) and in_launch)
+    )
+    return samples
 
 
 def joined(parts: Sequence[Samples]) -> Samples:
@@ -84,6 +100,7 @@ def joined(parts: Sequence[Samples]) -> Samples:
         {name: np.concatenate([p.outputs.get(name, absent) for p in parts]) for name in names},
         {name: note for part in parts for name, note in part.notes.items()},
         next((part.error for part in parts if part.error), ""),
+        all(part.everywhere for part in parts),
     )
 
 
@@ -105,7 +122,9 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
     sound = np.isfinite([part.outputs[name] for part in samples for name in terms.outputs]).all(0)
     if terms.on_error == "fail" or not sound.any():
         dropped = trial.replicates * (terms.on_error == "drop")
-        return Outcome("failed", error=error, dropped=dropped, notes=notes)
+        return Outcome(
+            "failed", None, error, dropped, notes, everywhere=samples[culprit].everywhere
+        )
     return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
 
 
@@ -136,7 +155,7 @@ def read_told(trial: Trial, told: Any, terms: Terms) -> Outcome:
         value = told[alternative]
         try:
             if isinstance(value, BaseException):
-                samples.append(failed_samples(trial.replicates, terms.outputs, repr(value)))
+                samples.append(raised(value, trial.replicates, terms.outputs))
             else:
                 samples.append(read_samples(value, trial.replicates, terms.outputs))
         except ResultError as error:

@@ -1,7 +1,6 @@
 """Call the user's functions for a trial."""
 
 import time
-import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,9 +12,9 @@ from krigo.study.reading import (
     ResultError,
     Samples,
     describe,
-    failed_samples,
     joined,
     outcome_of,
+    raised,
     read_samples,
     refusal_to_drop,
 )
@@ -75,7 +74,7 @@ class Simulators:
         except Exception as error:
             if stop:
                 raise refusal_to_drop(call(), f"it raised {error!r}") from error
-            return failed_samples(count, self._terms.outputs, traceback.format_exc())
+            return raised(error, count, self._terms.outputs)
         try:
             samples = read_samples(returned, count, self._terms.outputs)
         except ResultError as error:

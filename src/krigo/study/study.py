@@ -1,19 +1,20 @@
 """`Study`: ask for trials, tell their results, and read the answer."""
 
+import math
 import secrets
 import time
 from collections.abc import Mapping
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, Unpack, overload
 
 import numpy as np
 import pandas as pd
 
-from krigo.checks import check_count, check_positive
-from krigo.space import SpaceLike, as_space
-from krigo.study import runner
+from krigo.checks import check_between, check_count
+from krigo.space import SpaceLike, Table, as_space
 from krigo.study.goal import Goal
 from krigo.study.history import History
 from krigo.study.reading import read_told
+from krigo.study.runner import Runner, RunOptions
 from krigo.study.simulators import Functions, Simulators
 from krigo.study.table import trials_table
 from krigo.study.trial import Outcome, Proposal, Trial, derive_seed
@@ -62,6 +63,14 @@ class Study(Generic[R]):
         return self._terms.spent(self._history)
 
     @property
+    def proven(self) -> set[str]:
+        """The alternatives that have had a success."""
+        trials, outcomes = self._history.trials, self._history.outcomes
+        return {
+            name for i, o in outcomes.items() if o.status == "ok" for name in trials[i].alternatives
+        }
+
+    @property
     def stop_reason(self) -> str | None:
         """Why the study asks for no more trials, or None while it does."""
         return self._strategy.stop_reason(self._history)
@@ -85,47 +94,59 @@ class Study(Generic[R]):
             raise Finished(f"the study is finished: {reason}")
         return trials[0]
 
-    def tell(self, trial: Trial | int, value: Any) -> None:
+    def tell(self, trial: Trial | int, value: Any, *, seconds: float | None = None) -> None:
         """Record the result of a trial, given as itself or by its id.
 
         `value` is a number, an array with one for each replicate, or a dict of named outputs in
         those forms. For a trial of several alternatives, it is a dict of such values by name.
+        A failed run is told as NaN, None or its exception. `seconds` is how long it ran.
         """
         trial = self._find(trial)
         outcome = value if isinstance(value, Outcome) else read_told(trial, value, self._terms)
+        if seconds is not None:
+            check_between("seconds", seconds, 0, math.inf)
+            outcome = outcome._replace(seconds=float(seconds))
         if trial.id in self._history.outcomes:
             raise ValueError(f"trial {trial.id} already has a result")
         self._history.record(trial.id, outcome._replace(finished=time.time()))
 
-    def add(self, params: Mapping[str, Any], value: Any, alternative: str = "") -> Trial:
+    def add(
+        self,
+        params: Mapping[str, Any],
+        value: Any,
+        alternative: str = "",
+        *,
+        seconds: float | None = None,
+    ) -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
-        if alternative not in self._terms.alternatives:
-            raise ValueError(
-                f"alternative must be one of {self._terms.alternatives}, not {alternative!r}"
-            )
-        objective: Any = value.get(self._terms.outputs[0]) if isinstance(value, Mapping) else value
-        replicates = max(1, np.size(objective))
-        proposal = Proposal(self.space.check(params), (alternative,), replicates, "added")
-        trial = self._numbered(proposal)
-        outcome = read_told(trial, value, self._terms)
-        trial = self._open(trial)
-        self.tell(trial, outcome)
-        return trial
+        trial, outcome = self._read_past(params, value, alternative)
+        self.tell(self._open(trial), outcome, seconds=seconds)
+        return _copy(trial)
 
-    def run(
-        self, functions: Functions, *, time_limit: float | None = None, progress: bool | None = None
-    ) -> R:
-        """Run trials until the study stops, and return its result.
+    def add_table(self, table: Table) -> None:
+        """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
 
-        Args:
-            functions: The objective, or a simulator for each alternative by name.
-            time_limit: Start no trial after this many seconds.
-            progress: Whether to show a progress bar. By default, only on a terminal.
+        The columns are the variables, the outputs that the goal needs, and for a ranking the
+        `alternative`. Other columns are ignored, and NaN stands for a failed run.
         """
+        needed = [*self._terms.outputs, *["alternative"] * (len(self._terms.alternatives) > 1)]
+        past: list[tuple[Trial, Outcome]] = []
+        for number, row in enumerate(self.space.rows(table, needed)):
+            if missing := [name for name in needed if name not in row]:
+                raise ValueError(f"the table of results has no column {missing[0]!r}")
+            value = {name: row.pop(name) for name in needed}
+            alternative = value.pop("alternative", "")
+            try:
+                past.append(self._read_past(row, value, alternative, len(past)))
+            except ValueError as error:
+                raise ValueError(f"row {number} of the table of results: {error}") from None
+        for trial, outcome in past:
+            self.tell(self._open(trial), outcome)
+
+    def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
+        """Run trials of the objective, or of a simulator for each alternative, until a stop."""
         simulators = Simulators(functions, self.space.names, self._terms)
-        if time_limit is not None:
-            check_positive("time_limit", time_limit)
-        reason = runner.run(self, simulators, time_limit, progress)
+        reason = Runner(self, simulators, **options).run()
         return self._strategy.conclude(self._history.snapshot(), reason)
 
     def result(self) -> R:
@@ -136,8 +157,21 @@ class Study(Generic[R]):
         told, pending = len(self._history.outcomes), len(self._history.pending)
         return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
 
-    def _numbered(self, proposal: Proposal) -> Trial:
-        number = self._history.next_id
+    def _read_past(
+        self, params: Mapping[str, Any], value: Any, alternative: str, ahead: int = 0
+    ) -> tuple[Trial, Outcome]:
+        if alternative not in self._terms.alternatives:
+            raise ValueError(
+                f"alternative must be one of {self._terms.alternatives}, not {alternative!r}"
+            )
+        objective: Any = value.get(self._terms.outputs[0]) if isinstance(value, Mapping) else value
+        replicates = max(1, np.size(objective))
+        proposal = Proposal(self.space.check(params), (alternative,), replicates, "added")
+        trial = self._numbered(proposal, ahead)
+        return trial, read_told(trial, value, self._terms)
+
+    def _numbered(self, proposal: Proposal, ahead: int = 0) -> Trial:
+        number = self._history.next_id + ahead
         return Trial(number, *proposal, seed=derive_seed(self.seed, number))
 
     def _open(self, trial: Trial) -> Trial:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from krigo.space import Space
+from krigo.space import Space, Table
 from krigo.study.goal import Terms
 from krigo.study.history import History
 from krigo.study.trial import Outcome, Trial
@@ -49,6 +49,11 @@ def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> 
             name += "_"
         columns[name] = values
     return pd.DataFrame(columns)
+
+
+def index_of(points: Table) -> "pd.Index[Any] | None":
+    """The index for a table of answers, so that it lines up with the user's own."""
+    return points.index if isinstance(points, pd.DataFrame) else None
 
 
 def _rows(

@@ -59,6 +59,7 @@ class Outcome(NamedTuple):
     dropped: int = 0
     notes: Mapping[str, Any] = {}  # outputs that are not numbers
     seconds: float | None = None  # how long it ran
+    everywhere: bool = False  # it failed in a way that cannot depend on the point
     finished: float | None = None  # when it was told, in seconds since 1970
 
 

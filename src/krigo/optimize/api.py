@@ -1,0 +1,75 @@
+"""`minimize` and `maximize`: a whole optimization in one call."""
+
+from collections.abc import Callable
+from typing import Any
+
+from krigo.optimize.goal import Maximize, Minimize
+from krigo.optimize.result import Optimum
+from krigo.optimize.summary import RunTable
+from krigo.space import SpaceLike, Table
+from krigo.study import Study, split_options
+
+
+def minimize(
+    function: Callable[..., Any],
+    space: SpaceLike,
+    *,
+    budget: int | None = 30,
+    seed: int | None = None,
+    past: Table | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Optimum:
+    """Find the point at which a function's mean is lowest, in few runs.
+
+    Args:
+        function: Takes the variables as keyword arguments, and `rng`, `seed` and `replicates`
+            if it names them. Returns a number, or a dict of named outputs.
+        space: The variables, as a dict or a `Space`.
+        budget: The total number of runs, past ones included.
+        seed: Decides all that is random.
+        past: Results from elsewhere: a table of the variables and the outputs.
+        verbose: Print a row for each run, and a closing summary.
+        options: Those of `Minimize`, such as `limits`, and of `Study.run`, such as `callback`.
+    """
+    return _optimize(Minimize, function, space, budget, seed, past, verbose, options)
+
+
+def maximize(
+    function: Callable[..., Any],
+    space: SpaceLike,
+    *,
+    budget: int | None = 30,
+    seed: int | None = None,
+    past: Table | None = None,
+    verbose: bool = False,
+    **options: Any,
+) -> Optimum:
+    """Find the point at which a function's mean is highest. See `minimize`."""
+    return _optimize(Maximize, function, space, budget, seed, past, verbose, options)
+
+
+def _optimize(
+    goal: type[Minimize],
+    function: Callable[..., Any],
+    space: SpaceLike,
+    budget: int | None,
+    seed: int | None,
+    past: Table | None,
+    verbose: bool,
+    options: dict[str, Any],
+) -> Optimum:
+    running, settings = split_options(options)
+    if budget is None and not (running.get("time_limit") or running.get("callback")):
+        raise ValueError("the search would never stop: give a budget, a time_limit or a callback")
+    study = Study(space, goal(**settings), budget=budget, seed=seed)
+    if past is not None:
+        study.add_table(past)
+    if verbose:
+        callback = running.get("callback") or []
+        running["callback"] = [RunTable(), *([callback] if callable(callback) else callback)]
+        running["progress"] = False
+    optimum = study.run(function, **running)
+    if verbose:
+        print(f"\n{optimum}")
+    return optimum

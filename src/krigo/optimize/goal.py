@@ -1,0 +1,157 @@
+"""`Minimize` and `Maximize`: an optimization's settings, checked and turned into a strategy."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar, get_args
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.checks import check_between, check_choice, check_count, check_positive
+from krigo.optimize import classic
+from krigo.optimize.automatic import Automatic
+from krigo.optimize.outlook import Forecast, Imputation
+from krigo.optimize.planner import Planner
+from krigo.optimize.recommend import CRITERIA, Recommender
+from krigo.optimize.strategy import OptimizeStrategy
+from krigo.optimize.surrogate import Output
+from krigo.space import Params, Space, Table
+from krigo.study import Terms
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Minimize:
+    """The goal of finding the point with the lowest mean.
+
+    Args:
+        objective: The output that counts, when the function returns a dict.
+        limits: (low, high) for other outputs by name, with None for an open side.
+        deterministic: Whether a point always gives the same result: True, False, or the names of
+            the outputs that do. By default this is found out, at the cost of one run at most.
+        acquisition: The name of an acquisition, or a function that scores a `Forecast`.
+        exploration_ratio: The "plus" acquisitions move on from a point whose sd is below this
+            multiple of the noise.
+        initial: How many runs must succeed before the model is used.
+        initial_points: Points to run first.
+        replicates: Samples in each trial.
+        model: The objective's `GP`. By default its kernel and scale are chosen by evidence.
+        criterion: How the point to recommend is chosen; see `Optimum.best`.
+        alpha: The level of the bound, for the criteria that use one.
+        pending: What stands in for a running trial: the model's "mean", that mean "clipped" at
+            the best so far, or the "worst" or "best" value seen.
+        most_sites: The most points that a model rests on: the best, and a sample of the rest.
+    """
+
+    sign: ClassVar[float] = 1.0
+
+    objective: str = "value"
+    limits: Mapping[str, tuple[float | None, float | None]] | None = None
+    deterministic: bool | Collection[str] | None = None
+    acquisition: str | Callable[[Forecast], Floats] = "auto"
+    exploration_ratio: float = 0.5
+    initial: int | None = None
+    initial_points: Table | None = None
+    replicates: int = 1
+    model: gp.GP | None = None
+    criterion: str = "auto"
+    alpha: float = 0.01
+    pending: Imputation = "clipped"
+    most_sites: int = 1000
+
+    def __post_init__(self) -> None:
+        if not callable(self.acquisition):
+            check_choice("acquisition", self.acquisition, ("auto", *classic.NAMES))
+        check_choice("criterion", self.criterion, CRITERIA)
+        check_choice("pending", self.pending, get_args(Imputation))
+        check_positive("exploration_ratio", self.exploration_ratio)
+        check_between("alpha", self.alpha, 1e-12, 0.5)
+        for option, least in [("initial", 1), ("replicates", 1), ("most_sites", 10)]:
+            if (count := getattr(self, option)) is not None:
+                object.__setattr__(self, option, check_count(option, count, least=least))
+        if not isinstance(self.model, gp.GP | None):
+            raise TypeError(f"model must be a GP, not {self.model!r}")
+        self._outputs()
+
+    @property
+    def terms(self) -> Terms:
+        return Terms({"": 1.0}, tuple(output.name for output in self._outputs()), "fail")
+
+    def strategy(self, space: Space, budget: int | None, seed: int) -> OptimizeStrategy:
+        objective, *limited = self._outputs()
+        if self.model is not None:
+            objective = objective._replace(model=self._encoded_model(self.model, space))
+        samples = math.inf if budget is None else budget
+        runs, dimension = samples / self.replicates, int(space.free.sum())
+        initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
+        planner = Planner(
+            space,
+            (objective, *limited),
+            self.sign,
+            Automatic()
+            if self.acquisition == "auto"
+            else classic.Classic(self.acquisition, self.exploration_ratio),
+            self._given(space),
+            initial,
+            self.initial or 3,
+            self.pending,
+            self.most_sites,
+            runs,
+            seed,
+        )
+        recommender = Recommender(planner, self.criterion, self.alpha)
+        return OptimizeStrategy(planner, recommender, self.terms, self.replicates, samples)
+
+    def _outputs(self) -> list[Output]:
+        if not isinstance(self.limits, Mapping | None):
+            raise TypeError(
+                f"limits must be a dict such as {{'stress': (None, 250)}}, not {self.limits!r}"
+            )
+        limits = {name: _band(name, band) for name, band in (self.limits or {}).items()}
+        if self.objective in limits:
+            raise ValueError(f"{self.objective!r} is the objective, so it cannot have limits too")
+        outputs = [Output(self.objective), *(Output(name, *band) for name, band in limits.items())]
+        exact = self.deterministic
+        if exact is None or isinstance(exact, bool):
+            return [output._replace(exact=exact) for output in outputs]
+        names = [output.name for output in outputs]
+        if isinstance(exact, str) or not isinstance(exact, Collection) or set(exact) - set(names):
+            raise ValueError(f"deterministic must be True, False or some of {names}, not {exact!r}")
+        return [output._replace(exact=output.name in exact or None) for output in outputs]
+
+    def _encoded_model(self, model: gp.GP, space: Space) -> gp.Model:
+        encoded = model.encoded(space)
+        if isinstance(trend := encoded.trend, gp.Constant):
+            return replace(encoded, trend=gp.Constant(self.sign * trend.value))
+        return (
+            replace(encoded, trend=lambda x: self.sign * trend(x)) if callable(trend) else encoded
+        )
+
+    def _given(self, space: Space) -> Sequence[Params]:
+        if self.initial_points is None:
+            return []
+        points = [space.check(row) for row in space.rows(self.initial_points)]
+        for point in points:
+            if not space.feasible(space.encode_point(point)[None])[0]:
+                raise ValueError(f"the initial point {point} is outside the space")
+        return points
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Maximize(Minimize):
+    """The goal of finding the point with the highest mean. It takes the options of `Minimize`."""
+
+    sign: ClassVar[float] = -1.0
+
+
+def _band(name: str, band: Any) -> tuple[float, float]:
+    is_pair = isinstance(band, tuple | list) and len(band) == 2
+    if is_pair and all(isinstance(side, Real | None) for side in band):
+        low = -math.inf if band[0] is None else float(band[0])
+        high = math.inf if band[1] is None else float(band[1])
+        if low < high and (math.isfinite(low) or math.isfinite(high)):
+            return low, high
+    raise ValueError(
+        f"the limits of {name!r} must be (low, high) with low < high, "
+        f"such as (None, 250), not {band!r}"
+    )

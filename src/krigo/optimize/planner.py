@@ -1,0 +1,158 @@
+"""Which points to run next: given ones, then a design, then the acquisition's choices."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.optimize.outlook import Imputation, Outlook
+from krigo.optimize.runs import Runs
+from krigo.optimize.search import Search, Taken
+from krigo.optimize.surrogate import Modeller, Output
+from krigo.optimize.turn import Turn
+from krigo.space import Params, Space
+
+_DESIGN, _TURN = range(2)  # independent random streams
+
+
+class Chooser(Protocol):
+    def choose(self, turn: Turn) -> Floats | None:
+        """The next point, or None if every candidate is taken."""
+
+    def score(self, turn: Turn, outlook: Outlook) -> Callable[[Floats], Floats]:
+        """The logarithm of the acquisition."""
+
+
+@dataclass(frozen=True, eq=False)
+class Planner:
+    space: Space
+    outputs: tuple[Output, ...]
+    sign: float  # −1 to maximise
+    chooser: Chooser
+    given: Sequence[Params]  # points to run first
+    initial: int  # how many runs come before the model is used
+    least_successes: int
+    imputation: Imputation
+    most_sites: int
+    runs: float  # how many the budget allows in all
+    seed: int
+
+    @cached_property
+    def search(self) -> Search:
+        return Search(self.space)
+
+    @property
+    def declared_exact(self) -> bool:
+        return all(output.exact for output in self.outputs)
+
+    def modeller(self) -> Modeller:
+        return Modeller(self.space, self.outputs, self.sign, self.most_sites)
+
+    def propose(self, modeller: Modeller, pending: Floats, count: int) -> list[tuple[Params, str]]:
+        """Up to `count` points, each with its origin."""
+        runs, outlook = modeller.log.head(modeller.log.count), None
+        proposals: list[tuple[Params, str]] = []
+        for _ in range(count):
+            used = np.concatenate([runs.x, pending])
+            if self.exhausted(used):
+                break
+            proposal = self._without_model(runs, used)
+            if proposal is None:
+                try:
+                    outlook = outlook or self.outlook(modeller, pending)
+                    x, origin = self._by_model(self.turn(modeller, outlook, pending))
+                except np.linalg.LinAlgError:
+                    x, origin = None, "fallback"
+                proposal = (
+                    self._elsewhere(used, "fallback")
+                    if x is None
+                    else (self.space.decode_point(x), origin)
+                )
+            proposals.append(proposal)
+            x = self.space.encode_point(proposal[0])
+            pending = np.concatenate([pending, x[None]])
+            if outlook is not None and len(proposals) < count:
+                outlook = outlook.awaiting(x)
+        return proposals
+
+    def exhausted(self, used: Floats) -> bool:
+        """Whether every point has been run, and would only give the same again."""
+        if not self.declared_exact or self.space.continuous.any():
+            return False
+        grid = self.search.grid if self.search.grid is not None else self.space.grid(len(used))
+        return grid is not None and bool(Taken(used)(grid).all())
+
+    def outlook(self, modeller: Modeller, pending: Floats) -> Outlook:
+        surrogate = modeller.surrogate(modeller.log.count)
+        assert surrogate is not None
+        return Outlook.of(surrogate, self.imputation, pending)
+
+    def turn(self, modeller: Modeller, outlook: Outlook, pending: Floats) -> Turn:
+        surrogate = outlook.surrogate
+        runs, index = surrogate.runs, len(surrogate.runs) + len(pending)
+        # A point is run again only if that could show something new.
+        noisy = any(surface.exact is False for surface in surrogate.surfaces)
+        taken = np.concatenate([runs.x[~runs.usable] if noisy else runs.x, pending])
+        if self.search.grid is not None and Taken(taken)(self.search.grid).all():
+            free = not Taken(pending)(self.search.grid).all()
+            taken = pending if free else pending[:0]
+        rng = self._rng(_TURN, index)
+        return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.runs - index)
+
+    def _without_model(self, runs: Runs, used: Floats) -> tuple[Params, str] | None:
+        if self.given:
+            fresh = ~Taken(used)(self._given_x)
+            if fresh.any():
+                return self.given[int(fresh.argmax())], "given"
+        if len(used) < self.initial:
+            fresh = ~Taken(used)(self._design)
+            if fresh.any():
+                return self.space.decode_point(self._design[fresh.argmax()]), "initial"
+        values = runs.mean[runs.usable]
+        if len(used) < self.initial or len(values) < self.least_successes:
+            return self._elsewhere(used, "initial")
+        if (values == values[0]).all() and not runs.scatter[runs.usable].any():
+            return self._elsewhere(used, "initial")
+        return None
+
+    def _by_model(self, turn: Turn) -> tuple[Floats | None, str]:
+        if not turn.outlook.feasible.any():
+            return turn.best(turn.outlook.feasibility), "feasibility"
+        if self._needs_repeat(turn):
+            return turn.outlook.anchors[0], "repeat"
+        return self.chooser.choose(turn), "model"
+
+    def _needs_repeat(self, turn: Turn) -> bool:
+        """Whether to run the best point again: nothing else can tell noise from roughness."""
+        outlook, surrogate = turn.outlook, turn.outlook.surrogate
+        if turn.count < max(2 * self.initial, min(self.runs / 2, 30)):
+            return False
+        unsure = [surface for surface in surrogate.surfaces if surface.exact is None]
+        if not unsure or (surrogate.objective.sites.size > 1).any():
+            return False
+        best = outlook.anchors[:1]
+        if Taken(turn.pending)(surrogate.runs.x).any() or not self.space.feasible(best)[0]:
+            return False
+        # On a grid a repeat is conspicuous, so it takes real signs of noise.
+        return bool(self.space.continuous.any()) or outlook.noise_sd > 0.03
+
+    def _elsewhere(self, used: Floats, origin: str) -> tuple[Params, str]:
+        x = self.space.spread(1, self._rng(_TURN, len(used)), used)[0]
+        return self.space.decode_point(x), origin
+
+    def _rng(self, stream: int, index: int = 0) -> np.random.Generator:
+        return np.random.default_rng([index, stream, self.seed, 2])
+
+    @cached_property
+    def _given_x(self) -> Floats:
+        return np.array([self.space.encode_point(params) for params in self.given])
+
+    @cached_property
+    def _design(self) -> Floats:
+        space = self.space
+        avoid = self._given_x if self.given else None
+        x = space.spread(self.initial, self._rng(_DESIGN), avoid)
+        return np.array([space.encode_point(space.decode_point(point)) for point in x])

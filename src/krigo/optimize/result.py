@@ -1,0 +1,231 @@
+"""`Optimum`: the best point found, and what the models say about the rest."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.checks import check_between, check_choice
+from krigo.optimize import acquisitions
+from krigo.optimize.acquisitions import Score, Term
+from krigo.optimize.importance import total_effects
+from krigo.optimize.recommend import CRITERIA, Pick, Recommender
+from krigo.optimize.summary import summary
+from krigo.optimize.surface import Surface
+from krigo.optimize.surrogate import Modeller, Surrogate
+from krigo.optimize.trace import trace_table
+from krigo.space import Params, Table
+from krigo.study import History, Terms, index_of, trials_table, with_columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NINETY = float(ndtri(0.95))
+
+
+class Point(NamedTuple):
+    params: Params
+    value: float  # as observed if the objective is deterministic, and as estimated otherwise
+    interval: tuple[float, float]  # 90%, for the objective's mean there
+    trial: int | None  # the id of a trial there, if there is one
+
+
+class Optimum:
+    """The answer of `minimize` or `maximize`."""
+
+    def __init__(
+        self,
+        recommender: Recommender,
+        terms: Terms,
+        history: History,
+        stop_reason: str | None,
+        state: Callable[[], tuple[Modeller, Floats]],
+    ) -> None:
+        self._planner = planner = recommender.planner
+        self.space = planner.space
+        self.objective = planner.outputs[0].name
+        self.maximize = planner.sign < 0
+        self.limits = {output.name: (output.low, output.high) for output in planner.outputs[1:]}
+        self.stop_reason = stop_reason
+        self._recommender, self._terms, self._history = recommender, terms, history
+        self._read_state = state
+
+    @property
+    def params(self) -> Params | None:
+        """The recommended point, or None if no point is known to be feasible."""
+        return self._recommended and self._recommended.params
+
+    @property
+    def value(self) -> float:
+        """The objective at the recommended point; NaN if there is none."""
+        return self._recommended.value if self._recommended else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A 90% interval for `value`."""
+        return self._recommended.interval if self._recommended else (math.nan, math.nan)
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether the objective was declared free of noise, or evidently is."""
+        return self._surrogate is not None and bool(self._surrogate.objective.exact)
+
+    def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:
+        """The best feasible point by one of several criteria.
+
+        "observed" takes the best single result. "mean" and "bound" take the best posterior mean,
+        or the best pessimistic bound at level `alpha`, anywhere; "visited-mean" and
+        "visited-bound" take them among the points run. "auto" is "observed" for a deterministic
+        objective and "visited-mean" otherwise.
+        """
+        check_choice("criterion", criterion, CRITERIA)
+        check_between("alpha", alpha, 1e-12, 0.5)
+        if self._surrogate is None:
+            return None
+        with gp.single_threaded():
+            pick = self._recommender.pick(self._surrogate, criterion, alpha)
+            return pick and self._point(pick)
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """A row for each run: the variables, `value`, `status`, other outputs and details."""
+        return trials_table(self._history, self.space, self._terms)
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        """For each finished run: the best observed and estimated values up to it, and times."""
+        return trace_table(self._recommender, self._state[0], self._history)
+
+    @cached_property
+    def next_point(self) -> Params | None:
+        """The point that would be run next."""
+        with gp.single_threaded():
+            proposals = self._planner.propose(*self._state, 1)
+        return proposals[0][0] if proposals else None
+
+    @cached_property
+    def importance(self) -> "pd.Series[float]":
+        """The share of the modelled objective's variation that involves each variable."""
+        with gp.single_threaded():
+            effects = total_effects(self._final.objective.posterior.mean, self.space)
+        return pd.Series(effects, self.space.names, name="importance").sort_values(ascending=False)
+
+    def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
+        """The `mean` and `sd` of the objective, or of an output with limits, and a 90% interval."""
+        names = [self.objective, *self.limits]
+        check_choice("output", output or self.objective, names)
+        which = names.index(output or self.objective)
+        return self._frame(self._final.surfaces[which], points, 1 if which else self._planner.sign)
+
+    def predict_failure(self, points: Table) -> Floats:
+        """The probability that a run fails at each point."""
+        x, failure = self.space.encode(points), self._final.failure
+        if failure is None:
+            return np.zeros(len(x))
+        with gp.single_threaded():
+            return np.exp(Score([Term(failure.posterior, acquisitions.within(0, math.inf))])(x))
+
+    def predict_feasible(self, points: Table) -> Floats:
+        """The probability that a run succeeds and meets every limit at each point."""
+        terms = [Term(model, acquisitions.within(*band)) for model, *band in self._final.bands()]
+        with gp.single_threaded():
+            return np.exp(Score(terms)(self.space.encode(points)))
+
+    def predict_seconds(self, points: Table) -> Floats:
+        """How long a run typically takes at each point."""
+        modeller = self._state[0]
+        with gp.single_threaded():
+            if (run_time := modeller.run_time(modeller.log.count)) is None:
+                raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
+            return np.exp(run_time.posterior.mean(self.space.encode(points)))
+
+    def acquisition(self, points: Table) -> Floats:
+        """The natural logarithm of the acquisition at each point."""
+        self._require_runs()
+        modeller, pending = self._state
+        with gp.single_threaded():
+            outlook = self._planner.outlook(modeller, pending)
+            score: Callable[[Floats], Floats] = outlook.feasibility
+            if outlook.feasible.any():
+                score = self._planner.chooser.score(
+                    self._planner.turn(modeller, outlook, pending), outlook
+                )
+            return score(self.space.encode(points))
+
+    def leave_one_out(self) -> pd.DataFrame:
+        """Each site's `value`, its prediction from the others, and their difference in sds."""
+        objective, sign = self._require_runs().objective, self._planner.sign
+        with gp.single_threaded():
+            residual, variance = objective.posterior.leave_one_out()
+        value, predicted = sign * objective.warp.inverse(
+            objective.sites.mean - [0 * residual, residual]
+        )
+        columns = self.space.decode(objective.sites.x) | {"value": value}
+        return with_columns(
+            columns, [("predicted", predicted), ("z", sign * residual / variance**0.5)]
+        )
+
+    def plot(self, kind: str = "model", **options: Any) -> "Figure":
+        """Draw a model, the acquisition, or the course of the search; see the manual for kinds.
+
+        `variables=` names one or two to draw, `at=` fixes the others, and `ax=` takes axes.
+        """
+        from krigo.plots.optimize import plot_optimum
+
+        return plot_optimum(self, kind, **options)
+
+    def __repr__(self) -> str:
+        return summary(self)
+
+    @cached_property
+    def _state(self) -> tuple[Modeller, Floats]:
+        return self._read_state()
+
+    @cached_property
+    def _surrogate(self) -> Surrogate | None:
+        modeller = self._state[0]
+        with gp.single_threaded():
+            return modeller.surrogate(modeller.log.count)
+
+    def _require_runs(self) -> Surrogate:
+        if self._surrogate is None:
+            raise ValueError("there is no model yet: no run has given a value")
+        return self._surrogate
+
+    @cached_property
+    def _final(self) -> Surrogate:
+        surrogate = self._require_runs()
+        with gp.single_threaded():
+            return replace(surrogate, surfaces=[s.interpolating() for s in surrogate.surfaces])
+
+    @cached_property
+    def _recommended(self) -> Point | None:
+        return self.best(self._recommender.criterion, self._recommender.alpha)
+
+    def _point(self, pick: Pick) -> Point:
+        surrogate, sign = self._require_runs(), self._planner.sign
+        trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
+        params = dict(trial.params) if trial else self.space.decode_point(pick.x)
+        z = [0, -sign * _NINETY, sign * _NINETY]
+        value, low, high = (sign * surrogate.objective.quantiles(pick.x[None], z)[:, 0]).tolist()
+        if pick.observed is not None:
+            value = sign * pick.observed
+            low, high = (value, value) if self.deterministic else (low, high)
+        return Point(params, value, (low, high), trial.id if trial else None)
+
+    def _frame(self, surface: Surface, points: Table, sign: float) -> pd.DataFrame:
+        # Through a warp, the mean and sd are those of the normal law with the same middle 68%.
+        z = sign * np.array([0, -1, 1, -_NINETY, _NINETY])
+        with gp.single_threaded():
+            mean, below, above, low, high = sign * surface.quantiles(
+                self.space.encode(points), z.tolist()
+            )
+        columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}
+        return pd.DataFrame(columns, index_of(points))

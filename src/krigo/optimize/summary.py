@@ -1,0 +1,70 @@
+"""An optimization in words: a row for each run, and a closing summary."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from krigo.optimize.result import Optimum
+
+_WIDTH = 12
+
+
+def summary(optimum: "Optimum") -> str:
+    counts = optimum.trials["status"].value_counts()
+    others = "".join(f", {count} {status}" for status, count in counts.items() if status != "ok")
+    state = f"stopped by: {optimum.stop_reason}" if optimum.stop_reason else "not finished"
+    lines = [
+        f"{'Maximum' if optimum.maximize else 'Minimum'} of {optimum.objective} "
+        f"over {', '.join(optimum.space.names)}",
+        f"{counts.get('ok', 0)} runs ok{others}; {state}",
+        "",
+    ]
+    observed = optimum.best("observed")
+    if optimum.params is None:
+        lines.append(
+            "No point is known to be feasible." if "ok" in counts else "No run has succeeded."
+        )
+    elif optimum.deterministic:
+        lines.append(f"Best: {optimum.value:.6g} at {_point(optimum.params)}")
+    else:
+        low, high = optimum.interval
+        lines.append(f"Recommended: {_point(optimum.params)}")
+        lines.append(f"  estimated at {optimum.value:.6g} (90% interval {low:.6g} to {high:.6g})")
+    if observed and not (optimum.deterministic and observed.params == optimum.params):
+        lines.append(
+            f"Best single run, perhaps by luck: {observed.value:.6g} at {_point(observed.params)}"
+        )
+    return "\n".join(lines)
+
+
+class RunTable:
+    """A callback that prints a row for each run as it finishes."""
+
+    def __init__(self) -> None:
+        self._printed: set[int] = set()
+
+    def __call__(self, optimum: "Optimum") -> None:
+        names = [*optimum.limits, *optimum.space.names]
+        if not self._printed:
+            _print_row("id", "status", "value", "best run", "estimate", "seconds", *names)
+        trials, observed = optimum.trials, optimum.best("observed")
+        finished = trials[(trials["status"] != "pending") & ~trials["id"].isin(self._printed)]
+        seconds = "seconds" + "_" * ("seconds_" in trials)
+        for run in finished.to_dict("records"):
+            self._printed.add(run["id"])
+            status = "best" if observed and observed.trial == run["id"] else run["status"]
+            bests = observed.value if observed else math.nan, optimum.value
+            _print_row(run["id"], status, run["value"], *bests, run[seconds], *map(run.get, names))
+
+
+def _print_row(*cells: Any) -> None:
+    print("  ".join(f"{_cell(cell):>{_WIDTH}}" for cell in cells), flush=True)
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _point(params: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={_cell(value)}" for name, value in params.items())

@@ -1,0 +1,141 @@
+"""All the models of an optimization: objective, measured limits, failures and run time."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Floats, Ints
+from krigo.optimize.runs import RunLog, Runs
+from krigo.optimize.surface import Fit, Surface, fit_surface
+from krigo.optimize.warp import Warp
+from krigo.space import Space
+
+# The c of log(y − min y + c), as shares of a typical range of the objective.
+_LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
+# Most objectives have no noise, and a prior that expects some would blur their minima.
+_TYPICAL_NOISE = 1e-6
+_FAILURE, _TIME = -1, -2  # beside the outputs' numbers
+
+
+class Output(NamedTuple):
+    """What is known of the objective, or of an output with limits."""
+
+    name: str
+    low: float = -np.inf
+    high: float = np.inf
+    exact: bool | None = None
+    model: gp.Model | None = None  # the user's own, which is taken as it is, with no warp
+
+
+@dataclass(frozen=True, eq=False)
+class Surrogate:
+    runs: Runs
+    outputs: tuple[Output, ...]
+    surfaces: list[Surface]  # one for each output
+    failure: Surface | None  # +1 where a run failed and −1 where it did not, if any has failed
+
+    @property
+    def objective(self) -> Surface:
+        return self.surfaces[0]
+
+    def bands(self) -> list[tuple[gp.Posterior, float, float]]:
+        """Each model that must lie within a band for a run to count, with that band."""
+        bands = []
+        for output, surface in zip(self.outputs[1:], self.surfaces[1:], strict=True):
+            low, high = surface.warp(np.array([output.low, output.high])).tolist()
+            bands.append((surface.posterior, low, high))
+        if self.failure is not None:
+            bands.append((self.failure.posterior, -np.inf, 0.0))
+        return bands
+
+
+class Modeller:
+    """Builds the surrogate for the first so many runs of a log, from them alone."""
+
+    def __init__(
+        self, space: Space, outputs: tuple[Output, ...], sign: float, most_sites: int
+    ) -> None:
+        self.log = RunLog(space, tuple(output.name for output in outputs), sign)
+        self._outputs, self._most_sites = outputs, most_sites
+        self._default = gp.Model(space.categorical, noise="constant", typical_noise=_TYPICAL_NOISE)
+        self._refits: dict[int, gp.Refits[Fit | None]] = {}
+
+    def surrogate(self, count: int) -> Surrogate | None:
+        """None while no run has given a value."""
+        runs = self.log.head(count)
+        if not runs.usable.any():
+            return None
+        surfaces = [self._surface(runs, output) for output in range(len(self._outputs))]
+        failure = None if runs.usable.all() else self._surface(runs, _FAILURE)
+        return Surrogate(runs, self._outputs, surfaces, failure)
+
+    def run_time(self, count: int) -> Surface | None:
+        """The model of log seconds, if any run was timed."""
+        runs = self.log.head(count)
+        return None if np.isnan(runs.seconds).all() else self._surface(runs, _TIME)
+
+    def _surface(self, runs: Runs, which: int) -> Surface:
+        if which not in self._refits:
+            self._refits[which] = gp.Refits(lambda n, earlier: self._refit(which, n, earlier), 1)
+        model, warps, sites = self._problem(runs, which)
+        fit = self._refits[which](gp.round_down(len(runs), 5))
+        fit = fit or fit_surface(model, warps, sites, None, compare=False)
+        exact = self._outputs[which].exact if which >= 0 else False
+        return Surface(warps[fit.warp], fit, warps[fit.warp].apply(sites), exact)
+
+    def _refit(self, which: int, count: int, earlier: Fit | None) -> Fit | None:
+        """None if the first `count` runs have nothing to fit to."""
+        runs = self.log.head(count)
+        if not (~np.isnan(runs.seconds) if which == _TIME else runs.usable).any():
+            return None
+        model, warps, sites = self._problem(runs, which)
+        if not sites.spread():
+            return None
+        free = which >= 0 and self._outputs[which].model is None
+        compare = free and count == gp.round_down(count, 3)
+        return fit_surface(model, warps, sites, earlier, compare=compare)
+
+    def _problem(self, runs: Runs, which: int) -> tuple[gp.Model, list[Warp], gp.Sites]:
+        """The model, the candidate warps and the sites of one surface."""
+        if which == _FAILURE:
+            sites = gp.Sites.from_samples(runs.x, np.where(runs.usable, -1.0, 1.0))
+            model = replace(self._default, family="matern32", bends=False)
+            return model, [Warp()], sites.thinned(self._most_sites)
+        if which == _TIME:
+            timed = ~np.isnan(runs.seconds)
+            sites = gp.Sites.from_samples(runs.x[timed], np.log(runs.seconds[timed] + 1e-9))
+            model = replace(self._default, typical_noise=1e-2)
+            return model, [Warp()], sites.thinned(self._most_sites)
+
+        output, sites = self._outputs[which], runs.sites(which)
+        if len(sites.x) > self._most_sites:
+            sites = sites.take(self._most_telling(runs.sites(0).mean))
+        if output.model is not None:
+            return output.model, [Warp()], sites
+        typical = runs.typical(which)
+        warps = _limit_warps(typical) if which else _objective_warps(typical, sites.mean)
+        noisy = output.exact is False or sites.scatter.any()
+        model = replace(self._default, typical_noise=1e-2) if noisy else self._default
+        return model, [warp.standardising(sites) for warp in warps], sites
+
+    def _most_telling(self, values: Floats) -> Ints:
+        """Which sites to keep under the cap: the best half, and an even sample of the rest."""
+        order, half = values.argsort(), self._most_sites // 2
+        rest = np.sort(order[half:])
+        rest = rest[np.linspace(0, len(rest) - 1, self._most_sites - half).astype(np.intp)]
+        return np.sort(np.concatenate([order[:half], rest]))
+
+
+def _objective_warps(typical: Floats, values: Floats) -> list[Warp]:
+    least = float(values.min())
+    span = abs(float(np.median(typical)) - least) or float(np.ptp(values)) or abs(least) or 1.0
+    return [Warp("linear", least, span), *(Warp("log", least, span * c) for c in _LOG_UNITS)]
+
+
+def _limit_warps(typical: Floats) -> list[Warp]:
+    """All but linear over the usual values, yet able to take a wild one."""
+    centre = float(np.median(typical))
+    span = float(np.median(np.abs(typical - centre))) or abs(centre) or 1.0
+    return [Warp("asinh", centre, 100 * span)]

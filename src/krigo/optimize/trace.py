@@ -1,0 +1,45 @@
+"""The course of an optimization, run by run."""
+
+import numpy as np
+import pandas as pd
+
+from krigo import gp
+from krigo.optimize.recommend import Recommender
+from krigo.optimize.surrogate import Modeller
+from krigo.study import History
+
+
+def trace_table(recommender: Recommender, modeller: Modeller, history: History) -> pd.DataFrame:
+    runs, sign = modeller.log.head(modeller.log.count), recommender.planner.sign
+    outcomes = [history.outcomes[int(number)] for number in runs.id]
+    feasible = recommender.observed_feasible(runs)
+    observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))
+    estimated = np.full(len(runs), np.nan)
+    # The estimate is made again wherever the model was refitted, and held in between.
+    for count in sorted({len(runs), *(gp.round_down(n + 1, 5) for n in range(len(runs)))}):
+        with gp.single_threaded():
+            estimated[count - 1 :] = estimate(recommender, modeller, count)
+    finished = np.array([outcome.finished for outcome in outcomes], dtype=float)
+    began = np.min(finished - np.nan_to_num(runs.seconds), initial=np.inf)
+    return pd.DataFrame(
+        {
+            "id": runs.id.astype(int),
+            "value": [o.moments.mean[0] if o.moments else np.nan for o in outcomes],
+            "feasible": feasible,
+            "best_observed": sign * observed,
+            "best_estimated": sign * estimated,
+            "seconds": runs.seconds,
+            "elapsed": np.maximum.accumulate(finished) - began,
+        }
+    )
+
+
+def estimate(recommender: Recommender, modeller: Modeller, count: int) -> float:
+    """The value, with lower better, at the point recommended after so many runs."""
+    if (surrogate := modeller.surrogate(count)) is None:
+        return np.nan
+    if (pick := recommender.pick(surrogate, recommender.criterion, recommender.alpha)) is None:
+        return np.nan
+    if pick.observed is not None:
+        return pick.observed
+    return float(surrogate.objective.quantiles(pick.x[None], [0])[0, 0])

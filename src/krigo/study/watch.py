@@ -1,0 +1,39 @@
+"""Tell a function that fails in places from one that is broken."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+
+from krigo.study.reading import ResultError, describe
+from krigo.study.trial import Outcome, Trial
+
+# If an eighth of the space works, a space-filling search all but surely finds it by then.
+_PATIENCE = 30
+
+
+class FailureWatch:
+    """Watches the alternatives that have never had a success."""
+
+    def __init__(self, proven: Iterable[str]) -> None:
+        self._proven = set(proven)
+        self._failures: Counter[str] = Counter()
+        self._first_error: dict[str, str] = {}
+
+    def check(self, trial: Trial, outcome: Outcome) -> None:
+        """Warn of a first failure, and raise a ResultError when there is no point going on."""
+        if outcome.status == "ok":
+            self._proven.update(trial.alternatives)
+        name = next((name for name in trial.alternatives if name not in self._proven), None)
+        if outcome.status != "failed" or name is None:
+            return
+        error = f"{describe(trial, name)} failed:\n{outcome.error}"
+        if outcome.everywhere:
+            raise ResultError(f"{error}\nNo other point would fare better, so the study stops.")
+        self._failures[name] += 1
+        if name not in self._first_error:
+            self._first_error[name] = error
+            warnings.warn(f"nothing has succeeded yet, and {error}", RuntimeWarning, stacklevel=2)
+        if self._failures[name] >= _PATIENCE:
+            raise ResultError(
+                f"{_PATIENCE} trials in a row have failed. First, {self._first_error[name]}"
+            )
