@@ -56,6 +56,14 @@ class Canvas:
         return cls._tidied(figure, panels[:count])
 
     @classmethod
+    def table(cls, rows: int, columns: int, *, sharey: bool) -> "Canvas":
+        """Panels in reading order, whose rows may each share a vertical axis."""
+        size = (max(_SIZE[0], _PANEL[0] * columns + 1.4), _PANEL[1] * rows + 0.8)
+        figure = plt.figure(figsize=size, layout="constrained")
+        panels = figure.subplots(rows, columns, sharey="row" if sharey else "none", squeeze=False)
+        return cls._tidied(figure, list(panels.flat))
+
+    @classmethod
     def _tidied(cls, figure: Figure, panels: list[Axes]) -> "Canvas":
         for panel in panels:
             panel.spines[["top", "right"]].set_visible(False)

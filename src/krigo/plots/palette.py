@@ -10,10 +10,11 @@ from matplotlib.typing import LineStyleType
 
 INK = "#222222"
 GREY = "#777777"
+BLUE, RED, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
 
 # Okabe and Ito's colours without yellow and black, then Paul Tol's indigo. No larger set stays
 # distinct for every reader, so further series differ in dash and marker instead.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#332288")
+_COLOURS = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9", "#332288")
 _MARKERS = ("o", "^", "s", "D", "v", "P", "X", "<", ">", "*")
 _DASHES: tuple[LineStyleType, ...] = ("solid", "dashed", "dotted", "dashdot")
 

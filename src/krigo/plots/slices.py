@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Bools, Floats
 from krigo.plots.axis import Axis
+from krigo.plots.balance import Balance
 from krigo.plots.canvas import Canvas
 from krigo.plots.text import describe
 from krigo.space import Params, Space
@@ -27,23 +28,29 @@ class Slice:
         axes: The variables that vary.
         points: The grid's feasible points, as columns in the user's units.
         held: The values of the other variables, where they could have been different.
+        balancing: Other variables that move to keep an equality. Those `pinned` do not.
     """
 
-    def __init__(self, space: Space, names: Sequence[str], through: Floats) -> None:
+    def __init__(
+        self, space: Space, names: Sequence[str], through: Floats, pinned: Sequence[str] = ()
+    ) -> None:
+        self._shown = np.isin(space.names, names)
+        self._balance = Balance(space, self._shown, np.isin(space.names, pinned))
         resolution = _LINE_RESOLUTION if len(names) == 1 else _PLANE_RESOLUTION
         self.axes = [Axis(space, name, resolution) for name in names]
         mesh = np.meshgrid(*(axis.encoded for axis in self.axes))
         x = np.tile(through, (mesh[0].size, 1))
         for axis, values in zip(self.axes, mesh, strict=True):
             x[:, axis.index] = values.ravel()
-        x = space.snap(x)
+        x = space.snap(self._balance(x, through))
 
         self._space, self._through = space, through
-        self._hidden = space.free & space.active(x).any(axis=0) & ~np.isin(space.names, names)
+        self._hidden = space.free & space.active(x).any(axis=0) & ~self._shown
+        self.balancing = [space.names[j] for j in np.flatnonzero(self._balance.moving)]
         self.held: Params = {
             column.name: column.decode_one(float(value))
             for column, value, hidden in zip(space.columns, through, self._hidden, strict=True)
-            if hidden
+            if hidden and column.name not in self.balancing
         }
         self._feasible = space.feasible(x).reshape(mesh[0].shape)
         self.points = space.decode(x[self._feasible.ravel()])
@@ -65,8 +72,13 @@ class Slice:
 
     def near(self, sites: Floats) -> Bools:
         """Which encoded sites lie close enough to be drawn on the slice."""
-        apart = (np.abs(sites - self._through) > _THICKNESS) & self._space.active(sites)
+        beside = self._balance(np.where(self._shown, sites, self._through), self._through)
+        apart = (np.abs(sites - beside) > _THICKNESS) & self._space.active(sites)
         return np.asarray(~apart[:, self._hidden].any(axis=1))
+
+    def shows(self, sites: Floats) -> Bools:
+        """Which encoded sites have a place on the axes: those where their variables are active."""
+        return np.asarray(self._space.active(sites)[:, self._shown].all(axis=1))
 
     def dress(self, ax: Axes) -> None:
         self.axes[0].dress(ax, "x")
@@ -80,14 +92,16 @@ class View:
 
     Attributes:
         variables: The names to show, or None to choose them here.
-        at: Values for hidden variables. The rest are held mid-range, or at their first choice.
-        sites: Encoded points that were sampled, to fall back on if the middle is infeasible.
+        at: Values for hidden variables. The rest are held at the centre.
+        sites: Encoded points that were sampled, to fall back on if the centre is infeasible.
+        centre: An encoded point. By default it is mid-range, or at the first choice.
     """
 
     space: Space
     variables: Sequence[str] | None
     at: Mapping[str, Any]
     sites: Floats
+    centre: Floats | None = None
 
     def __post_init__(self) -> None:
         for name in [*(self.variables or ()), *self.at]:
@@ -111,8 +125,10 @@ class View:
         """One slice for one or two variables. For more, a line each, or a `single` plane."""
         names = self.names
         groups = [names[:2]] if single or len(names) <= 2 else [[name] for name in names]
+        if len(groups[0]) == 2 and self._tied(groups[0]):
+            groups = [[name] for name in names[: 1 if single else 2]]
         throughs = [(group, self._through(group)) for group in groups]
-        slices = [Slice(self.space, group, x) for group, x in throughs if x is not None]
+        slices = [Slice(self.space, group, x, [*self.at]) for group, x in throughs if x is not None]
         if not slices:
             raise ValueError(f"at {dict(self.at)}, not all of {names} are active")
         if all(cut.empty for cut in slices):
@@ -120,6 +136,11 @@ class View:
                 f"the slice at {slices[0].held} has no feasible point; choose another with `at`"
             )
         return [cut for cut in slices if not cut.empty]
+
+    def _tied(self, names: Sequence[str]) -> bool:
+        """Whether an equality would leave only a line of their plane."""
+        shown, pinned = (np.isin(self.space.names, some) for some in (names, [*self.at]))
+        return not Balance(self.space, shown, pinned).complete
 
     def _through(self, names: Sequence[str]) -> Floats | None:
         """The encoded point to slice through, or None if `at` makes a shown variable inactive."""
@@ -130,6 +151,9 @@ class View:
             for name, value in self.at.items()
             if value is not None or space.variables[name].when is None
         }
+        middle = np.where(space.categorical, 0.0, 0.5)
+        if self.centre is not None:
+            middle = np.where(space.active(self.centre[None])[0], self.centre, middle)
         # Children come before their parents here, so that a chain of conditions is met throughout.
         wanted = {*shown, *fixed}
         for j in reversed(space.conditions):
@@ -137,9 +161,10 @@ class View:
                 wanted.add(parent)
                 if parent in shown:
                     fixed[parent] = allowed[0]
-                fixed.setdefault(parent, allowed[0])
+                fixed.setdefault(
+                    parent, middle[parent] if middle[parent] in allowed else allowed[0]
+                )
 
-        middle = np.where(space.categorical, 0.0, 0.5)
         candidates = np.vstack([middle, self.sites])
         candidates[:, list(fixed)] = list(fixed.values())
         distance = np.square(candidates - middle).sum(axis=1)
@@ -157,7 +182,7 @@ class View:
         return encoded
 
 
-def title_slices(canvas: Canvas, slices: Sequence[Slice]) -> None:
+def title_slices(canvas: Canvas, slices: Sequence[Slice], note: str = "") -> None:
     """Say where the hidden variables are held: once for all panels, and above any exception."""
     first, *others = slices
     shown = first.axes[0].name
@@ -169,4 +194,7 @@ def title_slices(canvas: Canvas, slices: Sequence[Slice]) -> None:
             name: value for name, value in cut.held.items() if (name, repr(value)) not in stated
         }:
             panel.set_title(f"with {describe(own, width=30)}", fontsize="small")
-    canvas.title(f"at {describe(common)}" if common else "")
+    lines = [note, f"at {describe(common)}" if common else ""]
+    if any(cut.balancing for cut in slices):
+        lines.append("with the other parts making up the total")
+    canvas.title("\n".join(filter(None, lines)))

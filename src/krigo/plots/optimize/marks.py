@@ -1,0 +1,143 @@
+"""The finished runs and the notable points of an optimization, and how each is marked."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
+
+from krigo.arrays import Bools, Floats
+from krigo.optimize import Optimum
+from krigo.plots.canvas import Legend
+from krigo.plots.palette import GREEN, INK, ORANGE, RED
+
+# Matplotlib's arithmetic overflows near the largest floats.
+_LARGEST = 1e100
+_FAINT = 0.3
+# Runs without a value are drawn along the top of a panel, at this share of its height.
+_TOP = 0.975
+
+
+class Mark(NamedTuple):
+    label: str
+    marker: str
+    colour: str
+    size: float = 5.5
+    layer: float = 3
+
+    def draw(self, ax: Axes, x: ArrayLike, y: ArrayLike | None, *, faint: bool = False) -> Legend:
+        """Mark some points, along the top if they have no y, and give the legend's entry."""
+        if not np.size(x):
+            return []
+        label = f"{self.label}, off the slice" if faint else self.label
+        (line,) = ax.plot(
+            x,
+            np.full(np.size(x), _TOP) if y is None else y,
+            transform=ax.get_xaxis_transform() if y is None else ax.transData,
+            linestyle="none",
+            marker=self.marker,
+            markersize=self.size,
+            color=self.colour,
+            markeredgecolor="white" if self.layer == RUN.layer else INK,
+            markeredgewidth=0.6,
+            alpha=_FAINT if faint else 1.0,
+            zorder=self.layer - faint / 2,
+            gid=label,
+        )
+        key = Line2D([], [])
+        key.update_from(line)
+        return [(label, key)]
+
+
+RUN = Mark("run", "o", INK)
+INFEASIBLE = Mark("infeasible run", "s", ORANGE)
+FAILED = Mark("failed run", "X", RED, 7.5)
+PENALTY = Mark("penalty", "^", RED, 7.5)
+NEXT = Mark("next point", "D", GREEN, 7, layer=4)
+RECOMMENDED = Mark("recommended", "*", "white", 14, layer=5)
+
+
+class Marks:
+    """The finished runs in order, as arrays.
+
+    Attributes:
+        sites: Their encoded points.
+        groups: The runs that each mark stands for.
+    """
+
+    def __init__(self, optimum: Optimum) -> None:
+        self.optimum = optimum
+        trials = optimum.trials
+        self._runs = runs = trials[trials["status"].isin(["ok", "failed"])]
+        if runs.empty:
+            raise ValueError("there is nothing to plot: no run has finished")
+        self.sites = optimum.space.encode(runs)
+        self.trace = optimum.trace.set_index("id").loc[runs["id"]]
+        values = self._column("value")
+        failed, feasible = np.isnan(values), self.trace["feasible"].to_numpy(bool)
+        penalty = ~feasible & self._beyond_model(-values if optimum.maximize else values)
+        self.values: Floats = np.where(penalty, np.nan, values)
+        self.groups = {
+            RUN: feasible,
+            INFEASIBLE: ~(feasible | failed | penalty),
+            FAILED: failed,
+            PENALTY: penalty,
+        }
+
+    def output(self, name: str) -> Floats:
+        """An output with limits, as measured in each run that gave a real value."""
+        taken = name in (*self.optimum.space.names, "id", "replicates", "value", "status")
+        return np.where(np.isnan(self.values), np.nan, self._column(name + "_" * taken))
+
+    @property
+    def seconds(self) -> Floats:
+        seconds = self.trace["seconds"].to_numpy(float)
+        if np.isnan(seconds).all():
+            raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
+        return seconds
+
+    @cached_property
+    def recommended(self) -> Floats:
+        """Encoded, in one row or none."""
+        params = self.optimum.params
+        return self.optimum.space.encode([params]) if params else self.sites[:0]
+
+    @cached_property
+    def next(self) -> Floats:
+        """Encoded, in one row or none. It cannot be chosen without the known constraints."""
+        space = self.optimum.space
+        params = None if space.missing_constraints else self.optimum.next_point
+        return space.encode([params]) if params else self.sites[:0]
+
+    @property
+    def centre(self) -> Floats:
+        """The point that slices pass through."""
+        if len(self.recommended):
+            return self.recommended.ravel()
+        return np.asarray(self.sites[self.optimum.predict_feasible(self._runs).argmax()])
+
+    def draw(
+        self, ax: Axes, x: Floats, y: Floats, rows: Bools | bool = True, *, faint: bool = False
+    ) -> Legend:
+        """Mark runs by what became of them. Those that failed may lack a y."""
+        legend: Legend = []
+        for mark, group in self.groups.items():
+            known, unknown = group & rows & ~np.isnan(y), group & rows & np.isnan(y)
+            legend += mark.draw(ax, x[known], y[known], faint=faint)
+            if mark in (FAILED, PENALTY):
+                legend += mark.draw(ax, x[unknown], None, faint=faint)
+        return legend
+
+    def _column(self, name: str) -> Floats:
+        return np.asarray(self._runs[name], dtype=float).clip(-_LARGEST, _LARGEST)
+
+    def _beyond_model(self, costs: Floats) -> Bools:
+        """Which costs lie far above all that the model rests on: it took them for failures."""
+        if not (costs < _LARGEST).any():
+            return np.asarray(costs >= _LARGEST)
+        sign = -1 if self.optimum.maximize else 1
+        modelled = sign * self.optimum.leave_one_out()["value"].to_numpy(float)
+        worst = modelled.max()
+        return np.asarray(costs > worst + np.ptp(modelled) + 1e-9 * abs(worst))

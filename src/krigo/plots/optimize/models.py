@@ -1,0 +1,178 @@
+"""Models along lines and over planes, with the runs and where they are not feasible."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import FuncNorm, Normalize
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from krigo.arrays import Floats
+from krigo.plots.canvas import Canvas, Legend
+from krigo.plots.optimize.fields import Field
+from krigo.plots.optimize.marks import NEXT, RECOMMENDED, Marks
+from krigo.plots.optimize.ruler import Ruler
+from krigo.plots.palette import BLUE, GREY, INK, ORANGE, RED
+from krigo.plots.slices import Slice, title_slices
+from krigo.plots.text import literal
+
+_BAND = 0.2
+_SHADE = 0.22
+_HATCH = "///"
+_EXCLUDED = "#DDDDDD"
+_UNLIKELY = "probably infeasible"
+
+
+def plot_fields(
+    fields: Sequence[Field], slices: Sequence[Slice], marks: Marks, ax: Axes | None
+) -> tuple[Canvas, Legend]:
+    # Predictions come first, so that an error leaves no empty figure behind.
+    tables = [[field.predict(cut.points) for cut in slices] for field in fields]
+    chances = [marks.optimum.predict_feasible(cut.points) for cut in slices]
+    is_plane = len(slices[0].axes) == 2
+    if ax is not None:
+        canvas = Canvas.single(ax)
+    elif len(fields) == 1:
+        canvas = Canvas.grid(len(slices), sharey=True)
+    else:
+        canvas = Canvas.table(len(fields), len(slices), sharey=not is_plane)
+
+    legend: Legend = []
+    for row, (field, predictions) in enumerate(zip(fields, tables, strict=True)):
+        panels = canvas.panels[row * len(slices) : (row + 1) * len(slices)]
+        ruler = _ruler(field, predictions, slices, marks)
+        for panel, cut, table, chance in zip(panels, slices, predictions, chances, strict=True):
+            if is_plane:
+                legend += _draw_plane(panel, cut, field, table["mean"].to_numpy(), ruler)
+                legend += _mark_plane(panel, cut, marks, chance)
+            else:
+                legend += _draw_line(panel, cut, field, table)
+                legend += _mark_line(panel, cut, field, marks, chance)
+            legend += _draw_excluded(panel, cut)
+            cut.dress(panel)
+        if not is_plane:
+            ruler.dress(panels[0], band=pd.concat(predictions).filter(["low", "high"]).to_numpy())
+            Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(field.label))
+
+    title_slices(canvas, slices, "" if len(marks.recommended) else "no feasible point yet")
+    return canvas, list(dict(legend).items())
+
+
+def _ruler(
+    field: Field, predictions: Sequence[pd.DataFrame], slices: Sequence[Slice], marks: Marks
+) -> Ruler:
+    if field.is_chance:
+        return Ruler(0.0, 1.0)
+    values = [table["mean"].to_numpy() for table in predictions]
+    if field.observed is not None:
+        values += [field.observed[cut.near(marks.sites)] for cut in slices]
+    return Ruler.of(np.concatenate([*values, field.limits]), field.better)
+
+
+def _draw_line(ax: Axes, cut: Slice, field: Field, table: pd.DataFrame) -> Legend:
+    (line,) = ax.plot(*cut.outline(table["mean"]), color=BLUE, gid="mean")
+    legend: Legend = [("model", line)]
+    if "low" in table:
+        (x, low), (_, high) = cut.outline(table["low"]), cut.outline(table["high"])
+        band = ax.fill_between(x, low, high, color=BLUE, alpha=_BAND, linewidth=0, gid="band")
+        legend.append(("90% interval", band))
+    for limit in field.limits:
+        legend.append(("limit", ax.axhline(limit, color=RED, linestyle="dashed", gid="limit")))
+    return legend
+
+
+def _mark_line(ax: Axes, cut: Slice, field: Field, marks: Marks, chance: Floats) -> Legend:
+    legend: Legend = []
+    (axis,) = cut.axes
+    if (chance < 0.5).any():
+        x, along = cut.outline(chance)
+        shade = ax.fill_between(
+            x,
+            0,
+            1,
+            where=(along < 0.5).tolist(),
+            transform=ax.get_xaxis_transform(),
+            color=ORANGE,
+            alpha=_SHADE,
+            linewidth=0,
+            zorder=0.5,
+            gid=_UNLIKELY,
+        )
+        legend.append((_UNLIKELY, shade))
+
+    # A field that no run measures has the runs, and any field the recommendation, on its curve.
+    def on_curve(sites: Floats) -> Floats:
+        return field.predict(marks.optimum.space.decode(sites))["mean"].to_numpy()
+
+    y = on_curve(marks.sites) if field.observed is None else field.observed
+    legend += _draw_runs(ax, cut, marks, axis.place(marks.sites[:, axis.index]), y)
+    if len(best := marks.recommended[cut.shows(marks.recommended)]):
+        faint = not cut.near(best)[0]
+        legend += RECOMMENDED.draw(ax, axis.place(best[:, axis.index]), on_curve(best), faint=faint)
+    for place in axis.place(marks.next[cut.shows(marks.next), axis.index]):
+        line = ax.axvline(place, color=NEXT.colour, linestyle="dotted", gid=NEXT.label)
+        legend.append((NEXT.label, line))
+    return legend
+
+
+def _draw_plane(ax: Axes, cut: Slice, field: Field, mean: Floats, ruler: Ruler) -> Legend:
+    norm = Normalize(ruler.low, ruler.high)
+    if ruler.unit:
+        norm = FuncNorm((ruler.forward, ruler.inverse), ruler.low, ruler.high)
+    x, y = cut.axes
+    colours = "viridis_r" if field.better == "low" else "viridis"
+    mesh = ax.pcolormesh(
+        x.edges, y.edges, cut.fill(mean), norm=norm, cmap=colours, rasterized=True, gid="mean"
+    )
+    ruler.tick(ax.figure.colorbar(mesh, ax=ax, label=literal(field.label)).ax.yaxis)
+    crossed = [limit for limit in field.limits if mean.min() < limit < mean.max()]
+    if not crossed:
+        return []
+    ax.contour(*cut.outline(mean), levels=crossed, colors=RED, linestyles="dashed", gid="limit")
+    return [("limit", Line2D([], [], color=RED, linestyle="dashed"))]
+
+
+def _mark_plane(ax: Axes, cut: Slice, marks: Marks, chance: Floats) -> Legend:
+    def places(sites: Floats) -> list[Floats]:
+        return [axis.place(sites[:, axis.index]) for axis in cut.axes]
+
+    legend: Legend = []
+    if (chance < 0.5).any():
+        ax.contourf(
+            *cut.outline(chance),
+            levels=[-1, 0.5],
+            colors=[(1, 1, 1, 0.4)],
+            hatches=[_HATCH],
+            gid=_UNLIKELY,
+        ).set(edgecolor=GREY, linewidth=0)
+        legend.append((_UNLIKELY, Patch(facecolor="white", edgecolor=INK, hatch=_HATCH)))
+    legend += _draw_runs(ax, cut, marks, *places(marks.sites))
+    for mark, point in [(RECOMMENDED, marks.recommended), (NEXT, marks.next)]:
+        if cut.shows(point).any():
+            legend += mark.draw(ax, *places(point), faint=not cut.near(point)[0])
+    return legend
+
+
+def _draw_runs(ax: Axes, cut: Slice, marks: Marks, x: Floats, y: Floats) -> Legend:
+    shown, near = cut.shows(marks.sites), cut.near(marks.sites)
+    legend = marks.draw(ax, x, y, shown & near)
+    if marks.draw(ax, x, y, shown & ~near, faint=True):
+        key = Line2D([], [], linestyle="none", marker="o", markersize=5, color=INK, alpha=0.3)
+        legend.append(("faint: off the slice", key))
+    return legend
+
+
+def _draw_excluded(ax: Axes, cut: Slice) -> Legend:
+    """Grey where a known constraint rules points out."""
+    excluded = np.isnan(cut.fill(0.0))
+    if not excluded.any():
+        return []
+    label, edges = "not allowed", cut.axes[0].edges
+    if len(cut.axes) == 2:
+        ax.set_facecolor(_EXCLUDED)
+    else:
+        for start, end in np.flatnonzero(np.diff(np.pad(excluded, 1))).reshape(-1, 2):
+            ax.axvspan(edges[start], edges[end], color=_EXCLUDED, lw=0, zorder=0.4, gid=label)
+    return [(label, Patch(color=_EXCLUDED))]
