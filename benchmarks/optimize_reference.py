@@ -1,6 +1,7 @@
 """`minimize` beside Optuna's and MATLAB's figures: python benchmarks/optimize_reference.py"""
 
 import argparse
+import warnings
 from functools import partial
 
 import numpy as np
@@ -44,6 +45,7 @@ def rosenbrock_example(acquisition, seed):
 
 def disc_example(acquisition, seed):
     problem = problems.failing_disc()
+    warnings.filterwarnings("ignore", "nothing has succeeded yet")
     best = solve(problem, seed, acquisition=acquisition)
     diagonal = np.linspace(-5, 5, 21)
     predicted = best.predict_failure({"x": diagonal, "y": diagonal}) > 0.5
