@@ -1,7 +1,8 @@
 """Checks of plain options, with messages that name them."""
 
+import inspect
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Real
 from typing import Any
 
@@ -33,3 +34,11 @@ def check_flag(name: str, value: Any) -> None:
 def check_between(name: str, value: Any, low: float, high: float) -> None:
     if not (isinstance(value, Real) and low <= float(value) <= high and math.isfinite(value)):
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
+
+
+def check_takes_one(name: str, function: Callable[..., Any], argument: str) -> None:
+    """Find a wrong signature now, and not after runs have been paid for."""
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise TypeError(f"{name} must be a function of one argument: f({argument})") from None

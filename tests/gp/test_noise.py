@@ -22,11 +22,11 @@ def smoother(rng):
 
 
 def test_cross_validation_gradient(smoother, finite_differences):
-    def misfit(p):
-        return smoother(p).misfit(smoother(p).cross_validate()[0])
+    def total(p):
+        return np.log(smoother(p).cross_validate()[0]).sum()
 
     p = np.log([0.2, 0.5, 0.8, 0.4])
-    assert_allclose(smoother(p).cross_validate()[1], finite_differences(misfit, p), rtol=1e-5)
+    assert_allclose(smoother(p).cross_validate()[1].sum(0), finite_differences(total, p), rtol=1e-5)
 
 
 def test_cross_validation_leaves_each_site_out(smoother):

@@ -2,19 +2,20 @@
 
 from krigo.gp.api import GP, FittedGP, field_of
 from krigo.gp.fitting import MOST_FITTED_SITES, Model, condition, fit, log_evidence
-from krigo.gp.posterior import JITTER, Constant, Field, JointView, Posterior, Prior, View
+from krigo.gp.kernel import Kernel
+from krigo.gp.posterior import Constant, Field, JointView, Posterior, Prior, View
 from krigo.gp.schedule import Refits, round_down
 from krigo.gp.sites import Sites
 from krigo.gp.threads import single_threaded
 
 __all__ = [
     "GP",
-    "JITTER",
     "MOST_FITTED_SITES",
     "Constant",
     "Field",
     "FittedGP",
     "JointView",
+    "Kernel",
     "Model",
     "Posterior",
     "Prior",

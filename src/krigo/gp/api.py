@@ -29,8 +29,8 @@ class GP:
             log variable is in units of its natural logarithm.
         bends: Whether a learned length scale may grow or shrink along its variable.
         variance: The variance of the surface about its trend.
-        mean: The trend: "constant" or "linear" with unknown coefficients, a number, or a
-            function of the variables.
+        mean: The trend: "constant", "linear" or "quadratic" with unknown coefficients, a
+            number, or a function of the variables.
         noise_sd: The sd of one sample: a number, a function of the variables, or "constant" or
             "varying" to learn it. "auto" lets it vary if the data show that it does.
     """
@@ -39,7 +39,7 @@ class GP:
     lengthscale: float | Sequence[float] | Mapping[str, float] | None = None
     bends: bool = True
     variance: float | None = None
-    mean: float | Callable[..., float] | Literal["constant", "linear"] = "constant"
+    mean: float | Callable[..., float] | Literal["constant", "linear", "quadratic"] = "constant"
     noise_sd: float | Callable[..., float] | Literal["auto", "constant", "varying"] = "auto"
 
     def __post_init__(self) -> None:
@@ -52,7 +52,7 @@ class GP:
             raise ValueError(f"lengthscale must be positive and finite, not {self.lengthscale!r}")
         if self.variance is not None:
             check_positive("variance", self.variance)
-        _check_field("mean", self.mean, ("constant", "linear"), -math.inf)
+        _check_field("mean", self.mean, ("constant", "linear", "quadratic"), -math.inf)
         _check_field("noise_sd", self.noise_sd, ("auto", "constant", "varying"), 0)
 
     def fit(self, x: Table | ArrayLike, y: ArrayLike, space: SpaceLike | None = None) -> "FittedGP":

@@ -16,7 +16,12 @@ from krigo.gp.sites import Sites
 
 # A few hundred sites pin down a dozen hyperparameters, and each evaluation costs n³.
 MOST_FITTED_SITES = 256
-_PRIOR_SLOPE_VARIANCE = 100.0
+# A line or a parabola across the cube with a spread of 1 has coefficients of about this variance.
+_SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
+_GOOD_ENOUGH = 0.05  # in log probability: far inside the hyperparameters' own uncertainty
+
+
+Start = Prior | Literal["typical"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,15 +33,13 @@ class Model:
     lengthscale: Floats | None = None  # NaN where it is to be learned
     bends: bool = True  # whether a learned length scale may vary along its column
     variance: float | None = None
-    trend: Field | Literal["constant", "linear"] = "constant"
+    trend: Field | Literal["constant", "linear", "quadratic"] = "constant"
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
     typical_noise: float = 1e-2  # the prior's guess of its variance, relative to the values'
 
 
-def fit(
-    model: Model, sites: Sites, *, start: Prior | None = None, fallback_spread: float = 1.0
-) -> Prior:
-    """Settle the hyperparameters, from `start` if there is an earlier fit.
+def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
+    """Settle the hyperparameters, from an earlier fit, from "typical" values, or thoroughly.
 
     `fallback_spread` stands in for the scale of the values when all of them are equal.
     """
@@ -115,7 +118,7 @@ class _Problem:
     trend: Field
     spread: float
 
-    def solve(self, noise: Field | None, start: Prior | None) -> Prior:
+    def solve(self, noise: Field | None, start: Start) -> Prior:
         """Fit the kernel under the given noise, or along with a constant one."""
         model, unit = self.model, self.spread**2
         x, size, mean, scatter = self.sites
@@ -125,7 +128,8 @@ class _Problem:
                 Metric(np.ones(x.shape[1]), model.categorical),
                 variance=1.0,
                 level=float(isinstance(model.trend, str)),
-                slope=_PRIOR_SLOPE_VARIANCE * (model.trend == "linear"),
+                slope=_SLOPE_VARIANCE * (model.trend in ("linear", "quadratic")),
+                curve=_CURVE_VARIANCE * (model.trend == "quadratic"),
             ),
             Sites(x, size, mean / self.spread, scatter / unit),
             np.ones(len(x)) if noise is None else noise(x) / unit,
@@ -139,80 +143,77 @@ class _Problem:
             given[-2] = np.log(model.variance / unit)
         if noise is not None:
             given[-1] = 0.0
-        p = _mode(likelihood, given, self._parameters(start), model.typical_noise)
-        kernel = likelihood.kernel(p)
-        kernel = replace(
-            kernel,
-            variance=kernel.variance * unit,
-            level=kernel.level * unit,
-            slope=kernel.slope * unit,
-        )
+        p = _mode(likelihood, given, self._starts(start), model)
+        kernel = likelihood.kernel(p).scaled_by(unit)
         return Prior(kernel, self.trend, noise or Constant(float(np.exp(p[-1]) * unit)))
 
-    def _parameters(self, prior: Prior | None) -> Floats | None:
+    def _starts(self, prior: Start) -> list[Floats]:
+        """The parameters to search from."""
+        centre, d = _hyperprior(self.model)[0], len(self.model.categorical)
         if prior is None:
-            return None
+            # One start reads the data as a wiggly surface, the other as a smooth one under noise.
+            return [
+                centre + np.repeat(row, [d, d, 1, 1]) for row in ([-1, 0, 0, -2], [0.3, 0, 0, 3])
+            ]
+        if prior == "typical":
+            return [centre]
         metric, noise = prior.kernel.metric, prior.noise(self.sites.x).mean()
         variances = np.array([prior.kernel.variance, noise]) / self.spread**2 + 1e-300
-        return np.concatenate([np.log(metric.lengthscale), metric.bend, np.log(variances)])
+        return [np.concatenate([np.log(metric.lengthscale), metric.bend, np.log(variances)])]
 
 
-def _hyperprior(d: int, typical_noise: float) -> tuple[Floats, Floats, Floats, Floats]:
+def _hyperprior(model: Model) -> tuple[Floats, Floats, Floats, Floats]:
     """The centre, width and bounds of the prior on each log parameter.
 
     A bare likelihood often prefers a collapsed length scale. Distances in the cube grow as √d,
     and so do the length scales that we expect. A bend should be absent unless the data call for
     it, and may then be large, so its prior is narrow with heavy tails.
     """
+    d = len(model.categorical)
+    # A polynomial trend may leave next to nothing to explain.
+    signal = [0.1, 3.0] if model.trend == "quadratic" else [1.0, 2.0]
     table = np.array(
         [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
         + [[1.0, 0.3, 1e-3, 1e3]] * d  # e^bend
-        + [[1.0, 2.0, 1e-8, 1e6]]  # signal variance
-        + [[typical_noise, 4.0, 1e-14, 10.0]]  # noise variance
+        + [[*signal, 1e-12, 1e6]]  # signal variance
+        + [[model.typical_noise, 4.0, 1e-14, 10.0]]  # noise variance
     )
     return np.log(table[:, 0]), table[:, 1], np.log(table[:, 2]), np.log(table[:, 3])
 
 
-def _mode(
-    likelihood: Likelihood, given: Floats, start: Floats | None, typical_noise: float
-) -> Floats:
+def _mode(likelihood: Likelihood, given: Floats, starts: list[Floats], model: Model) -> Floats:
     """The most probable parameters, apart from those that are given (the rest are NaN)."""
     free = np.isnan(given)
     if not free.any():
         return given
     d = len(given) // 2 - 1
-    centre, sd, low, high = (column[free] for column in _hyperprior(d, typical_noise))
+    centre, sd, low, high = (column[free] for column in _hyperprior(model))
     is_bend = np.repeat([False, True, False], [d, d, 2])[free]
-    # Replicates make the likelihood far sharper in the noise than in the rest; L-BFGS-B
-    # converges sooner in coordinates that even this out.
-    size, scatter = likelihood.sites.size, likelihood.sites.scatter
-    freedom = size.sum() - len(size)
-    sharpness = np.ones(len(given))
-    sharpness[-1] = np.sqrt(1 + freedom / 20)
-    sharpness = 2 * sharpness[free]
+    block = np.ix_(free, free)
 
-    def complete(z: Floats) -> Floats:
+    def complete(own: Floats) -> Floats:
         p = given.copy()
-        p[free] = z / sharpness
+        p[free] = own
         return p
 
-    def objective(z: Floats) -> tuple[float, Floats]:
-        value, gradient = likelihood(complete(z))
-        drift = (z / sharpness - centre) / sd
+    def objective(own: Floats) -> tuple[float, Floats, Floats]:
+        value, gradient, curvature = likelihood(complete(own))
+        drift = (own - centre) / sd
         # −log of a Student density with two degrees of freedom for bends, and of a normal one.
-        penalty = np.where(is_bend, 1.5 * np.log1p(drift**2 / 2), drift**2 / 2)
-        slope = np.where(is_bend, 3 / (2 + drift**2), 1) * drift / sd
-        return value + float(penalty.sum()), (gradient[free] + slope) / sharpness
+        square = drift * drift
+        penalty = np.where(is_bend, 1.5 * np.log1p(square / 2), square / 2).sum()
+        stiffness = np.where(is_bend, 3 / (2 + square), 1) / sd
+        return (
+            value + float(penalty),
+            gradient[free] + stiffness * drift,
+            curvature[block] + np.diag(stiffness / sd),
+        )
 
-    if start is None:
-        # One start reads the data as a wiggly surface, the other as a smooth one under noise.
-        shifts = [np.repeat(row, [d, d, 1, 1]) for row in ([-1, 0, 0, -2], [0.3, 0, 0, 3])]
-        starts = [centre + shift[free] for shift in shifts]
-    else:
-        starts = [start[free].copy()]
+    size, scatter = likelihood.sites.size, likelihood.sites.scatter
+    freedom = size.sum() - len(size)
+    starts = [start[free] for start in starts]
     if free[-1] and freedom:
         for guess in starts:
             guess[-1] = np.log(scatter.sum() / freedom + 1e-300)
-    bounds = np.column_stack([low, high]) * sharpness[:, None]
-    found = [descend(objective, guess * sharpness, bounds, 60, 0.03) for guess in starts]
+    found = [descend(objective, guess, low, high, _GOOD_ENOUGH) for guess in starts]
     return complete(min(found, key=lambda result: result[0])[1])

@@ -84,9 +84,9 @@ FAMILIES = {
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """k(a, b) = variance·ρ(q) + level + slope·(a − ½)ᵀ(b − ½).
+    """k(a, b) = variance·ρ(q) + level + slope·t + curve·t², where t = (a − ½)ᵀ(b − ½).
 
-    The last two terms are the normal priors of an unknown constant and of unknown linear
+    The last three terms are the normal priors of a trend's unknown constant, linear and quadratic
     coefficients. Held here, the trend's uncertainty goes through every formula for free.
     """
 
@@ -95,6 +95,7 @@ class Kernel:
     variance: float
     level: float = 0.0
     slope: float = 0.0
+    curve: float = 0.0  # only with a slope
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
@@ -105,20 +106,22 @@ class Kernel:
         if self.level:
             correlation += self.level
         if self.slope:
-            correlation += self.slope * self._centred(a) @ self._centred(b).T
+            t = self._centred(a) @ self._centred(b).T
+            correlation += (self.slope + self.curve * t) * t
         return correlation
 
     def diagonal(self, a: Floats) -> Floats | float:
         """k(a, a) for each row."""
         if not self.slope:
             return self.variance + self.level
-        return np.asarray(self.variance + self.level + self.slope * (self._centred(a) ** 2).sum(1))
+        t = (self._centred(a) ** 2).sum(1)
+        return np.asarray(self.variance + self.level + (self.slope + self.curve * t) * t)
 
     def with_gradient(self, a: Floats, b: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """k(a, b), and a function from weights w to the gradient of Σⱼ wᵢⱼ k(aᵢ, bⱼ) in each aᵢ."""
         metric = self.metric
-        correlation, steepness = self.family.with_slope(metric(a, b))
         scaled_a, scaled_b = metric.scaled(a), metric.scaled(b)
+        correlation, steepness = self.family.with_slope(metric.between(a, b, scaled_a, scaled_b))
         outer = 2 * self.variance * metric.slope(a)
 
         def gradient(weight: Floats) -> Floats:
@@ -126,13 +129,27 @@ class Kernel:
             pull = weight * steepness
             total = outer * (pull.sum(1)[:, None] * scaled_a - pull @ scaled_b)
             if self.slope:
-                total += self.slope * weight @ self._centred(b)
+                t = self._centred(a) @ self._centred(b).T
+                total += (weight * (self.slope + 2 * self.curve * t)) @ self._centred(b)
             return np.asarray(total)
 
         return self.covariance_from(correlation, a, b), gradient
 
     def diagonal_gradient(self, a: Floats) -> Floats | float:
-        return 2 * self.slope * self._centred(a) if self.slope else 0.0
+        if not self.slope:
+            return 0.0
+        centred = self._centred(a)
+        t = (centred**2).sum(1, keepdims=True)
+        return np.asarray(2 * centred * (self.slope + 2 * self.curve * t))
+
+    def scaled_by(self, factor: float) -> "Kernel":
+        variances = self.variance, self.level, self.slope, self.curve
+        return Kernel(self.family, self.metric, *(factor * variance for variance in variances))
+
+    @property
+    def jitter(self) -> float:
+        """The least variance that reliably outweighs rounding in a factorisation."""
+        return 1e-13 * self.variance + 1e-14 * (self.level + self.slope + self.curve)
 
     def _centred(self, a: Floats) -> Floats:
         return np.where(self.metric.categorical, 0.0, a - 0.5)

@@ -29,49 +29,79 @@ class Metric:
         self._beta = np.where(np.abs(self.bend) < _LEAST_BEND, _LEAST_BEND, self.bend)
         self._growth = np.expm1(self._beta)
         self._stretch = np.where(categorical, 0.0, 1 / lengthscale)
-        self._codes = np.flatnonzero(categorical).tolist()
+        self.codes = np.flatnonzero(categorical).tolist()
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         """q between each row of a and each row of b."""
-        scaled_a = self.scaled(a)
-        scaled_b = scaled_a if b is a else self.scaled(b)
+        scaled = self.scaled(a)
+        return self.between(a, b, scaled, scaled if b is a else self.scaled(b))
+
+    def between(self, a: Floats, b: Floats, scaled_a: Floats, scaled_b: Floats) -> Floats:
+        """The same, for a caller that has scaled them already."""
         # Differences, not the quicker |a|² + |b|² − 2ab, which cancels for close sites.
         if len(a) == 1:  # as in every update, where cdist's checks would outweigh the work
             offsets = scaled_b - scaled_a
             q: Floats = np.einsum("ij,ij->i", offsets, offsets)[None]
         else:
             q = cdist(scaled_a, scaled_b, "sqeuclidean")
-        for column in self._codes:
+        for column in self.codes:
             q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
         return q
 
     def scaled(self, x: Floats) -> Floats:
-        """u/θ in numeric columns, and 0 in the rest."""
+        """z = u/θ in numeric columns, and 0 in the rest."""
         if not self._is_bent:
             return x * self._stretch
         inside = np.minimum(np.maximum(x, 0), 1)
-        return np.asarray(
-            (np.log1p(self._growth * inside) / self._beta + (x - inside)) * self._stretch
-        )
+        bent = np.log1p(self._growth * inside) / self._beta
+        return np.asarray((bent + (x - inside)) * self._stretch)
 
     def slope(self, x: Floats) -> Floats:
-        """The derivative of `scaled`, entry by entry, for x within the cube."""
+        """dz/dx, entry by entry, for x within the cube."""
         if not self._is_bent:
             return self._stretch
         return np.asarray(self._growth / self._beta * self._stretch / (1 + self._growth * x))
 
-    def gradient(self, x: Floats, weight: Floats) -> tuple[Floats, Floats]:
-        """The gradients of Σ weight ∘ q(x, x) in log θ and in β."""
-        # With z = u/θ, the derivative in zᵢ is 2 Σⱼ (wᵢⱼ + wⱼᵢ)(zᵢ − zⱼ).
-        z = self.scaled(x)
-        z = z - z[0]
-        pull = 2 * ((weight.sum(0) + weight.sum(1))[:, None] * z - weight @ z - weight.T @ z)
-        by_length = -np.einsum("ij,ij->j", pull, z)
-        for column in self._codes:
-            differs = x[:, column, None] != x[:, column]
-            by_length[column] = -2 * weight.sum(where=differs) / self.lengthscale[column] ** 2
+    def by_bend(self, x: Floats) -> Floats:
+        """dz/dβ, entry by entry."""
         # du/dβ = (e^β x/(1 + (e^β − 1) x) − u)/β
         inside = np.minimum(np.maximum(x, 0), 1)
         grown = self._growth * inside
-        du = ((grown + inside) / (1 + grown) - np.log1p(grown) / self._beta) / self._beta
-        return by_length, np.einsum("ij,ij->j", pull, du) * self._stretch
+        du = (grown + inside) / (1 + grown) - np.log1p(grown) / self._beta
+        return np.asarray(du * (self._stretch / self._beta))
+
+
+class Derivatives:
+    """Sums over ∂q(x, x)/∂p for each parameter p, log θ and then β, without forming any of them.
+
+    In a numeric column ∂q = (z − z′)(t − t′), where t is −2z for log θ and 2 dz/dβ for β.
+    """
+
+    def __init__(self, metric: Metric, x: Floats) -> None:
+        z = metric.scaled(x)
+        z = z - z[0]
+        self.q = metric.between(x, x, z, z)
+        self._z = np.hstack([z, z])
+        self._t = np.hstack([-2 * z, 2 * metric.by_bend(x)])
+        self._of_codes = {
+            column: (x[:, column, None] != x[:, column]) * (-2 / metric.lengthscale[column] ** 2)
+            for column in metric.codes
+        }
+
+    def total(self, weight: Floats) -> Floats:
+        """Σ weight ∘ ∂q, for each parameter."""
+        z = self._z
+        pull = (weight.sum(0) + weight.sum(1))[:, None] * z - weight @ z - weight.T @ z
+        totals = np.einsum("ij,ij->j", pull, self._t)
+        for column, derivative in self._of_codes.items():
+            totals[column] = np.vdot(weight, derivative)
+        return np.asarray(totals)
+
+    def times(self, weight: Floats, vector: Floats) -> Floats:
+        """(weight ∘ ∂q) @ vector, in a column for each parameter."""
+        z, t, v = self._z, self._t, vector[:, None]
+        products = z * (t * (weight @ v) - weight @ (t * v))
+        products += weight @ (z * t * v) - t * (weight @ (z * v))
+        for column, derivative in self._of_codes.items():
+            products[:, column] = (weight * derivative) @ vector
+        return np.asarray(products)

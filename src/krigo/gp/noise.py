@@ -17,11 +17,12 @@ import numpy as np
 from krigo.arrays import Bools, Floats
 from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES
-from krigo.gp.metric import Metric
+from krigo.gp.metric import Derivatives, Metric
 from krigo.gp.sites import Sites
 
 _WEIGHTS = FAMILIES["squared-exponential"]
 _LEAST_SITES = 8
+_PRIOR_SD = 1.5  # of each log parameter
 # However many samples a site has, it says only so much about its neighbours.
 _MOST_FREEDOM = 200.0
 _LOG_BANDWIDTH_BOUNDS = (np.log(0.01), np.log(10.0))
@@ -53,16 +54,16 @@ class SmoothNoise:
         return float(0.5 * self.freedom @ (self.estimate / fitted + np.log(fitted / self.pooled)))
 
     def cross_validate(self) -> tuple[Floats, Floats]:
-        """f at each site from the others, and its misfit's gradient in (log θ, log κ)."""
-        weights = _WEIGHTS.correlation(self.metric(self.x, self.x))
+        """f at each site from the others, and the derivatives of log f in (log θ, log κ)."""
+        derivatives = Derivatives(self.metric, self.x)
+        weights = _WEIGHTS.correlation(derivatives.q)
         np.fill_diagonal(weights, 0)
         fitted, total = self.average(weights)
-        # d misfit/dfᵢ = ½ νᵢ (fᵢ − sᵢ)/fᵢ², dfᵢ/dρᵢⱼ = νⱼ (sⱼ − fᵢ)/totalᵢ and dρ/dq = −ρ/2
-        pull = 0.5 * self.freedom * (1 - self.estimate / fitted) / fitted / total
+        # dfᵢ/dρᵢⱼ = νⱼ (sⱼ − fᵢ)/totalᵢ and dρ/dq = −ρ/2
         weights *= self.estimate - fitted[:, None]
-        weights *= np.outer(-0.5 * pull, self.freedom)
-        by_lent = self.lent * pull @ (self.pooled - fitted)
-        return fitted, np.append(self.metric.gradient(self.x, weights)[0], by_lent)
+        by_length = -0.5 * derivatives.times(weights, self.freedom)[:, : self.x.shape[1]]
+        slopes = np.column_stack([by_length, self.lent * (self.pooled - fitted)])
+        return fitted, slopes / (total * fitted)[:, None]
 
 
 def smooth_noise(
@@ -84,19 +85,23 @@ def smooth_noise(
     def smoother(p: Floats) -> SmoothNoise:
         return SmoothNoise(Metric(np.exp(p[:-1]), categorical), np.exp(p[-1]), x, estimate, freedom)
 
-    def objective(p: Floats) -> tuple[float, Floats]:
+    def objective(p: Floats) -> tuple[float, Floats, Floats]:
         candidate = smoother(p)
-        fitted, gradient = candidate.cross_validate()
-        drift = (p - typical) / 1.5
-        return candidate.misfit(fitted) + 0.5 * drift @ drift, gradient + drift / 1.5
+        fitted, slopes = candidate.cross_validate()
+        drift = (p - typical) / _PRIOR_SD
+        return (
+            candidate.misfit(fitted) + 0.5 * float(drift @ drift),
+            0.5 * (freedom * (1 - estimate / fitted)) @ slopes + drift / _PRIOR_SD,
+            0.5 * (freedom * slopes.T) @ slopes + np.eye(d + 1) / _PRIOR_SD**2,
+        )
 
     starts = [typical + np.append(np.full(d, shift), 0) for shift in (0.0, -1.0)]
     values = [objective(p)[0] for p in starts]
     constant = smoother(typical).misfit(smoother(typical).pooled)
     if min(values) > constant and not insist:
         return None
-    bounds: Floats = np.array([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS])
-    value, p = descend(objective, starts[np.argmin(values)], bounds, 12, 0.5)
+    low, high = np.transpose([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS])
+    value, p = descend(objective, starts[np.argmin(values)], low, high, 0.3)
     best = smoother(p)
     # Heavy tails scatter the estimates more than χ² does, so they must show a larger gain.
     dispersion = max(1.0, float(np.mean(0.5 * freedom * (estimate / best(x) - 1) ** 2)))

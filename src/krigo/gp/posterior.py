@@ -27,9 +27,6 @@ from krigo.gp.sites import Sites
 Field = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
 
-# Relative to the signal variance: the least that reliably outweighs rounding in a factorisation.
-JITTER = 1e-13
-
 # Predict in blocks of about this many kernel entries, which bounds memory and stays in cache.
 _BLOCK_ENTRIES = 1 << 16
 
@@ -44,12 +41,12 @@ class Constant:
         return np.full(len(x), self.value)
 
 
-def cholesky(covariance: Floats, noise: Floats, variance: float) -> Floats:
+def cholesky(covariance: Floats, noise: Floats, least_jitter: float) -> Floats:
     """The lower factor of covariance + diag(noise), with the least jitter that works."""
     diagonal = covariance.diagonal() + noise
-    for jitter in JITTER * 100.0 ** np.arange(7):
+    for jitter in least_jitter * 100.0 ** np.arange(7):
         matrix = covariance.copy()
-        np.fill_diagonal(matrix, diagonal + jitter * variance)
+        np.fill_diagonal(matrix, diagonal + jitter)
         factor, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
         if not failed:
             return np.asarray(factor)
@@ -67,7 +64,7 @@ class Prior:
     def condition(self, sites: Sites, noise: Floats | None = None) -> "Posterior":
         """The posterior given `sites`; `noise` overrides the variance of a sample at each."""
         site_noise = (self.noise(sites.x) if noise is None else noise) / sites.size
-        factor = cholesky(self.kernel(sites.x, sites.x), site_noise, self.kernel.variance)
+        factor = cholesky(self.kernel(sites.x, sites.x), site_noise, self.kernel.jitter)
         whitened = dtrsv(factor, sites.mean - self.trend(sites.x), lower=1)
         return Posterior(self, sites.x, factor, whitened)
 
@@ -132,7 +129,7 @@ class Posterior:
         cross = kernel(point, sites)[0]
         # The factor gains the row (l, √(v(x) + τ²)) with l = L⁻¹ k(sites, x).
         row = dtrsv(self.factor, cross[:n], lower=1)
-        variance = max(cross[n] - row @ row, 0.0) + JITTER * kernel.variance
+        variance = max(cross[n] - row @ row, 0.0) + kernel.jitter
         pivot = math.sqrt(variance + self.prior.noise(point)[0] / size)
         factor = np.empty((n + 1, n + 1), order="F")
         factor[:n, :n], factor[:n, n], factor[n, :n], factor[n, n] = self.factor, 0, row, pivot
@@ -195,7 +192,7 @@ class JointView:
     def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
         """The fall in Σ weight·variance from an observation at each point."""
         # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
-        floor = JITTER * self.kernel.variance
+        floor = self.kernel.jitter
         return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
 
     @cached_property
@@ -207,7 +204,7 @@ def _observe(
     view: View | JointView, covariance: Floats, point: int, mean: float | None, noise: float
 ) -> tuple[Floats, Floats, Floats]:
     # With r = c(points, x)/√(v(x) + τ²): m′ = m + r (y − m(x))/√(v(x) + τ²) and c′ = c − rrᵀ.
-    pivot = math.sqrt(view.variance[point] + noise + JITTER * view.kernel.variance)
+    pivot = math.sqrt(view.variance[point] + noise + view.kernel.jitter)
     row = covariance / pivot
     shift = 0.0 if mean is None else (mean - view.mean[point]) / pivot
     return row, view.mean + shift * row, np.maximum(view.variance - row * row, 0)

@@ -24,10 +24,14 @@ def _log_density(z: Floats) -> Floats:
     return -0.5 * z * z - _LOG_ROOT_TWO_PI
 
 
-def expected_improvement(best: float) -> Formula:
-    """log E[max(0, best − f)] = log s + log h(z), for z = (best − m)/s and h = φ + zΦ."""
+def expected_improvement(best: float, doubt: float = 1.0) -> Formula:
+    """log E[max(0, best − f)] = log s + log h(z), for z = (best − m)/s and h = φ + zΦ.
+
+    The sd is first multiplied by `doubt`.
+    """
 
     def formula(m: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
+        s = doubt * s
         z = (best - m) / s
         # With Mills's ratio R = Φ(−|z|)/φ(z), h(−|z|) = φ(z) (1 − |z| R) and h(z) = z + h(−z).
         # 1 − |z| R cancels as it nears 1/z², and that limit takes over at |z| = 10⁴.
@@ -41,7 +45,7 @@ def expected_improvement(best: float) -> Formula:
         # ∂/∂m = −Φ/(sh) and ∂/∂s = φ/(sh)
         by_m = np.where(z < 0, mills / rest, (1 - density * mills) / above)
         by_s = np.where(z < 0, 1 / rest, density / above)
-        return np.log(s) + log_h, -by_m / s, by_s / s
+        return np.log(s) + log_h, -by_m / s, doubt * by_s / s
 
     return formula
 
@@ -120,7 +124,7 @@ class Term(NamedTuple):
 
     def sd(self, variance: Floats) -> Floats:
         # Below the jitter a variance is rounding error.
-        return np.sqrt(variance + 0.1 * gp.JITTER * self.posterior.prior.kernel.variance)
+        return np.sqrt(variance + 0.1 * self.posterior.prior.kernel.jitter)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from krigo.optimize.goal import Maximize, Minimize
 from krigo.optimize.result import Optimum
 from krigo.optimize.summary import RunTable
 from krigo.space import SpaceLike, Table
-from krigo.study import Study, split_options
+from krigo.study import Study, as_callbacks, split_options
 
 
 def minimize(
@@ -66,8 +66,7 @@ def _optimize(
     if past is not None:
         study.add_table(past)
     if verbose:
-        callback = running.get("callback") or []
-        running["callback"] = [RunTable(), *([callback] if callable(callback) else callback)]
+        running["callback"] = [RunTable(), *as_callbacks(running.get("callback"))]
         running["progress"] = False
     optimum = study.run(function, **running)
     if verbose:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, get_args
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.checks import check_between, check_choice, check_count, check_positive
+from krigo.checks import check_between, check_choice, check_count, check_positive, check_takes_one
 from krigo.optimize import classic
 from krigo.optimize.automatic import Automatic
 from krigo.optimize.outlook import Forecast, Imputation
@@ -60,14 +60,16 @@ class Minimize:
     most_sites: int = 1000
 
     def __post_init__(self) -> None:
-        if not callable(self.acquisition):
+        if callable(self.acquisition):
+            check_takes_one("acquisition", self.acquisition, "forecast")
+        else:
             check_choice("acquisition", self.acquisition, ("auto", *classic.NAMES))
         check_choice("criterion", self.criterion, CRITERIA)
         check_choice("pending", self.pending, get_args(Imputation))
         check_positive("exploration_ratio", self.exploration_ratio)
         check_between("alpha", self.alpha, 1e-12, 0.5)
         for option, least in [("initial", 1), ("replicates", 1), ("most_sites", 10)]:
-            if (count := getattr(self, option)) is not None:
+            if (count := getattr(self, option)) is not None or option != "initial":
                 object.__setattr__(self, option, check_count(option, count, least=least))
         if not isinstance(self.model, gp.GP | None):
             raise TypeError(f"model must be a GP, not {self.model!r}")
@@ -81,6 +83,8 @@ class Minimize:
         objective, *limited = self._outputs()
         if self.model is not None:
             objective = objective._replace(model=self._encoded_model(self.model, space))
+            if objective.exact is None and self.model.noise_sd not in ("auto", "constant"):
+                objective = objective._replace(exact=self.model.noise_sd == 0)
         samples = math.inf if budget is None else budget
         runs, dimension = samples / self.replicates, int(space.free.sum())
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))

@@ -58,6 +58,11 @@ class Outlook:
         posterior = self.posterior.updated(x, value[self.imputation])
         return replace(self, posterior=posterior, bands=bands)
 
+    @property
+    def stand_ins(self) -> Floats:
+        """The points of failed runs, and then of pending ones."""
+        return self.posterior.x[len(self.surrogate.objective.sites.x) :]
+
     @cached_property
     def feasibility(self) -> Score:
         """The log probability that a run succeeds and meets the limits."""
@@ -74,13 +79,15 @@ class Outlook:
 
     @cached_property
     def feasible(self) -> Bools:
-        """Which of the objective's sites seem to meet the limits."""
+        """Which of the objective's sites lie in the space and seem to meet the limits."""
         surrogate = self.surrogate
-        feasible = np.ones(len(self.means), dtype=bool)
+        feasible = surrogate.space.contains(surrogate.objective.sites.x)
         for surface, (_, low, high) in zip(surrogate.surfaces[1:], self.bands, strict=False):
-            noisy = surface.exact is False
-            value = surface.posterior.mean(surface.sites.x) if noisy else surface.sites.mean
-            feasible &= (low <= value) & (value <= high)
+            if surface.exact is not False:
+                feasible &= (low <= surface.sites.mean) & (surface.sites.mean <= high)
+            if not surface.exact:
+                mean = surface.posterior.mean(surface.sites.x)
+                feasible &= (low <= mean) & (mean <= high)
         return feasible
 
     @cached_property
@@ -108,8 +115,7 @@ class Outlook:
         prior = replace(
             prior, kernel=replace(prior.kernel, variance=factor * prior.kernel.variance)
         )
-        stand_ins = self.posterior.x[len(objective.sites.x) :]
-        sites = objective.sites
+        stand_ins, sites = self.stand_ins, objective.sites
         if len(stand_ins):
             sites = sites.joined(gp.Sites.from_samples(stand_ins, self.posterior.mean(stand_ins)))
         return replace(self, posterior=prior.condition(sites))

@@ -10,8 +10,9 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.optimize.outlook import Imputation, Outlook
 from krigo.optimize.runs import Runs
-from krigo.optimize.search import Search, Taken
+from krigo.optimize.search import Search
 from krigo.optimize.surrogate import Modeller, Output
+from krigo.optimize.taken import Taken
 from krigo.optimize.turn import Turn
 from krigo.space import Params, Space
 
@@ -100,11 +101,13 @@ class Planner:
             free = not Taken(pending)(self.search.grid).all()
             taken = pending if free else pending[:0]
         rng = self._rng(_TURN, index)
-        return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.runs - index)
+        return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.runs)
 
     def _without_model(self, runs: Runs, used: Floats) -> tuple[Params, str] | None:
         if self.given:
-            fresh = ~Taken(used)(self._given_x)
+            # The second copy of a point is due until that point has been used twice.
+            copies = np.tril((self._given_x[:, None] == self._given_x).all(2)).sum(1)
+            fresh = Taken(used).count(self._given_x) < copies
             if fresh.any():
                 return self.given[int(fresh.argmax())], "given"
         if len(used) < self.initial:
@@ -120,7 +123,9 @@ class Planner:
 
     def _by_model(self, turn: Turn) -> tuple[Floats | None, str]:
         if not turn.outlook.feasible.any():
-            return turn.best(turn.outlook.feasibility), "feasibility"
+            # With nothing to meet, the runs so far all lie outside today's space.
+            x = turn.best(turn.outlook.feasibility) if turn.outlook.bands else None
+            return x, "feasibility"
         if self._needs_repeat(turn):
             return turn.outlook.anchors[0], "repeat"
         return self.chooser.choose(turn), "model"
@@ -155,4 +160,4 @@ class Planner:
         space = self.space
         avoid = self._given_x if self.given else None
         x = space.spread(self.initial, self._rng(_DESIGN), avoid)
-        return np.array([space.encode_point(space.decode_point(point)) for point in x])
+        return space.as_seen(x)

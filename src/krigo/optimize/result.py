@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -35,6 +34,7 @@ class Point(NamedTuple):
     value: float  # as observed if the objective is deterministic, and as estimated otherwise
     interval: tuple[float, float]  # 90%, for the objective's mean there
     trial: int | None  # the id of a trial there, if there is one
+    score: float  # the criterion's own value, such as the bound
 
 
 class Optimum:
@@ -76,6 +76,16 @@ class Optimum:
     def deterministic(self) -> bool:
         """Whether the objective was declared free of noise, or evidently is."""
         return self._surrogate is not None and bool(self._surrogate.objective.exact)
+
+    @property
+    def noise_sd(self) -> float:
+        """The sd of a single run near the best point, as far as the model can tell."""
+        objective = self._final.objective
+        if objective.exact:
+            return 0.0
+        site = objective.sites.take(objective.sites.mean.argsort()[:1])
+        slope = objective.warp.slope(objective.warp.inverse(site.mean))
+        return float(np.sqrt(objective.fit.prior.noise(site.x))[0] / slope[0])
 
     def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:
         """The best feasible point by one of several criteria.
@@ -138,17 +148,19 @@ class Optimum:
         with gp.single_threaded():
             return np.exp(Score(terms)(self.space.encode(points)))
 
-    def predict_seconds(self, points: Table) -> Floats:
-        """How long a run typically takes at each point."""
+    def predict_seconds(self, points: Table, quantile: float = 0.5) -> Floats:
+        """How long a run typically takes at each point, or another quantile of our belief."""
+        check_between("quantile", quantile, 1e-12, 1 - 1e-12)
         modeller = self._state[0]
         with gp.single_threaded():
             if (run_time := modeller.run_time(modeller.log.count)) is None:
                 raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
-            return np.exp(run_time.posterior.mean(self.space.encode(points)))
+            logs = run_time.quantiles(self.space.encode(points), [ndtri(quantile)])
+        return np.exp(logs.ravel())
 
     def acquisition(self, points: Table) -> Floats:
         """The natural logarithm of the acquisition at each point."""
-        self._require_runs()
+        space = self._final.space
         modeller, pending = self._state
         with gp.single_threaded():
             outlook = self._planner.outlook(modeller, pending)
@@ -157,11 +169,11 @@ class Optimum:
                 score = self._planner.chooser.score(
                     self._planner.turn(modeller, outlook, pending), outlook
                 )
-            return score(self.space.encode(points))
+            return score(space.encode(points))
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each site's `value`, its prediction from the others, and their difference in sds."""
-        objective, sign = self._require_runs().objective, self._planner.sign
+        objective, sign = self._final.objective, self._planner.sign
         with gp.single_threaded():
             residual, variance = objective.posterior.leave_one_out()
         value, predicted = sign * objective.warp.inverse(
@@ -192,33 +204,29 @@ class Optimum:
     def _surrogate(self) -> Surrogate | None:
         modeller = self._state[0]
         with gp.single_threaded():
-            return modeller.surrogate(modeller.log.count)
+            surrogate = modeller.surrogate(modeller.log.count)
+            return surrogate and surrogate.concluded()
 
-    def _require_runs(self) -> Surrogate:
+    @property
+    def _final(self) -> Surrogate:
         if self._surrogate is None:
             raise ValueError("there is no model yet: no run has given a value")
         return self._surrogate
-
-    @cached_property
-    def _final(self) -> Surrogate:
-        surrogate = self._require_runs()
-        with gp.single_threaded():
-            return replace(surrogate, surfaces=[s.interpolating() for s in surrogate.surfaces])
 
     @cached_property
     def _recommended(self) -> Point | None:
         return self.best(self._recommender.criterion, self._recommender.alpha)
 
     def _point(self, pick: Pick) -> Point:
-        surrogate, sign = self._require_runs(), self._planner.sign
+        surrogate, sign = self._final, self._planner.sign
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
         z = [0, -sign * _NINETY, sign * _NINETY]
         value, low, high = (sign * surrogate.objective.quantiles(pick.x[None], z)[:, 0]).tolist()
-        if pick.observed is not None:
-            value = sign * pick.observed
+        if pick.observed:
+            value = sign * pick.score
             low, high = (value, value) if self.deterministic else (low, high)
-        return Point(params, value, (low, high), trial.id if trial else None)
+        return Point(params, value, (low, high), trial.id if trial else None, sign * pick.score)
 
     def _frame(self, surface: Surface, points: Table, sign: float) -> pd.DataFrame:
         # Through a warp, the mean and sd are those of the normal law with the same middle 68%.

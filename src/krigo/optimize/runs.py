@@ -42,7 +42,16 @@ class Runs:
         early = self._early(0, sound)
         if len(early) < 3:
             return sound
-        return np.asarray(sound & (values <= early[0] + _PENALTY * (np.median(early) - early[0])))
+        # Penalties stand far above the usual values, and across a gap from all the others.
+        height = np.unique(values[sound]) - values[sound].min()
+        usual = np.median(early) - early[0]
+        gaps = (height[1:] > _PENALTY * usual) & (height[1:] > 0.1 * _PENALTY * height[:-1])
+        gaps[:2] = False
+        if not gaps.any():
+            return sound
+        below = values - values[sound].min() <= height[gaps.argmax()]
+        # A cluster of nearby runs has a narrow range of values too, and says nothing of the rest.
+        return np.asarray(below if self.x[below].std(0).max() > 0.1 else sound)
 
     def typical(self, output: int) -> Floats:
         """An output's distinct values, in order, from before the search narrowed."""

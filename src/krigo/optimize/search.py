@@ -16,19 +16,6 @@ _STARTS = 6
 _WALKS = 6
 
 
-class Taken:
-    """A set of points, for quick tests of membership."""
-
-    def __init__(self, x: Floats) -> None:
-        # Distinct points have distinct keys, but for a chance of about one in 10¹².
-        self._mix = 1 + np.sqrt(np.arange(x.shape[1]) + np.pi) % 1
-        self._keys = np.append(np.sort(x @ self._mix), np.inf)
-
-    def __call__(self, x: Floats) -> Bools:
-        keys = x @ self._mix
-        return np.asarray(self._keys[np.searchsorted(self._keys, keys - 1e-12)] <= keys + 1e-12)
-
-
 class Search:
     def __init__(self, space: Space) -> None:
         self.space = space
@@ -78,7 +65,7 @@ class Search:
             climbed, height = self._climb(score, x, good_enough)
             x, value = np.concatenate([climbed, x]), np.concatenate([height, value])
         # What counts is the point as the user will see it, which may round to one already taken.
-        x, value = ranked(np.array([space.encode_point(space.decode_point(p)) for p in x]), value)
+        x, value = ranked(space.as_seen(x), value)
         return (x[0], value[0]) if len(x) else None
 
     def _near(

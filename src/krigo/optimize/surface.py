@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.optimize.taken import Taken
 from krigo.optimize.warp import Warp
 
-_FAMILIES = ("matern52", "squared-exponential")
+_SHAPES = [("matern52", "constant"), ("squared-exponential", "constant"), ("matern52", "quadratic")]
 # On a log scale, noise this large makes the median, which is modelled, stray from the mean.
 _MOST_LOG_NOISE = 0.1
 # A site predicted this well from the others, relative to the values' spread, rules noise out.
@@ -36,8 +37,8 @@ def fit_surface(
     """
     sites = sites.thinned(gp.MOST_FITTED_SITES)
 
-    def attempt(warp: int, family: str, start: Fit | None) -> tuple[float, Fit]:
-        own, warped = replace(model, family=family), warps[warp].apply(sites)
+    def attempt(warp: int, shape: tuple[str, Any], start: Fit | None) -> tuple[float, Fit]:
+        own, warped = replace(model, family=shape[0], trend=shape[1]), warps[warp].apply(sites)
         prior = gp.fit(own, warped, start=start.prior if start else None)
         evidence = gp.log_evidence(prior.condition(warped), warped)
         evidence += float(sites.size @ np.log(warps[warp].slope(sites.mean)))
@@ -50,13 +51,20 @@ def fit_surface(
         return max(attempts, key=lambda attempt: attempt[0])[1]
 
     if earlier is None:
-        earlier = best([attempt(warp, model.family, None) for warp in {0, len(warps) // 2}])
+        earlier = best(
+            [attempt(warp, (model.family, model.trend), None) for warp in {0, len(warps) // 2}]
+        )
     warp = _likeliest(warps, sites, earlier)
-    attempts = [
-        attempt(warp, f, earlier) for f in (_FAMILIES if compare else [earlier.model.family])
-    ]
+    shape = earlier.model.family, earlier.model.trend
+    attempts = [attempt(warp, shape, earlier)]
+    if compare:
+        # A parabola is one only on the objective's own scale.
+        others = [other for other in _SHAPES if other != shape]
+        attempts += [
+            attempt(0 if "quadratic" in other else warp, other, earlier) for other in others
+        ]
     if max(evidence for evidence, _ in attempts) == -np.inf:
-        attempts = [attempt(0, earlier.model.family, earlier)]
+        attempts = [attempt(0, shape, earlier)]
     return best(attempts)
 
 
@@ -97,18 +105,15 @@ class Surface:
         distinct = len(np.unique(self.sites.mean)) / len(self.sites.x)
         if repeats >= (1 if distinct > 0.7 else 8):
             return True
-        variance = self.posterior.leave_one_out()[1]
-        return True if variance.min() < (_EVIDENTLY_EXACT * self.sites.spread()) ** 2 else None
-
-    def interpolating(self) -> "Surface":
-        """Without noise, if there is none: a fit's noise then stands for roughness."""
-        if not self.exact:
-            return self
-        model = replace(self.fit.model, noise=gp.Constant(0.0))
-        prior = gp.fit(model, self.sites, start=self.fit.prior)
-        return replace(self, fit=Fit(self.fit.warp, model, prior), declared_exact=True)
+        doubt = self.posterior.leave_one_out()[1].min(), self.fit.prior.noise(self.sites.x).max()
+        return True if max(doubt) < (_EVIDENTLY_EXACT * self.sites.spread()) ** 2 else None
 
     def quantiles(self, x: Floats, z: Sequence[float]) -> Floats:
         """The values z sds above the mean on the model's scale, in the output's units."""
         mean, variance = self.posterior.predict(x)
+        if self.exact:
+            # Without noise, the fit's noise is roughness: part of the surface, and seen at sites.
+            site = Taken(self.sites.x).find(x)
+            mean = np.where(site >= 0, self.sites.mean[site], mean)
+            variance = np.where(site >= 0, 0, variance + self.fit.prior.noise(x))
         return self.warp.inverse(mean + np.reshape(z, (-1, 1)) * np.sqrt(variance))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Bools, Floats, Ints
 from krigo.optimize.runs import RunLog, Runs
 from krigo.optimize.surface import Fit, Surface, fit_surface
 from krigo.optimize.warp import Warp
@@ -15,7 +15,7 @@ from krigo.space import Space
 # The c of log(y − min y + c), as shares of a typical range of the objective.
 _LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
 # Most objectives have no noise, and a prior that expects some would blur their minima.
-_TYPICAL_NOISE = 1e-6
+_NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
 _FAILURE, _TIME = -1, -2  # beside the outputs' numbers
 
 
@@ -28,9 +28,13 @@ class Output(NamedTuple):
     exact: bool | None = None
     model: gp.Model | None = None  # the user's own, which is taken as it is, with no warp
 
+    def holds(self, values: Floats) -> Bools:
+        return (self.low <= values) & (values <= self.high)
+
 
 @dataclass(frozen=True, eq=False)
 class Surrogate:
+    space: Space
     runs: Runs
     outputs: tuple[Output, ...]
     surfaces: list[Surface]  # one for each output
@@ -39,6 +43,16 @@ class Surrogate:
     @property
     def objective(self) -> Surface:
         return self.surfaces[0]
+
+    def concluded(self) -> "Surrogate":
+        """With a last look at whether noise varies, where the search took it for constant."""
+        surfaces = list(self.surfaces)
+        for i, (output, surface) in enumerate(zip(self.outputs, self.surfaces, strict=True)):
+            if surface.exact is None and output.model is None:
+                model = replace(surface.fit.model, noise="auto", typical_noise=_SOME_NOISE)
+                prior = gp.fit(model, surface.sites, start=surface.fit.prior)
+                surfaces[i] = replace(surface, fit=Fit(surface.fit.warp, model, prior))
+        return replace(self, surfaces=surfaces)
 
     def bands(self) -> list[tuple[gp.Posterior, float, float]]:
         """Each model that must lie within a band for a run to count, with that band."""
@@ -58,8 +72,8 @@ class Modeller:
         self, space: Space, outputs: tuple[Output, ...], sign: float, most_sites: int
     ) -> None:
         self.log = RunLog(space, tuple(output.name for output in outputs), sign)
-        self._outputs, self._most_sites = outputs, most_sites
-        self._default = gp.Model(space.categorical, noise="constant", typical_noise=_TYPICAL_NOISE)
+        self._space, self._outputs, self._most_sites = space, outputs, most_sites
+        self._default = gp.Model(space.categorical, noise="constant", typical_noise=_NO_NOISE)
         self._refits: dict[int, gp.Refits[Fit | None]] = {}
 
     def surrogate(self, count: int) -> Surrogate | None:
@@ -69,7 +83,7 @@ class Modeller:
             return None
         surfaces = [self._surface(runs, output) for output in range(len(self._outputs))]
         failure = None if runs.usable.all() else self._surface(runs, _FAILURE)
-        return Surrogate(runs, self._outputs, surfaces, failure)
+        return Surrogate(self._space, runs, self._outputs, surfaces, failure)
 
     def run_time(self, count: int) -> Surface | None:
         """The model of log seconds, if any run was timed."""
@@ -106,23 +120,29 @@ class Modeller:
         if which == _TIME:
             timed = ~np.isnan(runs.seconds)
             sites = gp.Sites.from_samples(runs.x[timed], np.log(runs.seconds[timed] + 1e-9))
-            model = replace(self._default, typical_noise=1e-2)
+            model = replace(self._default, typical_noise=_SOME_NOISE)
             return model, [Warp()], sites.thinned(self._most_sites)
 
         output, sites = self._outputs[which], runs.sites(which)
         if len(sites.x) > self._most_sites:
-            sites = sites.take(self._most_telling(runs.sites(0).mean))
+            sites = sites.take(self._most_telling(runs))
         if output.model is not None:
             return output.model, [Warp()], sites
         typical = runs.typical(which)
         warps = _limit_warps(typical) if which else _objective_warps(typical, sites.mean)
         noisy = output.exact is False or sites.scatter.any()
-        model = replace(self._default, typical_noise=1e-2) if noisy else self._default
+        model = (
+            replace(self._default, noise="auto", typical_noise=_SOME_NOISE)
+            if noisy
+            else self._default
+        )
         return model, [warp.standardising(sites) for warp in warps], sites
 
-    def _most_telling(self, values: Floats) -> Ints:
+    def _most_telling(self, runs: Runs) -> Ints:
         """Which sites to keep under the cap: the best half, and an even sample of the rest."""
-        order, half = values.argsort(), self._most_sites // 2
+        values = [runs.sites(i).mean for i in range(len(self._outputs))]
+        broken = sum(~output.holds(own) for output, own in zip(self._outputs, values, strict=True))
+        order, half = np.lexsort([values[0], broken]), self._most_sites // 2
         rest = np.sort(order[half:])
         rest = rest[np.linspace(0, len(rest) - 1, self._most_sites - half).astype(np.intp)]
         return np.sort(np.concatenate([order[:half], rest]))

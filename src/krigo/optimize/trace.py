@@ -14,11 +14,11 @@ def trace_table(recommender: Recommender, modeller: Modeller, history: History) 
     outcomes = [history.outcomes[int(number)] for number in runs.id]
     feasible = recommender.observed_feasible(runs)
     observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))
-    estimated = np.full(len(runs), np.nan)
+    estimated = np.full((len(runs), 2), np.nan)
     # The estimate is made again wherever the model was refitted, and held in between.
     for count in sorted({len(runs), *(gp.round_down(n + 1, 5) for n in range(len(runs)))}):
         with gp.single_threaded():
-            estimated[count - 1 :] = estimate(recommender, modeller, count)
+            estimated[count - 1 :] = _recommendation(recommender, modeller, count)
     finished = np.array([outcome.finished for outcome in outcomes], dtype=float)
     began = np.min(finished - np.nan_to_num(runs.seconds), initial=np.inf)
     return pd.DataFrame(
@@ -26,20 +26,23 @@ def trace_table(recommender: Recommender, modeller: Modeller, history: History) 
             "id": runs.id.astype(int),
             "value": [o.moments.mean[0] if o.moments else np.nan for o in outcomes],
             "feasible": feasible,
+            "penalty": runs.ok & ~runs.usable,
             "best_observed": sign * observed,
-            "best_estimated": sign * estimated,
+            "best_estimated": sign * estimated[:, 0],
+            "recommended": pd.Series(estimated[:, 1]).astype("Int64"),
             "seconds": runs.seconds,
             "elapsed": np.maximum.accumulate(finished) - began,
         }
     )
 
 
-def estimate(recommender: Recommender, modeller: Modeller, count: int) -> float:
-    """The value, with lower better, at the point recommended after so many runs."""
+def _recommendation(
+    recommender: Recommender, modeller: Modeller, count: int
+) -> tuple[float, float]:
+    """The value, with lower better, and the trial's id of the point best after so many runs."""
     if (surrogate := modeller.surrogate(count)) is None:
-        return np.nan
+        return np.nan, np.nan
     if (pick := recommender.pick(surrogate, recommender.criterion, recommender.alpha)) is None:
-        return np.nan
-    if pick.observed is not None:
-        return pick.observed
-    return float(surrogate.objective.quantiles(pick.x[None], [0])[0, 0])
+        return np.nan, np.nan
+    value = pick.score if pick.observed else surrogate.objective.quantiles(pick.x[None], [0]).item()
+    return value, np.nan if pick.run is None else surrogate.runs.id[pick.run]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +11,19 @@ from krigo.arrays import Floats
 from krigo.optimize import acquisitions
 from krigo.optimize.acquisitions import Score, Term
 from krigo.optimize.outlook import Outlook
-from krigo.optimize.search import Search, Taken
+from krigo.optimize.search import Search
 from krigo.optimize.surrogate import Modeller
+from krigo.optimize.taken import Taken
+from krigo.optimize.warp import Warp
+
+
+class Step(NamedTuple):
+    x: Floats
+    gain: float  # the expected improvement, in the user's units
+
+    @classmethod
+    def of(cls, x: Floats, log_gain: float, warp: Warp, best: float) -> "Step":
+        return cls(x, float(np.exp(log_gain) / warp.slope(np.array([best]))[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,12 +34,29 @@ class Turn:
     pending: Floats
     taken: Taken  # the points that must not be chosen
     rng: np.random.Generator
-    left: float  # how many runs the budget still allows, this one included
+    runs: float  # how many the budget allows in all
 
     @property
     def count(self) -> int:
         """How many runs have finished."""
         return len(self.outlook.surrogate.runs)
+
+    @property
+    def index(self) -> int:
+        """How many runs come before this one."""
+        return self.count + len(self.pending)
+
+    @cached_property
+    def best_value(self) -> float:
+        """The lowest mean at a feasible site, in the user's units."""
+        return float(
+            self.outlook.surrogate.objective.warp.inverse(np.array([self.outlook.best]))[0]
+        )
+
+    @cached_property
+    def typical_range(self) -> float:
+        """From the best value to that of a point at random."""
+        return abs(float(np.median(self.outlook.surrogate.runs.typical(0))) - self.best_value)
 
     def best(self, score: Callable[[Floats], Floats]) -> Floats | None:
         found = self.search.best(score, self.outlook.anchors, self.rng, self.taken)

@@ -8,7 +8,14 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.checks import check_between, check_choice, check_count, check_flag, check_positive
+from krigo.checks import (
+    check_between,
+    check_choice,
+    check_count,
+    check_flag,
+    check_positive,
+    check_takes_one,
+)
 from krigo.gp import GP
 from krigo.ranking import rules
 from krigo.ranking.pace import LEAST_SITES, Pace
@@ -70,7 +77,9 @@ class Rank:
                 f"['wait', 'act'], not {names or self.alternatives!r}"
             )
         object.__setattr__(self, "alternatives", names)
-        if not callable(self.rule):
+        if callable(self.rule):
+            check_takes_one("rule", self.rule, "candidates")
+        else:
             check_choice("rule", self.rule, rules.NAMES)
         check_choice("on_error", self.on_error, ("stop", "drop"))
         for option in ("initial", "replicates"):

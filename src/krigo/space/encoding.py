@@ -84,6 +84,10 @@ class Encoding:
             params.update({self.names[j]: None for j in self._conditional if j not in encoded})
         return params
 
+    def as_seen(self, x: Floats) -> Floats:
+        """A few rows after a trip through the user's units, which may round them."""
+        return np.array([self.encode_point(self.decode_point(row)) for row in x])
+
     def encode(self, points: Table) -> Floats:
         """Encode a dict of columns, a list of dicts or a DataFrame. Other columns are ignored."""
         n, given = read_table(points, self.names, self._is_choice)

@@ -47,6 +47,13 @@ class Space(Encoding):
             feasible[feasible] = self._region.holds(snapped[feasible])
         return feasible
 
+    def contains(self, x: Floats) -> Bools:
+        """Like `feasible`, but a point may lie off the steps, as a past result may."""
+        snapped = self.snap(x)
+        inside = np.where(self.free, np.abs(x - 0.5) <= 0.5 + 1e-12, np.abs(x - snapped) < 1e-12)
+        within = np.asarray((inside | self.categorical).all(axis=1))
+        return within & self.feasible(snapped) if self.constraints else within
+
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """n uniform feasible points; without constraints, a Latin hypercube in random order."""
         if not self.constraints or n == 0:

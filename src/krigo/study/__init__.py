@@ -2,7 +2,7 @@
 
 from krigo.study.goal import Goal, Strategy, Terms, how_many, price
 from krigo.study.history import Follower, History
-from krigo.study.runner import RunOptions, TrialError, split_options
+from krigo.study.runner import RunOptions, TrialError, as_callbacks, split_options
 from krigo.study.study import Finished, Study
 from krigo.study.table import index_of, trials_table, with_columns
 from krigo.study.trial import Outcome, Proposal, Trial
@@ -20,6 +20,7 @@ __all__ = [
     "Terms",
     "Trial",
     "TrialError",
+    "as_callbacks",
     "how_many",
     "index_of",
     "price",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
-from krigo.space import Space
+from krigo.space import RESERVED_NAMES, Space
 from krigo.study.history import History
 from krigo.study.trial import Proposal
 
@@ -24,6 +24,17 @@ class Terms:
     @property
     def alternatives(self) -> tuple[str, ...]:
         return tuple(self.costs)
+
+    def check_names(self, space: Space) -> None:
+        """Outputs share a table with the variables and the reserved names."""
+        objective, *others = self.outputs
+        if not all(isinstance(name, str) and name for name in self.outputs):
+            raise TypeError(f"the objective and other outputs need names, not {self.outputs}")
+        for name in [objective] * (objective != "value") + others:
+            if name in space.names or (name in RESERVED_NAMES and name != "value"):
+                raise ValueError(
+                    f"an output cannot be named {name!r}: that is a variable, or reserved"
+                )
 
     def spent(self, history: History) -> float:
         return price(self.costs.values(), (history.samples[name] for name in self.costs))

@@ -45,6 +45,9 @@ def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Sample
         return _failed(count, required, "the result is None")
     if not isinstance(returned, Mapping):
         if len(required) > 1:
+            bare = _numbers(returned, count)
+            if bare is not None and not np.isfinite(bare).any():
+                return _failed(count, required, f"the result is {np.ravel(returned)[0]}")
             raise _wrong_form(reprlib.repr(returned), count, required)
         returned = {required[0]: returned}
     if missing := [name for name in required if name not in returned]:
@@ -121,6 +124,12 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
         raise refusal_to_drop(describe(trial, trial.alternatives[culprit]), error)
     sound = np.isfinite([part.outputs[name] for part in samples for name in terms.outputs]).all(0)
     if terms.on_error == "fail" or not sound.any():
+        # An exit code or a residual is what one debugs with.
+        notes |= {
+            n: float(v.mean())
+            for n, v in samples[culprit].outputs.items()
+            if n != terms.outputs[0] and np.isfinite(v).all()
+        }
         dropped = trial.replicates * (terms.on_error == "drop")
         return Outcome(
             "failed", None, error, dropped, notes, everywhere=samples[culprit].everywhere

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
 
 import numpy as np
 
-from krigo.checks import check_positive
+from krigo.checks import check_positive, check_takes_one
 from krigo.study.progress import progress_bar
 from krigo.study.reading import ResultError
 from krigo.study.simulators import Simulators
@@ -33,6 +33,13 @@ def split_options(options: dict[str, Any]) -> tuple[RunOptions, dict[str, Any]]:
     return cast(RunOptions, running), {n: v for n, v in options.items() if n not in running}
 
 
+def as_callbacks(given: Any) -> list[Callback]:
+    callbacks = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
+    for callback in callbacks:
+        check_takes_one("callback", callback, "result")
+    return callbacks
+
+
 class TrialError(RuntimeError):
     """An error stopped the run. `study` holds every result so far, and can be run again."""
 
@@ -40,6 +47,10 @@ class TrialError(RuntimeError):
         super().__init__(f"{message}\nThe results so far are in this error's .study.")
         self.study = study
         self.trial = trial
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A study holds the user's functions, so only the message can leave this process.
+        return RuntimeError, self.args
 
 
 class Runner:
@@ -55,9 +66,7 @@ class Runner:
         self._study, self._simulators, self._progress = study, simulators, progress
         limit = math.inf if time_limit is None else check_positive("time_limit", time_limit)
         self._deadline = time.monotonic() + limit
-        self._callbacks = [callback] if callable(callback) else list(callback or ())
-        if not all(map(callable, self._callbacks)):
-            raise TypeError(f"callback must be a function or a list of them, not {callback!r}")
+        self._callbacks = as_callbacks(callback)
         self._watch = FailureWatch(study.proven)
 
     def run(self) -> str | None:

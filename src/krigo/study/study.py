@@ -44,6 +44,7 @@ class Study(Generic[R]):
         self.budget = None if budget is None else check_count("budget", budget, least=1)
         self.seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
         self._terms = goal.terms
+        self._terms.check_names(self.space)
         self._strategy = goal.strategy(self.space, self.budget, self.seed)
         self._history = History()
 
@@ -104,8 +105,7 @@ class Study(Generic[R]):
         trial = self._find(trial)
         outcome = value if isinstance(value, Outcome) else read_told(trial, value, self._terms)
         if seconds is not None:
-            check_between("seconds", seconds, 0, math.inf)
-            outcome = outcome._replace(seconds=float(seconds))
+            outcome = _timed(outcome, seconds)
         if trial.id in self._history.outcomes:
             raise ValueError(f"trial {trial.id} already has a result")
         self._history.record(trial.id, outcome._replace(finished=time.time()))
@@ -127,17 +127,25 @@ class Study(Generic[R]):
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
 
         The columns are the variables, the outputs that the goal needs, and for a ranking the
-        `alternative`. Other columns are ignored, and NaN stands for a failed run.
+        `alternative`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
+        shows that they have no result are skipped, so another study's `trials` will do.
         """
         needed = [*self._terms.outputs, *["alternative"] * (len(self._terms.alternatives) > 1)]
+        details = {"status", "seconds"} - {*needed, *self.space.names}
         past: list[tuple[Trial, Outcome]] = []
-        for number, row in enumerate(self.space.rows(table, needed)):
+        for number, row in enumerate(self.space.rows(table, [*needed, *details])):
+            status, seconds = (
+                row.pop(name, None) if name in details else None for name in ("status", "seconds")
+            )
+            if status in ("pending", "lost", "withdrawn"):
+                continue
             if missing := [name for name in needed if name not in row]:
                 raise ValueError(f"the table of results has no column {missing[0]!r}")
             value = {name: row.pop(name) for name in needed}
             alternative = value.pop("alternative", "")
             try:
-                past.append(self._read_past(row, value, alternative, len(past)))
+                trial, outcome = self._read_past(row, value, alternative, len(past))
+                past.append((trial, outcome if pd.isna(seconds) else _timed(outcome, seconds)))
             except ValueError as error:
                 raise ValueError(f"row {number} of the table of results: {error}") from None
         for trial, outcome in past:
@@ -184,6 +192,11 @@ class Study(Generic[R]):
         if known is None or (isinstance(trial, Trial) and trial.seed != known.seed):
             raise ValueError(f"trial {number} was not asked for by this study")
         return known
+
+
+def _timed(outcome: Outcome, seconds: Any) -> Outcome:
+    check_between("seconds", seconds, 0, math.inf)
+    return outcome._replace(seconds=float(seconds))
 
 
 def _copy(trial: Trial) -> Trial:

@@ -1,0 +1,88 @@
+"""Search on outside the basins that are resolved.
+
+A GP that has learned one basin's shape and depth sees little hope anywhere else. So this step fits
+a new one to the other sites, and aims to improve on the best of those.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Bools, Floats
+from krigo.optimize import acquisitions
+from krigo.optimize.acquisitions import Score, Term
+from krigo.optimize.turn import Step, Turn
+from krigo.optimize.warp import Warp
+
+_MOST_BASINS = 3
+_FEWEST_SITES = 3
+_CORRELATED = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _Basin:
+    """The points correlated with a minimum, and the low ones from which it is downhill."""
+
+    centre: Floats  # (1, d)
+    kernel: gp.Kernel
+    surface: gp.Posterior
+    rim: float  # the surface's usual height, less a little
+
+    def near(self, x: Floats) -> Bools:
+        correlation = self.kernel.family.correlation(self.kernel.metric(self.centre, x))
+        return np.asarray(correlation[0] > _CORRELATED)
+
+    def holds(self, x: Floats) -> Bools:
+        inside, height = self.near(x), self.surface.mean(x)
+        rows = np.flatnonzero(~inside & (height < self.rim))
+        quarter, half = (
+            self.surface.mean(x[rows] + t * (self.centre - x[rows])) for t in (0.25, 0.5)
+        )
+        inside[rows] = (quarter < height[rows]) & (half < quarter)
+        return inside
+
+
+def step_elsewhere(turn: Turn, negligible: float) -> Step | None:
+    """None if the best basin fills the space, or if the next few are resolved too."""
+    outlook, objective = turn.outlook, turn.outlook.surrogate.objective
+    kernel = objective.fit.prior.kernel
+    sites = objective.sites._replace(mean=objective.warp.inverse(objective.sites.mean))
+    rim = objective.warp(np.array([turn.best_value + 0.85 * turn.typical_range]))[0]
+    basins = [_Basin(outlook.anchors[:1], kernel, objective.posterior, rim)]
+    if kernel.curve or (~basins[0].near(sites.x)).sum() < _FEWEST_SITES:
+        return None
+
+    def resolved(x: Floats) -> Bools:
+        return np.asarray(np.any([basin.holds(x) for basin in basins], axis=0))
+
+    for _ in range(_MOST_BASINS):
+        outside = ~resolved(sites.x)
+        rivals = sites.take(outside & outlook.feasible)
+        if len(rivals.x) < _FEWEST_SITES:
+            return None
+        rivals = rivals.take(rivals.mean.argsort()[:4])
+        warp, posterior = _refit(turn, sites.take(outside), basins)
+        improvement = acquisitions.expected_improvement(float(warp(rivals.mean)[0]))
+        score = Score([Term(posterior, improvement), *outlook.feasibility.terms])
+        found = turn.search.best(score, rivals.x, turn.rng, lambda x: turn.taken(x) | resolved(x))
+        step = found and Step.of(*found, warp, rivals.mean[0])
+        if step is None or step.gain > negligible:
+            return step
+        basins.append(_Basin(rivals.x[:1], posterior.prior.kernel, objective.posterior, rim))
+    return None
+
+
+def _refit(turn: Turn, sites: gp.Sites, basins: list[_Basin]) -> tuple[Warp, gp.Posterior]:
+    """A GP of these sites, in which each resolved minimum is as bad as the worst of them."""
+    centres = np.concatenate([basin.centre for basin in basins])
+    filled = gp.Sites.from_samples(centres, np.full(len(centres), sites.mean.max()))
+    sites = sites.joined(filled)
+    warp = Warp(origin=float(sites.mean.min())).standardising(sites)
+    sites = warp.apply(sites)
+    model = turn.outlook.surrogate.objective.fit.model
+    model = replace(model, family="matern52", bends=False, trend="constant")
+    posterior = gp.fit(model, sites, start="typical").condition(sites)
+    for x in turn.outlook.stand_ins[-gp.MOST_FITTED_SITES :]:
+        posterior = posterior.updated(x, None)
+    return warp, posterior
