@@ -31,8 +31,8 @@ class Balance:
         x, columns = x.copy(), np.flatnonzero(self.moving)
         # Each takes its share in turn, so that later ones absorb its rounding. A second pass
         # gives the earlier ones what a bound kept the last from taking.
-        for k in [*range(len(columns))] * 2:
-            j, left = columns[k], columns[k:]
+        for left in [*(columns[k:] for k in range(len(columns))), *columns[:, None]]:
+            j = left[0]
             root = np.sqrt(through[left].clip(min=0) + _LEAST_WEIGHT)
             # step = √W (A √W)⁺ (b − A x), the shortest in the norm that W⁻¹ gives
             share = root[0] * np.linalg.pinv(self._a[:, left] * root)[0]

@@ -21,20 +21,27 @@ class Field:
     observed: Floats | None = None  # in each run
     better: Literal["low", "high"] = "low"
     is_chance: bool = False
+    is_score: bool = False  # only its peaks matter
     limits: tuple[float, ...] = ()
+    noise_sd: float = 0.0
 
 
 def objective(marks: Marks) -> list[Field]:
     optimum = marks.optimum
-    return [
-        Field(
-            optimum.objective, optimum.predict, marks.values, "high" if optimum.maximize else "low"
-        )
-    ]
+    field = Field(
+        optimum.objective,
+        optimum.predict,
+        marks.values,
+        "high" if optimum.maximize else "low",
+        noise_sd=0.0 if optimum.deterministic else optimum.noise_sd,
+    )
+    return [field]
 
 
 def acquisition(marks: Marks) -> list[Field]:
-    return [Field("log acquisition", _as_mean(marks.optimum.acquisition), better="high")]
+    return [
+        Field("log acquisition", _as_mean(marks.optimum.acquisition), better="high", is_score=True)
+    ]
 
 
 def limits(marks: Marks) -> list[Field]:

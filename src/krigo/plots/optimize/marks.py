@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox, TransformedBbox
 from numpy.typing import ArrayLike
 
 from krigo.arrays import Bools, Floats
@@ -31,7 +32,6 @@ class Mark(NamedTuple):
         """Mark some points, along the top if they have no y, and give the legend's entry."""
         if not np.size(x):
             return []
-        label = f"{self.label}, off the slice" if faint else self.label
         (line,) = ax.plot(
             x,
             np.full(np.size(x), _TOP) if y is None else y,
@@ -40,23 +40,32 @@ class Mark(NamedTuple):
             marker=self.marker,
             markersize=self.size,
             color=self.colour,
-            markeredgecolor="white" if self.layer == RUN.layer else INK,
-            markeredgewidth=0.6,
+            markeredgecolor={"o": "white", "x": self.colour}.get(self.marker, INK),
+            markeredgewidth=1.8 if self.marker == "x" else 0.6,
             alpha=_FAINT if faint else 1.0,
             zorder=self.layer - faint / 2,
-            gid=label,
+            gid=f"faint {self.label}" if faint else self.label,
+            in_layout=False,
         )
+        # Optima often lie on a bound, where the panel's own edge would cut the mark in half.
+        line.set_clip_box(TransformedBbox(Bbox.unit().padded(0.025), ax.transAxes))
         key = Line2D([], [])
         key.update_from(line)
-        return [(label, key)]
+        key.set_alpha(1.0)
+        return [(self.label, key), *([_off_slice()] if faint else [])]
+
+
+def _off_slice() -> tuple[str, Line2D]:
+    key = Line2D([], [], linestyle="none", marker="o", markersize=5, color=INK, alpha=_FAINT)
+    return "faint: off the slice", key
 
 
 RUN = Mark("run", "o", INK)
 INFEASIBLE = Mark("infeasible run", "s", ORANGE)
-FAILED = Mark("failed run", "X", RED, 7.5)
+FAILED = Mark("failed run", "x", RED, 6.5)
 PENALTY = Mark("penalty", "^", RED, 7.5)
-NEXT = Mark("next point", "D", GREEN, 7, layer=4)
-RECOMMENDED = Mark("recommended", "*", "white", 14, layer=5)
+NEXT = Mark("next point", "D", GREEN, 5.5, layer=6)
+RECOMMENDED = Mark("recommended", "*", "white", 16, layer=5)
 
 
 class Marks:
@@ -77,7 +86,7 @@ class Marks:
         self.trace = optimum.trace.set_index("id").loc[runs["id"]]
         values = self._column("value")
         failed, feasible = np.isnan(values), self.trace["feasible"].to_numpy(bool)
-        penalty = ~feasible & self._beyond_model(-values if optimum.maximize else values)
+        penalty = self.trace["penalty"].to_numpy(bool)
         self.values: Floats = np.where(penalty, np.nan, values)
         self.groups = {
             RUN: feasible,
@@ -132,12 +141,3 @@ class Marks:
 
     def _column(self, name: str) -> Floats:
         return np.asarray(self._runs[name], dtype=float).clip(-_LARGEST, _LARGEST)
-
-    def _beyond_model(self, costs: Floats) -> Bools:
-        """Which costs lie far above all that the model rests on: it took them for failures."""
-        if not (costs < _LARGEST).any():
-            return np.asarray(costs >= _LARGEST)
-        sign = -1 if self.optimum.maximize else 1
-        modelled = sign * self.optimum.leave_one_out()["value"].to_numpy(float)
-        worst = modelled.max()
-        return np.asarray(costs > worst + np.ptp(modelled) + 1e-9 * abs(worst))

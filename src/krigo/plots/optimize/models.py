@@ -18,6 +18,7 @@ from krigo.plots.palette import BLUE, GREY, INK, ORANGE, RED
 from krigo.plots.slices import Slice, title_slices
 from krigo.plots.text import literal
 
+_DEPTH = 10
 _BAND = 0.2
 _SHADE = 0.22
 _HATCH = "///"
@@ -66,6 +67,11 @@ def _ruler(
     if field.is_chance:
         return Ruler(0.0, 1.0)
     values = [table["mean"].to_numpy() for table in predictions]
+    if field.is_score:
+        # A log acquisition falls without end where runs are futile. Half of each panel is kept.
+        scores = pd.concat(predictions)["mean"]
+        floor = min(scores.max() - _DEPTH, *(table["mean"].median() for table in predictions))
+        return Ruler.of(scores.clip(lower=floor), "high")
     if field.observed is not None:
         values += [field.observed[cut.near(marks.sites)] for cut in slices]
     return Ruler.of(np.concatenate([*values, field.limits]), field.better)
@@ -78,6 +84,10 @@ def _draw_line(ax: Axes, cut: Slice, field: Field, table: pd.DataFrame) -> Legen
         (x, low), (_, high) = cut.outline(table["low"]), cut.outline(table["high"])
         band = ax.fill_between(x, low, high, color=BLUE, alpha=_BAND, linewidth=0, gid="band")
         legend.append(("90% interval", band))
+    for shift in (-field.noise_sd, field.noise_sd) if field.noise_sd else ():
+        outline = cut.outline(table["mean"] + shift)
+        (line,) = ax.plot(*outline, color=BLUE, linestyle="dashed", linewidth=0.6, gid="noise")
+        legend.append(("± noise sd at the best", line))
     for limit in field.limits:
         legend.append(("limit", ax.axhline(limit, color=RED, linestyle="dashed", gid="limit")))
     return legend
@@ -126,7 +136,8 @@ def _draw_plane(ax: Axes, cut: Slice, field: Field, mean: Floats, ruler: Ruler) 
     mesh = ax.pcolormesh(
         x.edges, y.edges, cut.fill(mean), norm=norm, cmap=colours, rasterized=True, gid="mean"
     )
-    ruler.tick(ax.figure.colorbar(mesh, ax=ax, label=literal(field.label)).ax.yaxis)
+    extend = "min" if field.is_score else "neither"
+    ruler.tick(ax.figure.colorbar(mesh, ax=ax, label=literal(field.label), extend=extend).ax.yaxis)
     crossed = [limit for limit in field.limits if mean.min() < limit < mean.max()]
     if not crossed:
         return []
@@ -157,11 +168,7 @@ def _mark_plane(ax: Axes, cut: Slice, marks: Marks, chance: Floats) -> Legend:
 
 def _draw_runs(ax: Axes, cut: Slice, marks: Marks, x: Floats, y: Floats) -> Legend:
     shown, near = cut.shows(marks.sites), cut.near(marks.sites)
-    legend = marks.draw(ax, x, y, shown & near)
-    if marks.draw(ax, x, y, shown & ~near, faint=True):
-        key = Line2D([], [], linestyle="none", marker="o", markersize=5, color=INK, alpha=0.3)
-        legend.append(("faint: off the slice", key))
-    return legend
+    return marks.draw(ax, x, y, shown & near) + marks.draw(ax, x, y, shown & ~near, faint=True)
 
 
 def _draw_excluded(ax: Axes, cut: Slice) -> Legend:

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Floats
 
-# A tail is heavy if the range is this many times the distance from the best value to the median.
-_HEAVY = 12
-_MOST_DECADES = 8
-_MOST_TICKS = 8
+# A tail is heavy if the range is this many times the way from the best to a middling value.
+# A parabola reaches 16.
+_HEAVY = 20
+_MOST_DECADES = 5
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,15 @@ class Ruler:
     @classmethod
     def of(cls, values: ArrayLike, better: Literal["low", "high"] = "low") -> Self:
         finite = np.extract(np.isfinite(values), values)
-        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
+        if not len(finite):
+            return cls(0.0, 1.0)
+        low, high = float(finite.min()), float(finite.max())
         if high - low <= 1e-13 * abs(high):
             margin = 0.05 * abs(high) or 1.0
             return cls(low - margin, high + margin)
         best = low if better == "low" else high
-        distances = np.abs(np.unique(finite) - best)
-        if high - low < _HEAVY * np.median(distances):
+        distances = np.unique(np.abs(finite - best))[1:]
+        if high - low < _HEAVY * np.quantile(distances, 0.4, method="lower"):
             return cls(low, high)
         unit = max(np.quantile(distances, 0.05), (high - low) / 10**_MOST_DECADES)
         return cls(low, high, best, 10.0 ** math.floor(math.log10(unit)))
@@ -69,9 +71,9 @@ class Ruler:
         decades = math.ceil(math.log10((self.high - self.low) / self.unit)) + 1
         steps = self.unit * 10.0 ** np.arange(decades)
         ticks = np.round(self.best / steps + away) * steps
-        ticks = ticks[:: math.ceil(len(ticks) / _MOST_TICKS)]
-        nearest = round(self.best / self.unit) * self.unit
-        axis.set_major_locator(ticker.FixedLocator(sorted({nearest, *ticks})))
+        ticks = np.unique([round(self.best / self.unit) * self.unit, *ticks])
+        crowded = np.diff(self.forward(ticks), prepend=-np.inf) < 0.8
+        axis.set_major_locator(ticker.FixedLocator(ticks[~crowded].tolist()))
         axis.set_major_formatter(lambda value, _: _label(value))
         axis.set_minor_locator(ticker.NullLocator())
 
