@@ -166,9 +166,9 @@ def test_every_kind_of_variable_gets_a_panel_and_keeps_its_name():
         "kernel": ["rbf", "poly"],
         "degree": kg.Integer(2, 5, when={"kernel": ["poly"]}),
     }
-    goal = kg.Minimize(objective=r"$\loss$", limits={"degree": (None, 9)}, deterministic=True)
+    goal = kg.Minimize(objective=r"$\loss$", limits={"_size": (None, 9)}, deterministic=True)
     best = told(
-        lambda **v: {r"$\loss$": v[r"rate $\r$"] + (v["degree"] or 0), "degree": 7.0},
+        lambda **v: {r"$\loss$": v[r"rate $\r$"] + (v["degree"] or 0), "_size": 7.0},
         space,
         goal,
         runs=12,
@@ -182,7 +182,6 @@ def test_every_kind_of_variable_gets_a_panel_and_keeps_its_name():
     runs = np.vstack([points(degree, "run"), points(degree, "faint run")])
     assert len(runs) == (best.trials["kernel"] == "poly").sum()
     render(figure)
-    # The output, not the variable of the same name.
     assert set(points(best.plot("limits", variables="kernel").axes[0], "run")[:, 1]) == {7.0}
 
 

@@ -97,8 +97,8 @@ class Marks:
 
     def output(self, name: str) -> Floats:
         """An output with limits, as measured in each run that gave a real value."""
-        taken = name in (*self.optimum.space.names, "id", "replicates", "value", "status")
-        return np.where(np.isnan(self.values), np.nan, self._column(name + "_" * taken))
+        column = "value_" if name == "value" else name  # the objective has that column
+        return np.where(np.isnan(self.values), np.nan, self._column(column))
 
     @property
     def seconds(self) -> Floats:
