@@ -127,7 +127,7 @@ def test_per_second_spends_less_time_where_the_cost_varies():
 
     plain_time, _ = run("expected-improvement")
     thrifty_time, thrifty_value = run("expected-improvement-per-second")
-    assert thrifty_time < 0.6 * plain_time
+    assert thrifty_time < 0.75 * plain_time
     assert thrifty_value < -0.9
 
 

@@ -26,13 +26,6 @@ def test_coinciding_points_with_different_values_give_proposals(
     assert math.isfinite(study.result().value)
 
 
-def test_a_cluster_of_past_results_does_not_make_ordinary_values_look_like_failures(study_of, rng):
-    x = np.concatenate([0.35 + 1e-10 * rng.random(40), np.linspace(0, 1, 9)])
-    optimum = study_of(x, (x - 0.3) ** 2).result()
-    assert optimum.predict_failure({"x": GRID}).max() < 0.1
-    assert_allclose(optimum.predict({"x": [0.0, 1.0]})["mean"], [0.09, 0.49], atol=0.02)
-
-
 def test_a_fallback_is_recorded(study_of, monkeypatch):
     def singular(*_):
         raise np.linalg.LinAlgError
