@@ -172,10 +172,12 @@ def _hyperprior(model: Model) -> tuple[Floats, Floats, Floats, Floats]:
     d = len(model.categorical)
     # A polynomial trend may leave next to nothing to explain.
     signal = [0.1, 3.0] if model.trend == "quadratic" else [1.0, 2.0]
+    if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
+        signal = [10.0, 4.0]
     table = np.array(
         [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
         + [[1.0, 0.3, 1e-3, 1e3]] * d  # e^bend
-        + [[*signal, 1e-12, 1e6]]  # signal variance
+        + [[*signal, 1e-12, 1e8]]  # signal variance
         + [[model.typical_noise, 4.0, 1e-14, 10.0]]  # noise variance
     )
     return np.log(table[:, 0]), table[:, 1], np.log(table[:, 2]), np.log(table[:, 3])

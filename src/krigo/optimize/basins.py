@@ -48,7 +48,8 @@ def step_elsewhere(turn: Turn, negligible: float) -> Step | None:
     outlook, objective = turn.outlook, turn.outlook.surrogate.objective
     kernel = objective.fit.prior.kernel
     sites = objective.sites._replace(mean=objective.warp.inverse(objective.sites.mean))
-    rim = objective.warp(np.array([turn.best_value + 0.85 * turn.typical_range]))[0]
+    usual = np.median(outlook.surrogate.runs.typical(0))
+    rim = objective.warp(np.array([usual - 0.15 * max(0, usual - turn.best_value)]))[0]
     basins = [_Basin(outlook.anchors[:1], kernel, objective.posterior, rim)]
     if kernel.curve or (~basins[0].near(sites.x)).sum() < _FEWEST_SITES:
         return None

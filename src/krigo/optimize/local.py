@@ -22,9 +22,9 @@ def local_step(turn: Turn) -> Step | None:
     if local is None:
         return None
     frame, columns, score = local.frame, local.frame.columns, _improvement(local, outlook.stand_ins)
-    # The region reaches as far as the k + 1 closest neighbours, and so shrinks as they crowd in.
+    # The region reaches as far as the few closest neighbours, and so shrinks as they crowd in.
     k = len(frame.axes)
-    reach = np.sort(np.abs(local.posterior.x - 0.5).max(1))[k + 1]
+    reach = np.sort(np.abs(local.posterior.x - 0.5).max(1))[: k + 4][-1]
     region = replace(frame, axes=2 * reach * frame.axes)
 
     def with_gradient(u: Floats) -> tuple[Floats, Floats]:

@@ -20,7 +20,7 @@ from krigo.optimize.surface import Surface
 from krigo.optimize.warp import Warp
 from krigo.space import Space
 
-_MOST_NEIGHBOURS = 64
+_NEIGHBOURS = 24, 64  # at least and at most
 _FEWEST_LEVELS = 9  # a variable with fewer allowed values has no neighbourhood to speak of
 
 
@@ -70,7 +70,7 @@ def neighbourhood(space: Space, objective: Surface, centre: Floats) -> Neighbour
     frame = Frame(centre, columns, np.diag(lengths))
     quadratic_terms = (k + 1) * (k + 2) // 2
     nearest = np.argsort(((frame.to_local(sites.x) - 0.5) ** 2).sum(1))
-    sites = sites.take(nearest[: min(_MOST_NEIGHBOURS, quadratic_terms + 2 * k + 3)])
+    sites = sites.take(nearest[: np.clip(quadratic_terms + 2 * k + 3, *_NEIGHBOURS)])
     x, values = sites.x, objective.warp.inverse(sites.mean)
     least, span = float(values.min()), float(np.ptp(values))
     if not span:

@@ -39,7 +39,7 @@ def fit_surface(
 
     def attempt(warp: int, shape: tuple[str, Any], start: Fit | None) -> tuple[float, Fit]:
         own, warped = replace(model, family=shape[0], trend=shape[1]), warps[warp].apply(sites)
-        prior = gp.fit(own, warped, start=start.prior if start else None)
+        prior = gp.fit(own, warped, start=start.prior if start else "typical" if earlier else None)
         evidence = gp.log_evidence(prior.condition(warped), warped)
         evidence += float(sites.size @ np.log(warps[warp].slope(sites.mean)))
         noise = float(np.sqrt(prior.noise(sites.x).mean())) / warps[warp].gain
@@ -58,10 +58,11 @@ def fit_surface(
     shape = earlier.model.family, earlier.model.trend
     attempts = [attempt(warp, shape, earlier)]
     if compare:
-        # A parabola is one only on the objective's own scale.
-        others = [other for other in _SHAPES if other != shape]
+        # A polynomial is one only on the output's own scale, and its fit lies far from the others.
+        rivals = {(warp, _SHAPES[0]), (warp, _SHAPES[1]), (0, _SHAPES[1]), (0, _SHAPES[2])}
         attempts += [
-            attempt(0 if "quadratic" in other else warp, other, earlier) for other in others
+            attempt(*rival, earlier if rival[0] == warp else None)
+            for rival in sorted(rivals - {(warp, shape)})
         ]
     if max(evidence for evidence, _ in attempts) == -np.inf:
         attempts = [attempt(0, shape, earlier)]

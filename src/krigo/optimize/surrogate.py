@@ -142,7 +142,7 @@ class Modeller:
         """Which sites to keep under the cap: the best half, and an even sample of the rest."""
         values = [runs.sites(i).mean for i in range(len(self._outputs))]
         broken = sum(~output.holds(own) for output, own in zip(self._outputs, values, strict=True))
-        order, half = np.lexsort([values[0], broken]), self._most_sites // 2
+        order, half = np.lexsort(np.array([values[0], broken])), self._most_sites // 2
         rest = np.sort(order[half:])
         rest = rest[np.linspace(0, len(rest) - 1, self._most_sites - half).astype(np.intp)]
         return np.sort(np.concatenate([order[:half], rest]))

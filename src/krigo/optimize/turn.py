@@ -55,8 +55,9 @@ class Turn:
 
     @cached_property
     def typical_range(self) -> float:
-        """From the best value to that of a point at random."""
-        return abs(float(np.median(self.outlook.surrogate.runs.typical(0))) - self.best_value)
+        """From the best value to that of a fairly good early run, which wild values cannot sway."""
+        typical = self.outlook.surrogate.runs.typical(0)
+        return abs(float(typical[len(typical) // 3]) - self.best_value)
 
     def best(self, score: Callable[[Floats], Floats]) -> Floats | None:
         found = self.search.best(score, self.outlook.anchors, self.rng, self.taken)
