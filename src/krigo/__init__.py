@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from krigo.gp import GP
+    from krigo.loading import load
     from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize
     from krigo.ranking import Rank, Ranking, rank
     from krigo.space import Choice, Integer, Linear, Real, Space
-    from krigo.study import Finished, Study, Trial, TrialError
+    from krigo.study import Finished, Retry, Study, Trial, TrialError
 
 __all__ = [
     "GP",
@@ -22,10 +23,12 @@ __all__ = [
     "Rank",
     "Ranking",
     "Real",
+    "Retry",
     "Space",
     "Study",
     "Trial",
     "TrialError",
+    "load",
     "maximize",
     "minimize",
     "rank",
@@ -34,10 +37,11 @@ __all__ = [
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
     "gp": ["GP"],
+    "loading": ["load"],
     "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],
     "ranking": ["Rank", "Ranking", "rank"],
     "space": ["Choice", "Integer", "Linear", "Real", "Space"],
-    "study": ["Finished", "Study", "Trial", "TrialError"],
+    "study": ["Finished", "Retry", "Study", "Trial", "TrialError"],
 }
 
 

@@ -1,13 +1,14 @@
 """`minimize` and `maximize`: a whole optimization in one call."""
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Any
 
 from krigo.optimize.goal import Maximize, Minimize
 from krigo.optimize.result import Optimum
 from krigo.optimize.summary import RunTable
 from krigo.space import SpaceLike, Table
-from krigo.study import Study, as_callbacks, split_options
+from krigo.study import RunOptions, Study, as_callbacks, split_options
 
 
 def minimize(
@@ -16,6 +17,7 @@ def minimize(
     *,
     budget: int | None = 30,
     seed: int | None = None,
+    path: str | PathLike[str] | None = None,
     past: Table | None = None,
     verbose: bool = False,
     **options: Any,
@@ -28,11 +30,14 @@ def minimize(
         space: The variables, as a dict or a `Space`.
         budget: The total number of runs, past ones included.
         seed: Decides all that is random.
+        path: A file to keep the study in. If it exists, the study goes on from there.
         past: Results from elsewhere: a table of the variables and the outputs.
         verbose: Print a row for each run, and a closing summary.
         options: Those of `Minimize`, such as `limits`, and of `Study.run`, such as `callback`.
     """
-    return _optimize(Minimize, function, space, budget, seed, past, verbose, options)
+    running, settings = split_options(options)
+    study = Study(space, Minimize(**settings), budget=budget, seed=seed, path=path)
+    return _run(study, function, past, verbose, running)
 
 
 def maximize(
@@ -41,28 +46,26 @@ def maximize(
     *,
     budget: int | None = 30,
     seed: int | None = None,
+    path: str | PathLike[str] | None = None,
     past: Table | None = None,
     verbose: bool = False,
     **options: Any,
 ) -> Optimum:
     """Find the point at which a function's mean is highest. See `minimize`."""
-    return _optimize(Maximize, function, space, budget, seed, past, verbose, options)
+    running, settings = split_options(options)
+    study = Study(space, Maximize(**settings), budget=budget, seed=seed, path=path)
+    return _run(study, function, past, verbose, running)
 
 
-def _optimize(
-    goal: type[Minimize],
+def _run(
+    study: Study[Optimum],
     function: Callable[..., Any],
-    space: SpaceLike,
-    budget: int | None,
-    seed: int | None,
     past: Table | None,
     verbose: bool,
-    options: dict[str, Any],
+    running: RunOptions,
 ) -> Optimum:
-    running, settings = split_options(options)
-    if budget is None and not (running.get("time_limit") or running.get("callback")):
+    if study.budget is None and running.get("time_limit") is None and not running.get("callback"):
         raise ValueError("the search would never stop: give a budget, a time_limit or a callback")
-    study = Study(space, goal(**settings), budget=budget, seed=seed)
     if past is not None:
         study.add_table(past)
     if verbose:

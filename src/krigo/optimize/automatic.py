@@ -48,6 +48,6 @@ class Automatic:
 
 
 def _is_ending(turn: Turn) -> bool:
-    if math.isinf(turn.runs):  # with no end in sight, polish now and then
+    if math.isinf(turn.most_runs):  # with no end in sight, polish now and then
         return turn.index % 8 == 7
-    return turn.index >= (1 - _LAST_RUNS) * turn.runs
+    return turn.index >= (1 - _LAST_RUNS) * turn.most_runs

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar, Self
 
 from krigo import gp
 from krigo.arrays import Floats
@@ -17,7 +17,10 @@ from krigo.optimize.recommend import CRITERIA, Recommender
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.optimize.surrogate import Output
 from krigo.space import Params, Space, Table
-from krigo.study import Terms
+from krigo.study import Terms, check_sites
+
+_MOST_SITES = 100_000
+_PENDING = ("clipped-model-prediction", "model-prediction", "max-observed", "min-observed")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,8 +41,9 @@ class Minimize:
         model: The objective's `GP`. By default its kernel and scale are chosen by evidence.
         criterion: How the point to recommend is chosen; see `Optimum.best`.
         alpha: The level of the bound, for the criteria that use one.
-        pending: What stands in for a running trial: the model's "mean", that mean "clipped" at
-            the best so far, or the "worst" or "best" value seen.
+        pending: What stands in for a running trial: the "model-prediction", the
+            "clipped-model-prediction" that is no better than the best so far, or the
+            "max-observed" or "min-observed" value.
         most_sites: The most points that a model rests on: the best, and a sample of the rest.
     """
 
@@ -56,7 +60,7 @@ class Minimize:
     model: gp.GP | None = None
     criterion: str = "auto"
     alpha: float = 0.01
-    pending: Imputation = "clipped"
+    pending: str = "clipped-model-prediction"
     most_sites: int = 1000
 
     def __post_init__(self) -> None:
@@ -65,7 +69,7 @@ class Minimize:
         else:
             check_choice("acquisition", self.acquisition, ("auto", *classic.NAMES))
         check_choice("criterion", self.criterion, CRITERIA)
-        check_choice("pending", self.pending, get_args(Imputation))
+        check_choice("pending", self.pending, _PENDING)
         check_positive("exploration_ratio", self.exploration_ratio)
         check_between("alpha", self.alpha, 1e-12, 0.5)
         for option, least in [("initial", 1), ("replicates", 1), ("most_sites", 10)]:
@@ -77,7 +81,27 @@ class Minimize:
 
     @property
     def terms(self) -> Terms:
-        return Terms({"": 1.0}, tuple(output.name for output in self._outputs()), "fail")
+        return Terms(
+            {"": 1.0}, tuple(output.name for output in self._outputs()), "fail", _MOST_SITES
+        )
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"kind": "minimize" if self.sign > 0 else "maximize", "objective": self.objective}
+
+    def to_data(self, space: Space) -> dict[str, Any]:
+        exact = self.deterministic
+        return vars(self) | {
+            "limits": self.limits and dict(self.limits),
+            "deterministic": sorted(exact) if isinstance(exact, Collection) else exact,
+            "initial_points": self._given(space),
+            "model": self.model and vars(self.model),
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        data.update(model=data["model"] and gp.GP(**data["model"]))
+        return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> OptimizeStrategy:
         objective, *limited = self._outputs()
@@ -87,21 +111,22 @@ class Minimize:
                 objective = objective._replace(exact=self.model.noise_sd == 0)
         samples = math.inf if budget is None else budget
         runs, dimension = samples / self.replicates, int(space.free.sum())
+        check_sites(runs, space, self.terms)
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
         planner = Planner(
-            space,
-            (objective, *limited),
-            self.sign,
-            Automatic()
+            space=space,
+            outputs=(objective, *limited),
+            sign=self.sign,
+            chooser=Automatic()
             if self.acquisition == "auto"
             else classic.Classic(self.acquisition, self.exploration_ratio),
-            self._given(space),
-            initial,
-            self.initial or 3,
-            self.pending,
-            self.most_sites,
-            runs,
-            seed,
+            given=self._given(space),
+            initial=initial,
+            least_successes=self.initial or 3,
+            imputation=self._imputation(),
+            most_sites=self.most_sites,
+            most_runs=runs,
+            seed=seed,
         )
         recommender = Recommender(planner, self.criterion, self.alpha)
         return OptimizeStrategy(planner, recommender, self.terms, self.replicates, samples)
@@ -122,6 +147,11 @@ class Minimize:
         if isinstance(exact, str) or not isinstance(exact, Collection) or set(exact) - set(names):
             raise ValueError(f"deterministic must be True, False or some of {names}, not {exact!r}")
         return [output._replace(exact=output.name in exact or None) for output in outputs]
+
+    def _imputation(self) -> Imputation:
+        if self.pending.endswith("observed"):
+            return "worst" if (self.pending == "max-observed") == (self.sign > 0) else "best"
+        return "clipped" if self.pending.startswith("clipped") else "mean"
 
     def _encoded_model(self, model: gp.GP, space: Space) -> gp.Model:
         encoded = model.encoded(space)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +15,7 @@ from krigo.optimize.surrogate import Modeller, Output
 from krigo.optimize.taken import Taken
 from krigo.optimize.turn import Turn
 from krigo.space import Params, Space
+from krigo.study import Follower, History
 
 _DESIGN, _TURN = range(2)  # independent random streams
 
@@ -38,7 +39,7 @@ class Planner:
     least_successes: int
     imputation: Imputation
     most_sites: int
-    runs: float  # how many the budget allows in all
+    most_runs: float  # that the budget allows
     seed: int
 
     @cached_property
@@ -46,13 +47,21 @@ class Planner:
         return Search(self.space)
 
     @property
-    def declared_exact(self) -> bool:
-        return all(output.exact for output in self.outputs)
+    def may_run_out(self) -> bool:
+        return all(output.exact for output in self.outputs) and not self.space.continuous.any()
 
-    def modeller(self) -> Modeller:
-        return Modeller(self.space, self.outputs, self.sign, self.most_sites)
+    def follower(self) -> Follower[Modeller]:
+        start = partial(Modeller, self.space, self.outputs, self.sign, self.most_sites)
+        return Follower(start, Modeller.add)
 
-    def propose(self, modeller: Modeller, pending: Floats, count: int) -> list[tuple[Params, str]]:
+    def awaited(self, history: History) -> Floats:
+        """The points of pending trials, and of lost ones: those might take down a worker again."""
+        rows = [self.space.encode_point(t.params) for t in history.with_status("pending", "lost")]
+        return np.reshape(rows, (-1, self.space.dimension))
+
+    def propose(
+        self, modeller: Modeller, pending: Floats, count: int, *, at_random: bool = False
+    ) -> list[tuple[Params, str]]:
         """Up to `count` points, each with its origin."""
         runs, outlook = modeller.log.head(modeller.log.count), None
         proposals: list[tuple[Params, str]] = []
@@ -61,6 +70,8 @@ class Planner:
             if self.exhausted(used):
                 break
             proposal = self._without_model(runs, used)
+            if proposal is None and at_random:
+                proposal = self._elsewhere(used, "random")
             if proposal is None:
                 try:
                     outlook = outlook or self.outlook(modeller, pending)
@@ -81,7 +92,7 @@ class Planner:
 
     def exhausted(self, used: Floats) -> bool:
         """Whether every point has been run, and would only give the same again."""
-        if not self.declared_exact or self.space.continuous.any():
+        if not self.may_run_out:
             return False
         grid = self.search.grid if self.search.grid is not None else self.space.grid(len(used))
         return grid is not None and bool(Taken(used)(grid).all())
@@ -101,7 +112,7 @@ class Planner:
             free = not Taken(pending)(self.search.grid).all()
             taken = pending if free else pending[:0]
         rng = self._rng(_TURN, index)
-        return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.runs)
+        return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.most_runs)
 
     def _without_model(self, runs: Runs, used: Floats) -> tuple[Params, str] | None:
         if self.given:
@@ -133,7 +144,7 @@ class Planner:
     def _needs_repeat(self, turn: Turn) -> bool:
         """Whether to run the best point again: nothing else can tell noise from roughness."""
         outlook, surrogate = turn.outlook, turn.outlook.surrogate
-        if turn.count < max(2 * self.initial, min(self.runs / 2, 30)):
+        if turn.count < max(2 * self.initial, min(self.most_runs / 2, 30)):
             return False
         unsure = [surface for surface in surrogate.surfaces if surface.exact is None]
         if not unsure or (surrogate.objective.sites.size > 1).any():

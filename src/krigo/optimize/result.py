@@ -46,7 +46,6 @@ class Optimum:
         terms: Terms,
         history: History,
         stop_reason: str | None,
-        state: Callable[[], tuple[Modeller, Floats]],
     ) -> None:
         self._planner = planner = recommender.planner
         self.space = planner.space
@@ -55,7 +54,6 @@ class Optimum:
         self.limits = {output.name: (output.low, output.high) for output in planner.outputs[1:]}
         self.stop_reason = stop_reason
         self._recommender, self._terms, self._history = recommender, terms, history
-        self._read_state = state
 
     @property
     def params(self) -> Params | None:
@@ -198,14 +196,14 @@ class Optimum:
 
     @cached_property
     def _state(self) -> tuple[Modeller, Floats]:
-        return self._read_state()
+        # A new follower reads the runs in order of id, however they came in.
+        return self._planner.follower()(self._history), self._planner.awaited(self._history)
 
     @cached_property
     def _surrogate(self) -> Surrogate | None:
         modeller = self._state[0]
         with gp.single_threaded():
-            surrogate = modeller.surrogate(modeller.log.count)
-            return surrogate and surrogate.concluded()
+            return modeller.conclusion()
 
     @property
     def _final(self) -> Surrogate:

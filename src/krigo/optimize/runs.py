@@ -76,15 +76,16 @@ class RunLog:
     def add(self, trial: Trial, outcome: Outcome) -> None:
         summaries = np.full((2, len(self._outputs)), np.nan)
         moments = outcome.moments
-        # A run from before a limit was added may lack that output, and then shows nothing.
-        if moments is not None and set(self._outputs) <= set(moments.outputs):
+        if moments is not None:
+            if not set(self._outputs) <= set(moments.outputs):
+                return  # It is from before a limit was added, and cannot be judged by it.
             for i, output in enumerate(self._outputs):
                 mean, comoment = moments.select(output)
                 summaries[:, i] = mean[0], comoment[0, 0]
             summaries[0, 0] *= self._sign
             summaries = np.clip(summaries, -_LARGEST, _LARGEST)
             if np.isnan(summaries).any():
-                summaries[:] = np.nan
+                return
         seconds = np.nan if outcome.seconds is None else outcome.seconds
         x = self._space.encode_point(trial.params)
         if self.count == len(self._table):

@@ -43,7 +43,7 @@ def fit_surface(
         evidence = gp.log_evidence(prior.condition(warped), warped)
         evidence += float(sites.size @ np.log(warps[warp].slope(sites.mean)))
         noise = float(np.sqrt(prior.noise(sites.x).mean())) / warps[warp].gain
-        if warp and noise > _MOST_LOG_NOISE and sites.scatter.any():
+        if warp and noise > _MOST_LOG_NOISE and model.noise == "auto":
             evidence = -np.inf
         return evidence, Fit(warp, own, prior)
 
@@ -57,6 +57,8 @@ def fit_surface(
     warp = _likeliest(warps, sites, earlier)
     shape = earlier.model.family, earlier.model.trend
     attempts = [attempt(warp, shape, earlier)]
+    if attempts[0][0] == -np.inf:
+        warp, attempts = 0, [attempt(0, shape, earlier)]
     if compare:
         # A polynomial is one only on the output's own scale, and its fit lies far from the others.
         rivals = {(warp, _SHAPES[0]), (warp, _SHAPES[1]), (0, _SHAPES[1]), (0, _SHAPES[2])}
@@ -64,8 +66,6 @@ def fit_surface(
             attempt(*rival, earlier if rival[0] == warp else None)
             for rival in sorted(rivals - {(warp, shape)})
         ]
-    if max(evidence for evidence, _ in attempts) == -np.inf:
-        attempts = [attempt(0, shape, earlier)]
     return best(attempts)
 
 
@@ -99,13 +99,13 @@ class Surface:
             return self.declared_exact
         if self.sites.scatter.any():
             return False
-        if len(self.sites.x) < 5:
-            return None
-        repeats = self.sites.size.sum() - len(self.sites.x)
+        count, repeats = len(self.sites.x), self.sites.size.sum() - len(self.sites.x)
         # An output with few distinct values, such as a count, may well repeat one by chance.
-        distinct = len(np.unique(self.sites.mean)) / len(self.sites.x)
-        if repeats >= (1 if distinct > 0.7 else 8):
+        distinct = len(np.unique(self.sites.mean))
+        if distinct > max(2, 0.7 * count) and repeats >= (1 if count >= 5 else 8):
             return True
+        if distinct < 5:
+            return None
         doubt = self.posterior.leave_one_out()[1].min(), self.fit.prior.noise(self.sites.x).max()
         return True if max(doubt) < (_EVIDENTLY_EXACT * self.sites.spread()) ** 2 else None
 

@@ -1,6 +1,7 @@
 """All the models of an optimization: objective, measured limits, failures and run time."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from krigo.optimize.runs import RunLog, Runs
 from krigo.optimize.surface import Fit, Surface, fit_surface
 from krigo.optimize.warp import Warp
 from krigo.space import Space
+from krigo.study import Outcome, Trial
 
 # The c of log(y − min y + c), as shares of a typical range of the objective.
 _LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
@@ -44,16 +46,6 @@ class Surrogate:
     def objective(self) -> Surface:
         return self.surfaces[0]
 
-    def concluded(self) -> "Surrogate":
-        """With a last look at whether noise varies, where the search took it for constant."""
-        surfaces = list(self.surfaces)
-        for i, (output, surface) in enumerate(zip(self.outputs, self.surfaces, strict=True)):
-            if surface.exact is None and output.model is None:
-                model = replace(surface.fit.model, noise="auto", typical_noise=_SOME_NOISE)
-                prior = gp.fit(model, surface.sites, start=surface.fit.prior)
-                surfaces[i] = replace(surface, fit=Fit(surface.fit.warp, model, prior))
-        return replace(self, surfaces=surfaces)
-
     def bands(self) -> list[tuple[gp.Posterior, float, float]]:
         """Each model that must lie within a band for a run to count, with that band."""
         bands = []
@@ -74,7 +66,11 @@ class Modeller:
         self.log = RunLog(space, tuple(output.name for output in outputs), sign)
         self._space, self._outputs, self._most_sites = space, outputs, most_sites
         self._default = gp.Model(space.categorical, noise="constant", typical_noise=_NO_NOISE)
+        self._noisy = gp.Model(space.categorical, typical_noise=_SOME_NOISE)
         self._refits: dict[int, gp.Refits[Fit | None]] = {}
+
+    def add(self, trial: Trial, outcome: Outcome) -> None:
+        self.log.add(trial, outcome)
 
     def surrogate(self, count: int) -> Surrogate | None:
         """None while no run has given a value."""
@@ -85,6 +81,18 @@ class Modeller:
         failure = None if runs.usable.all() else self._surface(runs, _FAILURE)
         return Surrogate(self._space, runs, self._outputs, surfaces, failure)
 
+    def conclusion(self) -> Surrogate | None:
+        """The surrogate to report. The search hopes for no noise, but here that must be shown."""
+        if (surrogate := self.surrogate(self.log.count)) is None:
+            return None
+        surfaces = list(surrogate.surfaces)
+        for which, output in enumerate(self._outputs):
+            if surfaces[which].exact is None and output.model is None:
+                _, warps, sites = self._problem(surrogate.runs, which)
+                fit = fit_surface(self._noisy, warps, sites, None, compare=False)
+                surfaces[which] = Surface(warps[fit.warp], fit, warps[fit.warp].apply(sites))
+        return replace(surrogate, surfaces=surfaces)
+
     def run_time(self, count: int) -> Surface | None:
         """The model of log seconds, if any run was timed."""
         runs = self.log.head(count)
@@ -92,7 +100,7 @@ class Modeller:
 
     def _surface(self, runs: Runs, which: int) -> Surface:
         if which not in self._refits:
-            self._refits[which] = gp.Refits(lambda n, earlier: self._refit(which, n, earlier), 1)
+            self._refits[which] = gp.Refits(partial(self._refit, which), 1)
         model, warps, sites = self._problem(runs, which)
         fit = self._refits[which](gp.round_down(len(runs), 5))
         fit = fit or fit_surface(model, warps, sites, None, compare=False)
@@ -131,11 +139,7 @@ class Modeller:
         typical = runs.typical(which)
         warps = _limit_warps(typical) if which else _objective_warps(typical, sites.mean)
         noisy = output.exact is False or sites.scatter.any()
-        model = (
-            replace(self._default, noise="auto", typical_noise=_SOME_NOISE)
-            if noisy
-            else self._default
-        )
+        model = self._noisy if noisy else self._default
         return model, [warp.standardising(sites) for warp in warps], sites
 
     def _most_telling(self, runs: Runs) -> Ints:

@@ -11,6 +11,7 @@ from krigo.study import History
 
 def trace_table(recommender: Recommender, modeller: Modeller, history: History) -> pd.DataFrame:
     runs, sign = modeller.log.head(modeller.log.count), recommender.planner.sign
+    objective = recommender.planner.outputs[0].name
     outcomes = [history.outcomes[int(number)] for number in runs.id]
     feasible = recommender.observed_feasible(runs)
     observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))
@@ -24,7 +25,7 @@ def trace_table(recommender: Recommender, modeller: Modeller, history: History) 
     return pd.DataFrame(
         {
             "id": runs.id.astype(int),
-            "value": [o.moments.mean[0] if o.moments else np.nan for o in outcomes],
+            "value": [o.moments.select(objective)[0][0] if o.moments else np.nan for o in outcomes],
             "feasible": feasible,
             "penalty": runs.ok & ~runs.usable,
             "best_observed": sign * observed,

@@ -34,7 +34,7 @@ class Turn:
     pending: Floats
     taken: Taken  # the points that must not be chosen
     rng: np.random.Generator
-    runs: float  # how many the budget allows in all
+    most_runs: float  # that the budget allows
 
     @property
     def count(self) -> int:

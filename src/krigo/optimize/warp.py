@@ -36,7 +36,7 @@ class Warp:
         return np.asarray(self.gain / self.unit / bend)
 
     def apply(self, sites: gp.Sites) -> gp.Sites:
-        scatter = sites.scatter * self.slope(sites.mean) ** 2
+        scatter = (np.sqrt(sites.scatter) * self.slope(sites.mean)) ** 2
         return sites._replace(mean=self(sites.mean), scatter=scatter)
 
     def standardising(self, sites: gp.Sites) -> Self:

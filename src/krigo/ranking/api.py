@@ -1,6 +1,7 @@
 """`rank`: a whole ranking in one call."""
 
 from collections.abc import Callable, Mapping
+from os import PathLike
 from typing import Any
 
 from krigo.ranking.goal import Rank
@@ -15,6 +16,7 @@ def rank(
     *,
     budget: int | None = None,
     seed: int | None = None,
+    path: str | PathLike[str] | None = None,
     **options: Any,
 ) -> Ranking:
     """Learn which simulator has the lowest mean at every input.
@@ -25,6 +27,7 @@ def rank(
         space: The inputs, as a dict or a `Space`.
         budget: The total number of samples.
         seed: Decides all that is random.
+        path: A file to keep the study in. If it exists, the study goes on from there.
         options: Those of `Rank`, such as `tolerance`, and of `Study.run`, such as `time_limit`.
     """
     if not isinstance(simulators, Mapping):
@@ -33,5 +36,5 @@ def rank(
     goal = Rank(list(simulators), **settings)
     if budget is None and running.get("time_limit") is None and goal.tolerance is None:
         raise ValueError("rank would never stop: give a budget, a time_limit or a tolerance")
-    study = Study(space, goal, budget=budget, seed=seed)
+    study = Study(space, goal, budget=budget, seed=seed, path=path)
     return study.run(simulators, **running)

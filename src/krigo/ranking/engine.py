@@ -41,7 +41,9 @@ class Engine:
         if self.first is None and self._ledger.fewest() >= self.task.pace.initial_sites:
             self.first = len(self.observations)
 
-    def propose(self, count: int, pending: Sequence[Observation] = ()) -> list[Pick]:
+    def propose(
+        self, count: int, pending: Sequence[Observation] = (), *, at_random: bool = False
+    ) -> list[Pick]:
         """Up to `count` trials within the budget, each chosen as if those before it had run."""
         task, tally, waiting = self.task, self._tally.copy(), list(pending)
         for trial in pending:
@@ -52,7 +54,7 @@ class Engine:
             remaining = task.budget - price(task.costs, tally.samples)
             if not how_many(min(task.costs), remaining, 1):
                 break
-            pick = self._without_model(tally)
+            pick = self._without_model(tally, at_random)
             if pick is None:
                 pool = pool or self._current_pool()
                 if waiting:
@@ -107,7 +109,7 @@ class Engine:
         self._pool = mark, count, pool
         return pool
 
-    def _without_model(self, tally: "_Tally") -> Pick | None:
+    def _without_model(self, tally: "_Tally", at_random: bool) -> Pick | None:
         task, pace = self.task, self.task.pace
         fewest = min(tally.trials)
         if fewest < pace.initial_sites:
@@ -116,7 +118,7 @@ class Engine:
             return Pick(trial, "initial")
         if self.first is not None and task.rule == "lhs":
             return Pick(self._plan[(tally.total - self.first) % len(self._plan)], "random")
-        must = self.first is None or task.rule in NOT_ADAPTIVE
+        must = at_random or self.first is None or task.rule in NOT_ADAPTIVE
         if not (must or task.epsilon):
             return None
         rng = task.rng(Stream.RANDOM, tally.total)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
@@ -23,11 +23,13 @@ from krigo.ranking.strategy import RankStrategy
 from krigo.ranking.surfaces import Surfaces
 from krigo.ranking.task import Task
 from krigo.ranking.translator import Translator
-from krigo.ranking.weights import Weights, domain_of
+from krigo.ranking.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
-from krigo.study import Terms
+from krigo.study import Terms, check_sites
 
 T = TypeVar("T")
+
+_MOST_ALTERNATIVES = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,10 @@ class Rank:
                 f"a ranking needs two or more alternatives with distinct names, such as "
                 f"['wait', 'act'], not {names or self.alternatives!r}"
             )
+        if len(names) > _MOST_ALTERNATIVES:
+            raise ValueError(
+                f"a ranking takes at most {_MOST_ALTERNATIVES} alternatives, not {len(names)}"
+            )
         object.__setattr__(self, "alternatives", names)
         if callable(self.rule):
             check_takes_one("rule", self.rule, "candidates")
@@ -98,7 +104,32 @@ class Rank:
 
     @property
     def terms(self) -> Terms:
-        return Terms(self._each("costs", self.costs, 1.0), (self.objective,), self.on_error)
+        costs = self._each("costs", self.costs, 1.0)
+        return Terms(costs, (self.objective,), self.on_error, min(20_000, 2_500 * len(costs)))
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {
+            "kind": "rank",
+            "alternatives": sorted(self.alternatives),
+            "objective": self.objective,
+            "maximize": self.maximize,
+        }
+
+    def to_data(self, space: Space) -> dict[str, Any]:
+        models = self._each("models", self.models, GP())
+        return vars(self) | {
+            "weights": stored_weights(space, self.weights),
+            "costs": self.terms.costs,
+            "gamma": self._each("gamma", self.gamma, 1.0),
+            "models": {name: vars(model) for name, model in models.items()},
+        }
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        models = {name: GP(**model) for name, model in data["models"].items()}
+        data.update(models=models, weights=data["weights"]["table"])
+        return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> RankStrategy:
         if self.rule == "lhs" and budget is None:
@@ -140,6 +171,8 @@ class Rank:
         if self.tolerance is not None and samples is not None:
             # The budget is then only a ceiling: start small, in case little is needed.
             samples = min(samples, 500 * k)
+        if self.replicates and budget is not None:
+            check_sites(budget / costs.mean() / self.replicates, space, self.terms)
         pace = Pace.plan(k, int(space.free.sum()), samples, self.initial, self.replicates)
         needed = math.ceil(pace.initial_sites * pace.initial_replicates * costs.sum())
         if budget is not None and budget < needed:

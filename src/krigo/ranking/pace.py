@@ -28,12 +28,12 @@ class Pace:
         Each trial takes a fixed share of the samples so far, so the number of sites grows only
         with the logarithm of the budget, and sites stay free to close in on a boundary.
         """
-        trials_per_fold = 50 * alternatives * math.sqrt(max(dimension, 1))
+        trials_per_fold = min(3000, 50 * alternatives * math.sqrt(max(dimension, 1)))
         # Skipping the smallest trials leaves about three e-folds' worth of sites in all.
         least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold)))
-        ample_sites = 10 + 15 * dimension
+        ample_sites = min(10 + 15 * dimension, 4000 // alternatives)
         if initial is None:
-            sites = 5 + 5 * dimension
+            sites = min(ample_sites, 5 + 5 * dimension)
             if samples is not None:
                 sites = min(ample_sites, int(0.2 * samples / (alternatives * least)))
             initial = max(sites, LEAST_SITES) * alternatives * least

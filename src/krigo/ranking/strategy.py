@@ -14,11 +14,11 @@ class RankStrategy:
         self._tolerance = tolerance
         self._verdict: tuple[Engine, int, bool] | None = None
 
-    def propose(self, history: History, count: int) -> list[Proposal]:
+    def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         translator = self._translator
         pending = [translator.observation(trial) for trial in history.pending.values()]
         with gp.single_threaded():
-            choices = translator.engine(history).propose(count, pending)
+            choices = translator.engine(history).propose(count, pending, at_random=at_random)
         names = translator.terms.alternatives
         return [
             Proposal(

@@ -1,5 +1,7 @@
 """Join the ranking engine to a study: names and parameters outside, arrays inside."""
 
+from functools import partial
+
 from krigo.ranking.engine import Engine
 from krigo.ranking.surfaces import Observation
 from krigo.ranking.task import Task
@@ -13,7 +15,7 @@ class Translator:
     def __init__(self, task: Task, space: Space, terms: Terms) -> None:
         self.task, self.space, self.terms = task, space, terms
         self._position = {name: i for i, name in enumerate(terms.alternatives)}
-        self.engine = Follower(lambda: Engine(task), self._teach)
+        self.engine = Follower(partial(Engine, task), self._teach)
 
     def restarted(self) -> "Translator":
         return Translator(self.task, self.space, self.terms)

@@ -1,6 +1,7 @@
 """The user's `weights`, as a domain."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ Weights = Callable[..., float] | Table | None
 
 # A finite space up to this size is summed over exactly.
 _LARGEST_GRID = 2048
+_STORED_DRAWS = 4096
 
 
 def domain_of(space: Space, weights: Weights) -> Domain:
@@ -27,6 +29,16 @@ def domain_of(space: Space, weights: Weights) -> Domain:
         raise ValueError("weights has no row that meets the space's constraints")
     # Sorted, so that draws at even steps through the table are spread over the inputs.
     return Points.weighted(x[np.lexsort(x.T)])
+
+
+def stored_weights(space: Space, weights: Weights) -> dict[str, Any]:
+    """For a density, a table of draws stands in, so that a loaded study's losses stay right."""
+    if weights is None:
+        return {"table": None}
+    if not callable(weights):
+        return {"table": space.decode(space.snap(space.encode(weights)))}
+    draws = domain_of(space, weights).candidates(_STORED_DRAWS, np.random.default_rng(0))
+    return {"table": space.decode(draws), "density": weights}
 
 
 def _density(function: Callable[..., float], space: Space) -> gp.Field:

@@ -1,12 +1,12 @@
 """Variables and linear constraints as JSON data, in which every choice keeps its type."""
 
-import math
 from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
+from krigo.plain import pack, unpack
 from krigo.space.constraints import Linear
-from krigo.space.variables import Choice, Integer, Real, Variable, plain
+from krigo.space.variables import Choice, Integer, Real, Variable
 
 _KINDS: dict[str, type[Variable]] = {"real": Real, "integer": Integer, "choice": Choice}
 
@@ -32,8 +32,8 @@ def variable_to_data(name: str, variable: Variable) -> dict[str, Any]:
 
 def variable_from_data(data: dict[str, Any]) -> Variable:
     kind = _KINDS[data["type"]]
-    settings = {f.name: _unpack(data[f.name]) for f in fields(kind) if f.name != "when"}
-    when = {parent: _unpack(values) for parent, values in data.get("when", {}).items()}
+    settings = {f.name: unpack(data[f.name]) for f in fields(kind) if f.name != "when"}
+    when = {parent: unpack(values) for parent, values in data.get("when", {}).items()}
     return kind(**settings, when=when or None)
 
 
@@ -54,29 +54,11 @@ def _number(value: float | None) -> float | None:
 
 
 def _pack(name: str, value: Any) -> Any:
-    """A JSON value. What JSON lacks is wrapped in an object whose one key names its type."""
-    value = plain(value)
-    if type(value) is float and not math.isfinite(value):
-        return {"float": repr(value)}
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    if type(value) is list:
-        return [_pack(name, item) for item in value]
-    if type(value) is tuple:
-        return {"tuple": _pack(name, list(value))}
-    if type(value) is dict:
-        return {"dict": _pack(name, [list(item) for item in value.items()])}
-    raise TypeError(
-        f"variable {name!r}: the choice {value!r} cannot be stored. A file holds numbers, strings, "
-        f"booleans, None, and tuples, lists and dicts of them; use names as the choices, and look "
-        f"the objects up in your function"
-    )
+    def refuse(choice: Any) -> Any:
+        raise TypeError(
+            f"variable {name!r}: the choice {choice!r} cannot be stored. A file holds numbers, "
+            f"strings, booleans, None, and tuples, lists and dicts of them; use names as the "
+            f"choices, and look the objects up in your function"
+        )
 
-
-def _unpack(data: Any) -> Any:
-    if isinstance(data, list):
-        return [_unpack(item) for item in data]
-    if isinstance(data, dict):
-        ((kind, content),) = data.items()
-        return {"float": float, "tuple": tuple, "dict": dict}[kind](_unpack(content))
-    return data
+    return pack(value, refuse)

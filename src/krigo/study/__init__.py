@@ -1,11 +1,12 @@
-"""Trials, their history, ask/tell and the runner. Nothing here knows a model."""
+"""Trials, their history, ask/tell, the store and the runner. Nothing here knows a model."""
 
-from krigo.study.goal import Goal, Strategy, Terms, how_many, price
+from krigo.study.database import StoreError
+from krigo.study.goal import Goal, Strategy, Terms, check_sites, how_many, price
 from krigo.study.history import Follower, History
 from krigo.study.runner import RunOptions, TrialError, as_callbacks, split_options
 from krigo.study.study import Finished, Study
 from krigo.study.table import index_of, trials_table, with_columns
-from krigo.study.trial import Outcome, Proposal, Trial
+from krigo.study.trial import Outcome, Proposal, Retry, Trial
 
 __all__ = [
     "Finished",
@@ -14,13 +15,16 @@ __all__ = [
     "History",
     "Outcome",
     "Proposal",
+    "Retry",
     "RunOptions",
+    "StoreError",
     "Strategy",
     "Study",
     "Terms",
     "Trial",
     "TrialError",
     "as_callbacks",
+    "check_sites",
     "how_many",
     "index_of",
     "price",

@@ -1,9 +1,10 @@
 """What a study needs from a task such as ranking. The study itself knows no model."""
 
+import math
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from krigo.space import RESERVED_NAMES, Space
 from krigo.study.history import History
@@ -20,6 +21,7 @@ class Terms:
     outputs: tuple[str, ...]  # those that must be finite numbers; the objective comes first
     # A sample that raises or is not finite stops the study, is dropped, or fails its trial.
     on_error: Literal["stop", "drop", "fail"]
+    most_sites: int  # beyond which the strategy would be too slow to use
 
     @property
     def alternatives(self) -> tuple[str, ...]:
@@ -40,6 +42,18 @@ class Terms:
         return price(self.costs.values(), (history.samples[name] for name in self.costs))
 
 
+def check_sites(trials: float, space: Space, terms: Terms) -> None:
+    """Refuse more distinct points than a study can take. An endless study is checked as it goes."""
+    if (
+        terms.most_sites < trials < math.inf
+        and space.grid(terms.most_sites // len(terms.costs)) is None
+    ):
+        raise ValueError(
+            f"{trials:,.0f} trials would pass the limit of {terms.most_sites:,} sites for this "
+            f"study: take more replicates in each trial, or fewer samples"
+        )
+
+
 def price(costs: Iterable[float], samples: Iterable[int]) -> float:
     """The total cost, rounded so that ten samples at 0.1 come to exactly 1."""
     return round(sum(map(operator.mul, costs, samples)), 9)
@@ -51,7 +65,7 @@ class Strategy(Protocol[R_co]):
     It may remember work between calls, provided that a new strategy would answer alike.
     """
 
-    def propose(self, history: History, count: int) -> list[Proposal]:
+    def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         """Up to `count` trials within the budget, mindful of those that are pending."""
 
     def stop_reason(self, history: History) -> str | None:
@@ -63,6 +77,13 @@ class Strategy(Protocol[R_co]):
 class Goal(Protocol[R_co]):
     @property
     def terms(self) -> Terms: ...
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What may not change in a study's life, as plain data. "kind" names the goal's class."""
+
+    def to_data(self, space: Space) -> dict[str, Any]:
+        """The settings, for `pack`."""
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[R_co]: ...
 

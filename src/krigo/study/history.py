@@ -5,7 +5,7 @@ from collections.abc import Callable
 from copy import copy
 from typing import Generic, Self, TypeVar
 
-from krigo.study.trial import Outcome, Trial
+from krigo.study.trial import PENDING, Outcome, Status, Trial
 
 T = TypeVar("T")
 
@@ -16,6 +16,7 @@ class History:
     def __init__(self) -> None:
         self.trials: dict[int, Trial] = {}
         self.outcomes: dict[int, Outcome] = {}
+        self.superseded: dict[int, tuple[Outcome, ...]] = {}
         self.pending: dict[int, Trial] = {}
         self.told: list[int] = []  # ids, in the order of their first outcomes
         self.samples: Counter[str] = Counter()  # what counts against the budget, by alternative
@@ -36,14 +37,14 @@ class History:
             self.told.append(trial_id)
         else:
             self.revisions += 1
+            self.superseded[trial_id] = (*self.superseded.get(trial_id, ()), previous)
         self.outcomes[trial_id] = outcome
         was_free = previous is not None and previous.status in _FREE_OF_CHARGE
         self._charge(trial, was_free - (outcome.status in _FREE_OF_CHARGE))
 
-    def charged(self) -> list[Trial]:
-        """The trials that count: pending, ok or failed."""
-        free = {i for i, outcome in self.outcomes.items() if outcome.status in _FREE_OF_CHARGE}
-        return [trial for trial in self.trials.values() if trial.id not in free]
+    def with_status(self, *statuses: Status) -> list[Trial]:
+        outcomes = self.outcomes
+        return [t for i, t in self.trials.items() if outcomes.get(i, PENDING).status in statuses]
 
     def snapshot(self) -> Self:
         """A copy that later trials leave alone."""

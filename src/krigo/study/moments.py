@@ -35,3 +35,10 @@ class Moments:
         """One output's means and co-moments, over the alternatives."""
         columns = slice(self.outputs.index(output), None, len(self.outputs))
         return self.mean[columns], self.comoment[columns, columns]
+
+    def agrees_with(self, other: "Moments") -> bool:
+        """On the outputs that both have, and up to what a spreadsheet's 15 digits may round."""
+        return self.count == other.count and all(
+            np.allclose(self.select(name)[0], other.select(name)[0], 1e-14, 0, equal_nan=True)
+            for name in set(self.outputs) & set(other.outputs)
+        )

@@ -36,7 +36,7 @@ def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
     """Enough to run it again by hand."""
     seed = trial.seed_of(alternative) if seed is None else seed
     who = f"alternative {alternative!r}" if alternative else "the objective"
-    return f"{who} at {trial.params} (trial {trial.id}, seed {seed})"
+    return f"{who} at {trial.params}" + f" (trial {trial.id}, seed {seed})" * (trial.id >= 0)
 
 
 def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Samples:
@@ -149,6 +149,12 @@ def refusal_to_drop(call: str, error: str) -> ResultError:
         f"{call}: {error}. Dropping the sample would bias the mean, so "
         'fix the cause and go on, or pass on_error="drop" to have such samples dropped and counted.'
     )
+
+
+def failure(trial: Trial, error: str, terms: Terms) -> Outcome:
+    """The outcome of a trial that gave no sample at all."""
+    samples = _failed(trial.replicates, terms.outputs, error)
+    return outcome_of(trial, [samples] * len(trial.alternatives), terms)
 
 
 def read_told(trial: Trial, told: Any, terms: Terms) -> Outcome:

@@ -1,23 +1,35 @@
-"""The one loop that runs a study's trials, built on its public ask and tell."""
+"""The one loop that runs a study's trials, in this process or on workers."""
 
+import logging
 import math
+import secrets
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
+from concurrent.futures import Executor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 
-from krigo.checks import check_positive, check_takes_one
+from krigo.checks import check_count, check_positive, check_takes_one
+from krigo.study.crew import Crew, Inline, Mishap, Report, Simulate
+from krigo.study.database import StoreError
+from krigo.study.desk import Desk
+from krigo.study.executors import ExecutorCrew
+from krigo.study.interrupts import Interrupts
 from krigo.study.progress import progress_bar
-from krigo.study.reading import ResultError
-from krigo.study.simulators import Simulators
-from krigo.study.trial import Trial
+from krigo.study.reading import ResultError, failure
+from krigo.study.rhythm import Rhythm
+from krigo.study.table import table_of
+from krigo.study.trial import Outcome, Trial
 from krigo.study.watch import FailureWatch
 
 if TYPE_CHECKING:
     from krigo.study.study import Study
 
-T = TypeVar("T")
+_log = logging.getLogger("krigo")
+
 Callback = Callable[[Any], object]
 
 
@@ -25,6 +37,11 @@ class RunOptions(TypedDict, total=False):
     time_limit: float | None  # start no trial after this many seconds
     callback: Callback | Sequence[Callback] | None  # gets the result so far; True stops the run
     progress: bool | None  # whether to show a progress bar; by default, only on a terminal
+    workers: int | None  # how many trials run at once; in local processes, without an executor
+    executor: Executor | None  # where to run them instead
+    timeout: float | None  # seconds after which a trial has failed
+    retries: int  # further attempts at a trial whose worker died, or that raised Retry
+    least_busy: int  # while fewer workers than this are busy, give out random trials
 
 
 def split_options(options: dict[str, Any]) -> tuple[RunOptions, dict[str, Any]]:
@@ -57,54 +74,158 @@ class Runner:
     def __init__(
         self,
         study: "Study[Any]",
-        simulators: Simulators,
+        desk: Desk,
+        simulate: Simulate,
         *,
         time_limit: float | None = None,
         callback: Callback | Sequence[Callback] | None = None,
         progress: bool | None = None,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        timeout: float | None = None,
+        retries: int = 3,
+        least_busy: int = 0,
     ) -> None:
-        self._study, self._simulators, self._progress = study, simulators, progress
+        self._study, self._desk, self._progress = study, desk, progress
         limit = math.inf if time_limit is None else check_positive("time_limit", time_limit)
         self._deadline = time.monotonic() + limit
         self._callbacks = as_callbacks(callback)
-        self._watch = FailureWatch(study.proven)
+        self._retries = check_count("retries", retries, least=0)
+        self._least_busy = check_count("least_busy", least_busy, least=0)
+        self._interrupts = Interrupts()
+        self._crew = _crew(simulate, workers, executor, timeout, self._interrupts)
+        self._rhythm = Rhythm(self._crew.size, chunks=self._crew.size > 1 and timeout is None)
+        proven = {name for t in desk.store.refresh().with_status("ok") for name in t.alternatives}
+        self._watch = FailureWatch(proven, self._crew.size)
+        self._name = secrets.token_hex(8)
+        self._due: list[Trial] = []  # ours, and waiting for a worker
+        self._attempts: Counter[int] = Counter()
+        self._reason: str | None = None  # why we start nothing more
+        self._error: TrialError | None = None
 
     def run(self) -> str | None:
         """Run trials until there is a reason to stop, and return that reason."""
-        study, unfinished = self._study, self._study.pending
-        with progress_bar("samples", study.budget, self._progress) as show:
-            while unfinished or not study.stop_reason:
-                if time.monotonic() >= self._deadline:
-                    return "time limit"
-                trial = (
-                    unfinished.pop(0)
-                    if unfinished
-                    else self._guarded("choosing a trial", study.ask)
-                )
-                self._run(trial)
-                show(study.spent)
-                if self._guarded("a callback", self._call_back):
-                    return "callback"
-        return study.stop_reason
+        desk, bar = self._desk, progress_bar("samples", self._study.budget, self._progress)
+        with self._interrupts.deferred(), desk.store.running(self._name), bar as show:
+            try:
+                self._loop(show)
+            except Exception as error:  # from the user's own rule, say, or a broken executor
+                self._stop(f"the run raised {error!r}", None, error)
+            finally:
+                self._crew.dismiss()
+                with suppress(StoreError):  # the next runner can do without
+                    desk.hand_back(self._name)
+        if self._error:
+            raise self._error
+        if self._interrupts.requested:
+            _log.warning("Interrupted. The results so far are kept.")
+            return "interrupted"
+        reason = self._reason or desk.stop_reason()
+        if not self._attempts and not self._reason:
+            _log.warning("Nothing was run: the study is already finished (%s).", reason)
+        return reason
 
-    def _run(self, trial: Trial) -> None:
+    def _loop(self, show: Callable[[float], None]) -> None:
+        crew, desk = self._crew, self._desk
+        while not self._interrupts.requested:
+            if time.monotonic() >= self._deadline:
+                self._reason = self._reason or "time limit"
+            if not (self._reason or self._due):
+                self._due = desk.take_over(self._name)
+            wanted = not self._reason and bool(self._due or crew.idle or not desk.stop_reason())
+            started = wanted and crew.idle > 0 and self._start()
+            if not (crew.busy or (wanted and not crew.idle)):
+                return
+            # While workers stand idle, look for results but do not wait for any.
+            self._receive(crew.collect(wait=not (started and crew.idle)))
+            show(desk.terms.spent(desk.store.history))
+        self._receive(crew.collect(wait=False))
+
+    def _start(self) -> bool:
+        chunk = [self._due.pop(0)] if self._due else self._ask()
+        if chunk and not self._interrupts.requested:
+            self._attempts.update(trial.id for trial in chunk)
+            self._crew.start(chunk)
+        return bool(chunk)
+
+    def _ask(self) -> list[Trial]:
+        at_random, began = self._crew.busy + 1 < self._least_busy, time.monotonic()
         try:
-            outcome = self._simulators(trial)
+            chunk = self._desk.ask(self._rhythm.chunk(), runner=self._name, at_random=at_random)
+        except Exception as error:
+            self._stop(f"choosing a trial raised {error!r}", None, error)
+            return []
+        self._rhythm.proposed(len(chunk), time.monotonic() - began)
+        return chunk
+
+    def _receive(self, reports: list[Report]) -> None:
+        results = [
+            (trial, outcome) for trial, found in reports if (outcome := self._judge(trial, found))
+        ]
+        if not results:
+            return
+        try:
+            self._desk.deliver(results, durable=self._rhythm.must_sync([o for _, o in results]))
+        except StoreError as error:
+            unsaved = table_of(results, self._desk.space, self._desk.terms).to_dict("records")
+            self._stop(f"{error}. These results were not saved: {unsaved}", results[0][0], error)
+            return
+        if self._callbacks and not self._error:
+            try:
+                result = self._study.result()
+                verdicts = [callback(result) for callback in self._callbacks]
+            except Exception as error:
+                self._stop(f"a callback raised {error!r}", None, error)
+                return
+            if any(verdict is True or verdict is np.True_ for verdict in verdicts):
+                self._reason = self._reason or "callback"
+
+    def _judge(self, trial: Trial, found: Outcome | Mishap) -> Outcome | None:
+        """The outcome to record, if any. Without one, the trial stays pending."""
+        try:
+            outcome = found if isinstance(found, Outcome) else self._after_mishap(trial, found)
+            if outcome is None or (self._interrupts.requested and outcome.status != "ok"):
+                return None  # The same Ctrl-C may have hit a program that the function ran.
             self._watch.check(trial, outcome)
         except ResultError as error:
-            raise TrialError(str(error), self._study, trial) from error.__cause__
-        self._study.tell(trial, outcome)
+            self._stop(str(error), trial, error.__cause__)
+            return None
+        return outcome
 
-    def _call_back(self) -> bool:
-        if not self._callbacks:
-            return False
-        result = self._study.result()
-        verdicts = [callback(result) for callback in self._callbacks]
-        return any(verdict is True or verdict is np.True_ for verdict in verdicts)
+    def _after_mishap(self, trial: Trial, mishap: Mishap) -> Outcome | None:
+        if mishap.kind == "mistake":
+            raise ResultError(mishap.message) from mishap.cause
+        if mishap.kind == "timeout":
+            return failure(trial, mishap.message, self._desk.terms)
+        if self._attempts[trial.id] > self._retries:
+            return Outcome("lost", error=mishap.message)
+        self._due.append(trial)
+        return None
 
-    def _guarded(self, activity: str, action: Callable[[], T]) -> T:
-        """These run the user's code too, and an error there must not lose the study."""
-        try:
-            return action()
-        except Exception as error:
-            raise TrialError(f"{activity} raised {error!r}", self._study, None) from error
+    def _stop(self, message: str, trial: Trial | None, cause: BaseException | None) -> None:
+        """Start nothing more, and raise once the trials that are running have been kept."""
+        if self._error is None:
+            self._reason, self._error = "error", TrialError(message, self._study, trial)
+            self._error.__cause__ = cause
+
+
+def _crew(
+    simulate: Simulate,
+    workers: int | None,
+    executor: Executor | None,
+    timeout: float | None,
+    interrupts: Interrupts,
+) -> Crew:
+    size = 1 if workers is None else check_count("workers", workers, least=1)
+    timeout = None if timeout is None else check_positive("timeout", timeout)
+    if executor is not None:
+        if workers is None or not hasattr(executor, "submit"):
+            raise TypeError(
+                "executor must be an Executor, and workers how many trials it runs at once"
+            )
+        return ExecutorCrew(simulate, executor, size, timeout)
+    if size == 1 and timeout is None:
+        return Inline(simulate, interrupts)
+    from krigo.study.processes import ProcessCrew  # loky is slow to import
+
+    return ProcessCrew(simulate, size, timeout)

@@ -18,7 +18,7 @@ from krigo.study.reading import (
     read_samples,
     refusal_to_drop,
 )
-from krigo.study.trial import Outcome, Trial, derive_seed
+from krigo.study.trial import Outcome, Retry, Trial, derive_seed
 
 Functions = Callable[..., Any] | Mapping[str, Callable[..., Any]]
 
@@ -58,8 +58,11 @@ class Simulators:
             return self._call(trial, alternative, trial.replicates, extras)
         parts = []
         for replicate in range(trial.replicates):
-            if replicate and "seed" in takes:
+            if replicate and (trial.paired or "seed" in takes):
                 extras["seed"] = derive_seed(seed, 0, replicate)
+                # A fresh stream each time, or unequal numbers of draws would break the pairing.
+                if trial.paired and "rng" in takes:
+                    extras["rng"] = np.random.default_rng(extras["seed"])
             parts.append(self._call(trial, alternative, 1, extras))
         return joined(parts)
 
@@ -71,6 +74,8 @@ class Simulators:
 
         try:
             returned = self._bindings[alternative](trial.params, **extras)
+        except Retry:
+            raise
         except Exception as error:
             if stop:
                 raise refusal_to_drop(call(), f"it raised {error!r}") from error

@@ -1,23 +1,33 @@
 """`Study`: ask for trials, tell their results, and read the answer."""
 
-import math
 import secrets
 import time
-from collections.abc import Mapping
-from typing import Any, Generic, TypeVar, Unpack, overload
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
-import numpy as np
-import pandas as pd
-
-from krigo.checks import check_between, check_count
-from krigo.space import SpaceLike, Table, as_space
-from krigo.study.goal import Goal
-from krigo.study.history import History
+from krigo.checks import check_count
+from krigo.space import Space, SpaceLike, Table, as_space
+from krigo.study.database import StoreError
+from krigo.study.desk import Desk, stamped
+from krigo.study.goal import Goal, Strategy, check_sites
+from krigo.study.past import Past, read_past, read_past_table, timed, unseen
 from krigo.study.reading import read_told
 from krigo.study.runner import Runner, RunOptions
+from krigo.study.settings import (
+    check_same_study,
+    check_still_fits,
+    goal_data,
+    missing_functions,
+    settings_of,
+)
 from krigo.study.simulators import Functions, Simulators
-from krigo.study.table import trials_table
-from krigo.study.trial import Outcome, Proposal, Trial, derive_seed
+from krigo.study.store import FileStore, Store
+from krigo.study.table import table_of, trials_table
+from krigo.study.trial import Outcome, Trial
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 R = TypeVar("R")
 
@@ -31,50 +41,97 @@ class Study(Generic[R]):
 
     Args:
         space: The variables, as a dict or a `Space`.
-        goal: What to learn, such as `Rank(["wait", "act"])`.
+        goal: What to learn, such as `Minimize()` or `Rank(["wait", "act"])`.
         budget: The study's total number of samples. Without one, it goes on as long as asked.
         seed: Decides all that is random. Without one, a fresh seed is drawn and kept.
+        path: A file to keep the study in. If it exists, the study goes on from there.
     """
 
     def __init__(
-        self, space: SpaceLike, goal: Goal[R], *, budget: int | None = None, seed: int | None = None
+        self,
+        space: SpaceLike,
+        goal: Goal[R],
+        *,
+        budget: int | None = None,
+        seed: int | None = None,
+        path: str | PathLike[str] | None = None,
     ) -> None:
-        self.space = as_space(space)
-        self.goal = goal
-        self.budget = None if budget is None else check_count("budget", budget, least=1)
-        self.seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
+        budget = None if budget is None else check_count("budget", budget, least=1)
+        own_seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
+        self._set_up(Store(), as_space(space), goal, budget, own_seed)
+        if path is None:
+            return
+        # All that can be refused has been by now, so a mistake leaves no file behind.
+        given = settings_of(self.space, goal, budget, own_seed)
+        store = FileStore(path, create=True)
+        with store.writing() as change:
+            if store.settings:
+                stored = store.settings[-1][1]
+                check_same_study(stored, given, store.path)
+                check_still_fits(store.history.trials.values(), self.space, store.path)
+                given["seed"] = stored["seed"] if seed is None else own_seed
+            if not store.settings or given != stored:
+                change.settings.append((time.time(), given))
+        self._set_up(store, self.space, goal, budget, given["seed"])
+
+    @classmethod
+    def reopen(
+        cls, path: str | PathLike[str], read_goal: Callable[[str, dict[str, Any]], Goal[R]]
+    ) -> "Study[R]":
+        """The study in a file, as it was last set up; `krigo.load` knows how to read its goal."""
+        store = FileStore(path, create=False)
+        store.refresh()
+        if not store.settings:
+            raise StoreError(f"{store.path} is empty")
+        stored, study = store.settings[-1][1], cls.__new__(cls)
+        space, goal = Space.from_data(stored["space"]), read_goal(*goal_data(stored))
+        study._set_up(store, space, goal, stored["budget"], stored["seed"])
+        study._missing = missing_functions(stored)
+        return study
+
+    def _set_up(
+        self, store: Store, space: Space, goal: Goal[R], budget: int | None, seed: int
+    ) -> None:
+        self.space, self.goal, self.budget, self.seed = space, goal, budget, seed
+        self.path = store.path if isinstance(store, FileStore) else None
         self._terms = goal.terms
-        self._terms.check_names(self.space)
-        self._strategy = goal.strategy(self.space, self.budget, self.seed)
-        self._history = History()
+        self._terms.check_names(space)
+        self._strategy: Strategy[R] = goal.strategy(space, budget, seed)
+        self._store, self._desk = store, Desk(store, space, self._terms, self._strategy, seed)
+        self._missing: list[str] = []
 
     @property
-    def trials(self) -> pd.DataFrame:
+    def trials(self) -> "pd.DataFrame":
         """A row for each trial and alternative."""
-        return trials_table(self._history, self.space, self._terms)
+        return trials_table(self._store.refresh(), self.space, self._terms)
+
+    @property
+    def superseded(self) -> "pd.DataFrame":
+        """The results that were corrected or withdrawn since, oldest first for each trial."""
+        history = self._store.refresh()
+        past = [(history.trials[i], o) for i, own in history.superseded.items() for o in own]
+        return table_of(past, self.space, self._terms)
+
+    @property
+    def settings(self) -> list[tuple[float, dict[str, Any]]]:
+        """Each set of settings that a study in a file has had, with the time when it began."""
+        self._store.refresh()
+        return list(self._store.settings)
 
     @property
     def pending(self) -> list[Trial]:
         """The trials asked for and not yet told."""
-        return [_copy(trial) for trial in self._history.pending.values()]
+        return [trial.copy() for trial in self._store.refresh().pending.values()]
 
     @property
     def spent(self) -> float:
         """How much of the budget is used, pending trials included."""
-        return self._terms.spent(self._history)
-
-    @property
-    def proven(self) -> set[str]:
-        """The alternatives that have had a success."""
-        trials, outcomes = self._history.trials, self._history.outcomes
-        return {
-            name for i, o in outcomes.items() if o.status == "ok" for name in trials[i].alternatives
-        }
+        return self._terms.spent(self._store.refresh())
 
     @property
     def stop_reason(self) -> str | None:
         """Why the study asks for no more trials, or None while it does."""
-        return self._strategy.stop_reason(self._history)
+        return self._desk.stop_reason()
 
     @overload
     def ask(self) -> Trial: ...
@@ -85,30 +142,49 @@ class Study(Generic[R]):
 
         When the study is finished the list is empty, and a single ask raises `Finished`.
         """
+        self._require_functions()
         wanted = 1 if count is None else check_count("count", count, least=0)
-        reason = self.stop_reason
-        proposals = [] if reason else self._strategy.propose(self._history, wanted)
-        trials = [self._open(self._numbered(proposal)) for proposal in proposals]
+        with self._store.connected():
+            trials = [trial.copy() for trial in self._desk.ask(wanted)]
         if count is not None:
             return trials
         if not trials:
-            raise Finished(f"the study is finished: {reason}")
+            raise Finished(f"the study is finished: {self.stop_reason}")
         return trials[0]
 
     def tell(self, trial: Trial | int, value: Any, *, seconds: float | None = None) -> None:
-        """Record the result of a trial, given as itself or by its id.
+        """Record the result of a trial, given as itself or by its id. Twice does no harm.
 
         `value` is a number, an array with one for each replicate, or a dict of named outputs in
         those forms. For a trial of several alternatives, it is a dict of such values by name.
         A failed run is told as NaN, None or its exception. `seconds` is how long it ran.
         """
-        trial = self._find(trial)
-        outcome = value if isinstance(value, Outcome) else read_told(trial, value, self._terms)
-        if seconds is not None:
-            outcome = _timed(outcome, seconds)
-        if trial.id in self._history.outcomes:
-            raise ValueError(f"trial {trial.id} already has a result")
-        self._history.record(trial.id, outcome._replace(finished=time.time()))
+        with self._store.writing() as change:
+            trial = self._find(trial)
+            news = self._desk.news(trial.id, timed(read_told(trial, value, self._terms), seconds))
+            if news is None:
+                raise ValueError(
+                    f"trial {trial.id} already has another result; to replace it, use `correct`"
+                )
+            change.outcomes = news
+
+    def correct(self, trial: Trial | int, value: Any) -> None:
+        """Replace a trial's result. The old one stays in `superseded`."""
+        with self._store.writing() as change:
+            trial = self._find(trial)
+            outcome, old = (
+                read_told(trial, value, self._terms),
+                self._store.history.outcomes.get(trial.id),
+            )
+            change.outcomes = [stamped(trial.id, timed(outcome, old and old.seconds))]
+
+    def withdraw(self, trials: Trial | int | Iterable[Trial | int], reason: str = "") -> None:
+        """Take trials back: they then use no budget and teach nothing."""
+        with self._store.writing() as change:
+            given = trials if isinstance(trials, Iterable) else [trials]
+            gone = {trial.id for trial in self._store.history.with_status("withdrawn")}
+            numbers = sorted({self._find(trial).id for trial in given} - gone)
+            change.outcomes = [stamped(i, Outcome("withdrawn", error=reason)) for i in numbers]
 
     def add(
         self,
@@ -119,87 +195,55 @@ class Study(Generic[R]):
         seconds: float | None = None,
     ) -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
-        trial, outcome = self._read_past(params, value, alternative)
-        self.tell(self._open(trial), outcome, seconds=seconds)
-        return _copy(trial)
+        proposal, outcome = read_past(params, value, alternative, self.space, self._terms)
+        return self._add([Past(proposal, timed(outcome, seconds))], once=False)[0].copy()
 
     def add_table(self, table: Table) -> None:
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
 
         The columns are the variables, the outputs that the goal needs, and for a ranking the
         `alternative`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
-        shows that they have no result are skipped, so another study's `trials` will do.
+        shows that they have no result are skipped. So are rows that were added before.
         """
-        needed = [*self._terms.outputs, *["alternative"] * (len(self._terms.alternatives) > 1)]
-        details = {"status", "seconds"} - {*needed, *self.space.names}
-        past: list[tuple[Trial, Outcome]] = []
-        for number, row in enumerate(self.space.rows(table, [*needed, *details])):
-            status, seconds = (
-                row.pop(name, None) if name in details else None for name in ("status", "seconds")
-            )
-            if status in ("pending", "lost", "withdrawn"):
-                continue
-            if missing := [name for name in needed if name not in row]:
-                raise ValueError(f"the table of results has no column {missing[0]!r}")
-            value = {name: row.pop(name) for name in needed}
-            alternative = value.pop("alternative", "")
-            try:
-                trial, outcome = self._read_past(row, value, alternative, len(past))
-                past.append((trial, outcome if pd.isna(seconds) else _timed(outcome, seconds)))
-            except ValueError as error:
-                raise ValueError(f"row {number} of the table of results: {error}") from None
-        for trial, outcome in past:
-            self.tell(self._open(trial), outcome)
+        self._add(read_past_table(table, self.space, self._terms), once=True)
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop."""
+        self._require_functions()
         simulators = Simulators(functions, self.space.names, self._terms)
-        reason = Runner(self, simulators, **options).run()
-        return self._strategy.conclude(self._history.snapshot(), reason)
+        reason = Runner(self, self._desk, simulators, **options).run()
+        return self._strategy.conclude(self._store.history.snapshot(), reason)
 
     def result(self) -> R:
         """The answer, from the results so far."""
-        return self._strategy.conclude(self._history.snapshot(), self.stop_reason)
+        reason = self.stop_reason
+        return self._strategy.conclude(self._store.history.snapshot(), reason)
 
     def __repr__(self) -> str:
-        told, pending = len(self._history.outcomes), len(self._history.pending)
+        history = self._store.history
+        told, pending = len(history.outcomes), len(history.pending)
         return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
 
-    def _read_past(
-        self, params: Mapping[str, Any], value: Any, alternative: str, ahead: int = 0
-    ) -> tuple[Trial, Outcome]:
-        if alternative not in self._terms.alternatives:
-            raise ValueError(
-                f"alternative must be one of {self._terms.alternatives}, not {alternative!r}"
-            )
-        objective: Any = value.get(self._terms.outputs[0]) if isinstance(value, Mapping) else value
-        replicates = max(1, np.size(objective))
-        proposal = Proposal(self.space.check(params), (alternative,), replicates, "added")
-        trial = self._numbered(proposal, ahead)
-        return trial, read_told(trial, value, self._terms)
-
-    def _numbered(self, proposal: Proposal, ahead: int = 0) -> Trial:
-        number = self._history.next_id + ahead
-        return Trial(number, *proposal, seed=derive_seed(self.seed, number))
-
-    def _open(self, trial: Trial) -> Trial:
-        self._history.open(trial)
-        return _copy(trial)
+    def _add(self, results: Sequence[Past], *, once: bool) -> list[Trial]:
+        with self._store.writing() as change:
+            history = self._store.history
+            results = unseen(results, history) if once else results
+            check_sites(history.next_id + len(results), self.space, self._terms)
+            change.trials = self._desk.numbered([result.proposal for result in results])
+            each = zip(change.trials, results, strict=True)
+            change.outcomes = [stamped(trial.id, result.outcome) for trial, result in each]
+        return change.trials
 
     def _find(self, trial: Trial | int) -> Trial:
         number = trial.id if isinstance(trial, Trial) else trial
-        known = self._history.trials.get(number)
+        known = self._store.history.trials.get(number)
         if known is None or (isinstance(trial, Trial) and trial.seed != known.seed):
             raise ValueError(f"trial {number} was not asked for by this study")
         return known
 
-
-def _timed(outcome: Outcome, seconds: Any) -> Outcome:
-    check_between("seconds", seconds, 0, math.inf)
-    return outcome._replace(seconds=float(seconds))
-
-
-def _copy(trial: Trial) -> Trial:
-    """Users may change the dict that they are given; the history's own must stay."""
-    params = dict(trial.params)
-    return Trial(trial.id, params, trial.alternatives, trial.replicates, trial.origin, trial.seed)
+    def _require_functions(self) -> None:
+        if self._missing:
+            raise ValueError(
+                f"new trials depend on functions, which a file cannot hold: "
+                f"{', '.join(self._missing)}. Give them again with Study(space, goal, path=...)"
+            )

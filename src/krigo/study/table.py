@@ -2,25 +2,35 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from krigo.space import Space, Table
 from krigo.study.goal import Terms
 from krigo.study.history import History
-from krigo.study.trial import Outcome, Trial
+from krigo.study.trial import PENDING, Outcome, Trial
 
-_PENDING = Outcome("pending")
+# pandas loads on first use, so that workers start without it.
+if TYPE_CHECKING:
+    import pandas as pd
+
 _RESULT_COLUMNS = ("alternative", "replicates", "value", "status")
 _DETAIL_COLUMNS = ("sd", "dropped", "origin", "seed", "seconds", "error")
 
 
-def trials_table(history: History, space: Space, terms: Terms) -> pd.DataFrame:
+def trials_table(history: History, space: Space, terms: Terms) -> "pd.DataFrame":
+    each = history.trials.values()
+    return table_of([(t, history.outcomes.get(t.id, PENDING)) for t in each], space, terms)
+
+
+def table_of(
+    entries: Iterable[tuple[Trial, Outcome]], space: Space, terms: Terms
+) -> "pd.DataFrame":
     """A row for each trial and alternative: id, variables, result, other outputs and details."""
+    import pandas as pd
+
     trials, results, outputs, details = [], [], [], []
-    for trial in history.trials.values():
-        for result, output, detail in _rows(trial, history.outcomes.get(trial.id, _PENDING), terms):
+    for trial, outcome in entries:
+        for result, output, detail in _rows(trial, outcome, terms):
             trials.append(trial)
             results.append(result)
             outputs.append(output)
@@ -41,8 +51,10 @@ def trials_table(history: History, space: Space, terms: Terms) -> pd.DataFrame:
     return table.drop(columns="alternative") if terms.alternatives == ("",) else table
 
 
-def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> pd.DataFrame:
+def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> "pd.DataFrame":
     """A table of both. One of the others whose name is taken gets an underscore after it."""
+    import pandas as pd
+
     columns = dict(columns)
     for name, values in others:
         while name in columns:
@@ -53,6 +65,8 @@ def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> 
 
 def index_of(points: Table) -> "pd.Index[Any] | None":
     """The index for a table of answers, so that it lines up with the user's own."""
+    import pandas as pd
+
     return points.index if isinstance(points, pd.DataFrame) else None
 
 

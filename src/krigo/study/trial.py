@@ -1,7 +1,7 @@
 """The unit of work, and what became of it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
@@ -14,13 +14,18 @@ from krigo.study.moments import Moments
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
 
 
+class Retry(Exception):
+    """Raise this when a run fails through no fault of its point, to have it run again."""
+
+
 class Proposal(NamedTuple):
     """A trial before it has an id."""
 
     params: Params
     alternatives: tuple[str, ...]
     replicates: int
-    origin: str  # why this trial: "initial", "model", "random" or "added"
+    origin: str  # why this trial: such as "initial", "model" or "added"
+    paired: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Trial:
     alternatives: tuple[str, ...]
     replicates: int
     origin: str = field(repr=False)
+    paired: bool = field(repr=False)  # whether its alternatives run on the same random numbers
     seed: int = field(repr=False)
 
     @property
@@ -41,10 +47,14 @@ class Trial:
             raise AttributeError(f"this trial runs all of {self.alternatives}: use .alternatives")
         return self.alternatives[0]
 
+    def copy(self) -> "Trial":
+        """One for a user, who may change its dict and draw from its stream."""
+        return replace(self, params=dict(self.params))
+
     def seed_of(self, alternative: str) -> int:
-        """The seed for one alternative; that of the first is the trial's own."""
+        """The seed for one alternative; the trial's own for the first, or for all if paired."""
         position = self.alternatives.index(alternative)
-        return derive_seed(self.seed, position) if position else self.seed
+        return derive_seed(self.seed, position) if position and not self.paired else self.seed
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -61,6 +71,15 @@ class Outcome(NamedTuple):
     seconds: float | None = None  # how long it ran
     everywhere: bool = False  # it failed in a way that cannot depend on the point
     finished: float | None = None  # when it was told, in seconds since 1970
+
+    def agrees_with(self, other: "Outcome") -> bool:
+        """Whether both report the same result, whenever and however quickly it came."""
+        if self.moments is None or other.moments is None:
+            return self.status == other.status
+        return self.moments.agrees_with(other.moments)
+
+
+PENDING = Outcome("pending")
 
 
 def derive_seed(*keys: int) -> int:

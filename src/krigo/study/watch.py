@@ -9,18 +9,24 @@ from krigo.study.trial import Outcome, Trial
 
 # If an eighth of the space works, a space-filling search all but surely finds it by then.
 _PATIENCE = 30
+_MOST_LOST = 10
 
 
 class FailureWatch:
     """Watches the alternatives that have never had a success."""
 
-    def __init__(self, proven: Iterable[str]) -> None:
+    def __init__(self, proven: Iterable[str], workers: int) -> None:
         self._proven = set(proven)
         self._failures: Counter[str] = Counter()
+        self._lost, self._most_lost = 0, _MOST_LOST + workers
         self._first_error: dict[str, str] = {}
 
     def check(self, trial: Trial, outcome: Outcome) -> None:
         """Warn of a first failure, and raise a ResultError when there is no point going on."""
+        # Lost trials cost no budget, so nothing else would end a run in which all are lost.
+        self._lost = self._lost + 1 if outcome.status == "lost" else 0
+        if self._lost >= self._most_lost:
+            raise ResultError(f"{self._lost} trials in a row were lost. Last: {outcome.error}")
         if outcome.status == "ok":
             self._proven.update(trial.alternatives)
         name = next((name for name in trial.alternatives if name not in self._proven), None)

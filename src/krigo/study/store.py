@@ -1,0 +1,156 @@
+"""Where a history is kept: in memory, or in a file that several processes may share."""
+
+import json
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from krigo.study import presence, rows
+from krigo.study.database import Database, StoreError
+from krigo.study.history import History
+from krigo.study.settings import Settings
+from krigo.study.trial import Outcome, Trial
+
+
+@dataclass
+class Change:
+    """What one transaction adds."""
+
+    settings: list[tuple[float, Settings]] = field(default_factory=list)
+    trials: list[Trial] = field(default_factory=list)
+    outcomes: list[tuple[int, Outcome]] = field(default_factory=list)
+    # A trial, and the runner that takes it up; "" when that runner hands it back unfinished.
+    claims: list[tuple[int, str]] = field(default_factory=list)
+
+
+class Store:
+    """A history in memory."""
+
+    def __init__(self) -> None:
+        self.history = History()
+        self.settings: list[tuple[float, Settings]] = []  # each with when it began to hold
+        self.claims: dict[int, list[str]] = {}
+        self._runners: set[str] = set()
+
+    def refresh(self) -> History:
+        """The history, with whatever other processes have added."""
+        return self.history
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[Change]:
+        """Decide on a change against the current history, and have all of it kept or none."""
+        change = Change()
+        yield change
+        self._apply(change)
+
+    @contextmanager
+    def running(self, runner: str) -> Iterator[None]:
+        """Show that a runner is alive."""
+        self._runners.add(runner)
+        try:
+            yield
+        finally:
+            self._runners.remove(runner)
+
+    def is_running(self, runner: str) -> bool:
+        return runner in self._runners
+
+    def connected(self) -> AbstractContextManager[object]:
+        """Wrap several reads and writes in this, to make them cheaper."""
+        return nullcontext()
+
+    def _apply(self, change: Change) -> None:
+        self.settings += change.settings
+        for trial in change.trials:
+            self.history.open(trial)
+        for number, outcome in change.outcomes:
+            self.history.record(number, outcome)
+        for number, runner in change.claims:
+            self.claims.setdefault(number, []).append(runner)
+
+
+class FileStore(Store):
+    """A history in an SQLite file. Memory follows the file, and only after a commit."""
+
+    def __init__(self, path: str | os.PathLike[str], *, create: bool) -> None:
+        super().__init__()
+        self._database = Database(path, rows.FORMAT_VERSION)
+        self.path = self._database.path
+        if create:
+            self._database.create(rows.SCHEMA)
+        self._database.check()
+        self._outcomes = self._claims = 0  # how many rows have been read
+        self._version: object = None
+
+    def refresh(self) -> History:
+        with self._database.transaction() as connection:
+            self._catch_up(connection)
+        return self.history
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[Change]:
+        change, now = Change(), time.time()
+        with self._database.transaction(write=True, durable=durable) as connection:
+            self._catch_up(connection)
+            yield change
+            for table, new in {
+                "settings": [(None, when, json.dumps(data)) for when, data in change.settings],
+                "trials": [rows.trial_row(trial, now) for trial in change.trials],
+                "outcomes": [rows.outcome_row(*told) for told in change.outcomes],
+                "claims": [(None, *claim) for claim in change.claims],
+            }.items():
+                if new:
+                    marks = ", ".join("?" * len(new[0]))
+                    connection.executemany(f"INSERT INTO {table} VALUES ({marks})", new)
+        self._apply(change)
+
+    @contextmanager
+    def running(self, runner: str) -> Iterator[None]:
+        with self.connected():
+            # Within a write, so that no other runner sweeps our lock away before we hold it.
+            with self.writing(durable=False):
+                presence.sweep(self.path)
+                lock = presence.Lock(self.path, runner)
+            try:
+                yield
+            finally:
+                lock.release()
+
+    def is_running(self, runner: str) -> bool:
+        return presence.is_held(self.path, runner)
+
+    def connected(self) -> AbstractContextManager[object]:
+        return self._database.connected()
+
+    def _apply(self, change: Change) -> None:
+        super()._apply(change)
+        self._outcomes += len(change.outcomes)
+        self._claims += len(change.claims)
+
+    def _catch_up(self, connection: sqlite3.Connection) -> None:
+        def after(table: str, last: int) -> list[rows.Row]:
+            query = f"SELECT * FROM {table} WHERE rowid > ? ORDER BY rowid"
+            return connection.execute(query, [last]).fetchall()
+
+        # This number changes only when another connection commits.
+        version = connection, connection.execute("PRAGMA data_version").fetchone()
+        if version == self._version:
+            return
+        began = connection.execute("SELECT time FROM settings WHERE revision = 1").fetchone()
+        if self.settings and began != self.settings[0][:1]:
+            raise StoreError(f"{self.path} has been replaced by another study")
+        self._apply(
+            Change(
+                [
+                    (when, json.loads(data))
+                    for _, when, data in after("settings", len(self.settings))
+                ],
+                [rows.read_trial(row) for row in after("trials", self.history.next_id - 1)],
+                [rows.read_outcome(row) for row in after("outcomes", self._outcomes)],
+                [(trial, runner) for _, trial, runner in after("claims", self._claims)],
+            )
+        )
+        self._version = version
