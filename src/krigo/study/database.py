@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -21,7 +22,8 @@ class Database:
     def __init__(self, path: str | os.PathLike[str], version: int) -> None:
         self.path = Path(path).expanduser().resolve()
         self._version = version
-        self._connection: sqlite3.Connection | None = None
+        self._log = self.path.with_name(self.path.name + "-wal")
+        self._connections: dict[int, sqlite3.Connection] = {}  # by thread
 
     def create(self, schema: list[str]) -> None:
         """Make the tables, unless they are there. A kill at any moment leaves none or all."""
@@ -46,22 +48,24 @@ class Database:
                 raise StoreError(f"{self.path} is empty")
             (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
             (page,) = connection.execute("PRAGMA page_size").fetchone()
-            if verdict != "ok" or self.path.stat().st_size % page:
+            # A full disk can leave half a page, which is harmless while the log has all of it.
+            logged = self._log.exists() and self._log.stat().st_size
+            if verdict != "ok" or (self.path.stat().st_size % page and not logged):
                 raise StoreError(f"{self.path} is damaged or cut short; restore it from a copy")
 
     @contextmanager
     def connected(self) -> Iterator[sqlite3.Connection]:
         """Hold one connection for all the transactions inside."""
-        if self._connection is not None:
-            yield self._connection
+        thread = threading.get_ident()
+        if thread in self._connections:
+            yield self._connections[thread]
             return
         with self._explained():
-            self._connection = self._connect("rw")
+            self._connections[thread] = self._connect("rw")
         try:
-            yield self._connection
+            yield self._connections[thread]
         finally:
-            self._connection.close()
-            self._connection = None
+            self._connections.pop(thread).close()
 
     @contextmanager
     def transaction(
@@ -80,8 +84,7 @@ class Database:
     def _connect(self, mode: str) -> sqlite3.Connection:
         # In a folder that cannot hold SQLite's side files, nobody can be writing.
         sealed = self.path.exists() and not os.access(self.path.parent, os.W_OK)
-        log = self.path.with_name(self.path.name + "-wal")
-        query = "immutable=1" if sealed and not log.exists() else f"mode={mode}"
+        query = "immutable=1" if sealed and not self._log.exists() else f"mode={mode}"
         return sqlite3.connect(
             f"{self.path.as_uri()}?{query}", _PATIENCE, isolation_level=None, uri=True
         )
@@ -131,7 +134,7 @@ class Database:
             cause = {
                 sqlite3.SQLITE_NOTADB: "is not a krigo file",
                 sqlite3.SQLITE_CORRUPT: "is damaged or cut short; restore it from a copy",
-                sqlite3.SQLITE_CANTOPEN: "cannot be opened: is its folder there, and writable?",
+                sqlite3.SQLITE_CANTOPEN: "cannot be opened: is it a file, in a writable folder?",
                 sqlite3.SQLITE_IOERR: "could not be read or written: is the disk full?",
             }.get(code, f"could not be used: {error}")
             raise StoreError(f"{self.path} {cause}") from error

@@ -23,14 +23,18 @@ class Desk:
     seed: int
 
     def stop_reason(self) -> str | None:
-        return self.strategy.stop_reason(self.store.refresh())
+        with self.store.lock:
+            return self.strategy.stop_reason(self.store.refresh())
 
     def ask(self, count: int, *, runner: str = "", at_random: bool = False) -> list[Trial]:
         """New trials. The model works outside any transaction, and again if it was beaten."""
         history = self.store.history
-        while not self.stop_reason():
-            first = history.next_id
-            proposals = self.strategy.propose(history, count, at_random)
+        while True:
+            with self.store.lock:
+                if self.stop_reason():
+                    return []
+                first = history.next_id
+                proposals = self.strategy.propose(history, count, at_random)
             check_sites(first + len(proposals), self.space, self.terms)
             # A runner's trial follows from the results, so losing it to a power cut costs nothing.
             with self.store.writing(durable=not runner) as change:
@@ -38,7 +42,6 @@ class Desk:
                     change.trials = self.numbered(proposals)
                     change.claims = [(trial.id, runner) for trial in change.trials if runner]
                     return change.trials
-        return []
 
     def numbered(self, proposals: Sequence[Proposal]) -> list[Trial]:
         each = enumerate(proposals, self.store.history.next_id)
@@ -68,8 +71,9 @@ class Desk:
 
     def take_over(self, runner: str) -> list[Trial]:
         """Claim the trials that other runners left unfinished. Those asked for by hand stay."""
-        if not self._abandoned(runner):
-            return []
+        with self.store.lock:
+            if not self._abandoned(runner):
+                return []
         taken = []
         with self.store.writing(durable=False) as change:
             for trial in self._abandoned(runner):

@@ -38,7 +38,13 @@ class Moments:
 
     def agrees_with(self, other: "Moments") -> bool:
         """On the outputs that both have, and up to what a spreadsheet's 15 digits may round."""
-        return self.count == other.count and all(
-            np.allclose(self.select(name)[0], other.select(name)[0], 1e-14, 0, equal_nan=True)
-            for name in set(self.outputs) & set(other.outputs)
-        )
+        shared = set(self.outputs) & set(other.outputs)
+        return self.count == other.count and all(self._agrees_on(name, other) for name in shared)
+
+    def _agrees_on(self, output: str, other: "Moments") -> bool:
+        means, comoments = zip(self.select(output), other.select(output), strict=True)
+        sds = [np.sqrt(comoment.diagonal() / self.count) for comoment in comoments]
+        # Rounding moves each sample by a share of its own size, however small their mean is.
+        slack = 1e-14 * np.nan_to_num(abs(means[0]) + sds[0], posinf=0)
+        pairs = np.isclose([means[0], sds[0]], [means[1], sds[1]], 0, slack, equal_nan=True)
+        return bool(pairs.all())

@@ -1,6 +1,8 @@
 """The study file's tables, and trials and outcomes as their rows. Rows are only ever added."""
 
 import json
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,7 +33,8 @@ Row = tuple[Any, ...]
 
 
 def trial_row(trial: Trial, asked: float) -> Row:
-    texts = _record(trial.params), _text(list(trial.alternatives))
+    params = {name: pack(value) for name, value in trial.params.items()}
+    texts = json.dumps(params), json.dumps(trial.alternatives)
     return trial.id, *texts, trial.replicates, trial.origin, trial.paired, trial.seed, asked
 
 
@@ -44,10 +47,11 @@ def read_trial(row: Row) -> Trial:
 def outcome_row(trial: int, outcome: Outcome) -> Row:
     moments: Row = (None,) * 4
     if (own := outcome.moments) is not None:
-        moments = own.count, _text(list(own.outputs)), _text(own.mean), _text(own.comoment)
+        moments = own.count, json.dumps(own.outputs), _text(own.mean), _text(own.comoment)
     # A message may quote a file name that is not valid text.
     error = outcome.error.encode(errors="backslashreplace").decode()
-    details = outcome.dropped, _record(outcome.notes), outcome.seconds, outcome.finished
+    notes = json.dumps({name: _note(value) for name, value in outcome.notes.items()})
+    details = outcome.dropped, notes, outcome.seconds, outcome.finished
     return None, trial, outcome.status, *moments, error, *details
 
 
@@ -71,8 +75,20 @@ def _value(text: str) -> Any:
     return unpack(json.loads(text))
 
 
-def _record(fields: Any) -> str:
-    return json.dumps({name: pack(value) for name, value in fields.items()})
+def _note(value: Any) -> Any:
+    """No note may cost a run its result, be it circular or without a working repr."""
+    try:
+        return json.loads(json.dumps(pack(value, _nearest_plain)))
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def _nearest_plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return pack(dict(value), _nearest_plain)
+    if isinstance(value, tuple):
+        return pack(tuple(value), _nearest_plain)
+    return os.fsdecode(value) if isinstance(value, str | os.PathLike) else repr(value)
 
 
 def _fields(text: str) -> dict[str, Any]:

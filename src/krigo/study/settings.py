@@ -24,7 +24,7 @@ def settings_of(space: Space, goal: Goal[Any], budget: int | None, seed: int) ->
     options = pack(without_functions(goal.to_data(space), ""), _plain_option)
     return {
         "space": space.to_data(),
-        "goal": goal.identity,
+        "goal": {name: pack(value, _plain_option) for name, value in goal.identity.items()},
         "options": options,
         "functions": functions,
         "budget": budget,
@@ -73,7 +73,9 @@ def check_still_fits(trials: Iterable[Trial], space: Space, where: object) -> No
 
 
 def _plain_option(value: Any) -> Any:
-    """Options may come in any mapping or sequence."""
+    """Options may come in any mapping or sequence, and names as members of a string enum."""
+    if isinstance(value, str):
+        return str.__str__(value)
     if hasattr(value, "items"):
         return pack(dict(value.items()), _plain_option)
     return pack(list(value), _plain_option) if isinstance(value, Iterable) else float(value)

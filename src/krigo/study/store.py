@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -34,6 +35,13 @@ class Store:
         self.settings: list[tuple[float, Settings]] = []  # each with when it began to hold
         self.claims: dict[int, list[str]] = {}
         self._runners: set[str] = set()
+        self.lock = threading.RLock()  # held to change the history, or to work from it
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "lock"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, lock=threading.RLock())
 
     def refresh(self) -> History:
         """The history, with whatever other processes have added."""
@@ -42,9 +50,10 @@ class Store:
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[Change]:
         """Decide on a change against the current history, and have all of it kept or none."""
-        change = Change()
-        yield change
-        self._apply(change)
+        with self.lock:
+            change = Change()
+            yield change
+            self._apply(change)
 
     @contextmanager
     def running(self, runner: str) -> Iterator[None]:
@@ -85,27 +94,31 @@ class FileStore(Store):
         self._outcomes = self._claims = 0  # how many rows have been read
         self._version: object = None
 
+    def __getstate__(self) -> dict[str, object]:
+        return super().__getstate__() | {"_version": None}
+
     def refresh(self) -> History:
-        with self._database.transaction() as connection:
+        with self.lock, self._database.transaction() as connection:
             self._catch_up(connection)
         return self.history
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[Change]:
-        change, now = Change(), time.time()
-        with self._database.transaction(write=True, durable=durable) as connection:
+        with (
+            super().writing() as change,
+            self._database.transaction(write=True, durable=durable) as connection,
+        ):
             self._catch_up(connection)
             yield change
             for table, new in {
                 "settings": [(None, when, json.dumps(data)) for when, data in change.settings],
-                "trials": [rows.trial_row(trial, now) for trial in change.trials],
+                "trials": [rows.trial_row(trial, time.time()) for trial in change.trials],
                 "outcomes": [rows.outcome_row(*told) for told in change.outcomes],
                 "claims": [(None, *claim) for claim in change.claims],
             }.items():
                 if new:
                     marks = ", ".join("?" * len(new[0]))
                     connection.executemany(f"INSERT INTO {table} VALUES ({marks})", new)
-        self._apply(change)
 
     @contextmanager
     def running(self, runner: str) -> Iterator[None]:
@@ -139,11 +152,9 @@ class FileStore(Store):
         version = connection, connection.execute("PRAGMA data_version").fetchone()
         if version == self._version:
             return
-        began = connection.execute("SELECT time FROM settings WHERE revision = 1").fetchone()
-        if self.settings and began != self.settings[0][:1]:
-            raise StoreError(f"{self.path} has been replaced by another study")
-        self._apply(
-            Change(
+        self._check_not_replaced(connection)
+        try:
+            change = Change(
                 [
                     (when, json.loads(data))
                     for _, when, data in after("settings", len(self.settings))
@@ -152,5 +163,18 @@ class FileStore(Store):
                 [rows.read_outcome(row) for row in after("outcomes", self._outcomes)],
                 [(trial, runner) for _, trial, runner in after("claims", self._claims)],
             )
-        )
+        except (ValueError, KeyError, TypeError) as error:
+            raise StoreError(f"{self.path} is damaged; restore it from a copy") from error
+        self._apply(change)
         self._version = version
+
+    def _check_not_replaced(self, connection: sqlite3.Connection) -> None:
+        began, trials, outcomes = connection.execute(
+            "SELECT (SELECT time FROM settings WHERE revision = 1), "
+            "(SELECT ifnull(max(id) + 1, 0) FROM trials), "
+            "(SELECT ifnull(max(revision), 0) FROM outcomes)"
+        ).fetchone()
+        if self.settings and began != self.settings[0][0]:
+            raise StoreError(f"{self.path} has been replaced by another study")
+        if trials < self.history.next_id or outcomes < self._outcomes:
+            raise StoreError(f"{self.path} has been replaced by an older copy: open it again")

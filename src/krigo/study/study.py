@@ -11,6 +11,7 @@ from krigo.space import Space, SpaceLike, Table, as_space
 from krigo.study.database import StoreError
 from krigo.study.desk import Desk, stamped
 from krigo.study.goal import Goal, Strategy, check_sites
+from krigo.study.history import History
 from krigo.study.past import Past, read_past, read_past_table, timed, unseen
 from krigo.study.reading import read_told
 from krigo.study.runner import Runner, RunOptions
@@ -24,7 +25,7 @@ from krigo.study.settings import (
 from krigo.study.simulators import Functions, Simulators
 from krigo.study.store import FileStore, Store
 from krigo.study.table import table_of, trials_table
-from krigo.study.trial import Outcome, Trial
+from krigo.study.trial import PENDING, Outcome, Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,7 +85,12 @@ class Study(Generic[R]):
         if not store.settings:
             raise StoreError(f"{store.path} is empty")
         stored, study = store.settings[-1][1], cls.__new__(cls)
-        space, goal = Space.from_data(stored["space"]), read_goal(*goal_data(stored))
+        try:
+            space, goal = Space.from_data(stored["space"]), read_goal(*goal_data(stored))
+        except (KeyError, TypeError, ValueError) as error:
+            raise StoreError(
+                f"{store.path} has settings that this krigo does not know ({error}): upgrade krigo"
+            ) from error
         study._set_up(store, space, goal, stored["budget"], stored["seed"])
         study._missing = missing_functions(stored)
         return study
@@ -103,12 +109,12 @@ class Study(Generic[R]):
     @property
     def trials(self) -> "pd.DataFrame":
         """A row for each trial and alternative."""
-        return trials_table(self._store.refresh(), self.space, self._terms)
+        return trials_table(self._snapshot(), self.space, self._terms)
 
     @property
     def superseded(self) -> "pd.DataFrame":
         """The results that were corrected or withdrawn since, oldest first for each trial."""
-        history = self._store.refresh()
+        history = self._snapshot()
         past = [(history.trials[i], o) for i, own in history.superseded.items() for o in own]
         return table_of(past, self.space, self._terms)
 
@@ -121,7 +127,8 @@ class Study(Generic[R]):
     @property
     def pending(self) -> list[Trial]:
         """The trials asked for and not yet told."""
-        return [trial.copy() for trial in self._store.refresh().pending.values()]
+        with self._store.lock:
+            return [trial.copy() for trial in self._store.refresh().pending.values()]
 
     @property
     def spent(self) -> float:
@@ -163,23 +170,23 @@ class Study(Generic[R]):
             trial = self._find(trial)
             news = self._desk.news(trial.id, timed(read_told(trial, value, self._terms), seconds))
             if news is None:
-                raise ValueError(
-                    f"trial {trial.id} already has another result; to replace it, use `correct`"
-                )
+                withdrawn = self._store.history.outcomes[trial.id].status == "withdrawn"
+                state = "was withdrawn" if withdrawn else "already has another result"
+                raise ValueError(f"trial {trial.id} {state}; to give it this one, use `correct`")
             change.outcomes = news
 
     def correct(self, trial: Trial | int, value: Any) -> None:
         """Replace a trial's result. The old one stays in `superseded`."""
         with self._store.writing() as change:
             trial = self._find(trial)
-            outcome, old = (
-                read_told(trial, value, self._terms),
-                self._store.history.outcomes.get(trial.id),
-            )
-            change.outcomes = [stamped(trial.id, timed(outcome, old and old.seconds))]
+            seconds = self._store.history.outcomes.get(trial.id, PENDING).seconds
+            outcome = timed(read_told(trial, value, self._terms), seconds)
+            change.outcomes = [stamped(trial.id, outcome)]
 
     def withdraw(self, trials: Trial | int | Iterable[Trial | int], reason: str = "") -> None:
         """Take trials back: they then use no budget and teach nothing."""
+        if not isinstance(reason, str):
+            raise TypeError(f"reason must be text, not {reason!r}; give several trials as a list")
         with self._store.writing() as change:
             given = trials if isinstance(trials, Iterable) else [trials]
             gone = {trial.id for trial in self._store.history.with_status("withdrawn")}
@@ -216,13 +223,18 @@ class Study(Generic[R]):
 
     def result(self) -> R:
         """The answer, from the results so far."""
-        reason = self.stop_reason
-        return self._strategy.conclude(self._store.history.snapshot(), reason)
+        with self._store.lock:
+            reason = self.stop_reason
+            return self._strategy.conclude(self._store.history.snapshot(), reason)
 
     def __repr__(self) -> str:
         history = self._store.history
         told, pending = len(history.outcomes), len(history.pending)
         return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
+
+    def _snapshot(self) -> History:
+        with self._store.lock:
+            return self._store.refresh().snapshot()
 
     def _add(self, results: Sequence[Past], *, once: bool) -> list[Trial]:
         with self._store.writing() as change:
@@ -235,6 +247,8 @@ class Study(Generic[R]):
         return change.trials
 
     def _find(self, trial: Trial | int) -> Trial:
+        if isinstance(trial, str | bool):
+            raise TypeError(f"a trial is given as itself or by its id, a number, not {trial!r}")
         number = trial.id if isinstance(trial, Trial) else trial
         known = self._store.history.trials.get(number)
         if known is None or (isinstance(trial, Trial) and trial.seed != known.seed):
