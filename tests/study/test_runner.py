@@ -70,8 +70,8 @@ def test_an_interrupt_is_not_dropped_and_the_study_goes_on(lines):
         raise KeyboardInterrupt
 
     study = kg.Study(SPACE, kg.Rank(list(lines), on_error="drop"), budget=30, seed=0)
-    with pytest.raises(KeyboardInterrupt):
-        study.run(lines | {"up": failing(lines["up"], 3, interrupt)})
+    ranking = study.run(lines | {"up": failing(lines["up"], 3, interrupt)})
+    assert (ranking.stop_reason, ranking.dropped, len(study.pending)) == ("interrupted", 0, 1)
     assert study.run(lines).samples == 30
 
 
