@@ -120,3 +120,10 @@ def test_what_is_beyond_the_limits_is_refused_before_a_file_is_made(path, make, 
     with pytest.raises((ValueError, TypeError), match=message):
         create()
     assert not path.exists()
+
+
+def test_more_trials_than_the_limit_are_refused_before_any_is_chosen(task):
+    study = task.study()
+    with pytest.raises(ValueError, match=r"200,000 trials would pass the limit"):
+        study.ask(200_000)
+    assert study.trials.empty

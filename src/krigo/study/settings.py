@@ -68,7 +68,7 @@ def check_still_fits(trials: Iterable[Trial], space: Space, where: object) -> No
         except ValueError as error:
             raise ValueError(
                 f"trial {trial.id} in {where} does not fit the space as now given: {error}. The "
-                f"file is unchanged. To drop a choice, keep it but rule it out with a constraint."
+                f"file is unchanged. To avoid a value, keep it but rule it out with a constraint."
             ) from None
 
 

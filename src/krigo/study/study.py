@@ -151,6 +151,8 @@ class Study(Generic[R]):
         """
         self._require_functions()
         wanted = 1 if count is None else check_count("count", count, least=0)
+        if self.budget is None:  # nothing else would cut an absurd count short
+            check_sites(wanted, self.space, self._terms)
         with self._store.connected():
             trials = [trial.copy() for trial in self._desk.ask(wanted)]
         if count is not None:
