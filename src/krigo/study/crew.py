@@ -11,11 +11,15 @@ from krigo.study.trial import Outcome, Retry, Trial
 
 Simulate = Callable[[Trial], Outcome]
 
+# Waits end this often, in seconds, so that Ctrl-C is seen without breaking into anyone's locks.
+POLL = 0.05
+
 
 class Mishap(NamedTuple):
     """Why a trial came back without an outcome."""
 
-    kind: Literal["retry", "timeout", "mistake"]
+    # A "bystander" went down with a whole chunk, and may have had nothing to do with that.
+    kind: Literal["retry", "bystander", "timeout", "mistake"]
     message: str
     cause: BaseException | None = None
 
@@ -34,13 +38,26 @@ class Crew(Protocol):
     def busy(self) -> int:
         """How many chunks are running."""
 
+    def hire(self) -> None:
+        """Start any workers that are missing. They become idle in a later `collect`."""
+
     def start(self, chunk: Sequence[Trial]) -> None: ...
 
     def collect(self, *, wait: bool) -> list[Report]:
-        """What has finished; with `wait`, after something has happened or Ctrl-C is pressed."""
+        """What has finished; with `wait`, once something has happened or a moment has passed."""
 
     def dismiss(self) -> None:
         """Stop whatever can be stopped."""
+
+
+def lost(chunk: Sequence[Trial], message: str) -> list[Report]:
+    return [(trial, Mishap("bystander" if len(chunk) > 1 else "retry", message)) for trial in chunk]
+
+
+def overdue(chunk: Sequence[Trial], timeout: float) -> list[Report]:
+    return [
+        (trial, Mishap("timeout", f"it ran past its limit of {timeout:g} s")) for trial in chunk
+    ]
 
 
 def attempt(simulate: Simulate, trial: Trial) -> Outcome | Mishap:
@@ -90,6 +107,9 @@ class Inline:
     def busy(self) -> int:
         return len(self._waiting)
 
+    def hire(self) -> None:
+        """There is nobody to start."""
+
     def start(self, chunk: Sequence[Trial]) -> None:
         self._waiting += chunk
 
@@ -98,7 +118,8 @@ class Inline:
         if wait and self._waiting:
             trial = self._waiting.pop(0)
             with self._interrupts.welcome():
-                reports.append((trial, attempt(self._simulate, trial)))
+                if not self._interrupts.requested:
+                    reports.append((trial, attempt(self._simulate, trial)))
         return reports
 
     def dismiss(self) -> None:

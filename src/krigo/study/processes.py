@@ -1,18 +1,24 @@
-"""A crew of local processes, with an executor each so that one death costs the rest nothing."""
+"""A crew of local processes. They share nothing, so one death costs the rest nothing."""
 
+import math
 import os
-import pickle
 import signal
-import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe, connection, resource_tracker
+from typing import Literal
 
+import cloudpickle
 import loky
+from loky.backend import resource_tracker as loky_tracker
+from loky.backend.process import LokyProcess
+from loky.backend.utils import kill_process_tree
 
-from krigo.study.crew import Mishap, Report, Simulate, attempt_remotely
-from krigo.study.executors import Future, Jobs, Parcel
-from krigo.study.trial import Outcome, Trial
+from krigo.study.crew import POLL, Report, Simulate, lost, overdue
+from krigo.study.parcel import Parcel
+from krigo.study.trial import Trial
+from krigo.study.worker import serve
 
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -20,52 +26,13 @@ _THREAD_LIMITS = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
-_MOST_FALSE_STARTS = 3
-
-_simulate: Simulate  # in a worker, set once
-
-
-def _settle(packed: bytes, runner: int) -> int:
-    """Prepare a worker, and give its process id."""
-    global _simulate
-    if os.name == "posix":
-        # In a session of its own, it is spared the terminal's Ctrl-C and ends with its children.
-        os.setsid()
-        threading.Thread(target=_follow, args=[runner], daemon=True).start()
-    _simulate = pickle.loads(packed)
-    return os.getpid()
-
-
-def _follow(runner: int) -> None:
-    """End with the runner, however it dies: its successor will run this trial again."""
-    while os.getppid() == runner:
-        time.sleep(0.2)
-    os.killpg(0, signal.SIGKILL)
-
-
-def _work(chunk: Sequence[Trial]) -> list[Outcome | Mishap]:
-    return attempt_remotely(_simulate, chunk)
-
-
-class _Worker:
-    def __init__(self, packed: bytes, environment: dict[str, str]) -> None:
-        self.executor = loky.ProcessPoolExecutor(1, env=environment)
-        self.settled: Future = self.executor.submit(_settle, packed, os.getpid())
-        self.job: Future | None = None
-
-    def end(self) -> None:
-        """Along with all the processes that it started."""
-        settled = self.settled.done() and not self.settled.exception()
-        self.executor.shutdown(kill_workers=True)
-        if settled and os.name == "posix":
-            with suppress(ProcessLookupError, PermissionError):  # none is left
-                os.killpg(self.settled.result(), signal.SIGKILL)
+_MOST_FALSE_STARTS = 3  # in a row, for each worker
 
 
 class ProcessCrew:
     def __init__(self, simulate: Simulate, size: int, timeout: float | None) -> None:
         self.size = size
-        self._packed, self._jobs = Parcel(simulate).packed, Jobs(timeout)
+        self._packed, self._timeout = Parcel(simulate).packed, timeout or math.inf
         # Workers share the cores, unless the user has said how many threads to use.
         share = str(max(1, loky.cpu_count() // size))
         chosen = any(name in os.environ for name in _THREAD_LIMITS)
@@ -75,52 +42,101 @@ class ProcessCrew:
 
     @property
     def idle(self) -> int:
-        return len(self._ready())
+        return sum(worker.state == "idle" for worker in self._workers)
 
     @property
     def busy(self) -> int:
-        return len(self._jobs.chunks)
+        return sum(worker.state == "busy" for worker in self._workers)
+
+    def hire(self) -> None:
+        if self._false_starts >= _MOST_FALSE_STARTS * self.size:
+            raise RuntimeError("workers die as they start, or as they load the function")
+        for _ in range(self.size - len(self._workers)):
+            self._workers.append(_Worker(self._environment))
 
     def start(self, chunk: Sequence[Trial]) -> None:
-        worker = self._ready()[0]
-        try:
-            worker.job = worker.executor.submit(_work, chunk)
-        except loky.BrokenProcessPool as error:  # it died while idle
-            worker.job = Future()
-            worker.job.set_exception(error)
-        self._jobs.add(worker.job, chunk)
+        # Only a worker that has loaded the function is idle, so a time limit excludes its start.
+        worker = next(worker for worker in self._workers if worker.state == "idle")
+        worker.send(cloudpickle.dumps(chunk))
+        worker.state, worker.chunk = "busy", chunk
+        worker.deadline = time.monotonic() + self._timeout
 
     def collect(self, *, wait: bool) -> list[Report]:
-        if wait:
-            self._hire()
-            self._jobs.wait(also=[w.settled for w in self._workers if not w.settled.done()])
-        reports = []
-        for job, _, found in self._jobs.ended():
-            reports += found
-            worker = next(worker for worker in self._workers if worker.job is job)
-            worker.job = None
-            if not job.done() or job.exception():
-                self._workers.remove(worker)
-                worker.end()
+        heard = connection.wait([worker.pipe for worker in self._workers], POLL if wait else 0)
+        reports: list[Report] = []
+        for worker in list(self._workers):
+            late = time.monotonic() >= worker.deadline
+            # The pipe of a dead worker stays open if it has left a forked child.
+            if worker.pipe in heard or late or not worker.process.is_alive():
+                reports += self._attend(worker)
         return reports
 
     def dismiss(self) -> None:
-        for worker in self._workers:
-            worker.end()
-        self._workers.clear()
+        while self._workers:
+            self._workers.pop().end()
 
-    def _ready(self) -> list[_Worker]:
-        """A time limit must not include a worker's start, so it gets work only once settled."""
-        waiting = [w for w in self._workers if w.job is None and w.settled.done()]
-        return [worker for worker in waiting if not worker.settled.exception()]
+    def _attend(self, worker: "_Worker") -> list[Report]:
+        with suppress(EOFError, OSError):  # it has died, perhaps in mid-sentence
+            if worker.pipe.poll():
+                return self._listen(worker)
+        late = time.monotonic() >= worker.deadline and worker.process.is_alive()
+        self._workers.remove(worker)
+        worker.end()
+        self._false_starts += worker.state in ("starting", "loading")
+        if late:
+            return overdue(worker.chunk, self._timeout)
+        return lost(worker.chunk, f"its worker died with exit code {worker.process.exitcode}")
 
-    def _hire(self) -> None:
-        for worker in list(self._workers):
-            if worker.settled.done() and (error := worker.settled.exception()):
-                self._workers.remove(worker)
-                worker.end()
-                self._false_starts += 1
-                if self._false_starts >= _MOST_FALSE_STARTS * self.size:
-                    raise RuntimeError(f"workers cannot load the function: {error!r}") from error
-        for _ in range(self.size - len(self._workers)):
-            self._workers.append(_Worker(self._packed, self._environment))
+    def _listen(self, worker: "_Worker") -> list[Report]:
+        results, chunk = worker.pipe.recv(), worker.chunk
+        if worker.state == "starting":
+            worker.state = "loading"
+            worker.send(self._packed)
+            return []
+        if worker.state == "loading":
+            self._false_starts = 0
+        worker.state, worker.chunk, worker.deadline = "idle", (), math.inf
+        return list(zip(chunk, results or (), strict=True))
+
+
+class _Worker:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self.state: Literal["starting", "loading", "idle", "busy"] = "starting"
+        self.chunk: Sequence[Trial] = ()
+        self.deadline = math.inf
+        self.pipe, its_pipe = Pipe()
+        its_lifeline, self._lifeline = Pipe(duplex=False)
+        # Unlike the standard library's, this process neither forks nor runs the user's script.
+        self.process = LokyProcess(target=serve, args=(its_pipe, its_lifeline), env=environment)
+        with its_pipe, its_lifeline, _ctrl_c_blocked():
+            self.process.start()
+
+    def send(self, message: bytes) -> None:
+        with suppress(ConnectionError):  # its death is dealt with when we next listen
+            self.pipe.send_bytes(message)
+
+    def end(self) -> None:
+        """Along with its descendants, and those of its group whose parents have gone."""
+        if self.process.is_alive():
+            kill_process_tree(self.process)
+        if os.name == "posix":
+            with suppress(ProcessLookupError, PermissionError):  # none is left
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.pipe.close()
+        self._lifeline.close()
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A process started inside inherits the block, so Ctrl-C cannot break into its imports."""
+    if os.name != "posix":
+        yield
+        return
+    # The first worker would start these helpers, and that lifts the block.
+    resource_tracker.ensure_running()
+    loky_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

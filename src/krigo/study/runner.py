@@ -4,11 +4,11 @@ import logging
 import math
 import secrets
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypedDict, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class RunOptions(TypedDict, total=False):
     executor: Executor | None  # where to run them instead
     timeout: float | None  # seconds after which a trial has failed
     retries: int  # further attempts at a trial whose worker died, or that raised Retry
-    least_busy: int  # while fewer workers than this are busy, give out random trials
+    least_busy: int  # random trials bring the number of busy workers back up towards this
 
 
 def split_options(options: dict[str, Any]) -> tuple[RunOptions, dict[str, Any]]:
@@ -94,12 +94,17 @@ class Runner:
         self._least_busy = check_count("least_busy", least_busy, least=0)
         self._interrupts = Interrupts()
         self._crew = _crew(simulate, workers, executor, timeout, self._interrupts)
-        self._rhythm = Rhythm(self._crew.size, chunks=self._crew.size > 1 and timeout is None)
+        if self._least_busy > self._crew.size:
+            raise ValueError(f"least_busy is {least_busy}, but workers only {self._crew.size}")
+        # A run that may be cut short asks for nothing ahead, which it would leave pending.
+        ahead = time_limit is None and not self._callbacks
+        self._rhythm = Rhythm(self._crew.size, chunks=timeout is None, ahead=ahead)
         proven = {name for t in desk.store.refresh().with_status("ok") for name in t.alternatives}
         self._watch = FailureWatch(proven, self._crew.size)
         self._name = secrets.token_hex(8)
-        self._due: list[Trial] = []  # ours, and waiting for a worker
-        self._attempts: Counter[int] = Counter()
+        self._due: deque[list[Trial]] = deque()  # chunks of ours that wait for a worker
+        self._setbacks: Counter[int] = Counter()
+        self._started = False
         self._reason: str | None = None  # why we start nothing more
         self._error: TrialError | None = None
 
@@ -109,7 +114,7 @@ class Runner:
         with self._interrupts.deferred(), desk.store.running(self._name), bar as show:
             try:
                 self._loop(show)
-            except Exception as error:  # from the user's own rule, say, or a broken executor
+            except Exception as error:
                 self._stop(f"the run raised {error!r}", None, error)
             finally:
                 self._crew.dismiss()
@@ -121,42 +126,59 @@ class Runner:
             _log.warning("Interrupted. The results so far are kept.")
             return "interrupted"
         reason = self._reason or desk.stop_reason()
-        if not self._attempts and not self._reason:
+        if not (self._started or self._reason):
             _log.warning("Nothing was run: the study is already finished (%s).", reason)
         return reason
 
     def _loop(self, show: Callable[[float], None]) -> None:
-        crew, desk = self._crew, self._desk
+        crew = self._crew
         while not self._interrupts.requested:
             if time.monotonic() >= self._deadline:
                 self._reason = self._reason or "time limit"
-            if not (self._reason or self._due):
-                self._due = desk.take_over(self._name)
-            wanted = not self._reason and bool(self._due or crew.idle or not desk.stop_reason())
-            started = wanted and crew.idle > 0 and self._start()
-            if not (crew.busy or (wanted and not crew.idle)):
+            try:
+                step = "done" if self._reason else self._advance()
+            except Exception as error:  # from the user's own rule, say, or a broken executor
+                self._stop(f"starting a trial raised {error!r}", None, error)
+                step = "done"
+            if step == "done" and not crew.busy:
                 return
-            # While workers stand idle, look for results but do not wait for any.
-            self._receive(crew.collect(wait=not (started and crew.idle)))
-            show(desk.terms.spent(desk.store.history))
+            self._receive(crew.collect(wait=step != "more"))
+            show(self._finished())
         self._receive(crew.collect(wait=False))
 
-    def _start(self) -> bool:
-        chunk = [self._due.pop(0)] if self._due else self._ask()
-        if chunk and not self._interrupts.requested:
-            self._attempts.update(trial.id for trial in chunk)
-            self._crew.start(chunk)
-        return bool(chunk)
+    def _advance(self) -> Literal["more", "wait", "done"]:
+        """Start a chunk if a worker is free. Is there more to do now, only later, or nothing?"""
+        crew, desk = self._crew, self._desk
+        if not self._due:
+            self._due += ([trial] for trial in desk.take_over(self._name))
+        if not crew.idle:
+            if not self._due and desk.stop_reason():
+                return "done"
+            crew.hire()
+            return "more" if len(self._due) < self._rhythm.stock() and self._ask() else "wait"
+        if not (self._due or self._ask()) or self._interrupts.requested:
+            return "done"
+        crew.start(self._due.popleft())
+        self._started = True
+        return "more" if crew.idle or self._rhythm.stock() else "wait"
 
-    def _ask(self) -> list[Trial]:
-        at_random, began = self._crew.busy + 1 < self._least_busy, time.monotonic()
-        try:
-            chunk = self._desk.ask(self._rhythm.chunk(), runner=self._name, at_random=at_random)
-        except Exception as error:
-            self._stop(f"choosing a trial raised {error!r}", None, error)
-            return []
-        self._rhythm.proposed(len(chunk), time.monotonic() - began)
-        return chunk
+    def _ask(self) -> bool:
+        """Add new trials to those that are due, if the study has any."""
+        size, began = self._rhythm.chunk(), time.monotonic()
+        at_random = self._crew.busy + len(self._due) + 1 < self._least_busy
+        count = size if at_random else max(size, self._rhythm.batch())
+        trials = self._desk.ask(count, runner=self._name, at_random=at_random)
+        self._due += (trials[i : i + size] for i in range(0, len(trials), size))
+        if trials and not at_random:
+            self._rhythm.proposed(len(trials), time.monotonic() - began)
+        return bool(trials)
+
+    def _finished(self) -> float:
+        """How much of the budget has gone on trials that have ended."""
+        history, terms = self._desk.store.history, self._desk.terms
+        pending = history.pending.values()
+        awaited = sum(terms.costs[name] * t.replicates for t in pending for name in t.alternatives)
+        return round(terms.spent(history) - awaited, 9)
 
     def _receive(self, reports: list[Report]) -> None:
         results = [
@@ -190,6 +212,8 @@ class Runner:
         except ResultError as error:
             self._stop(str(error), trial, error.__cause__)
             return None
+        except RuntimeWarning as warning:  # the user has made warnings errors
+            self._stop(str(warning), trial, warning)
         return outcome
 
     def _after_mishap(self, trial: Trial, mishap: Mishap) -> Outcome | None:
@@ -197,9 +221,10 @@ class Runner:
             raise ResultError(mishap.message) from mishap.cause
         if mishap.kind == "timeout":
             return failure(trial, mishap.message, self._desk.terms)
-        if self._attempts[trial.id] > self._retries:
+        self._setbacks[trial.id] += mishap.kind == "retry"
+        if self._setbacks[trial.id] > self._retries:
             return Outcome("lost", error=mishap.message)
-        self._due.append(trial)
+        self._due.append([trial])
         return None
 
     def _stop(self, message: str, trial: Trial | None, cause: BaseException | None) -> None:

@@ -1,5 +1,6 @@
 """Tell a function that fails in places from one that is broken."""
 
+import inspect
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -38,8 +39,16 @@ class FailureWatch:
         self._failures[name] += 1
         if name not in self._first_error:
             self._first_error[name] = error
-            warnings.warn(f"nothing has succeeded yet, and {error}", RuntimeWarning, stacklevel=2)
+            _warn(f"nothing has succeeded yet, and {error}")
         if self._failures[name] >= _PATIENCE:
             raise ResultError(
                 f"{_PATIENCE} trials in a row have failed. First, {self._first_error[name]}"
             )
+
+
+def _warn(message: str) -> None:
+    """Point at the user's own call, however many of ours lie between."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("krigo."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
