@@ -78,6 +78,30 @@ def test_a_ranking(stored):
     assert study.ask().id == 7
 
 
+def test_a_paired_ranking(stored):
+    study = stored("paired")
+    trials = study.trials
+    x = trials["x"][:8:2].to_numpy()
+    assert trials["status"].tolist() == ["ok"] * 8 + ["pending"] * 2
+    assert_allclose(x, [0.231504, 0.732034, 0.981794, 0.481581], atol=1e-6)
+    assert_allclose(trials["value"][:8], np.column_stack([x, 1 - x]).ravel())
+    assert_allclose(trials["sd"][:8], np.sqrt(2) * np.array([1, 1.125] * 4))
+    assert trials["seed"][8:].tolist() == [1235778383] * 2
+    assert study.goal.paired
+    assert study.ask().paired
+    ranking = study.result()
+    assert list(ranking.choose({"x": [0.2, 0.95]})) == ["up", "down"]
+    # So sure only with the stored co-moments: the noise of either alternative alone is too large.
+    assert ranking.probabilities({"x": [0.95]})["down"][0] > 0.99
+
+
+def test_a_ranking_that_does_not_mention_pairing_is_unpaired(stored, path):
+    space = stored("rank").space
+    with pytest.raises(ValueError, match="paired=False, not True"):
+        kg.Study(space, kg.Rank(["up", "down"], objective="cost", paired=True), path=path)
+    assert kg.Study(space, kg.Rank(["up", "down"], objective="cost"), path=path).spent == 16
+
+
 def test_an_option_that_a_file_lacks_takes_its_default(stored, path):
     stored("rank")
     with closing(sqlite3.connect(path)) as connection, connection:

@@ -48,7 +48,8 @@ def check_same_study(stored: Settings, given: Settings, where: object) -> None:
         f"it has the variable {name!r}, which is now missing" for name in sorted(before - now)
     ]
     differences += [f"it has no variable {name!r}" for name in sorted(now - before)]
-    old, new = stored["goal"], given["goal"]
+    new = given["goal"]
+    old = dict.fromkeys(new, False) | stored["goal"]  # a flag that a file predates was off
     if old["kind"] != new["kind"]:
         differences.append(f"its goal is to {old['kind']}, not to {new['kind']}")
     else:
