@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from krigo.control import Control, Policy, Stopping, solve
     from krigo.gp import GP
     from krigo.loading import load
     from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize
@@ -14,17 +15,20 @@ if TYPE_CHECKING:
 __all__ = [
     "GP",
     "Choice",
+    "Control",
     "Finished",
     "Integer",
     "Linear",
     "Maximize",
     "Minimize",
     "Optimum",
+    "Policy",
     "Rank",
     "Ranking",
     "Real",
     "Retry",
     "Space",
+    "Stopping",
     "Study",
     "Trial",
     "TrialError",
@@ -32,10 +36,12 @@ __all__ = [
     "maximize",
     "minimize",
     "rank",
+    "solve",
 ]
 
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
+    "control": ["Control", "Policy", "Stopping", "solve"],
     "gp": ["GP"],
     "loading": ["load"],
     "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],

@@ -36,9 +36,9 @@ def check_between(name: str, value: Any, low: float, high: float) -> None:
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
 
 
-def check_takes_one(name: str, function: Callable[..., Any], argument: str) -> None:
+def check_takes(name: str, function: Callable[..., Any], *arguments: str) -> None:
     """Find a wrong signature now, and not after runs have been paid for."""
     try:
-        inspect.signature(function).bind(None)
+        inspect.signature(function).bind(*arguments)
     except TypeError:
-        raise TypeError(f"{name} must be a function of one argument: f({argument})") from None
+        raise TypeError(f"{name} must be a function such as f({', '.join(arguments)})") from None

@@ -163,7 +163,7 @@ def test_leave_one_out_after_an_update_leaves_out_whole_sites(wave):
         ({"lengthscale": [1, 2]}, "lengthscale needs one number"),
         ({"variance": -1}, "variance must be.*positive"),
         ({"variance": [1, 2]}, "variance must be"),
-        ({"mean": "quadratic"}, "mean must be.*'quadratic'"),
+        ({"mean": "cubic"}, "mean must be.*'cubic'"),
         ({"mean": lambda x: np.nan}, "mean must be a finite number.*'x': 0"),
         ({"noise_sd": -0.1}, "noise_sd must be a non-negative number"),
         ({"noise_sd": np.array([0.1, 0.2])}, "noise_sd must be"),

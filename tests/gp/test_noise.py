@@ -16,7 +16,7 @@ def smoother(rng):
 
     def build(p, rows=slice(None)):
         metric = Metric(np.exp(p[:-1]), np.array([False, False, True]))
-        return SmoothNoise(metric, np.exp(p[-1]), x[rows], estimate[rows], freedom[rows])
+        return SmoothNoise(metric, np.exp(p[-1]), x[rows], estimate[rows], freedom[rows], np.zeros(3))
 
     return build
 
@@ -32,7 +32,8 @@ def test_cross_validation_gradient(smoother, finite_differences):
 def test_cross_validation_leaves_each_site_out(smoother):
     p = np.log([0.4, 0.5, 0.8, 1e-12])
     whole = smoother(p)
-    expected = [smoother(p, np.arange(30) != i)(whole.x[[i]])[0] for i in range(30)]
+    weights = np.exp(-whole.metric(whole.x, whole.x) / 2) * whole.freedom * (1 - np.eye(30))
+    expected = weights @ whole.estimate / weights.sum(1)
     assert_allclose(whole.cross_validate()[0], expected, rtol=1e-6)
 
 

@@ -165,7 +165,9 @@ def test_the_incumbent_lies_in_the_domain_whatever_past_results_lie_outside(stud
     assert_allclose(np.exp(optimum.acquisition({"x": GRID})), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("pending", ["mean", "clipped", "worst", "best"])
+@pytest.mark.parametrize(
+    "pending", ["model-prediction", "clipped-model-prediction", "max-observed", "min-observed"]
+)
 def test_a_pending_trial_enters_the_model_as_its_stand_in(pending, study_of):
     seen = []
 
@@ -179,6 +181,11 @@ def test_a_pending_trial_enters_the_model_as_its_stand_in(pending, study_of):
     study.result().acquisition({"x": GRID})
     mean = np.interp(0.3, GRID, kriging()[0])
     assert mean < Y.min() - 0.1  # so that clipping shows
-    value = {"mean": mean, "clipped": Y.min(), "worst": Y.max(), "best": Y.min()}[pending]
+    value = {
+        "model-prediction": mean,
+        "clipped-model-prediction": Y.min(),
+        "max-observed": Y.max(),
+        "min-observed": Y.min(),
+    }[pending]
     expected = kriging(np.append(X, 0.3), np.append(Y, value))
     assert_allclose([seen[-1].mean, seen[-1].sd], expected, atol=0.02)

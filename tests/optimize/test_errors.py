@@ -174,8 +174,7 @@ def test_an_interrupted_trial_is_run_again_under_its_id():
         raise KeyboardInterrupt
 
     study = kg.Study(LINE, kg.Minimize(), budget=3, seed=0)
-    with pytest.raises(KeyboardInterrupt):
-        study.run(interrupted)
+    assert study.run(interrupted).stop_reason == "interrupted"
     [trial] = study.pending
     trials = study.run(lambda x: x).trials.set_index("id")
     assert list(trials["status"]) == ["ok"] * 3

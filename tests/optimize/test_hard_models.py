@@ -26,6 +26,13 @@ def test_coinciding_points_with_different_values_give_proposals(
     assert math.isfinite(study.result().value)
 
 
+def test_a_cluster_of_past_results_does_not_make_ordinary_values_look_like_failures(study_of, rng):
+    x = np.concatenate([0.35 + 1e-10 * rng.random(40), np.linspace(0, 1, 9)])
+    optimum = study_of(x, (x - 0.3) ** 2).result()
+    assert optimum.predict_failure({"x": GRID}).max() < 0.1
+    assert_allclose(optimum.predict({"x": [0.0, 1.0]})["mean"], [0.09, 0.49], atol=0.02)
+
+
 def test_a_fallback_is_recorded(study_of, monkeypatch):
     def singular(*_):
         raise np.linalg.LinAlgError
@@ -159,6 +166,21 @@ def test_an_optimum_on_a_bound_is_tried_and_nothing_underflows():
     assert "fallback" not in set(optimum.trials["origin"])
 
 
+@pytest.mark.parametrize(
+    ("replicates", "model"), [(1, None), (2, None), (50, None), (1, kg.GP(noise_sd="varying"))]
+)
+def test_intervals_cover_where_the_noise_varies(replicates, model, study_of, rng):
+    x, covered = np.linspace(0, 1, 40), []
+    for _ in range(16 if replicates == 1 else 8):
+        samples = rng.normal(np.sin(6 * x), 0.01 * 100**x, (replicates, len(x))).T
+        samples = samples.round(1) if replicates == 2 else samples  # so some variances are zero
+        prediction = study_of(x, samples, model=model).result().predict({"x": GRID})
+        covered.append(np.abs(np.sin(6 * GRID) - prediction["mean"]) <= 1.645 * prediction["sd"])
+    quiet, loud = np.array(covered)[:, GRID < 0.25], np.array(covered)[:, GRID > 0.75]
+    assert 0.75 < np.mean(covered) < 0.99
+    assert min(quiet.mean(), loud.mean()) > 0.7
+
+
 def test_under_noise_the_recommendation_is_not_the_luckiest_draw(study_of, rng):
     x, errors, luck = np.linspace(-1, 1, 60), [], []
     for _ in range(6):
@@ -172,6 +194,19 @@ def test_under_noise_the_recommendation_is_not_the_luckiest_draw(study_of, rng):
     assert abs(np.mean(errors)) < 0.6
     assert f"estimated at {optimum.value:.6g}" in str(optimum)
     assert f"by luck: {values.min():.6g}" in str(optimum)
+
+
+def test_pure_noise_at_distinct_points_is_not_interpolated(study_of, rng):
+    x, followed = np.linspace(0, 1, 60), 0
+    for values in rng.normal(size=(12, len(x))):
+        followed += study_of(x, values).result().value < 0.8 * values.min()
+    assert followed <= 1
+
+
+def test_skewed_noise_is_averaged_in_the_users_units(study_of, rng):
+    y = rng.lognormal(0, 1, 80)
+    mean = study_of(np.linspace(0, 1, 80), y).result().predict({"x": GRID})["mean"]
+    assert mean.mean() == pytest.approx(y.mean(), rel=0.2)  # the median is 40% lower
 
 
 def test_a_search_under_noise_does_not_take_it_for_signal():

@@ -205,7 +205,9 @@ def test_a_known_noise_level_is_not_overruled_by_the_fit(study_of, rng):
     assert optimum.value > y.min()
 
 
-@pytest.mark.parametrize("pending", ["mean", "clipped", "worst", "best"])
+@pytest.mark.parametrize(
+    "pending", ["model-prediction", "clipped-model-prediction", "max-observed", "min-observed"]
+)
 def test_batches_are_distinct_and_find_the_minimum(pending):
     study = kg.Study(LINE, kg.Minimize(pending=pending, deterministic=True), budget=14, seed=0)
     sizes = []

@@ -52,7 +52,7 @@ def test_a_list_of_two_numbers_names_both_cures():
         Real(0, 1, when="kind"),
         Choice(["a"], when={"bad": ["a"]}),
     ],
-    ids=repr,
+    ids=lambda variable: type(variable).__name__,
 )
 def test_a_bad_variable_is_refused_by_name(variable):
     with pytest.raises(ValueError, match="'bad'"):

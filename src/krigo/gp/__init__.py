@@ -1,14 +1,16 @@
 """Gaussian-process regression on site summaries."""
 
 from krigo.gp.api import GP, FittedGP, field_of
-from krigo.gp.fitting import MOST_FITTED_SITES, Model, condition, fit, log_evidence
-from krigo.gp.kernel import Kernel
+from krigo.gp.fitting import MOST_FITTED_SITES, Model, Start, condition, fit, log_evidence
+from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.metric import Metric
 from krigo.gp.posterior import Constant, Field, JointView, Posterior, Prior, View
 from krigo.gp.schedule import Refits, round_down
 from krigo.gp.sites import Sites
 from krigo.gp.threads import single_threaded
 
 __all__ = [
+    "FAMILIES",
     "GP",
     "MOST_FITTED_SITES",
     "Constant",
@@ -16,11 +18,13 @@ __all__ = [
     "FittedGP",
     "JointView",
     "Kernel",
+    "Metric",
     "Model",
     "Posterior",
     "Prior",
     "Refits",
     "Sites",
+    "Start",
     "View",
     "condition",
     "field_of",

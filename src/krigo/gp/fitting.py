@@ -35,7 +35,9 @@ class Model:
     variance: float | None = None
     trend: Field | Literal["constant", "linear", "quadratic"] = "constant"
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
-    typical_noise: float = 1e-2  # the prior's guess of its variance, relative to the values'
+    # The prior's guesses of two variances, relative to that of the samples.
+    typical_noise: float = 1e-2
+    typical_signal: float = 1.0
 
 
 def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
@@ -171,7 +173,7 @@ def _hyperprior(model: Model) -> tuple[Floats, Floats, Floats, Floats]:
     """
     d = len(model.categorical)
     # A polynomial trend may leave next to nothing to explain.
-    signal = [0.1, 3.0] if model.trend == "quadratic" else [1.0, 2.0]
+    signal = [0.1, 3.0] if model.trend == "quadratic" else [model.typical_signal, 2.0]
     if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
         signal = [10.0, 4.0]
     table = np.array(

@@ -14,6 +14,8 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.gp.metric import Metric
 
+BLOCK_ENTRIES = 1 << 16
+
 
 class Family(NamedTuple):
     """ρ(q) alone, and ρ(q) with dρ/dq. Both may overwrite q: these arrays are the largest."""
@@ -99,6 +101,13 @@ class Kernel:
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
+
+    def sum(self, a: Floats, b: Floats, weights: Floats) -> Floats:
+        """k(a, b) @ weights, in blocks that bound the memory and stay in cache."""
+        blocks = np.array_split(a, 1 + len(a) * len(b) // BLOCK_ENTRIES)
+        return np.concatenate(
+            [np.empty(0), *(self(block, b) @ weights for block in blocks if len(block))]
+        )
 
     def covariance_from(self, correlation: Floats, a: Floats, b: Floats) -> Floats:
         """Turn ρ(q(a, b)) into k(a, b), in place."""

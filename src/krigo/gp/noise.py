@@ -4,7 +4,7 @@ The smoother is a weighted arithmetic mean of variances. Unlike one of their log
 unbiased whatever the shape of the noise, and a variance of zero is just a small value.
 
 Symbols
-    s   (n,) a variance estimate at each site
+    s   (n,) a variance estimate at each site, over e^(tiltᵀ(x − ½)) to take out a steady growth
     ν   (n,) its degrees of freedom
     κ   degrees of freedom lent by the pooled variance, which rules far from all sites
     f   the smooth variance: (Σ ρ ν s + κ·pooled) / (Σ ρ ν + κ), with Gaussian weights ρ
@@ -22,6 +22,7 @@ from krigo.gp.sites import Sites
 
 _WEIGHTS = FAMILIES["squared-exponential"]
 _LEAST_SITES = 8
+_TILT_SD = 4.0
 _PRIOR_SD = 1.5  # of each log parameter
 # However many samples a site has, it says only so much about its neighbours.
 _MOST_FREEDOM = 200.0
@@ -36,9 +37,12 @@ class SmoothNoise:
     x: Floats
     estimate: Floats  # s
     freedom: Floats  # ν
+    tilt: Floats
 
     def __call__(self, x: Floats) -> Floats:
-        return self.average(_WEIGHTS.correlation(self.metric(x, self.x)))[0]
+        fitted, total = self.average(_WEIGHTS.correlation(self.metric(x, self.x)))
+        # A variance known to ν degrees of freedom has a posterior mean of ν/(ν − 2) times that.
+        return np.asarray(fitted * (1 + 2 / np.maximum(total - 2, 2)) * _tilted(self.tilt, x))
 
     @property
     def pooled(self) -> float:
@@ -80,10 +84,13 @@ def smooth_noise(
     )
     freedom = freedom / (1 + freedom / _MOST_FREEDOM)
     d = x.shape[1]
+    tilt = _tilt(np.where(categorical, 0, x - 0.5), estimate, freedom)
+    estimate = estimate / _tilted(tilt, x)
     typical = np.append(np.full(d, np.log(0.2 * np.sqrt(d))), np.log(0.3))
 
     def smoother(p: Floats) -> SmoothNoise:
-        return SmoothNoise(Metric(np.exp(p[:-1]), categorical), np.exp(p[-1]), x, estimate, freedom)
+        metric = Metric(np.exp(p[:-1]), categorical)
+        return SmoothNoise(metric, np.exp(p[-1]), x, estimate, freedom, tilt)
 
     def objective(p: Floats) -> tuple[float, Floats, Floats]:
         candidate = smoother(p)
@@ -95,17 +102,48 @@ def smooth_noise(
             0.5 * (freedom * slopes.T) @ slopes + np.eye(d + 1) / _PRIOR_SD**2,
         )
 
+    low, high = np.transpose([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS])
+    flat = smoother(high)
+    to_beat = flat.misfit(flat.pooled)
     starts = [typical + np.append(np.full(d, shift), 0) for shift in (0.0, -1.0)]
     values = [objective(p)[0] for p in starts]
-    constant = smoother(typical).misfit(smoother(typical).pooled)
-    if min(values) > constant and not insist:
-        return None
-    low, high = np.transpose([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS])
-    value, p = descend(objective, starts[np.argmin(values)], low, high, 0.3)
-    best = smoother(p)
-    # Heavy tails scatter the estimates more than χ² does, so they must show a larger gain.
-    dispersion = max(1.0, float(np.mean(0.5 * freedom * (estimate / best(x) - 1) ** 2)))
-    return best if insist or constant - value > 2 * dispersion else None
+    if min(values) < to_beat or insist:
+        value, p = descend(objective, starts[np.argmin(values)], low, high, 0.3)
+        best = smoother(p)
+        gain = (to_beat - value) / _dispersion(estimate * _tilted(tilt, x) / best(x), freedom)
+        if gain > 2 or (insist and not tilt.any()):
+            return best
+    return flat if tilt.any() else None
+
+
+def _tilt(centred: Floats, estimate: Floats, freedom: Floats) -> Floats:
+    """The slopes of log variance along each column, or zeros if they are not worth having."""
+    columns = np.column_stack([np.ones(len(centred)), centred])
+    ratio = estimate * freedom.sum() / (freedom @ estimate)
+    stiffness = np.append(1e-9, np.full(centred.shape[1], _TILT_SD**-2))
+
+    def objective(p: Floats) -> tuple[float, Floats, Floats]:
+        log_fitted = columns @ p
+        relative = ratio * np.exp(-log_fitted)
+        return (
+            float(0.5 * freedom @ (relative + log_fitted) + 0.5 * stiffness @ p**2),
+            0.5 * (freedom * (1 - relative)) @ columns + stiffness * p,
+            0.25 * (freedom * (1 + relative) * columns.T) @ columns + np.diag(stiffness),
+        )
+
+    level, bound = np.zeros(columns.shape[1]), np.full(columns.shape[1], 15.0)
+    value, p = descend(objective, level, -bound, bound, 0.1)
+    gain = (objective(level)[0] - value) / _dispersion(ratio * np.exp(-columns @ p), freedom)
+    return p[1:] if gain > 1.5 + centred.shape[1] / 2 else level[1:]
+
+
+def _tilted(tilt: Floats, x: Floats) -> Floats:
+    return np.asarray(np.exp((x.clip(0, 1) - 0.5) @ tilt))
+
+
+def _dispersion(relative: Floats, freedom: Floats) -> float:
+    """Heavy tails scatter the estimates more than χ² does, so they must show a larger gain."""
+    return max(1.0, float(np.mean(0.5 * freedom * (relative - 1) ** 2)))
 
 
 def reconciled(smooth: Floats, sites: Sites) -> Floats:

@@ -21,14 +21,11 @@ from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from krigo.arrays import Floats
-from krigo.gp.kernel import Kernel
+from krigo.gp.kernel import BLOCK_ENTRIES, Kernel
 from krigo.gp.sites import Sites
 
 Field = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
-
-# Predict in blocks of about this many kernel entries, which bounds memory and stays in cache.
-_BLOCK_ENTRIES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -79,7 +76,7 @@ class Posterior:
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of the noise-free surface at each row of x."""
         mean, variance = np.empty(len(x)), np.empty(len(x))
-        step = max(256, _BLOCK_ENTRIES // len(self.x))
+        step = max(256, BLOCK_ENTRIES // len(self.x))
         for start in range(0, len(x), step):
             block = slice(start, start + step)
             view = self.at(x[block])
@@ -95,7 +92,7 @@ class Posterior:
         mean = trend(x) + self.whitened @ projection
         variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
         solved = dtrsm(-2.0, self.factor, projection, lower=1, trans_a=1, overwrite_b=1)
-        by_mean = gradient(np.broadcast_to(self._weights, cross.shape))
+        by_mean = gradient(np.broadcast_to(self.weights, cross.shape))
         if not isinstance(trend, Constant):
             by_mean += _differences(trend, x)
         by_variance = gradient(solved.T) + kernel.diagonal_gradient(x)
@@ -103,12 +100,11 @@ class Posterior:
 
     def mean(self, x: Floats) -> Floats:
         """The mean alone, in O(np)."""
-        blocks = np.array_split(x, 1 + len(x) * len(self.x) // _BLOCK_ENTRIES)
-        shift = [self.prior.kernel(block, self.x) @ self._weights for block in blocks if len(block)]
-        return np.asarray(self.prior.trend(x) + np.concatenate([[], *shift]))
+        return self.prior.trend(x) + self.prior.kernel.sum(x, self.x, self.weights)
 
     @cached_property
-    def _weights(self) -> Floats:
+    def weights(self) -> Floats:
+        """α, with which the mean is trend + k(x, sites) α."""
         return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
 
     def at(self, x: Floats) -> "View":
@@ -142,7 +138,7 @@ class Posterior:
         # With P = (LLᵀ)⁻¹ and α = L⁻ᵀw, the residual is αᵢ/Pᵢᵢ and its variance 1/Pᵢᵢ.
         inverse, _ = dtrtri(self.factor, lower=1)
         variance = 1 / np.einsum("ij,ij->j", inverse, inverse)
-        return self._weights * variance, variance
+        return self.weights * variance, variance
 
 
 def _differences(field: Field, x: Floats) -> Floats:

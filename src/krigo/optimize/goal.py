@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.checks import check_between, check_choice, check_count, check_positive, check_takes_one
+from krigo.checks import check_between, check_choice, check_count, check_positive, check_takes
 from krigo.optimize import classic
 from krigo.optimize.automatic import Automatic
 from krigo.optimize.outlook import Forecast, Imputation
@@ -65,7 +65,7 @@ class Minimize:
 
     def __post_init__(self) -> None:
         if callable(self.acquisition):
-            check_takes_one("acquisition", self.acquisition, "forecast")
+            check_takes("acquisition", self.acquisition, "forecast")
         else:
             check_choice("acquisition", self.acquisition, ("auto", *classic.NAMES))
         check_choice("criterion", self.criterion, CRITERIA)

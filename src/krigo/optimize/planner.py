@@ -12,9 +12,8 @@ from krigo.optimize.outlook import Imputation, Outlook
 from krigo.optimize.runs import Runs
 from krigo.optimize.search import Search
 from krigo.optimize.surrogate import Modeller, Output
-from krigo.optimize.taken import Taken
 from krigo.optimize.turn import Turn
-from krigo.space import Params, Space
+from krigo.space import Params, Space, Taken
 from krigo.study import Follower, History
 
 _DESIGN, _TURN = range(2)  # independent random streams

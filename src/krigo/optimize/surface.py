@@ -10,8 +10,8 @@ from scipy.linalg import solve_triangular
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.optimize.taken import Taken
 from krigo.optimize.warp import Warp
+from krigo.space import Taken
 
 _SHAPES = [("matern52", "constant"), ("squared-exponential", "constant"), ("matern52", "quadratic")]
 # On a log scale, noise this large makes the median, which is modelled, stray from the mean.

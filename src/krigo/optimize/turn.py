@@ -13,8 +13,8 @@ from krigo.optimize.acquisitions import Score, Term
 from krigo.optimize.outlook import Outlook
 from krigo.optimize.search import Search
 from krigo.optimize.surrogate import Modeller
-from krigo.optimize.taken import Taken
 from krigo.optimize.warp import Warp
+from krigo.space import Taken
 
 
 class Step(NamedTuple):

@@ -52,7 +52,7 @@ class Engine:
         pool = None
         for _ in range(count):
             remaining = task.budget - price(task.costs, tally.samples)
-            if not how_many(min(task.costs), remaining, 1):
+            if not how_many(task.least_cost, remaining, 1):
                 break
             pick = self._without_model(tally, at_random)
             if pick is None:
@@ -60,7 +60,10 @@ class Engine:
                 if waiting:
                     pool, waiting = pool.updated(waiting), []
                 pick = self._best(pool, tally)
-            trial = self._affordable(pick.trial, remaining)
+            trial = pick.trial
+            if task.surfaces.together:
+                trial = trial._replace(alternatives=task.surfaces.choices(trial.x))
+            trial = self._affordable(trial, remaining)
             picks.append(Pick(trial, pick.origin))
             waiting.append(trial)
             tally.add(trial)
@@ -166,6 +169,29 @@ class Engine:
             for x in task.domain.candidates(counts[alternative], rng)
         ]
         return [plan[i] for i in rng.permutation(len(plan))]
+
+
+class RoundEngine(Engine):
+    """For a caller that brings its own initial design, and then runs trials in a few large rounds.
+
+    It refits before each round, starting from its last fit, or at first from `starts`.
+    """
+
+    def __init__(self, task: Task, starts: Sequence[gp.Start]) -> None:
+        super().__init__(task)
+        self._starts = starts
+
+    def mark(self, count: int) -> int:
+        return count
+
+    def belief(self, count: int) -> Belief:
+        surfaces, sites = self.task.surfaces, self._ledger.sites(count)
+        fits = surfaces.fit_from(self._starts, sites)
+        self._starts = [fit.prior for fit in fits]
+        return surfaces.condition(fits, sites)
+
+    def _without_model(self, tally: "_Tally", at_random: bool) -> None:
+        return None
 
 
 class _Tally:

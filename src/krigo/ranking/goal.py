@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import combinations
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -14,10 +15,11 @@ from krigo.checks import (
     check_count,
     check_flag,
     check_positive,
-    check_takes_one,
+    check_takes,
 )
 from krigo.gp import GP
 from krigo.ranking import rules
+from krigo.ranking.differences import Differences
 from krigo.ranking.pace import LEAST_SITES, Pace
 from krigo.ranking.strategy import RankStrategy
 from krigo.ranking.surfaces import Surfaces
@@ -30,6 +32,7 @@ from krigo.study import Terms, check_sites
 T = TypeVar("T")
 
 _MOST_ALTERNATIVES = 100
+_MOST_PAIRED = 20  # there is a model for each pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class Rank:
     Args:
         alternatives: Their names.
         maximize: Whether the highest mean wins, rather than the lowest.
+        paired: Whether each trial runs all alternatives on the same random numbers. Their
+            differences are then what is modelled.
         objective: The output that counts, when simulators return a dict.
         weights: How much each input matters: a density, as a function of the variables, or a
             table of typical inputs. By default all matter alike.
@@ -59,6 +64,7 @@ class Rank:
     alternatives: Sequence[str]
     _: KW_ONLY
     maximize: bool = False
+    paired: bool = False
     objective: str = "value"
     weights: Weights = None
     costs: Mapping[str, float] | None = None
@@ -84,7 +90,7 @@ class Rank:
             )
         object.__setattr__(self, "alternatives", names)
         if callable(self.rule):
-            check_takes_one("rule", self.rule, "candidates")
+            check_takes("rule", self.rule, "candidates")
         else:
             check_choice("rule", self.rule, rules.NAMES)
         check_choice("on_error", self.on_error, ("stop", "drop"))
@@ -94,6 +100,13 @@ class Rank:
         if self.tolerance is not None:
             check_positive("tolerance", self.tolerance)
         check_flag("maximize", self.maximize)
+        check_flag("paired", self.paired)
+        if self.paired and len(names) > _MOST_PAIRED:
+            raise ValueError(
+                f"paired=True takes at most {_MOST_PAIRED} alternatives, not {len(names)}"
+            )
+        if self.paired and self.rule == "lhs":
+            raise ValueError("the rule 'lhs' shares samples out unequally, which pairing cannot")
         check_between("epsilon", self.epsilon, 0, 1)
         for name, cost in self._each("costs", self.costs, 1.0).items():
             check_positive(f"the cost of {name!r}", cost)
@@ -105,7 +118,9 @@ class Rank:
     @property
     def terms(self) -> Terms:
         costs = self._each("costs", self.costs, 1.0)
-        return Terms(costs, (self.objective,), self.on_error, min(20_000, 2_500 * len(costs)))
+        return Terms(
+            costs, (self.objective,), self.on_error, min(20_000, 2_500 * len(costs)), self.paired
+        )
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -114,6 +129,7 @@ class Rank:
             "alternatives": sorted(self.alternatives),
             "objective": self.objective,
             "maximize": self.maximize,
+            "paired": self.paired,
         }
 
     def to_data(self, space: Space) -> dict[str, Any]:
@@ -136,11 +152,8 @@ class Rank:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
         terms = self.terms
         costs = np.array(list(terms.costs.values()), dtype=float)
-        models = [
-            model.encoded(space) for model in self._each("models", self.models, GP()).values()
-        ]
         task = Task(
-            Surfaces(models, -1.0 if self.maximize else 1.0),
+            self._surfaces(space),
             domain_of(space, self.weights),
             self._pace(space, budget, costs),
             tuple(costs.tolist()),
@@ -160,6 +173,17 @@ class Rank:
             raise ValueError(f"{option} names {unknown[0]!r}, but there are {self.alternatives}")
         return {name: given.get(name, default) for name in self.alternatives}
 
+    def _surfaces(self, space: Space) -> Surfaces:
+        sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, GP())
+        if not self.paired:
+            return Surfaces([model.encoded(space) for model in models.values()], sign)
+        shared, *others = models.values()
+        if any(other != shared for other in others):
+            raise ValueError("with paired=True, models is one GP: that of each difference")
+        pairs = list(combinations(range(len(models)), 2))
+        level = GP().encoded(space)
+        return Differences([shared.encoded(space)] * len(pairs) + [level], sign, len(models), pairs)
+
     def _pace(self, space: Space, budget: int | None, costs: Floats) -> Pace:
         k = len(costs)
         if self.initial is not None and self.initial < k * (self.replicates or 1):
@@ -172,8 +196,13 @@ class Rank:
             # The budget is then only a ceiling: start small, in case little is needed.
             samples = min(samples, 500 * k)
         if self.replicates and budget is not None:
-            check_sites(budget / costs.mean() / self.replicates, space, self.terms)
-        pace = Pace.plan(k, int(space.free.sum()), samples, self.initial, self.replicates)
+            check_sites(
+                budget / costs.mean() / self.replicates / (k if self.paired else 1),
+                space,
+                self.terms,
+            )
+        dimension = int(space.free.sum())
+        pace = Pace.plan(k, dimension, samples, self.initial, self.replicates, together=self.paired)
         needed = math.ceil(pace.initial_sites * pace.initial_replicates * costs.sum())
         if budget is not None and budget < needed:
             cause = f"initial={self.initial}" if self.initial else f"{LEAST_SITES} trials of each"

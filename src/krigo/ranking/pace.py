@@ -22,6 +22,8 @@ class Pace:
         samples: float | None,
         initial: int | None = None,
         replicates: int | None = None,
+        *,
+        together: bool = False,
     ) -> Self:
         """Suit the pace to a study of about `samples` samples, if that is known.
 
@@ -29,8 +31,11 @@ class Pace:
         with the logarithm of the budget, and sites stay free to close in on a boundary.
         """
         trials_per_fold = min(3000, 50 * alternatives * math.sqrt(max(dimension, 1)))
+        width = alternatives if together else 1
+        if together:  # each site is then in every model, so there must be fewer
+            trials_per_fold = min(trials_per_fold, 70 * math.sqrt(max(dimension, 1)))
         # Skipping the smallest trials leaves about three e-folds' worth of sites in all.
-        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold)))
+        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold * width)))
         ample_sites = min(10 + 15 * dimension, 4000 // alternatives)
         if initial is None:
             sites = min(ample_sites, 5 + 5 * dimension)
@@ -40,7 +45,7 @@ class Pace:
         each = initial // alternatives
         initial_replicates = replicates or math.ceil(each / ample_sites / least) * least
         initial_replicates = min(initial_replicates, replicates or max(1, each // LEAST_SITES))
-        growth = 0.0 if replicates else 1 / trials_per_fold
+        growth = 0.0 if replicates else 1 / (trials_per_fold * width)
         return cls(each // initial_replicates, initial_replicates, least, growth)
 
     def replicates(self, samples_so_far: float) -> int:

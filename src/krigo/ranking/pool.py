@@ -38,8 +38,7 @@ class Draw(NamedTuple):
         x, weight, mean, variance = quadrature
         if len(x) <= n:
             return cls(belief, x, weight)
-        # Boundaries will shift while the pool is in use, so draw it from a wider band.
-        doubt = (belief.surfaces.sensitivity(mean.T, 2 * variance.T) * variance.T).sum(0) + TINY
+        doubt = belief.surfaces.doubt(mean.T, variance.T) + TINY
         chance = np.sqrt(weight * doubt / doubt.max() + TINY)
         chance *= n / chance.sum()
         chosen = np.unique(resample(chance, n, rng))
@@ -82,9 +81,13 @@ class Pool:
                 views[surface] = views[surface].updated(point, mean, noise)
         return Pool(self.draw, self.x, views, self.noise, (*self.seen, *observations))
 
+    def means(self) -> Floats:
+        """The surfaces' own."""
+        return np.array([view.mean for view in self.views])
+
     def beliefs(self) -> tuple[Floats, Floats]:
-        mean = np.array([view.mean for view in self.views])
-        return self.surfaces.beliefs(mean, np.array([view.variance for view in self.views]))
+        variance = np.array([view.variance for view in self.views])
+        return self.surfaces.beliefs(self.x, self.means(), variance)
 
     def gain(self, replicates: int) -> Floats:
         """The fall in expected loss from a trial of each surface at each point."""

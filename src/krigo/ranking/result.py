@@ -79,8 +79,9 @@ class Ranking:
 
     def predict(self, points: Table) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""
-        mean, variance = self._beliefs(points)
-        both = np.stack([self._task.surfaces.sign * mean, np.sqrt(variance)], axis=1)
+        with gp.single_threaded():
+            mean, variance = self._task.surfaces.levels(self._belief, self.space.encode(points))
+        both = np.stack([mean, np.sqrt(variance)], axis=1)
         columns = pd.MultiIndex.from_product([self.alternatives, ["mean", "sd"]])
         return pd.DataFrame(both.reshape(len(columns), -1).T, index_of(points), columns)
 
@@ -116,8 +117,8 @@ class Ranking:
 
     def leave_one_out(self) -> pd.DataFrame:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
-        frames = []
-        for name, posterior in zip(self.alternatives, self._belief.posteriors, strict=True):
+        frames, names = [], self._task.surfaces.names(self.alternatives)
+        for name, posterior in zip(names, self._belief.posteriors, strict=True):
             residual, variance = posterior.leave_one_out()
             columns: dict[str, Any] = self.space.decode(posterior.x) | {"alternative": name}
             frames.append(with_columns(columns, [("residual", residual), ("sd", variance**0.5)]))

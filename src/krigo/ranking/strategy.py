@@ -26,13 +26,14 @@ class RankStrategy:
                 tuple(names[i] for i in trial.alternatives),
                 trial.size,
                 origin,
+                translator.task.surfaces.together,
             )
             for trial, origin in choices
         ]
 
     def stop_reason(self, history: History) -> str | None:
         translator, task = self._translator, self._translator.task
-        if not how_many(min(task.costs), task.budget - translator.terms.spent(history), 1):
+        if not how_many(task.least_cost, task.budget - translator.terms.spent(history), 1):
             return "budget"
         if self._tolerance is None:
             return None

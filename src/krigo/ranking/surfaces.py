@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,16 @@ class Surfaces:
     models: Sequence[gp.Model]
     sign: float  # −1 if the highest mean wins
 
+    together: ClassVar[bool] = False  # whether a trial runs all the alternatives at its site
+
+    def choices(self, x: Floats) -> tuple[int, ...]:
+        """The alternatives that can be sampled at a point."""
+        return tuple(range(len(self.models)))
+
+    def names(self, alternatives: Sequence[str]) -> Sequence[str]:
+        """What each surface is."""
+        return alternatives
+
     def split(self, observation: Observation) -> Iterator[tuple[int, float | None, float]]:
         """The surfaces that an observation informs, each with a mean and its scatter."""
         _, alternatives, _, mean, comoment = observation
@@ -43,7 +53,7 @@ class Surfaces:
             else:
                 yield alternative, mean.item(i), comoment.item(i, i)
 
-    def beliefs(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    def beliefs(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """The alternatives' means, with lower better, and variances, from the surfaces'."""
         return self.sign * mean, variance
 
@@ -54,23 +64,47 @@ class Surfaces:
         rivals = np.where(leads, 0, statistics.density(gap / sd) / (2 * sd))
         return np.where(leads, rivals.sum(0), rivals)
 
+    def doubt(self, mean: Floats, variance: Floats) -> Floats:
+        """About how much loss each point holds, over a band widened for boundaries to shift in."""
+        return np.asarray((self.sensitivity(mean, 2 * variance) * variance).sum(0))
+
+    def worth(self, gain: Floats, costs: Floats) -> Floats:
+        """A trial's gain for its cost, from the gain of each surface."""
+        return gain / costs[:, None]
+
+    def levels(self, belief: "Belief", x: Floats) -> tuple[Floats, Floats]:
+        """Each alternative's mean, in the user's sign, and its variance."""
+        mean, variance = belief(x)
+        return self.sign * mean, variance
+
     def fit(self, sites: list[gp.Sites], earlier: list[Fit] | None) -> list[Fit]:
-        # A surface whose samples are all equal borrows its sense of scale from the others.
-        levels = np.ptp([own.mean[0] for own in sites])
-        spread = max(own.spread() for own in sites) or float(levels) or 1.0
-        fits = []
-        for i, (model, own) in enumerate(zip(self.models, sites, strict=True)):
+        if earlier is None:
+            return self.fit_from([None] * len(sites), sites)
+        spread = _shared_spread(sites)
+        return [
             # An alternative that is out of contention gains few samples, and needs no new fit.
-            if earlier and own.size.sum() < 1.1 * earlier[i].sites.size.sum():
-                fits.append(earlier[i])
-            else:
-                start = earlier[i].prior if earlier else None
-                fits.append(Fit(gp.fit(model, own, start=start, fallback_spread=spread), own))
-        return fits
+            old
+            if own.size.sum() < 1.1 * old.sites.size.sum()
+            else Fit(gp.fit(model, own, start=old.prior, fallback_spread=spread), own)
+            for model, own, old in zip(self.models, sites, earlier, strict=True)
+        ]
+
+    def fit_from(self, starts: Sequence[gp.Start], sites: list[gp.Sites]) -> list[Fit]:
+        spread = _shared_spread(sites)
+        return [
+            Fit(gp.fit(model, own, start=start, fallback_spread=spread), own)
+            for model, own, start in zip(self.models, sites, starts, strict=True)
+        ]
 
     def condition(self, fits: list[Fit], sites: list[gp.Sites]) -> "Belief":
         each = zip(self.models, fits, sites, strict=True)
         return Belief(self, [gp.condition(model, fit.prior, own) for model, fit, own in each])
+
+
+def _shared_spread(sites: list[gp.Sites]) -> float:
+    """A surface whose samples are all equal borrows its sense of scale from the others."""
+    levels = np.ptp([own.mean[0] for own in sites])
+    return max(own.spread() for own in sites) or float(levels) or 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +115,7 @@ class Belief:
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """Each alternative's mean, with lower better, and variance at each point."""
         mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
-        return self.surfaces.beliefs(mean, variance)
+        return self.surfaces.beliefs(x, mean, variance)
 
 
 class Ledger:

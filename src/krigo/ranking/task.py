@@ -39,6 +39,11 @@ class Task:
     gamma: Floats  # c, for each alternative
     epsilon: float
 
+    @property
+    def least_cost(self) -> float:
+        """Of the cheapest possible trial."""
+        return sum(self.costs) if self.surfaces.together else min(self.costs)
+
     def rng(self, stream: Stream, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([index, stream, self.seed, 1])
 
@@ -62,14 +67,17 @@ class Task:
 
     def score(self, pool: Pool, points: slice, replicates: int, trials: int) -> Floats:
         """The rule's score of some of the pool's points."""
-        cost = np.array(self.costs)[:, None]
+        costs = np.array(self.costs)
         if not callable(self.rule):
-            return np.asarray(pool.gain(replicates)[:, points] / cost)
+            return self.surfaces.worth(pool.gain(replicates)[:, points], costs)
         mean, variance = pool.beliefs()
         gamma = self.gamma[:, None] * math.sqrt(math.log(trials))
-        noise = pool.noise[:, points] / replicates
+        # Noise variances pass from surfaces to alternatives as the other variances do.
+        noise = self.surfaces.beliefs(pool.x, pool.means(), pool.noise)[1][:, points] / replicates
         return self.rule(
-            Candidates(pool.x[points], mean[:, points], variance[:, points], noise, cost, gamma)
+            Candidates(
+                pool.x[points], mean[:, points], variance[:, points], noise, costs[:, None], gamma
+            )
         )
 
     def _pool_size(self, belief: Belief) -> int:

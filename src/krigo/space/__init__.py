@@ -5,6 +5,7 @@ from krigo.space.constraints import Linear
 from krigo.space.names import RESERVED_NAMES
 from krigo.space.space import Space, SpaceLike, as_space
 from krigo.space.tables import Table
+from krigo.space.taken import Taken
 from krigo.space.variables import Choice, Integer, Params, Real
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "Space",
     "SpaceLike",
     "Table",
+    "Taken",
     "as_space",
 ]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-_APPLICATION_ID = int.from_bytes(b"krig")
+_APPLICATION_IDS = {"study": int.from_bytes(b"krig"), "policy": int.from_bytes(b"krip")}
 _PATIENCE = 60.0  # seconds to wait for another process's transaction
 
 
@@ -19,9 +19,9 @@ class StoreError(OSError):
 class Database:
     """Connected only while in use, so that at rest all is in the one file."""
 
-    def __init__(self, path: str | os.PathLike[str], version: int) -> None:
+    def __init__(self, path: str | os.PathLike[str], version: int, kind: str = "study") -> None:
         self.path = Path(path).expanduser().resolve()
-        self._version = version
+        self._version, self._kind = version, kind
         self._log = self.path.with_name(self.path.name + "-wal")
         self._connections: dict[int, sqlite3.Connection] = {}  # by thread
 
@@ -35,7 +35,7 @@ class Database:
             if not self._is_ours(connection):
                 for statement in schema:
                     connection.execute(statement)
-                connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                connection.execute(f"PRAGMA application_id = {_APPLICATION_IDS[self._kind]}")
                 connection.execute(f"PRAGMA user_version = {self._version}")
             connection.execute("COMMIT")
 
@@ -97,7 +97,9 @@ class Database:
         ).fetchone()
         if not (owner or tables or self.path.stat().st_size % 512):
             return False
-        if owner != _APPLICATION_ID:
+        if owner in _APPLICATION_IDS.values() and owner != _APPLICATION_IDS[self._kind]:
+            raise StoreError(f"{self.path} is a krigo file, but not of a {self._kind}")
+        if owner != _APPLICATION_IDS[self._kind]:
             raise StoreError(f"{self.path} is not a krigo file")
         if version > self._version:
             raise StoreError(

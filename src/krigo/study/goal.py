@@ -22,6 +22,7 @@ class Terms:
     # A sample that raises or is not finite stops the study, is dropped, or fails its trial.
     on_error: Literal["stop", "drop", "fail"]
     most_sites: int  # beyond which the strategy would be too slow to use
+    paired: bool = False  # whether a result needs every alternative, on the same random numbers
 
     @property
     def alternatives(self) -> tuple[str, ...]:

@@ -22,6 +22,8 @@ class Past(NamedTuple):
 def read_past(
     params: Mapping[str, Any], value: Any, alternative: str, space: Space, terms: Terms
 ) -> Past:
+    if terms.paired:
+        raise ValueError("a paired ranking takes only the results of trials that it asked for")
     if alternative not in terms.alternatives:
         raise ValueError(f"alternative must be one of {terms.alternatives}, not {alternative!r}")
     objective: Any = value.get(terms.outputs[0]) if isinstance(value, Mapping) else value

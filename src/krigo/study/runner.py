@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast
 
 import numpy as np
 
-from krigo.checks import check_count, check_positive, check_takes_one
+from krigo.checks import check_count, check_positive, check_takes
 from krigo.study.crew import Crew, Inline, Mishap, Report, Simulate
 from krigo.study.database import StoreError
 from krigo.study.desk import Desk
@@ -53,7 +53,7 @@ def split_options(options: dict[str, Any]) -> tuple[RunOptions, dict[str, Any]]:
 def as_callbacks(given: Any) -> list[Callback]:
     callbacks = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
     for callback in callbacks:
-        check_takes_one("callback", callback, "result")
+        check_takes("callback", callback, "result")
     return callbacks
 
 

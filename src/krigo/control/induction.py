@@ -1,0 +1,103 @@
+"""`solve`: rank the actions at each date, from the last to the first."""
+
+import hashlib
+import secrets
+from concurrent.futures import Executor
+from os import PathLike
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.checks import check_count
+from krigo.control.archive import Archive, Record
+from krigo.control.general import Control
+from krigo.control.plan import Plan
+from krigo.control.policy import Policy
+from krigo.control.rollout import Course
+from krigo.control.sampler import Sampler, Stream, generator, mapper
+from krigo.control.stage import States, fit_value, rank_actions
+from krigo.control.stopping import Stopping
+from krigo.study.progress import progress_bar
+
+
+def solve(
+    problem: Control | Stopping,
+    *,
+    budget: int | None = None,
+    seed: int | None = None,
+    path: str | PathLike[str] | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Policy:
+    """Find a policy that maximises the expected total reward.
+
+    Args:
+        problem: A `Stopping` or a `Control`.
+        budget: How many one-date transitions to simulate, all told. The default suits the horizon.
+        seed: Decides all that is random.
+        path: A file that keeps each date as it is solved. Solving again goes on from there.
+        workers: How many local processes simulate. The policy does not depend on it.
+        executor: Where to simulate instead.
+        progress: Whether to show a progress bar. By default, only on a terminal.
+    """
+    if not isinstance(problem, Control | Stopping):
+        raise TypeError(f"problem must be a Stopping or a Control, not {problem!r}")
+    plan = Plan.of(problem, None if budget is None else check_count("budget", budget, least=1))
+    archive = None if path is None else Archive(path, create=True)
+    if seed is None:
+        seed = (archive.heading() or {}).get("seed") if archive else None
+    seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
+    pilot, fingerprint = _pilot(plan, seed)
+    heading = {"seed": seed, "budget": plan.budget, "fingerprint": fingerprint}
+    records = archive.resume(problem, heading) if archive else {}
+
+    with mapper(workers, executor) as map_, progress_bar("dates", problem.stages, progress) as show:
+        for t in reversed(range(problem.stages)):
+            if t not in records:
+                later = records.get(t + 1)
+                spent = later.transitions if later else plan.pilot_paths * (problem.stages - 1)
+                with gp.single_threaded():
+                    records[t] = _solve_date(
+                        plan, t, pilot[t], records, Sampler(seed, Stream.TRAINING, map_, spent)
+                    )
+                if archive:
+                    archive.add(t, records[t])
+            show(problem.stages - t)
+    return Policy(problem, records, heading)
+
+
+def _solve_date(
+    plan: Plan, t: int, pilot: Floats, records: dict[int, Record], sample: Sampler
+) -> Record:
+    process, end = plan.process, plan.horizon(t)
+    rules = {s: solved.rule for s in range(t + 1, end) if (solved := records[s].solved)}
+    ending = records[end].value if end in records else None
+    course = Course(process, rules, None if ending is None else (end, ending))
+    solved = records[t + 1].solved if t + 1 in records else None
+    # Where the pilot met no choice, the next date's rule is the best guess.
+    if len(contested := pilot[process.allowed_at(t, pilot).sum(0) > 1]):
+        own = States.among(process, t, contested)
+        effort = plan.effort(t, sample.transitions, own.dimension)
+        solved = rank_actions(course, own, solved, effort, sample)
+    if solved:
+        rules[t] = solved.rule
+    value = None
+    if plan.fits_value(t):
+        own = States.among(process, t, pilot)
+        value = fit_value(
+            course, own, plan.effort(t, sample.transitions, own.dimension, value=True), sample
+        )
+    low, high = np.quantile(pilot, [0.005, 0.995], axis=0, method="nearest")
+    return Record(solved, value, np.array([low, high]), sample.transitions)
+
+
+def _pilot(plan: Plan, seed: int) -> tuple[list[Floats], str]:
+    """Its states, and a digest of how the problem behaved, since functions cannot be compared."""
+    process, digest, pilot = plan.process, hashlib.sha256(), []
+    for states, rewards in process.pilot(plan.pilot_paths, generator(seed, Stream.PILOT)):
+        pilot.append(states)
+        digest.update(np.column_stack([states, rewards]).astype(np.float32).tobytes())
+    digest.update(process.final_reward(pilot[-1]).astype(np.float32).tobytes())
+    return pilot, digest.hexdigest()

@@ -1,0 +1,97 @@
+"""Follow a policy forward, with several arms on each path that share its shocks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.control.maps import Map
+from krigo.control.process import Process
+from krigo.ranking.differences import Pairs, regrets
+
+
+class Rule(NamedTuple):
+    """One date's policy: for some pairs of actions, how much more the first is worth."""
+
+    pairs: Pairs
+    differences: Map
+
+
+@dataclass(frozen=True, eq=False)
+class Course:
+    """A process, with the rules to follow and where to stop following them."""
+
+    process: Process
+    rules: Mapping[int, Rule]
+    ending: tuple[int, Map] | None = None  # a date, and the fitted value there
+
+    def choose(self, t: int, states: Floats) -> Ints:
+        allowed, rule = self.process.allowed_at(t, states), self.rules.get(t)
+        # A loop over the few actions is far quicker than argmin along the short axis.
+        action = np.zeros(len(states), dtype=np.intp)
+        for number in range(1, len(allowed)):
+            action[allowed[number] & ~allowed[:number].any(0)] = number
+        contested = np.flatnonzero(allowed.sum(0, dtype=np.int8) > 1)
+        if rule is not None and len(contested):
+            ahead = rule.differences(self.process, t, states.take(contested, axis=0))
+            regret = regrets(-ahead, rule.pairs, allowed.take(contested, axis=1))
+            best, least = np.zeros(len(contested), dtype=np.intp), regret[0]
+            for number, own in enumerate(regret[1:], 1):
+                best, least = np.where(own < least, number, best), np.minimum(own, least)
+            action[contested] = best
+        return action
+
+    def compare(self, t: int, states: Floats, arms: Bools, rng: Generator) -> tuple[Floats, int]:
+        """The total reward of each action now, up to a constant on each path, and the cost."""
+        path, action = np.nonzero(arms.T)
+        totals, cost = self._follow(t, states.take(path, axis=0), path, action, rng)
+        table = np.zeros(arms.shape)
+        table[action, path] = totals
+        return table, cost
+
+    def value(self, t: int, states: Floats, rng: Generator) -> tuple[Floats, int]:
+        """The total reward from each state, and the cost in transitions."""
+        return self._follow(t, states, np.arange(len(states)), None, rng)
+
+    def _follow(
+        self, start: int, states: Floats, path: Ints, first: Ints | None, rng: Generator
+    ) -> tuple[Floats, int]:
+        """The rows of a path are adjacent. With first actions, only their differences matter."""
+        process, totals, cost = self.process, np.zeros(len(states)), 0
+        rows, whole = np.arange(len(states)), np.bincount(path)[path]
+        end = process.stages if self.ending is None else self.ending[0]
+        for t in range(start, end):
+            action = first if first is not None and t == start else self.choose(t, states)
+            reward, states, transitions = process.advance(t, states, action, path, rng)
+            totals[rows] += reward
+            cost += transitions
+            live = ~process.is_over(states)
+            if first is not None:
+                live &= ~_met(states, path, whole)
+            if not live.all():
+                keep = np.flatnonzero(live)
+                if not len(keep):
+                    return totals, cost
+                states, rows = states.take(keep, axis=0), rows[keep]
+                whole, path = whole[keep], path[keep]
+                path = np.cumsum(np.diff(path, prepend=path[0]) > 0)
+        rest = (
+            process.final_reward(states)
+            if self.ending is None
+            else self.ending[1](process, end, states)[0]
+        )
+        totals[rows] += rest
+        return totals, cost
+
+
+def _met(states: Floats, path: Ints, whole: Ints) -> Bools:
+    """The rows of paths whose arms have all come to one state: from here on they earn the same."""
+    same = path[1:] == path[:-1]
+    if not same.any():
+        return np.zeros(len(path), dtype=bool)
+    for column in states.T:
+        same &= np.abs(column[1:] - column[:-1]) <= 1e-12 * np.abs(column[1:])
+    return np.asarray(np.bincount(path[1:][same], minlength=path[-1] + 1)[path] == whole - 1)

@@ -1,0 +1,70 @@
+"""Simulate in blocks, here or on workers. The samples are the same either way."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Bools, Floats, Ints
+from krigo.checks import check_count
+from krigo.control.rollout import Course
+
+_BLOCK = 16_384  # paths: enough to hide Python's overhead, and few enough to stay in cache
+
+
+class Stream(IntEnum):
+    """Independent random streams, so that no evaluation can meet a training path."""
+
+    PILOT, DESIGN, TRAINING, EVALUATION, BOUND = range(5)
+
+
+def generator(seed: int, stream: Stream, *keys: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *keys)))
+
+
+@dataclass
+class Sampler:
+    seed: int
+    stream: Stream
+    map: Callable[..., Iterator[tuple[Floats, int]]] = map
+    transitions: int = 0  # simulated so far
+
+    def __call__(
+        self, course: Course, t: int, states: Floats, arms: Bools | None, counts: Ints, key: int
+    ) -> Floats:
+        """`counts` samples from each state in turn: of its value, or with `arms` of each action."""
+        site = np.repeat(np.arange(len(states)), counts)
+        blocks = np.array_split(site, -(-len(site) // _BLOCK))
+        rngs = [generator(self.seed, self.stream, t, key, i) for i in range(len(blocks))]
+        results = list(self.map(partial(_simulate, course, t, states, arms), blocks, rngs))
+        self.transitions += sum(cost for _, cost in results)
+        return np.concatenate([samples for samples, _ in results], axis=-1)
+
+
+def _simulate(
+    course: Course, t: int, states: Floats, arms: Bools | None, site: Ints, rng: np.random.Generator
+) -> tuple[Floats, int]:
+    with gp.single_threaded():
+        if arms is None:
+            return course.value(t, states[site], rng)
+        return course.compare(t, states[site], arms[:, site], rng)
+
+
+@contextmanager
+def mapper(
+    workers: int | None, executor: Executor | None
+) -> Iterator[Callable[..., Iterator[tuple[Floats, int]]]]:
+    if executor is not None:
+        yield executor.map
+    elif workers is None or check_count("workers", workers, least=1) == 1:
+        yield map
+    else:
+        import loky  # slow to import
+
+        with loky.ProcessPoolExecutor(workers) as pool:
+            yield pool.map

@@ -1,0 +1,206 @@
+"""One date of the backward induction: a ranking of the actions over the states met there."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Bools, Floats, Ints
+from krigo.control.maps import Expansion, Grid, Map, Scale, kernel_from_array, kernel_to_array
+from krigo.control.plan import Effort
+from krigo.control.process import Process
+from krigo.control.rollout import Course, Rule
+from krigo.control.sampler import Sampler, Stream, generator
+from krigo.ranking.differences import Differences
+from krigo.ranking.domain import Points
+from krigo.ranking.engine import RoundEngine
+from krigo.ranking.pace import Pace
+from krigo.ranking.surfaces import Observation
+from krigo.ranking.task import Task
+from krigo.space import Taken
+from krigo.study.moments import Moments
+
+_SITES_FOR_A_PAIR = 4
+_VALUE_KEY = 1000  # tells the value's samples from those of the ranking's rounds
+
+
+class Solved(NamedTuple):
+    rule: Rule
+    kernels: Floats  # a row for each pair, for the date before to start from
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """The distinct states among some pilot ones, as the points of a ranking."""
+
+    process: Process
+    t: int
+    states: Floats
+    weight: Floats
+
+    @classmethod
+    def among(cls, process: Process, t: int, pilot: Floats) -> "States":
+        sites = gp.Sites.from_samples(pilot, np.zeros(len(pilot)))
+        # A state that the pilot rarely met may still be where a good policy goes.
+        weight = np.sqrt(sites.size)
+        return cls(process, t, sites.x, weight / weight.sum())
+
+    @property
+    def dimension(self) -> int:
+        """How many of the state's columns vary."""
+        return max(1, int(np.count_nonzero(np.ptp(self.states, axis=0))))
+
+    @cached_property
+    def scale(self) -> Scale:
+        return Scale.over(self.process.features(self.t, self.states), self.process.labelled)
+
+    @cached_property
+    def points(self) -> Points:
+        return Points(self.scale(self.process.features(self.t, self.states)), self.weight)
+
+    @cached_property
+    def axes(self) -> list[Floats] | None:
+        return Grid.axes_over(self.states)
+
+    @cached_property
+    def rows(self) -> Taken:
+        return Taken(self.points.x)
+
+    def design(self, count: int, seed: int) -> Ints:
+        if count >= len(self.states):
+            return np.arange(len(self.states))
+        return self.rows.find(self.points.design(count, generator(seed, Stream.DESIGN, self.t)))
+
+    def compiled(self, posteriors: list[gp.Posterior], base: "Base | None" = None) -> Map:
+        expansion = Expansion.of(self.scale, posteriors)
+        if self.axes is None:
+            return expansion
+        nodes = Grid.nodes(self.axes)
+        values = expansion(self.process, self.t, nodes)
+        return Grid(self.axes, values if base is None else values + base(nodes))
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    """The next date's differences. Being close to this date's, they make a good trend."""
+
+    process: Process
+    t: int
+    grid: Grid
+    rows: list[int]
+
+    def __call__(self, states: Floats) -> Floats:
+        return self.grid(self.process, self.t, states)[self.rows]
+
+
+def rank_actions(
+    course: Course, own: States, later: Solved | None, effort: Effort, sample: Sampler
+) -> Solved:
+    """`own` holds only states in which more than one action is allowed."""
+    process, t = course.process, own.t
+    allowed = process.allowed_at(t, own.states)
+    pairs = [
+        (i, j) for i, j in combinations(range(len(allowed)), 2) if (allowed[i] & allowed[j]).any()
+    ]
+    base = _base(own, pairs, later)
+    rows = own.design(effort.first_sites, sample.seed)
+    for i, j in pairs:  # A pair that is seldom allowed together may have been missed.
+        both = np.flatnonzero(allowed[i] & allowed[j])
+        if np.isin(rows, both).sum() < _SITES_FOR_A_PAIR:
+            rows = np.union1d(
+                rows, both[np.linspace(0, len(both) - 1, _SITES_FOR_A_PAIR).astype(int)]
+            )
+
+    replicates = effort.replicates(sample.transitions, len(rows), 0)
+    surfaces = Differences(
+        _models(own, len(pairs), base, replicates),
+        -1.0,
+        len(allowed),
+        pairs,
+        lambda x: allowed[:, own.rows.find(x)],
+    )
+    costs = (1.0,) * len(allowed)
+    pace = Pace(1, replicates, replicates, 0.0)
+    task = Task(
+        surfaces, own.points, pace, costs, np.inf, sample.seed + t, "integrated", np.ones(1), 0.0
+    )
+    engine = RoundEngine(task, _starts(own, pairs, later))
+    for number in range(effort.rounds + 1):
+        if number:
+            rows = own.rows.find(
+                np.array([pick.trial.x for pick in engine.propose(effort.round_sites)])
+            )
+            replicates = effort.replicates(sample.transitions, len(rows), number)
+        if not replicates:
+            break
+        rows, repeats = np.unique(rows, return_counts=True)
+        counts = repeats * replicates
+        totals = sample(course, t, own.states[rows], allowed[:, rows], counts, number)
+        effort.observe(sample.transitions, counts.sum())
+        for row, samples in zip(
+            rows, np.split(totals, np.cumsum(counts)[:-1], axis=1), strict=True
+        ):
+            arms = np.flatnonzero(allowed[:, row])
+            moments = Moments.of((), samples[arms] - samples[arms[0]])
+            engine.observe(
+                Observation(
+                    own.points.x[row],
+                    tuple(arms.tolist()),
+                    moments.count,
+                    moments.mean,
+                    moments.comoment,
+                )
+            )
+    posteriors = engine.belief(len(engine.observations)).posteriors
+    kernels = np.array([kernel_to_array(posterior.prior.kernel) for posterior in posteriors])
+    return Solved(Rule(pairs, own.compiled(posteriors, base)), kernels)
+
+
+def fit_value(course: Course, own: States, effort: Effort, sample: Sampler) -> Map:
+    """The level of the value at a date, with which earlier dates can cut their paths short."""
+    rows = own.design(effort.first_sites, sample.seed)
+    replicates = effort.replicates(sample.transitions, len(rows), 0)
+    counts = np.full(len(rows), replicates)
+    totals = sample(course, own.t, own.states[rows], None, counts, _VALUE_KEY)
+    sites = gp.Sites.from_samples(np.repeat(own.points.x[rows], replicates, axis=0), totals)
+    model = gp.Model(own.scale.labelled)
+    return own.compiled([gp.condition(model, gp.fit(model, sites), sites)])
+
+
+def _base(own: States, pairs: list[tuple[int, int]], later: Solved | None) -> Base | None:
+    """Only between grids: expansions that lean on each other would cost more with each date."""
+    if later is None or own.axes is None or not set(pairs) <= set(later.rule.pairs):
+        return None
+    grid = later.rule.differences
+    rows = [list(later.rule.pairs).index(pair) for pair in pairs]
+    return Base(own.process, own.t + 1, grid, rows) if isinstance(grid, Grid) else None
+
+
+def _models(own: States, count: int, base: Base | None, replicates: int) -> list[gp.Model]:
+    labelled = own.scale.labelled
+    if base is None:
+        return [gp.Model(labelled)] * count
+
+    def trend(values: Floats, x: Floats) -> Floats:
+        return values.take(own.rows.find(x))
+
+    # What is left to learn is about as large as the error of a site's mean.
+    return [
+        gp.Model(labelled, trend=partial(trend, values), typical_signal=1 / replicates)
+        for values in base(own.states)
+    ]
+
+
+def _starts(own: States, pairs: list[tuple[int, int]], later: Solved | None) -> list[gp.Start]:
+    labelled: Bools = own.scale.labelled
+    if (
+        later is None
+        or later.rule.pairs != pairs
+        or later.kernels.shape[1] != 2 * len(labelled) + 2
+    ):
+        return [None] * len(pairs)
+    nothing = gp.Constant(0.0)
+    return [gp.Prior(kernel_from_array(row, labelled), nothing, nothing) for row in later.kernels]

@@ -1,0 +1,122 @@
+"""Surfaces for paired samples: a Gaussian process for the difference of each pair.
+
+On common random numbers a difference may be far less noisy than either level, and how much less
+varies from pair to pair and from place to place. A model for each pair follows all of that.
+
+Symbols
+    d, v    (k, k, p) the mean and variance of μᵢ − μⱼ at each point
+    u       (k, p) variances of independent alternatives that would have such differences
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.ranking import statistics
+from krigo.ranking.surfaces import Belief, Observation, Surfaces
+
+Pairs = Sequence[tuple[int, int]]
+
+_BARRED = 1e100  # the mean of an alternative that is not allowed; infinity would breed NaN
+
+
+def regrets(differences: Floats, pairs: Pairs, allowed: Bools) -> Floats:
+    """The most by which each alternative exceeds another that is allowed.
+
+    Each contest is decided by its own pair's model, and never by a poorly known third party.
+    """
+    regret = np.where(allowed, 0.0, _BARRED)
+    for (i, j), difference in zip(pairs, differences, strict=True):
+        np.maximum(regret[i], difference * allowed[j], out=regret[i])
+        np.maximum(regret[j], -difference * allowed[i], out=regret[j])
+    return regret
+
+
+@dataclass(frozen=True, eq=False)
+class Differences(Surfaces):
+    """`models` has one for each pair. If it has one more, that is of the alternatives' average."""
+
+    count: int  # of alternatives
+    pairs: Pairs
+    allowed: Callable[[Floats], Bools] | None = None  # (p, d) points in, (k, p) out
+
+    together: ClassVar[bool] = True
+
+    def choices(self, x: Floats) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(self._allowed(x[None])).tolist())
+
+    def names(self, alternatives: Sequence[str]) -> Sequence[str]:
+        return [*(f"{alternatives[i]} − {alternatives[j]}" for i, j in self.pairs), "average"]
+
+    def split(self, observation: Observation) -> Iterator[tuple[int, float | None, float]]:
+        _, alternatives, _, mean, comoment = observation
+        place = {alternative: i for i, alternative in enumerate(alternatives)}
+        for surface, pair in enumerate(self.pairs):
+            if pair[0] not in place or pair[1] not in place:
+                continue
+            if mean is None or comoment is None:
+                yield surface, None, 0.0
+            else:
+                i, j = place[pair[0]], place[pair[1]]
+                levels = comoment.item(i, i) + comoment.item(j, j)
+                scatter = levels - 2 * comoment.item(i, j)
+                # Noise that cancels altogether leaves only rounding.
+                yield surface, mean.item(i) - mean.item(j), scatter * (scatter > 1e-13 * levels)
+        if len(self.models) > len(self.pairs) and mean is not None and comoment is not None:
+            yield len(self.pairs), float(mean.mean()), max(0.0, float(comoment.mean()))
+
+    def beliefs(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """Means above the best, and variances that are right for each difference from the best."""
+        allowed, n = self._allowed(x), len(self.pairs)
+        regret = regrets(self.sign * mean[:n], self.pairs, allowed)
+        if self.count == 2:
+            return regret, allowed * variance[0] / 2
+        v, points = np.zeros((self.count, self.count, len(x))), np.arange(len(x))
+        first, second = self._members
+        v[first, second] = v[second, first] = variance[:n]
+        # For the best b and its closest rivals s and t, uᵢ + uⱼ = vᵢⱼ has one solution.
+        b, s, t = regret.argsort(0, kind="stable")[:3]
+        against_best = v[b, :, points].T
+        shared = (v[b, s, points] + v[b, t, points] - v[s, t, points]) / 2
+        shared = np.clip(shared, 0, np.minimum(v[b, s, points], v[b, t, points]))
+        u = np.maximum(against_best - shared, 0)
+        u[b, points] = shared
+        return regret, allowed * u
+
+    def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
+        # A pair's contest matters as far as both are close to the best.
+        first, second = self._members
+        sd = np.sqrt(variance[first] + variance[second] + statistics.TINY)
+        gap = np.maximum(mean[first], mean[second]) - mean.min(0)
+        result = np.zeros((len(self.models), mean.shape[1]))
+        result[: len(first)] = statistics.density(gap / sd) / (2 * sd) * (gap < _BARRED / 2)
+        return result
+
+    def doubt(self, mean: Floats, variance: Floats) -> Floats:
+        first, second = self._members
+        pairs = self.sensitivity(mean, 2 * variance)[: len(first)]
+        return np.asarray((pairs * (variance[first] + variance[second])).sum(0))
+
+    def worth(self, gain: Floats, costs: Floats) -> Floats:
+        return np.asarray(gain.sum(0) / costs.sum())
+
+    def levels(self, belief: Belief, x: Floats) -> tuple[Floats, Floats]:
+        regret, variance = belief(x)
+        average, doubt = belief.posteriors[-1].predict(x)
+        # Var(μᵢ − average) = (1 − 2/k) uᵢ + Σ u/k²
+        apart = (1 - 2 / self.count) * variance + variance.sum(0) / self.count**2
+        return average + self.sign * (regret - regret.mean(0)), doubt + apart
+
+    @cached_property
+    def _members(self) -> tuple[Ints, Ints]:
+        first, second = np.transpose(self.pairs)
+        return first, second
+
+    def _allowed(self, x: Floats) -> Bools:
+        return (
+            np.ones((self.count, len(x)), dtype=bool) if self.allowed is None else self.allowed(x)
+        )
