@@ -98,7 +98,7 @@ def test_trials_asked_for_ahead_are_all_run(run, monkeypatch, note):
 
 
 @pytest.mark.parametrize(
-    ("workers", "seconds", "stock"), [(16, 1.0, 7), (2, 1.0, 1), (16, 600.0, 0), (1, 1.0, 0)]
+    ("workers", "seconds", "stock"), [(16, 1.0, 11), (2, 1.0, 1), (16, 600.0, 0), (1, 1.0, 0)]
 )
 def test_trials_are_kept_ready_only_if_workers_would_wait(workers, seconds, stock):
     rhythm = Rhythm(workers, chunks=True, ahead=True)

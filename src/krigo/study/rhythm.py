@@ -10,7 +10,7 @@ _CHEAP = 0.02  # seconds, for proposing and running one trial
 _LARGEST_CHUNK = 16
 _LONGEST_UNSYNCED = 1.0  # seconds
 # Waits for the model, as shares of a trial's time.
-_NEGLIGIBLE_WAIT, _LONGEST_WAIT = 0.02, 0.15
+_NEGLIGIBLE_WAIT, _LONGEST_WAIT = 0.02, 0.25
 _MEMORY = 0.9  # of a running mean, for each new trial
 
 
@@ -37,7 +37,8 @@ class Rhythm:
         if not self._ahead or wait < _NEGLIGIBLE_WAIT:
             return 0
         load = min(1, self._workers * wait)  # the share of its time that the runner proposes
-        return math.ceil(load * self._workers / 2)
+        # Queues are short until the load nears 1, and then grow quickly.
+        return math.ceil(load**2 * self._workers)
 
     def batch(self) -> int:
         """How many of the stock to ask for at once: they share a fit, but keep workers waiting."""
