@@ -12,6 +12,7 @@ from krigo.control.maps import Arrays, Map, map_from_arrays
 from krigo.control.process import Process
 from krigo.control.rollout import Rule
 from krigo.control.stage import Solved
+from krigo.control.stopping import Stopping
 from krigo.study.database import Database
 
 FORMAT_VERSION = 1
@@ -69,11 +70,13 @@ class Archive:
 
 
 def _outline(process: Process) -> Heading:
+    """What a problem must share with the one that was solved, for the policy to apply to it."""
     return {
         "dates": process.dates,
         "actions": list(process.actions),
         "state": list(process.names),
-        "start": process.origin.tolist(),
+        "start": [column.item(0) for column in process.columns(process.origin[None]).values()],
+        "wait": process.wait if isinstance(process, Stopping) else None,
     }
 
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
-from krigo.control.process import Moved, one_for_each, state_text
+from krigo.control.process import Moved, columns_in, matrix_of, one_for_each, state_text
 
 State = dict[str, NDArray[Any]]
 
@@ -51,6 +51,8 @@ class Control:
                 f"start must be a dict of 1 to {_MOST_COLUMNS} values, not {start!r:.80}"
             )
         for name, value in start.items():
+            if not isinstance(name, str):
+                raise ValueError(f"the names in start must be strings, not {name!r}")
             if not (
                 isinstance(value, str | np.bool_)
                 or (isinstance(value, Real) and np.isfinite(float(value)))
@@ -147,13 +149,11 @@ class Control:
         return states
 
     def read(self, states: Any) -> Floats:
-        columns = []
+        columns = columns_in(states, self.names)
         for name, labelled in zip(self.names, self.labelled, strict=True):
-            if name not in getattr(states, "columns", states):
-                raise ValueError(f"the states have no column {name!r}")
-            values = np.atleast_1d(states[name])
-            columns.append(self._codes(values) if labelled else values.astype(float))
-        return np.column_stack(np.broadcast_arrays(*columns))
+            if labelled and name in columns:
+                columns[name] = self._codes(columns[name])
+        return matrix_of(columns, self.names)
 
     def columns(self, states: Floats) -> State:
         columns: State = {}

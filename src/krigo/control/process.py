@@ -1,9 +1,10 @@
 """A decision problem as the solver sees it: states are the rows of a matrix of floats."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -87,6 +88,24 @@ def one_for_each(values: Any, what: str, t: int, process: Process, states: Float
             f"at date {t}, {what} is {numbers[row]} in {state_text(process, states[row])}"
         )
     return numbers
+
+
+def columns_in(states: Any, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+    """Those of the named columns that a table has: a dict, a list of dicts, a frame or its row."""
+    if isinstance(states, list) and states and isinstance(states[0], Mapping):
+        states = pd.DataFrame(states)
+    present = states.keys() if hasattr(states, "keys") else getattr(states, "columns", ())
+    return {name: np.atleast_1d(states[name]) for name in names if name in present}
+
+
+def matrix_of(columns: Mapping[str, Any], names: Sequence[str]) -> Floats:
+    """A single value serves for every state."""
+    if missing := [name for name in names if name not in columns]:
+        raise ValueError(f"the states have no column {missing[0]!r}: they need {list(names)}")
+    shapes = {name: np.shape(columns[name]) for name in names}
+    if len(several := set(shapes.values()) - {(), (1,)}) > 1 or any(len(s) > 1 for s in several):
+        raise ValueError(f"the states must be columns of one length, not of shapes {shapes}")
+    return np.column_stack(np.broadcast_arrays(*(columns[name] for name in names))).astype(float)
 
 
 def state_text(process: Process, state: Floats) -> str:

@@ -45,7 +45,7 @@ class Course:
         return action
 
     def compare(self, t: int, states: Floats, arms: Bools, rng: Generator) -> tuple[Floats, int]:
-        """The total reward of each action now, up to a constant on each path, and the cost."""
+        """Each arm's total reward, and the cost. Arms that all meet leave out what they share."""
         path, action = np.nonzero(arms.T)
         totals, cost = self._follow(t, states.take(path, axis=0), path, action, rng)
         table = np.zeros(arms.shape)
@@ -94,4 +94,5 @@ def _met(states: Floats, path: Ints, whole: Ints) -> Bools:
         return np.zeros(len(path), dtype=bool)
     for column in states.T:
         same &= np.abs(column[1:] - column[:-1]) <= 1e-12 * np.abs(column[1:])
-    return np.asarray(np.bincount(path[1:][same], minlength=path[-1] + 1)[path] == whole - 1)
+    agreeing = 1 + np.bincount(path[1:][same], minlength=path[-1] + 1)[path]
+    return np.asarray((agreeing == whole) & (whole > 1))

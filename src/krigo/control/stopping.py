@@ -1,6 +1,6 @@
 """`Stopping`: when to use one or several rights to a payoff."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
-from krigo.control.process import Moved, one_for_each, state_text
+from krigo.control.process import Moved, columns_in, matrix_of, one_for_each, state_text
 
 CONTINUE, STOP = range(2)
 _RIGHTS, _WAIT = -2, -1  # the state's last columns: rights left, and dates until one may be used
@@ -115,14 +115,9 @@ class Stopping:
 
     def read(self, states: Any) -> Floats:
         """An array of x, or a table that may also have `rights` and `wait`."""
-        d, given = len(self.start), {"rights": self.rights, "wait": 0}
-        if hasattr(states, "columns") or hasattr(states, "keys"):
-            present = getattr(states, "columns", states)
-            given |= {name: states[name] for name in self.names if name in present}
-            if missing := [name for name in self.names if name not in given]:
-                raise ValueError(f"the states have no column {missing[0]!r}")
-            columns = [np.atleast_1d(np.asarray(given[name], dtype=float)) for name in self.names]
-            return np.column_stack(np.broadcast_arrays(*columns))
+        d, columns = len(self.start), columns_in(states, self.names)
+        if columns or isinstance(states, Mapping) or hasattr(states, "columns"):
+            return matrix_of({"rights": self.rights, "wait": 0} | columns, self.names)
         x = np.asarray(states, dtype=float)
         x = x.reshape(-1, d) if x.ndim < 2 and (d == 1 or x.size == d) else x
         if x.ndim != 2 or x.shape[1] != d:
