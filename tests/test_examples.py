@@ -19,3 +19,31 @@ def test_the_tuned_svm_is_accurate_and_within_its_limit(tmp_path, monkeypatch, c
     assert (best.trials["support vectors"] > example["MOST_SUPPORT_VECTORS"]).any()
     assert "7 runs ok" in capsys.readouterr().out
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def run_example(name, monkeypatch, *arguments, **constants):
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
+    main = runpy.run_path(str(EXAMPLES / name))["main"]
+    main.__globals__.update(constants)
+    return main()
+
+
+def test_the_bounds_on_the_bermudan_option_enclose_its_value(monkeypatch, capsys):
+    arguments = "--budget", "200000", "--paths", "30000"
+    lower, upper = run_example("bermudan_option.py", monkeypatch, *arguments)
+
+    assert 13.3 < lower.value < 13.902 + 4 * lower.standard_error
+    assert 13.902 - 4 * upper.standard_error < upper.value < 14.8
+    printed = capsys.readouterr().out
+    assert "[140, 80]: stop" in printed
+    assert "[105, 95]: continue" in printed
+
+
+def test_the_gas_store_buys_low_and_sells_high(monkeypatch, capsys):
+    arguments = "--budget", "100000", "--paths", "2000"
+    estimate = run_example("gas_storage.py", monkeypatch, *arguments, WEEKS=8)
+
+    assert estimate.value > 10 * estimate.standard_error  # Holding throughout earns nothing.
+    printed = capsys.readouterr().out
+    assert "price of 2.0: inject" in printed
+    assert "price of 4.5: withdraw" in printed
