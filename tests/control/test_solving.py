@@ -110,6 +110,7 @@ def test_a_long_horizon_leans_on_fitted_values():
     exact = sum(max(0, 0.1 * (129 - t) - 6.5) for t in range(0, 130, 20))
     policy = kg.solve(problem, budget=400_000, seed=0)
     assert policy.evaluate(500).value == pytest.approx(exact, rel=0.04)
+    assert policy.transitions <= 400_000
 
 
 @pytest.mark.parametrize(("rights", "wait"), [(1, 1), (3, 2)])
