@@ -1,7 +1,8 @@
 """The `krigo` command.
 
 Each command has a module, and imports the numerical libraries only when it runs, so that `--help`
-answers at once.
+answers at once. To add one, write a function under `@explained()` from `krigo.cli.errors`, import it
+here, and give it a line `app.command()(function)` below; `--help` lists them in that order.
 """
 
 from typing import Annotated

@@ -1,0 +1,38 @@
+"""Turn what goes wrong into a plain message and an exit code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+STOPPED = 1  # a run ended early, or has no result
+REFUSED = 2  # a mistake in the arguments or in a file, as for Typer's own usage errors
+INTERRUPTED = 130
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Use it as `with explained():`, or as `@explained()` above a command."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise  # as in `krigo export | head`; Typer ends quietly
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        raise complaint(message, REFUSED) from None
+    except (ValueError, TypeError) as error:
+        raise complaint(str(error), REFUSED) from None
+    except RuntimeError as error:
+        from krigo.study import TrialError
+
+        if not isinstance(error, TrialError):
+            raise
+        # Its last line points to an attribute, which only Python can reach.
+        cause = str(error).rpartition("\n")[0]
+        raise complaint(f"{cause}\nThe results so far are kept.", STOPPED) from None
+
+
+def complaint(message: str, code: int) -> typer.Exit:
+    """Print the message, and give the exception that ends the command."""
+    typer.echo(f"Error: {message}", err=True)
+    return typer.Exit(code)

@@ -1,0 +1,79 @@
+"""A study as a TOML file, and the `.krigo` file beside it that holds its trials."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from krigo.cli.mistakes import mistakes
+from krigo.cli.schema import StudyTable
+from krigo.loading import load
+from krigo.optimize import Minimize
+from krigo.ranking import Rank
+from krigo.space import Space
+from krigo.study import Study
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    path: Path
+    settings: StudyTable
+    space: Space
+    goal: Minimize | Rank
+
+    @property
+    def store(self) -> Path:
+        return self.path.with_suffix(".krigo")
+
+    @property
+    def command(self) -> list[str] | None:
+        """The program and its arguments; None if people run the trials."""
+        return self.settings.command
+
+    def open(self, create: bool) -> Study[Any]:
+        """With `create`, start the store or bring its settings up to date; else take it as it is."""
+        return self.study(self.store) if create else read_study(self.store)
+
+    def study(self, store: Path | None = None) -> Study[Any]:
+        """The study that the file describes; in memory only, without a store."""
+        budget, seed = self.settings.budget, self.settings.seed
+        return Study[Any](self.space, self.goal, budget=budget, seed=seed, path=store)
+
+
+def read_study_file(path: Path) -> StudyFile:
+    """Read and check a study file. A mistake is a ValueError that names the file and the key."""
+    if path.suffix == ".krigo":
+        raise ValueError(f"this needs the study file, such as {path.with_suffix('.toml')}")
+    if not path.exists():
+        raise FileNotFoundError(f"there is no file {path}; `krigo init` writes a study file")
+    try:
+        settings = StudyTable.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        file = StudyFile(path, settings, settings.to_space(), settings.to_goal())
+        file.study()  # checks the space and the goal against each other
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(
+            f"{path} is not valid TOML: {error}. Text goes in quotes, true and false are in lower "
+            f"case, and a number below 1 starts with 0."
+        ) from None
+    except ValidationError as error:
+        found = mistakes(error)
+        raise ValueError(("\n  " if found[1:] else " ").join([f"{path}:", *found])) from None
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None
+    return file
+
+
+def read_study(path: Path) -> Study[Any]:
+    """The study in a `.krigo` file, or beside a study file. Nothing is created or changed."""
+    if path.suffix.lower() != ".toml":
+        return load(path)
+    store = path.with_suffix(".krigo")
+    if path.exists() and not store.exists():
+        raise FileNotFoundError(
+            f"{path} has no trials yet: `krigo run` or `krigo ask` starts it, in {store}"
+        )
+    return load(store if store.exists() else path)
