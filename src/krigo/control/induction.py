@@ -12,7 +12,7 @@ from krigo.arrays import Floats
 from krigo.checks import check_count
 from krigo.control.archive import Archive, Record
 from krigo.control.general import Control
-from krigo.control.plan import Plan
+from krigo.control.plan import Plan, Purse
 from krigo.control.policy import Policy
 from krigo.control.rollout import Course
 from krigo.control.sampler import Sampler, Stream, generator, mapper
@@ -52,6 +52,8 @@ def solve(
     pilot, fingerprint = _pilot(plan, seed)
     heading = {"seed": seed, "budget": plan.budget, "fingerprint": fingerprint}
     records = archive.resume(problem, heading) if archive else {}
+    contested = [(problem.allowed_at(t, own).sum(0) > 1).any() for t, own in enumerate(pilot)]
+    purse = Purse(plan, plan.weights(np.array(contested)))
 
     with mapper(workers, executor) as map_, progress_bar("dates", problem.stages, progress) as show:
         for t in reversed(range(problem.stages)):
@@ -60,7 +62,7 @@ def solve(
                 spent = later.transitions if later else plan.pilot_paths * (problem.stages - 1)
                 with gp.single_threaded():
                     records[t] = _solve_date(
-                        plan, t, pilot[t], records, Sampler(seed, Stream.TRAINING, map_, spent)
+                        purse, t, pilot[t], records, Sampler(seed, Stream.TRAINING, map_, spent)
                     )
                 if archive:
                     archive.add(t, records[t])
@@ -69,8 +71,9 @@ def solve(
 
 
 def _solve_date(
-    plan: Plan, t: int, pilot: Floats, records: dict[int, Record], sample: Sampler
+    purse: Purse, t: int, pilot: Floats, records: dict[int, Record], sample: Sampler
 ) -> Record:
+    plan = purse.plan
     process, end = plan.process, plan.horizon(t)
     rules = {s: solved.rule for s in range(t + 1, end) if (solved := records[s].solved)}
     ending = records[end].value if end in records else None
@@ -78,16 +81,16 @@ def _solve_date(
     solved = records[t + 1].solved if t + 1 in records else None
     # Where the pilot met no choice, the next date's rule is the best guess.
     if len(contested := pilot[process.allowed_at(t, pilot).sum(0) > 1]):
-        own = States.among(process, t, contested)
-        effort = plan.effort(t, sample.transitions, own.dimension)
+        own = States.among(plan, t, contested)
+        effort = purse.for_ranking(t, sample.transitions, own.dimension)
         solved = rank_actions(course, own, solved, effort, sample)
     if solved:
         rules[t] = solved.rule
     value = None
     if plan.fits_value(t):
-        own = States.among(process, t, pilot)
+        own = States.among(plan, t, pilot)
         value = fit_value(
-            course, own, plan.effort(t, sample.transitions, own.dimension, value=True), sample
+            course, own, purse.for_value(t, sample.transitions, own.dimension), sample
         )
     low, high = np.quantile(pilot, [0.005, 0.995], axis=0, method="nearest")
     return Record(solved, value, np.array([low, high]), sample.transitions)

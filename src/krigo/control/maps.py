@@ -14,7 +14,7 @@ from krigo.control.process import Process
 
 Arrays = dict[str, NDArray[Any]]
 
-_MOST_NODES = 12_000
+_NODES = 10_000
 _NODES_ON_AN_AXIS = 32, 400  # the fewest that resolve a continuous column, and the most needed
 _FEW_VALUES = 48
 
@@ -105,14 +105,18 @@ class Grid:
     values: Floats  # (surfaces, nodes), with the last axis running fastest
 
     @staticmethod
-    def axes_over(states: Floats) -> list[Floats] | None:
+    def axes_over(states: Floats, labelled: Bools, leisure: float) -> list[Floats] | None:
         """Nodes that follow where the states lie, or None if it would take too many."""
         distinct = [np.unique(column) for column in states.T]
         if np.prod([float(len(values)) for values in distinct]) <= _NODES_ON_AN_AXIS[1]:
             return distinct
-        smooth = [len(values) > _FEW_VALUES for values in distinct]
-        room = _MOST_NODES / np.prod(
-            [1.0 if s else len(v) for v, s in zip(distinct, smooth, strict=True)]
+        smooth = (
+            (np.array([len(values) for values in distinct]) > _FEW_VALUES) & ~labelled
+        ).tolist()
+        room = (
+            leisure
+            * _NODES
+            / np.prod([1.0 if s else len(v) for v, s in zip(distinct, smooth, strict=True)])
         )
         count = int(min(room ** (1 / max(1, sum(smooth))), _NODES_ON_AN_AXIS[1]))
         if count < (_NODES_ON_AN_AXIS[0] if any(smooth) else 1):

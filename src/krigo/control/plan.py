@@ -6,13 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats
 from krigo.control.process import Process
 
 _LONGEST_WHOLE_PATH = 120  # dates; beyond this, paths are cut short with a fitted value
-_FEWEST_REPLICATES = 2
+# Over the last dates a terminal reward's kinks are still sharp, and the surfaces change fast.
+_ENDGAME = 50
+_FEWEST_SITES, _FEWEST_REPLICATES = 4, 2
 _FIRST_ROUND = 0.35  # its share of a date's sites and samples
-_VALUE_SHARE = 0.25  # of what the dates that lean on a fitted value get
+_VALUE_SHARE = 0.25  # what fitted values get, relative to the rankings
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +24,12 @@ class Plan:
 
     @classmethod
     def of(cls, process: Process, budget: int | None) -> "Plan":
-        # Paths grow longer with the horizon, and surfaces harder with the dimension.
-        suited = 2_000_000 * math.sqrt(process.stages * len(process.actions) / 2)
-        plan = cls(process, round(suited) if budget is None else budget)
+        suited = round(1e7 * max(1, process.stages / _LONGEST_WHOLE_PATH) * math.sqrt(process.arms))
+        plan = cls(process, suited if budget is None else budget)
         if plan.budget < (least := plan.least_budget()):
             raise ValueError(
                 f"a budget of {plan.budget:,} transitions is too small for {process.stages} dates: "
-                f"it takes at least {least:,}, and the default of {round(suited):,} would do well"
+                f"it takes at least {least:,}, and the default of {suited:,} would do well"
             )
         return plan
 
@@ -40,69 +41,83 @@ class Plan:
     def stride(self) -> int | None:
         """The dates between fitted values, if there are any."""
         stages = self.process.stages
-        return None if stages <= _LONGEST_WHOLE_PATH else round(math.sqrt(stages))
+        return None if stages <= _LONGEST_WHOLE_PATH else round(0.4 * math.sqrt(stages))
 
     def horizon(self, t: int) -> int:
         """The date at which paths from t end."""
         if self.stride is None:
             return self.process.stages
-        return min(self.process.stages, -(-(t + self.stride // 2) // self.stride) * self.stride)
+        end = -(-(t + self.stride // 2) // self.stride) * self.stride
+        return end if self.fits_value(end) else self.process.stages
 
     def fits_value(self, t: int) -> bool:
-        return self.stride is not None and t > 0 and t % self.stride == 0
+        last = self.process.stages - _ENDGAME
+        return self.stride is not None and 0 < t < last and not t % self.stride
 
     def worst_cost(self, t: int) -> int:
         """The most transitions that one sample of all actions can take."""
         return (self.horizon(t) - t) * self.process.arms
 
+    def leisure(self, t: int, dimension: int) -> float:
+        """How much more care than usual a date gets, in sites, rounds and nodes."""
+        stages = self.process.stages
+        if self.stride is None or dimension == 1:
+            return float(np.clip(60 / stages, 0.7, 3))  # few dates leave time for each
+        return float(np.clip(2 * _ENDGAME / (stages - t), 0.7, 3))
+
     def least_budget(self) -> int:
-        return 100 * self.process.stages + 2 * int(self._floors.sum())
+        return 100 * self.process.stages + 2 * int(self.floors.sum())
 
-    def effort(self, t: int, spent: int, dimension: int, *, value: bool = False) -> "Effort":
-        """For the ranking at date t, or for its value, given what has been spent before it."""
-        ranks, values = self._weights
-        ahead = ranks[: t + 1].sum() + values[: t + value].sum() + (0 if value else values[t])
-        share = (values if value else ranks)[t] / (ahead - ranks[t] * value)
-        ceiling = self.budget - int(self._floors[:t].sum()) - (0 if value else self._value_floor(t))
-        allotted = min(share * (self.budget - spent), ceiling - spent)
-        # Few dates leave time for many sites at each, and more rounds.
-        leisure = np.clip(60 / self.process.stages, 1, 3)
-        sites = min(
-            30 * dimension * (2 if value else leisure), 600, allotted / self.worst_cost(t) / 4
-        )
-        rounds = 0 if value else round(2 * leisure)
-        first = sites if value else _FIRST_ROUND * sites
+    @cached_property
+    def floors(self) -> Floats:
+        """What each date's value and ranking are sure to be left: the least, at its worst cost."""
+        designs = [
+            (self.fits_value(t), 1 + math.comb(len(self.process.actions), 2)) for t in self._dates
+        ]
+        costs = np.array([self.worst_cost(t) for t in self._dates], dtype=float)
+        return np.asarray(_FEWEST_SITES * _FEWEST_REPLICATES * costs[:, None] * designs)
+
+    def weights(self, contested: Bools) -> Floats:
+        """Each date's claim for its value and its ranking. Longer paths are noisier and dearer."""
+        ranks = np.array([self.worst_cost(t) ** 0.75 for t in self._dates]) * contested
+        values = np.array([float(self.fits_value(t)) for t in self._dates])
+        values *= _VALUE_SHARE * max(1, ranks.sum()) / max(1, values.sum())
+        return np.column_stack([values, ranks])
+
+    @property
+    def _dates(self) -> range:
+        return range(self.process.stages)
+
+
+@dataclass(frozen=True, eq=False)
+class Purse:
+    """Hands out what is left of the budget. Jobs are done in the reverse of their order here."""
+
+    plan: Plan
+    weights: Floats
+
+    def for_ranking(self, t: int, spent: int, dimension: int) -> "Effort":
+        leisure = self.plan.leisure(t, dimension)
+        return self._effort(2 * t + 1, spent, 30 * dimension * leisure, round(2 * leisure))
+
+    def for_value(self, t: int, spent: int, dimension: int) -> "Effort":
+        return self._effort(2 * t, spent, 60 * dimension, 0)
+
+    def _effort(self, job: int, spent: int, sites: float, rounds: int) -> "Effort":
+        plan, weights = self.plan, self.weights.ravel()[: job + 1]
+        ceiling = plan.budget - int(plan.floors.ravel()[:job].sum())
+        allotted = min(weights[-1] / weights.sum() * (plan.budget - spent), ceiling - spent)
+        worst_cost = plan.worst_cost(job // 2)
+        sites = min(sites, 600, allotted / worst_cost / (2 * _FEWEST_REPLICATES))
+        first = _FIRST_ROUND * sites if rounds else sites
         return Effort(
-            max(4, int(first)),
-            max(1, int((sites - first) / max(rounds, 1))),
-            rounds,
-            self.worst_cost(t),
-            spent + allotted,
-            ceiling,
-            spent,
-        )
-
-    @cached_property
-    def _weights(self) -> tuple[Floats, Floats]:
-        """Longer paths are both noisier and dearer, so their dates get more."""
-        dates = range(self.process.stages)
-        ranks = np.array([self.worst_cost(t) ** 0.75 for t in dates])
-        values = np.array([float(self.fits_value(t)) for t in dates])
-        return ranks, values * _VALUE_SHARE * ranks.sum() / max(1, values.sum())
-
-    def _value_floor(self, t: int) -> int:
-        return 4 * _FEWEST_REPLICATES * self.worst_cost(t) * self.fits_value(t)
-
-    @cached_property
-    def _floors(self) -> Floats:
-        """What each date is sure to be left: the smallest design, at its worst cost."""
-        pairs = math.comb(len(self.process.actions), 2)
-        samples = 4 * (1 + pairs) * _FEWEST_REPLICATES
-        return np.array(
-            [
-                samples * self.worst_cost(t) + self._value_floor(t)
-                for t in range(self.process.stages)
-            ]
+            first_sites=max(_FEWEST_SITES, int(first)),
+            round_sites=max(1, int((sites - first) / max(rounds, 1))),
+            rounds=rounds,
+            worst_cost=worst_cost,
+            target=spent + allotted,
+            ceiling=ceiling,
+            began=spent,
         )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.control.maps import Expansion, Grid, Map, Scale, kernel_from_array, kernel_to_array
-from krigo.control.plan import Effort
+from krigo.control.plan import Effort, Plan
 from krigo.control.process import Process
 from krigo.control.rollout import Course, Rule
 from krigo.control.sampler import Sampler, Stream, generator
@@ -40,18 +40,24 @@ class States:
     t: int
     states: Floats
     weight: Floats
+    leisure: float
 
     @classmethod
-    def among(cls, process: Process, t: int, pilot: Floats) -> "States":
+    def among(cls, plan: Plan, t: int, pilot: Floats) -> "States":
         sites = gp.Sites.from_samples(pilot, np.zeros(len(pilot)))
         # A state that the pilot rarely met may still be where a good policy goes.
         weight = np.sqrt(sites.size)
-        return cls(process, t, sites.x, weight / weight.sum())
+        return cls(
+            plan.process, t, sites.x, weight / weight.sum(), plan.leisure(t, _varying(pilot))
+        )
 
     @property
     def dimension(self) -> int:
-        """How many of the state's columns vary."""
-        return max(1, int(np.count_nonzero(np.ptp(self.states, axis=0))))
+        return _varying(self.states)
+
+    @cached_property
+    def allowed(self) -> Bools:
+        return self.process.allowed_at(self.t, self.states)
 
     @cached_property
     def scale(self) -> Scale:
@@ -63,7 +69,7 @@ class States:
 
     @cached_property
     def axes(self) -> list[Floats] | None:
-        return Grid.axes_over(self.states)
+        return Grid.axes_over(self.states, self.process.labelled, self.leisure)
 
     @cached_property
     def rows(self) -> Taken:
@@ -100,32 +106,20 @@ def rank_actions(
     course: Course, own: States, later: Solved | None, effort: Effort, sample: Sampler
 ) -> Solved:
     """`own` holds only states in which more than one action is allowed."""
-    process, t = course.process, own.t
-    allowed = process.allowed_at(t, own.states)
+    allowed = own.allowed
     pairs = [
         (i, j) for i, j in combinations(range(len(allowed)), 2) if (allowed[i] & allowed[j]).any()
     ]
-    base = _base(own, pairs, later)
-    rows = own.design(effort.first_sites, sample.seed)
-    for i, j in pairs:  # A pair that is seldom allowed together may have been missed.
-        both = np.flatnonzero(allowed[i] & allowed[j])
-        if np.isin(rows, both).sum() < _SITES_FOR_A_PAIR:
-            rows = np.union1d(
-                rows, both[np.linspace(0, len(both) - 1, _SITES_FOR_A_PAIR).astype(int)]
-            )
-
+    base, rows = _base(own, pairs, later), _first_sites(own, pairs, effort.first_sites, sample.seed)
     replicates = effort.replicates(sample.transitions, len(rows), 0)
-    surfaces = Differences(
-        _models(own, len(pairs), base, replicates),
-        -1.0,
-        len(allowed),
-        pairs,
-        lambda x: allowed[:, own.rows.find(x)],
-    )
-    costs = (1.0,) * len(allowed)
-    pace = Pace(1, replicates, replicates, 0.0)
+    models = _models(own, len(pairs), base, replicates * len(rows))
     task = Task(
-        surfaces, own.points, pace, costs, np.inf, sample.seed + t, "integrated", np.ones(1), 0.0
+        Differences(models, -1.0, len(allowed), pairs, lambda x: allowed[:, own.rows.find(x)]),
+        own.points,
+        Pace(1, replicates, replicates, growth=0.0),
+        costs=(1.0,) * len(allowed),
+        budget=np.inf,
+        seed=sample.seed + own.t,
     )
     engine = RoundEngine(task, _starts(own, pairs, later))
     for number in range(effort.rounds + 1):
@@ -138,25 +132,34 @@ def rank_actions(
             break
         rows, repeats = np.unique(rows, return_counts=True)
         counts = repeats * replicates
-        totals = sample(course, t, own.states[rows], allowed[:, rows], counts, number)
+        totals = sample(course, own.t, own.states[rows], allowed[:, rows], counts, number)
         effort.observe(sample.transitions, counts.sum())
         for row, samples in zip(
             rows, np.split(totals, np.cumsum(counts)[:-1], axis=1), strict=True
         ):
-            arms = np.flatnonzero(allowed[:, row])
-            moments = Moments.of((), samples[arms] - samples[arms[0]])
-            engine.observe(
-                Observation(
-                    own.points.x[row],
-                    tuple(arms.tolist()),
-                    moments.count,
-                    moments.mean,
-                    moments.comoment,
-                )
-            )
+            engine.observe(_observation(own, row, samples))
     posteriors = engine.belief(len(engine.observations)).posteriors
     kernels = np.array([kernel_to_array(posterior.prior.kernel) for posterior in posteriors])
     return Solved(Rule(pairs, own.compiled(posteriors, base)), kernels)
+
+
+def _first_sites(own: States, pairs: list[tuple[int, int]], count: int, seed: int) -> Ints:
+    rows = own.design(count, seed)
+    for i, j in pairs:  # A pair that is seldom allowed together may have been missed.
+        both = np.flatnonzero(own.allowed[i] & own.allowed[j])
+        if np.isin(rows, both).sum() < _SITES_FOR_A_PAIR:
+            rows = np.union1d(
+                rows, both[np.linspace(0, len(both) - 1, _SITES_FOR_A_PAIR).astype(int)]
+            )
+    return rows
+
+
+def _observation(own: States, row: int, samples: Floats) -> Observation:
+    arms = np.flatnonzero(own.allowed[:, row])
+    moments = Moments.of((), samples[arms] - samples[arms[0]])
+    return Observation(
+        own.points.x[row], tuple(arms.tolist()), moments.count, moments.mean, moments.comoment
+    )
 
 
 def fit_value(course: Course, own: States, effort: Effort, sample: Sampler) -> Map:
@@ -170,6 +173,10 @@ def fit_value(course: Course, own: States, effort: Effort, sample: Sampler) -> M
     return own.compiled([gp.condition(model, gp.fit(model, sites), sites)])
 
 
+def _varying(states: Floats) -> int:
+    return max(1, int(np.count_nonzero(np.ptp(states, axis=0))))
+
+
 def _base(own: States, pairs: list[tuple[int, int]], later: Solved | None) -> Base | None:
     """Only between grids: expansions that lean on each other would cost more with each date."""
     if later is None or own.axes is None or not set(pairs) <= set(later.rule.pairs):
@@ -179,7 +186,7 @@ def _base(own: States, pairs: list[tuple[int, int]], later: Solved | None) -> Ba
     return Base(own.process, own.t + 1, grid, rows) if isinstance(grid, Grid) else None
 
 
-def _models(own: States, count: int, base: Base | None, replicates: int) -> list[gp.Model]:
+def _models(own: States, count: int, base: Base | None, samples: int) -> list[gp.Model]:
     labelled = own.scale.labelled
     if base is None:
         return [gp.Model(labelled)] * count
@@ -187,9 +194,9 @@ def _models(own: States, count: int, base: Base | None, replicates: int) -> list
     def trend(values: Floats, x: Floats) -> Floats:
         return values.take(own.rows.find(x))
 
-    # What is left to learn is about as large as the error of a site's mean.
+    # The base pools many dates' samples, so its error is less than that of this date's alone.
     return [
-        gp.Model(labelled, trend=partial(trend, values), typical_signal=1 / replicates)
+        gp.Model(labelled, trend=partial(trend, values), typical_signal=0.1 / samples)
         for values in base(own.states)
     ]
 

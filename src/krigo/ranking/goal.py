@@ -160,7 +160,7 @@ class Rank:
             math.inf if budget is None else budget,
             seed,
             self._rule(space),
-            np.array(list(self._each("gamma", self.gamma, 1.0).values())),
+            tuple(self._each("gamma", self.gamma, 1.0).values()),
             self.epsilon,
         )
         name = self.rule if isinstance(self.rule, str) else getattr(self.rule, "__name__", "custom")

@@ -35,9 +35,9 @@ class Task:
     costs: tuple[float, ...]
     budget: float
     seed: int
-    rule: Rule | Literal["integrated", "uniform", "lhs"]
-    gamma: Floats  # c, for each alternative
-    epsilon: float
+    rule: Rule | Literal["integrated", "uniform", "lhs"] = "integrated"
+    gamma: tuple[float, ...] = (1.0,)  # c, for all alternatives or for each
+    epsilon: float = 0.0
 
     @property
     def least_cost(self) -> float:
@@ -71,7 +71,7 @@ class Task:
         if not callable(self.rule):
             return self.surfaces.worth(pool.gain(replicates)[:, points], costs)
         mean, variance = pool.beliefs()
-        gamma = self.gamma[:, None] * math.sqrt(math.log(trials))
+        gamma = np.array(self.gamma)[:, None] * math.sqrt(math.log(trials))
         # Noise variances pass from surfaces to alternatives as the other variances do.
         noise = self.surfaces.beliefs(pool.x, pool.means(), pool.noise)[1][:, points] / replicates
         return self.rule(
