@@ -1,0 +1,163 @@
+"""Find the table in a file, by the names that its header must have."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import NamedTuple
+
+from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank, unguarded
+from krigo.cli.sheets.numbers import Numbers
+from krigo.cli.sheets.workbook import is_workbook, read_workbook
+
+_DELIMITERS = ",;\t|"
+
+
+class Row(NamedTuple):
+    number: int  # as a spreadsheet shows it
+    cells: dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose known columns have krigo's spelling of their names."""
+
+    path: Path
+    delimiter: str  # empty in a workbook
+    header: int  # the number of its row
+    columns: list[str]
+    rows: list[Row]
+
+    def require(self, names: Collection[str]) -> None:
+        for name in names:
+            if name not in self.columns:
+                near = get_close_matches(name, set(self.columns) - set(names), 1, cutoff=0.5)
+                cure = f"if {near[0]!r} is meant, rename it" if near else "add it"
+                raise SheetError(f"{self.path}, row {self.header}: no column {name!r}; {cure}")
+
+    def numbers(self, names: Collection[str], decimal: str | None) -> Numbers:
+        columns = {name: [row.cells.get(name, "") for row in self.rows] for name in names}
+        return Numbers(columns, self.delimiter, decimal)
+
+    @contextmanager
+    def at(self, row: Row, column: str) -> Iterator[Cell]:
+        """A cell, blank if its column is absent. An error in reading it is given its place."""
+        try:
+            yield row.cells.get(column, "")
+        except ValueError as error:
+            raise SheetError(f"{self.path}, row {row.number}, column {column!r}: {error}") from None
+
+
+class _Grid(NamedTuple):
+    """One way to see a file as rows: a worksheet, or the text split at one delimiter."""
+
+    rows: list[list[Cell]]
+    delimiter: str = ""
+    title: str = ""
+    fault: str = ""  # why the rows end early
+
+
+def read_sheet(path: Path, names: Sequence[str]) -> Sheet:
+    """The table under the first of the rows that have the most of these names."""
+    if is_workbook(path):
+        grids = [_Grid(rows, title=title) for title, rows in read_workbook(path).items()]
+    else:
+        text = _read_text(path)
+        grids = [_split(text, delimiter) for delimiter in _DELIMITERS]
+    spelling = _Spelling(names)
+    counts = [[spelling.count(row) for row in grid.rows] or [0] for grid in grids]
+    most = max(map(max, counts))
+    best = [(grid, own) for grid, own in zip(grids, counts, strict=True) if most in own]
+    grid, own = best[0]
+    if grid.fault:
+        raise SheetError(f"{path}, row {len(grid.rows) + 1}: {grid.fault}")
+    if not most:
+        raise SheetError(f"{path} has no header: no row names any of {', '.join(names)}")
+    if grid.title and len(best) > 1:
+        titles = " and ".join(repr(grid.title) for grid, _ in best)
+        raise SheetError(f"{path} has tables in {titles}: save the one to read as a file by itself")
+    return _table(path, grid, own.index(most), spelling)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SheetError(
+            f'{path}, line {line}: the text is not UTF-8; save it as "CSV UTF-8", or as .xlsx'
+        ) from None
+
+
+def _split(text: str, delimiter: str) -> _Grid:
+    lines = io.StringIO(text, newline="")
+    rows: list[list[Cell]] = []
+    try:
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+            rows.append([unguarded(cell) for cell in row])
+    except csv.Error as error:
+        return _Grid(rows, delimiter, fault=f"a quotation mark is out of place ({error})")
+    return _Grid(rows, delimiter)
+
+
+class _Spelling:
+    """Knows names in any letter case, and with spaces, hyphens or underscores between words."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._exact = {name: name for name in names}
+        self._folded = {folded(name): name for name in names}
+        self._bare = {_bare(name): name for name in names if _bare(name)}
+
+    def find(self, cell: Cell) -> str | None:
+        found = self._exact.get(str(cell)) or self._folded.get(folded(cell))
+        return found or self._bare.get(_bare(cell))
+
+    def count(self, row: Sequence[Cell]) -> int:
+        return len(set(map(self.find, row)) - {None})
+
+
+def _bare(cell: Cell) -> str:
+    return re.sub("[_-]", "", folded(cell))
+
+
+def _table(path: Path, grid: _Grid, start: int, spelling: _Spelling) -> Sheet:
+    header = grid.rows[start]
+    exact = {cell for cell in header if spelling.find(cell) == cell}
+    columns: list[str] = []
+    for j, cell in enumerate(header, 1):
+        known = spelling.find(cell)
+        # An export has "value_" beside "value" if a note had that name.
+        if known in exact and cell != known and str(cell).rstrip("_") == known:
+            known = None
+        if known in columns:
+            raise SheetError(
+                f"{path}, row {start + 1}: two columns are named {known!r}; rename one"
+            )
+        name = known or str(cell).strip() or f"column {j}"
+        while name in columns:
+            name += "_"
+        columns.append(name)
+
+    body = [
+        (number, cells)
+        for number, cells in enumerate(grid.rows[start + 1 :], start + 2)
+        if cells != header and not all(map(is_blank, cells))
+    ]
+    usual = max(len(header), min((len(cells) for _, cells in body), default=0))
+    rows = []
+    for number, cells in body:
+        # A bare decimal comma pushes the cells after it along, even if the last is blank.
+        shifted = grid.delimiter == "," and len(cells) > usual
+        if shifted or not all(map(is_blank, cells[len(header) :])):
+            raise SheetError(
+                f"{path}, row {number}: {len(cells)} cells under a header of {len(header)}; "
+                f"name every column, and put quotes around a cell that holds {grid.delimiter!r}"
+            )
+        rows.append(Row(number, dict(zip(columns, [*cells, *[""] * len(header)], strict=False))))
+    unnamed = {name for name, cell in zip(columns, header, strict=True) if is_blank(cell)}
+    used = [c for c in columns if c not in unnamed or any(row.cells[c] != "" for row in rows)]
+    return Sheet(path, grid.delimiter, start + 1, used, rows)

@@ -1,0 +1,89 @@
+"""Excel workbooks, as rows of cells."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+from krigo.cli.sheets.cells import Cell, SheetError, as_cell
+
+# XML cannot hold most control characters, so a workbook spells them like _x001B_.
+_UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def is_workbook(path: Path) -> bool:
+    """Whether the name is that of a workbook, and one that can be handled."""
+    suffix = path.suffix.lower()
+    if suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers"):
+        raise SheetError(f"{path}: krigo has no {suffix} format; use .xlsx or .csv")
+    if suffix == ".xlsx" and find_spec("openpyxl") is None:
+        raise SheetError(f"{path} needs openpyxl: pip install 'krigo[xlsx]', or use a .csv file")
+    return suffix == ".xlsx"
+
+
+def workbook_bytes(rows: Sequence[Sequence[Cell]]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.utils import get_column_letter
+
+    book = Workbook()
+    sheet = book.worksheets[0]
+    for i, row in enumerate(rows, 1):
+        for j, value in enumerate(row, 1):
+            if value != "":
+                _fill(sheet.cell(i, j), value)
+    for j, column in enumerate(zip(*rows, strict=True), 1):
+        longest = max(len(str(value)) for value in column)
+        sheet.column_dimensions[get_column_letter(j)].width = min(max(longest + 2, 10), 40)
+    sheet.freeze_panes = "A2"
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def _fill(cell: Any, value: Cell) -> None:
+    if isinstance(value, str) or not math.isfinite(value):
+        cell.value = _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+        cell.data_type, cell.quotePrefix = "s", True  # text, even after it is edited
+    else:
+        # Left to itself, openpyxl writes 16 digits, and a float needs 17.
+        cell.value, cell.data_type = repr(value), "n"
+
+
+def read_workbook(path: Path) -> dict[str, list[list[Cell]]]:
+    """Each worksheet's rows, by its title. A formula gives the value that was saved with it."""
+    try:
+        values, formulas = _cells(path, data_only=True), _cells(path, data_only=False)
+    except (BadZipFile, KeyError, ParseError) as error:
+        raise SheetError(
+            f"{path} is not an Excel workbook, or is damaged or locked by a password ({error}): "
+            f"save it again as .xlsx, or as .csv"
+        ) from None
+    return {
+        title: [list(map(_content, *pair)) for pair in zip(rows, formulas[title], strict=True)]
+        for title, rows in values.items()
+    }
+
+
+def _cells(path: Path, *, data_only: bool) -> dict[str, list[Any]]:
+    from openpyxl import load_workbook
+
+    # openpyxl warns of styles and extensions that it would lose on saving, which we never do.
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+        closing(load_workbook(io.BytesIO(path.read_bytes()), data_only=data_only)) as book,
+    ):
+        return {sheet.title: list(sheet.iter_rows()) for sheet in book.worksheets}
+
+
+def _content(saved: Any, typed: Any) -> Cell:
+    from openpyxl.utils.escape import unescape
+
+    # A formula that was never calculated must not pass for a blank.
+    value = typed.value if saved.value is None and saved.data_type == "n" else saved.value
+    return unescape(value) if isinstance(value, str) else as_cell(value)
