@@ -1,14 +1,18 @@
 """Trials, their history, ask/tell, the store and the runner. Nothing here knows a model."""
 
 from krigo.study.database import StoreError
+from krigo.study.entries import Entry, Run
 from krigo.study.goal import Goal, Strategy, Terms, check_sites, how_many, price
 from krigo.study.history import Follower, History
+from krigo.study.ledger import Conflict, Verdict
 from krigo.study.runner import RunOptions, TrialError, as_callbacks, split_options
 from krigo.study.study import Finished, Study
 from krigo.study.table import index_of, trials_table, with_columns
 from krigo.study.trial import Outcome, Proposal, Retry, Trial
 
 __all__ = [
+    "Conflict",
+    "Entry",
     "Finished",
     "Follower",
     "Goal",
@@ -16,6 +20,7 @@ __all__ = [
     "Outcome",
     "Proposal",
     "Retry",
+    "Run",
     "RunOptions",
     "StoreError",
     "Strategy",
@@ -23,6 +28,7 @@ __all__ = [
     "Terms",
     "Trial",
     "TrialError",
+    "Verdict",
     "as_callbacks",
     "check_sites",
     "how_many",

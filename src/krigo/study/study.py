@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
 from krigo.checks import check_count
 from krigo.space import Space, SpaceLike, Table, as_space
+from krigo.study.crew import Simulate
 from krigo.study.database import StoreError
 from krigo.study.desk import Desk, stamped
+from krigo.study.entries import Entry
 from krigo.study.goal import Goal, Strategy, check_sites
 from krigo.study.history import History
+from krigo.study.ledger import Ledger, Verdict
 from krigo.study.past import Past, read_past, read_past_table, timed, unseen
 from krigo.study.reading import read_told
 from krigo.study.runner import Runner, RunOptions
@@ -23,7 +26,7 @@ from krigo.study.settings import (
     settings_of,
 )
 from krigo.study.simulators import Functions, Simulators
-from krigo.study.store import FileStore, Store
+from krigo.study.store import Change, FileStore, Store
 from krigo.study.table import table_of, trials_table
 from krigo.study.trial import PENDING, Outcome, Trial
 
@@ -109,12 +112,12 @@ class Study(Generic[R]):
     @property
     def trials(self) -> "pd.DataFrame":
         """A row for each trial and alternative."""
-        return trials_table(self._snapshot(), self.space, self._terms)
+        return trials_table(self.history, self.space, self._terms)
 
     @property
     def superseded(self) -> "pd.DataFrame":
         """The results that were corrected or withdrawn since, oldest first for each trial."""
-        history = self._snapshot()
+        history = self.history
         past = [(history.trials[i], o) for i, own in history.superseded.items() for o in own]
         return table_of(past, self.space, self._terms)
 
@@ -123,6 +126,12 @@ class Study(Generic[R]):
         """Each set of settings that a study in a file has had, with the time when it began."""
         self._store.refresh()
         return list(self._store.settings)
+
+    @property
+    def history(self) -> History:
+        """Every trial and outcome so far, as objects; later ones leave it as it is."""
+        with self._store.lock:
+            return self._store.refresh().snapshot()
 
     @property
     def pending(self) -> list[Trial]:
@@ -216,11 +225,28 @@ class Study(Generic[R]):
         """
         self._add(read_past_table(table, self.space, self._terms), once=True)
 
+    def enter(
+        self, entries: Sequence[Entry], *, correct: bool = False, dry_run: bool = False
+    ) -> list[Verdict]:
+        """Record experiments as they were really run: all of them, or none if one is refused.
+
+        It returns what became of each entry. Twice does no harm; an entry that contradicts the
+        record raises `Conflict`, unless `correct` is set. With `dry_run`, nothing is kept.
+        """
+        with self._store.writing() as kept:
+            change = Change() if dry_run else kept
+            verdicts = Ledger(self._desk, change, correct=correct).enter(entries)
+            check_sites(self._store.history.next_id + len(change.trials), self.space, self._terms)
+        return verdicts
+
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop."""
+        return self.run_with(Simulators(functions, self.space.names, self._terms), **options)
+
+    def run_with(self, simulate: Simulate, **options: Unpack[RunOptions]) -> R:
+        """Like `run`, for one callable that takes a whole `Trial` and returns its `Outcome`."""
         self._require_functions()
-        simulators = Simulators(functions, self.space.names, self._terms)
-        reason = Runner(self, self._desk, simulators, **options).run()
+        reason = Runner(self, self._desk, simulate, **options).run()
         return self._strategy.conclude(self._store.history.snapshot(), reason)
 
     def result(self) -> R:
@@ -233,10 +259,6 @@ class Study(Generic[R]):
         history = self._store.history
         told, pending = len(history.outcomes), len(history.pending)
         return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
-
-    def _snapshot(self) -> History:
-        with self._store.lock:
-            return self._store.refresh().snapshot()
 
     def _add(self, results: Sequence[Past], *, once: bool) -> list[Trial]:
         with self._store.writing() as change:
