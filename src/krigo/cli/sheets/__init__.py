@@ -1,8 +1,19 @@
 """Tables as people keep them: CSV files and Excel workbooks, written, edited and read back."""
 
+from krigo.cli.sheets.batch import batch_table, check_replaceable
 from krigo.cli.sheets.cells import SheetError
 from krigo.cli.sheets.choices import label_choices
 from krigo.cli.sheets.points import read_points
+from krigo.cli.sheets.results import ResultReader, Results
 from krigo.cli.sheets.writing import write_sheet
 
-__all__ = ["SheetError", "label_choices", "read_points", "write_sheet"]
+__all__ = [
+    "ResultReader",
+    "Results",
+    "SheetError",
+    "batch_table",
+    "check_replaceable",
+    "label_choices",
+    "read_points",
+    "write_sheet",
+]

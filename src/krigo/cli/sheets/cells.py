@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -31,8 +32,8 @@ def is_blank(cell: Cell) -> bool:
 
 
 def folded(cell: Cell) -> str:
-    """Text without the letter case and spaces that people change freely."""
-    return "".join(str(cell).split()).casefold()
+    """Text without what people and keyboards change freely: case, spaces and Unicode form."""
+    return "".join(unicodedata.normalize("NFKC", str(cell)).split()).casefold()
 
 
 def guarded(text: str) -> str:

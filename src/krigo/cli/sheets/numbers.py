@@ -1,5 +1,6 @@
 """Numbers as people write them: 1.5 or 1,5, and 1,234.5 or 1.234,5 or 1 234,5."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -15,6 +16,8 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+# Not Unicode's own normalisation, which would turn 10² into 102.
+_ASCII = str.maketrans("０１２３４５６７８９．，＋－−", "0123456789.,+--")
 
 
 def readings(cell: Cell) -> dict[str, float]:
@@ -23,13 +26,23 @@ def readings(cell: Cell) -> dict[str, float]:
         return dict.fromkeys(_PATTERNS, cell)
     found: dict[str, float] = {}
     for mark, pattern in _PATTERNS.items():
-        if match := pattern.fullmatch(cell.strip().replace("−", "-")):
+        if match := pattern.fullmatch(cell.strip().translate(_ASCII)):
             if match["gap"] and match["power"]:
                 continue
             whole = match["sign"] + re.sub(r"\D", "", match["whole"])
             text = f"{whole}.{match['fraction'] or 0}e{match['power'] or 0}"
-            found[mark] = float(text)
+            if math.isfinite(number := float(text)):
+                found[mark] = number
     return found
+
+
+def as_written(cell: Cell) -> Cell:
+    """A number if writing it gives the same text again, so that -1.5 is not guarded as text."""
+    number = readings(cell).get(".")
+    if isinstance(cell, str) and number is not None:
+        whole = [int(number)] if number.is_integer() else []
+        return next((form for form in [number, *whole] if repr(form) == cell), cell)
+    return cell
 
 
 class Numbers:
@@ -56,7 +69,7 @@ class Numbers:
             return found[self._decimal]
         if len(set(found.values())) == 1:
             return next(iter(found.values()))
-        own = "." if "." in str(cell) else ","
+        own = "." if "." in str(cell).translate(_ASCII) else ","
         if len(self._shown[column]) == 1:
             return found[next(iter(self._shown[column]))]
         if self._usual == {own}:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from krigo.cli.sheets.cells import Cell, is_blank
 from krigo.cli.sheets.choices import labels_of
-from krigo.cli.sheets.numbers import Numbers, readings
+from krigo.cli.sheets.numbers import Numbers, as_written, readings
 from krigo.cli.sheets.sheet import Row, Sheet, read_sheet
 from krigo.space import Params, Space
 
@@ -20,7 +20,7 @@ def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.Data
     rows = [row.cells | reader.read(row) for row in sheet.rows]
     table = {}
     for name in dict.fromkeys([*sheet.columns, *space.names]):
-        values = [row[name] if name in space.names else _as_it_was(row[name]) for row in rows]
+        values = [row[name] if name in space.names else as_written(row[name]) for row in rows]
         # Left to itself, pandas would turn None into NaN and 1 into 1.0.
         table[name] = pd.Series(values, dtype=None if len(set(map(type, values))) == 1 else object)
     return pd.DataFrame(table)
@@ -62,12 +62,3 @@ class PointReader:
         if planned in readings(cell).values():
             return planned
         return self._numbers.read(cell, name)
-
-
-def _as_it_was(cell: Cell) -> Cell:
-    """A number if writing it gives the same text again, so that -1.5 is not guarded as text."""
-    number = readings(cell).get(".")
-    if isinstance(cell, str) and number is not None:
-        whole = [int(number)] if number.is_integer() else []
-        return next((form for form in [number, *whole] if repr(form) == cell), cell)
-    return cell

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +36,9 @@ class Sheet:
     def require(self, names: Collection[str]) -> None:
         for name in names:
             if name not in self.columns:
-                near = get_close_matches(name, set(self.columns) - set(names), 1, cutoff=0.5)
+                others = [column for column in self.columns if column not in names]
+                near = [column for column in others if folded(column).startswith(folded(name))]
+                near += get_close_matches(name, others, 1)
                 cure = f"if {near[0]!r} is meant, rename it" if near else "add it"
                 raise SheetError(f"{self.path}, row {self.header}: no column {name!r}; {cure}")
 
@@ -94,13 +97,19 @@ def _read_text(path: Path) -> str:
 
 
 def _split(text: str, delimiter: str) -> _Grid:
-    lines = io.StringIO(text, newline="")
+    lines = io.StringIO(text, newline="").readlines()
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    reader, start = read(lines), 0
     rows: list[list[Cell]] = []
     try:
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True):
+        for row in reader:
+            # A stray quotation mark is harmless within a line, but must not swallow later rows.
+            if reader.line_num > start + 1:
+                next(read(lines[start : reader.line_num], strict=True))
             rows.append([unguarded(cell) for cell in row])
+            start = reader.line_num
     except csv.Error as error:
-        return _Grid(rows, delimiter, fault=f"a quotation mark is out of place ({error})")
+        return _Grid(rows, delimiter, fault=f"a quotation mark is not closed ({error})")
     return _Grid(rows, delimiter)
 
 

@@ -19,7 +19,7 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
 
     None and NaN are left blank. The file is replaced whole, or not at all.
     """
-    lines = [table.columns, *table.itertuples(index=False, name=None)]
+    lines = [tuple(table.columns), *table.itertuples(index=False, name=None)]
     rows = [[as_cell(value) for value in line] for line in lines]
     if path is None:
         typer.echo(_csv_text(rows).encode(), nl=False)
@@ -43,12 +43,15 @@ def check_destination(path: Path) -> None:
 
 def _csv_text(rows: Sequence[Sequence[Cell]]) -> str:
     text = io.StringIO()
+    plain = csv.writer(text, lineterminator="\n")
+    quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
         cells = [guarded(cell) if isinstance(cell, str) else cell for cell in row]
         # Where lists are split at semicolons, what follows a bare one would start a cell.
+        # Readers also drop spaces in front of bare text.
         fragile = any(mark in str(cell) for cell in cells for mark in ";\t\r")
-        quoting = csv.QUOTE_NONNUMERIC if fragile else csv.QUOTE_MINIMAL
-        csv.writer(text, lineterminator="\n", quoting=quoting).writerow(cells)
+        fragile |= any(str(cell).startswith(" ") for cell in cells)
+        (quoted if fragile else plain).writerow(cells)
     return text.getvalue()
 
 

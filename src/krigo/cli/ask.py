@@ -1,0 +1,51 @@
+"""`krigo ask`: write a batch of trials for people to run."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from krigo.cli.errors import explained
+
+
+@explained()
+def ask(
+    study_file: Annotated[Path, typer.Argument(help="The study file, such as lab.toml.")],
+    count: Annotated[
+        int, typer.Option("--count", "-n", min=1, help="How many trials a new batch has.")
+    ] = 1,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A .csv or .xlsx file. Without it, CSV is printed."),
+    ] = None,
+    more: Annotated[
+        bool, typer.Option("--more", help="Add new trials although some are still open.")
+    ] = False,
+) -> None:
+    """Write a sheet of trials to run by hand. While some are open, it lists those again."""
+    from krigo.cli.sheets import batch_table, check_replaceable, write_sheet
+    from krigo.cli.studyfile import read_study_file
+
+    study = read_study_file(study_file).open(create=True)
+    if output:
+        check_replaceable(output, study)
+    still_open = len(study.pending)
+    wanted = count if more or not still_open else 0
+    new = len(study.ask(wanted)) if wanted else 0
+    if trials := study.pending:
+        table = batch_table(trials, study)
+        write_sheet(table, output)
+        rows = f", in {len(table)} rows" * (len(table) > len(trials))
+        _say(
+            f"Trials{f' in {output}' if output else ''}: {new} new, {still_open} still open{rows}."
+        )
+        results = ", ".join(study.goal.terms.outputs)
+        _say(f"Fill in {results}, then: krigo tell {study_file} {output or 'SHEET'}")
+    if not wanted:
+        _say("For new trials before these are told, pass --more.")
+    elif new < wanted:
+        _say(f"The study has no further trials to give ({study.stop_reason or 'for now'}).")
+
+
+def _say(message: str) -> None:
+    typer.echo(message, err=True)  # the standard output may be the sheet

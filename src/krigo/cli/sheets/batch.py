@@ -1,0 +1,50 @@
+"""The sheet of trials that wait to be run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from krigo.cli.sheets.cells import SheetError
+from krigo.cli.sheets.choices import Labels, label_choices
+from krigo.cli.sheets.results import ResultReader, replicate_column
+from krigo.cli.sheets.writing import check_destination
+from krigo.study import Study, Trial
+
+
+def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
+    """A row for each sample, with blank cells for its results."""
+    terms, replicate = study.goal.terms, replicate_column(study)
+    ranking, labels = len(terms.alternatives) > 1, Labels(terms.alternatives)
+    repeated = ranking or any(trial.replicates > 1 for trial in trials)
+    rows = [
+        {"id": trial.id, "alternative": labels.write(name), replicate: number, **trial.params}
+        for trial in trials
+        for number in range(1, trial.replicates + 1)
+        for name in trial.alternatives
+    ]
+    keys = ["id", *["alternative"] * ranking, *[replicate] * repeated]
+    table = pd.DataFrame(rows, columns=[*keys, *study.space.names, *terms.outputs], dtype=object)
+    return label_choices(table, study.space)
+
+
+def check_replaceable(path: Path, study: Study[Any]) -> None:
+    """Refuse to write over a file, unless the study has all that it holds."""
+    check_destination(path)
+    if not path.exists() or not path.stat().st_size:
+        return
+    try:
+        results = ResultReader(path, study).read()
+        verdicts = study.enter(results.entries, dry_run=True)
+    except ValueError as error:
+        raise SheetError(
+            f"{path} exists, and may hold results that the study lacks ({error}). "
+            f"Choose another name, or move it away"
+        ) from None
+    if results.incomplete or set(verdicts) - {"known"}:
+        raise SheetError(
+            f"{path} holds results that the study lacks: `krigo tell` them, or choose another name"
+        )
+    if results.edited:
+        raise SheetError(f"{path} holds notes or settings in unfinished rows: choose another name")

@@ -1,0 +1,220 @@
+"""Read a filled-in sheet as entries for a study."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from krigo.cli.sheets.cells import Cell, folded, is_blank
+from krigo.cli.sheets.choices import Labels
+from krigo.cli.sheets.numbers import as_written, readings
+from krigo.cli.sheets.points import PointReader, numeric, unconditional
+from krigo.cli.sheets.sheet import Row, read_sheet
+from krigo.study import Entry, Run, Study, Trial
+from krigo.study.entries import notes_of, same_point
+
+State = Literal["blank", "ok", "failed", "skipped"]
+
+_MARKS: dict[str, State] = {
+    **dict.fromkeys(["failed", "fail", "nan", "inf", "-inf"], "failed"),
+    **dict.fromkeys(["skipped", "skip", "withdrawn"], "skipped"),
+}
+_STATUSES = ("", "ok", "done", "pending", "lost", *_MARKS)
+# An export has these, and they are neither results nor notes.
+_EXPORTED = {"value", "replicates", "sd", "dropped", "origin", "seed", "seconds", "error"}
+
+
+@dataclass
+class Results:
+    entries: list[Entry] = field(default_factory=list)
+    # Trials that still have blank rows: how many rows are filled in, and how many they have.
+    incomplete: dict[int, tuple[int, int]] = field(default_factory=dict)
+    blank: int = 0  # rows without a result
+    edited: bool = False  # whether one of those has notes or settings of its own
+    notes: list[str] = field(default_factory=list)  # the names of the extra columns
+
+
+class _Line(NamedTuple):
+    state: State
+    run: Run
+
+
+def replicate_column(study: Study[Any]) -> str:
+    taken = set(map(folded, [*study.space.names, *study.goal.terms.outputs]))
+    return "replicate_" if "replicate" in taken else "replicate"
+
+
+class ResultReader:
+    """With `past`, an id column is the user's own, and is kept as a note."""
+
+    def __init__(
+        self, path: Path, study: Study[Any], *, decimal: str | None = None, past: bool = False
+    ) -> None:
+        self._space, self._terms, self._history = study.space, study.goal.terms, study.history
+        self._replicate = replicate_column(study)
+        self._ranking = len(self._terms.alternatives) > 1
+        self._alternatives = Labels(self._terms.alternatives)
+        names = [*self._space.names, *self._terms.outputs, "status", "replicates"]
+        names += ["id"] * (not past) + [self._replicate] + ["alternative"] * self._ranking
+        self._sheet = sheet = read_sheet(path, names)
+        self._has_ids = not past and "id" in sheet.columns
+        sheet.require(self._terms.outputs)
+        # Ids and results alone will do, but one misspelt name must not hide actual settings.
+        if not self._has_ids or set(self._space.names) & set(sheet.columns):
+            variables = self._space.names if self._has_ids else unconditional(self._space)
+            sheet.require([*variables, *["alternative"] * self._ranking])
+        self._numbers = sheet.numbers([*numeric(self._space), *self._terms.outputs], decimal)
+        self._points = PointReader(sheet, self._space, self._numbers)
+        exported = _EXPORTED if set(sheet.columns) >= _EXPORTED else ()
+        self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
+
+    def read(self) -> Results:
+        results = Results(notes=self._notes)
+        by_trial: dict[int, list[Row]] = {}
+        for row in self._sheet.rows:
+            if trial := self._trial(row):
+                by_trial.setdefault(trial.id, []).append(row)
+            elif (state := self._state(row)) in ("ok", "failed"):
+                run = self._run(row, state, None, 1)
+                results.entries.append(Entry(None, [run], self._place([row])))
+            else:
+                results.blank += state == "blank"
+                results.edited |= state == "blank"
+        for number, rows in by_trial.items():
+            self._read_trial(self._history.trials[number], rows, results)
+        return results
+
+    def _read_trial(self, trial: Trial, rows: list[Row], results: Results) -> None:
+        if self._repeats_record(trial, rows):
+            return
+        lines = list(self._lines(trial, rows))
+        filled = [line for line in lines if line.state != "blank"]
+        results.blank += len(lines) - len(filled)
+        results.edited |= any(
+            run.notes or not same_point(run.params, trial.params, self._space)
+            for state, run in lines
+            if state == "blank"
+        )
+        expected = trial.replicates * len(trial.alternatives)
+        if len(filled) == expected:
+            runs = [line.run for line in filled if line.state != "skipped"]
+            why = notes_of([line.run for line in filled if line.state == "skipped"])
+            results.entries.append(Entry(trial.id, runs, self._place(rows), why))
+        elif filled:
+            results.incomplete[trial.id] = len(filled), expected
+
+    def _repeats_record(self, trial: Trial, rows: list[Row]) -> bool:
+        """Whether these are an export's unchanged rows, of a kind that holds no single sample."""
+        outcome = self._history.outcomes.get(trial.id)
+        statuses = {folded(row.cells.get("status", "")) for row in rows}
+        if outcome is None or statuses != {outcome.status}:
+            return False
+        cells = [row.cells[self._terms.outputs[0]] for row in rows]
+        averaged = trial.replicates > 1 and "replicates" in self._sheet.columns
+        if outcome.moments is None:
+            return all(map(is_blank, cells)) and (averaged or outcome.status != "failed")
+        means = outcome.moments.select(self._terms.outputs[0])[0]
+        return averaged and all(
+            any(math.isclose(n, mean) for n in readings(cell).values() for mean in means)
+            for cell in cells
+        )
+
+    def _lines(self, trial: Trial, rows: list[Row]) -> Iterator[_Line]:
+        seen: dict[tuple[str, int], Row] = {}
+        for row in rows:
+            # Another alternative may be run in place of a trial's only one.
+            slot = self._alternative(row, trial) if len(trial.alternatives) > 1 else ""
+            with self._sheet.at(row, self._replicate) as cell:
+                in_order = 1 + sum(name == slot for name, _ in seen)
+                replicate = min(in_order, trial.replicates) if is_blank(cell) else _whole(cell)
+                if not 1 <= replicate <= trial.replicates:
+                    raise ValueError(
+                        f"trial {trial.id} has replicates 1 to {trial.replicates}; "
+                        f"to add a further run, leave its id blank"
+                    )
+            with self._sheet.at(row, "id"):
+                if (first := seen.setdefault((slot, replicate), row)) is not row:
+                    raise ValueError(
+                        f"row {first.number} has this run of trial {trial.id} already; "
+                        f"to add a further run, leave its id blank"
+                    )
+            state = self._state(row)
+            yield _Line(state, self._run(row, state, trial, replicate))
+
+    def _trial(self, row: Row) -> Trial | None:
+        with self._sheet.at(row, "id") as cell:
+            if not self._has_ids or is_blank(cell):
+                return None
+            trial = self._history.trials.get(_whole(cell)) if readings(cell) else None
+            if trial is None:
+                raise ValueError(
+                    f"this study has no trial {cell!r}. For a run that it did not ask for, leave "
+                    f"the id blank; if all the ids are your own, pass --past"
+                )
+            return trial
+
+    def _state(self, row: Row) -> State:
+        with self._sheet.at(row, "status") as cell:
+            if (status := folded(cell)) not in _STATUSES:
+                raise ValueError(
+                    f"{cell!r} is not one of ok, failed, skipped and pending; "
+                    f"to keep this column as a note, rename it"
+                )
+        cells = {name: folded(row.cells[name]) for name in self._terms.outputs}
+        if mark := next((word for word in [status, *cells.values()] if word in _MARKS), None):
+            return _MARKS[mark]
+        if not any(cells.values()) and status not in ("ok", "done"):
+            return "blank"
+        with self._sheet.at(row, "replicates") as cell:
+            if not is_blank(cell) and _whole(cell) > 1:
+                raise ValueError("this is a mean; give each sample a row of its own")
+        return "ok"
+
+    def _run(self, row: Row, state: State, trial: Trial | None, replicate: int) -> Run:
+        params = self._points.read(row, trial.params if trial else None)
+        alternative = self._alternative(row, trial)
+        kept = self._notes
+        outputs = None
+        if state == "ok":
+            outputs = {name: self._output(row, name) for name in self._terms.outputs}
+        elif state == "failed":  # what was measured all the same
+            kept = [*kept, *(name for name in self._terms.outputs if readings(row.cells[name]))]
+        notes = {
+            f"measured {name}" if name == self._terms.outputs[0] else name: as_written(
+                row.cells[name]
+            )
+            for name in kept
+            if not is_blank(row.cells[name])
+        }
+        return Run(params, outputs, alternative, replicate, notes)
+
+    def _alternative(self, row: Row, trial: Trial | None) -> str:
+        if not self._ranking:
+            return ""
+        with self._sheet.at(row, "alternative") as cell:
+            if is_blank(cell) and trial and len(trial.alternatives) == 1:
+                return trial.alternative
+            return str(self._alternatives.read(cell))
+
+    def _output(self, row: Row, name: str) -> float:
+        with self._sheet.at(row, name) as cell:
+            if not readings(cell):
+                found = "it is blank" if is_blank(cell) else f"{cell!r} is not a number"
+                raise ValueError(
+                    f"{found}. Give a number without a unit, write failed or skipped, or leave "
+                    f"all the row's results blank for now"
+                )
+            return self._numbers.read(cell, name)
+
+    def _place(self, rows: list[Row]) -> str:
+        numbers = ", ".join(str(row.number) for row in rows[:5]) + ", ..." * (len(rows) > 5)
+        names = " or ".join(map(repr, self._terms.outputs))
+        return f"{self._sheet.path}, row{'s' * (len(rows) > 1)} {numbers}, column {names}"
+
+
+def _whole(cell: Cell) -> int:
+    whole = [int(number) for number in readings(cell).values() if float(number).is_integer()]
+    if not whole:
+        raise ValueError(f"{cell!r} is not a whole number")
+    return max(whole, key=abs)  # nobody gives an id three decimals, so 1,000 is a thousand

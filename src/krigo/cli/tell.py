@@ -1,0 +1,93 @@
+"""`krigo tell`: read the results in a sheet into the study."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from krigo.cli.errors import explained
+
+if TYPE_CHECKING:
+    from krigo.cli.sheets import Results
+    from krigo.study import Verdict
+
+_VERDICTS = {
+    "told": "told",
+    "amended": "told as really run, in place of the plan",
+    "added": "added without an id",
+    "corrected": "corrected",
+    "skipped": "skipped",
+    "noted": "known already, with new notes",
+    "known": "known already",
+}
+
+
+def _check_mark(mark: str | None) -> str | None:
+    if mark not in (None, ".", ","):
+        raise typer.BadParameter("it is a point (.) or a comma (,)")
+    return mark
+
+
+@explained()
+def tell(
+    study_file: Annotated[Path, typer.Argument(help="The study file, such as lab.toml.")],
+    sheet: Annotated[Path, typer.Argument(help="The results, as .csv or .xlsx.")],
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Replace results that were told differently.")
+    ] = False,
+    past: Annotated[
+        bool, typer.Option("--past", help="The id column is your own: keep it as a note.")
+    ] = False,
+    decimal: Annotated[
+        str | None,
+        typer.Option(callback=_check_mark, help="The decimal mark, where 1,234 is ambiguous."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would be recorded, and record nothing.")
+    ] = False,
+) -> None:
+    """Record a filled-in batch, or a table of past experiments: all of it, or nothing."""
+    from krigo.cli.sheets import ResultReader
+    from krigo.cli.studyfile import read_study_file
+    from krigo.study import Conflict
+
+    file = read_study_file(study_file)
+    study = file.study() if dry_run and not file.store.exists() else file.open(create=True)
+    try:
+        results = ResultReader(sheet, study, decimal=decimal, past=past).read()
+        verdicts = study.enter(results.entries, correct=correct, dry_run=dry_run)
+    except ValueError as error:
+        cure = " To replace what was told, pass --correct." * isinstance(error, Conflict)
+        raise ValueError(f"{error}.\nNothing was recorded.{cure}") from None
+
+    for line in _summary(results, verdicts, ranking=len(study.goal.terms.alternatives) > 1):
+        typer.echo(line)
+    if dry_run:
+        typer.echo("This was a dry run: nothing was recorded.")
+    else:
+        budget = f" of {study.budget}" if study.budget else ""
+        typer.echo(f"Open trials: {len(study.pending)}. Budget used: {study.spent:g}{budget}.")
+
+
+def _summary(results: Results, verdicts: list[Verdict], *, ranking: bool) -> Iterator[str]:
+    counts = Counter[str](verdicts)
+    done = ", ".join(f"{counts[key]} {words}" for key, words in _VERDICTS.items() if counts[key])
+    yield f"Trials: {done}." if done else "The sheet completes no trial."
+    each = zip(results.entries, verdicts, strict=True)
+    news = [entry for entry, verdict in each if verdict not in ("known", "noted")]
+    if failed := sum(run.outputs is None for entry in news for run in entry.runs):
+        caveat = " They are left out, which biases the ranking if they were the worst." * ranking
+        yield f"Failed runs: {failed}.{caveat}"
+    if results.blank:
+        yield f"Rows without a result: {results.blank}."
+    for number, (filled, rows) in sorted(results.incomplete.items()):
+        yield (
+            f"Trial {number} is not recorded from this sheet: {filled} of its {rows} rows are "
+            f"filled in. Complete the others, or write skipped in them, and tell it again."
+        )
+    if results.notes:
+        yield f"Columns kept as notes: {', '.join(results.notes)}."
