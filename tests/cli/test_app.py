@@ -17,7 +17,7 @@ def test_the_version():
 def test_help_loads_no_numerical_library(arguments):
     script = (
         "import sys; from krigo.cli import app; app(prog_name='krigo', standalone_mode=False);"
-        "print(sorted({'numpy', 'scipy', 'pandas', 'matplotlib'} & set(sys.modules)))"
+        "print(sorted({'numpy', 'scipy', 'pandas', 'matplotlib', 'pydantic'} & set(sys.modules)))"
     )
     run = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True

@@ -33,7 +33,7 @@ class StudyFile:
         return self.settings.command
 
     def open(self, create: bool) -> Study[Any]:
-        """With `create`, start the store or bring its settings up to date; else take it as it is."""
+        """With `create`, start the store or update its settings; without, take it as it is."""
         return self.study(self.store) if create else read_study(self.store)
 
     def study(self, store: Path | None = None) -> Study[Any]:

@@ -1,0 +1,68 @@
+"""`krigo predict`: what the model expects at inputs of the user's choosing."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from krigo.cli.arguments import AsJson, SheetPath, StudyPath
+from krigo.cli.errors import explained
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    import pandas as pd
+
+    from krigo.optimize import Optimum
+    from krigo.ranking import Ranking
+
+
+@explained()
+def predict(
+    study: StudyPath,
+    inputs: Annotated[
+        Path, typer.Argument(help="A .csv or .xlsx file with a column for each variable.")
+    ],
+    output: SheetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Predict the result, or the best alternative, for each row of a table of inputs."""
+    from krigo.cli.sheets import read_points, write_sheet
+    from krigo.cli.status import to_json
+    from krigo.cli.studyfile import read_study
+    from krigo.optimize import Optimum
+    from krigo.study import with_columns
+
+    if as_json and output:
+        raise ValueError("--json prints the table, so it does not go with --output")
+    if output and output.exists() and output.samefile(inputs):
+        raise ValueError(f"--output would overwrite the inputs in {inputs}; choose another name")
+    opened = read_study(study)
+    points, result = read_points(inputs, opened.space), opened.result()
+    answers = _values(result, points) if isinstance(result, Optimum) else _choices(result, points)
+    table = with_columns({name: points[name] for name in points.columns}, answers)
+    if as_json:
+        typer.echo(to_json(table.to_dict("records")))
+    else:
+        write_sheet(table, output)
+
+
+def _values(optimum: Optimum, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    for column, values in optimum.predict(points).items():
+        yield str(column), values
+    for output in optimum.limits:
+        for column, values in optimum.predict(points, output).items():
+            yield f"{output} {column}", values
+    if optimum.limits or (optimum.trials["status"] == "failed").any():
+        yield "feasible", optimum.predict_feasible(points)
+
+
+def _choices(ranking: Ranking, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    yield "best", ranking.choose(points)
+    levels, probabilities = ranking.predict(points), ranking.probabilities(points)
+    for name in ranking.alternatives:
+        yield f"{name} probability", probabilities[name]
+        yield f"{name} mean", levels[name, "mean"]
+        yield f"{name} sd", levels[name, "sd"]

@@ -1,0 +1,134 @@
+"""Run a study file to its end, or try one trial of it, and tell the user how it goes."""
+
+import secrets
+import shlex
+import signal
+import sys
+import warnings
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from krigo.cli.programs.command import Command
+from krigo.cli.programs.output import NoResult, brief
+from krigo.cli.programs.simulator import Run, Simulator
+from krigo.cli.studyfile import StudyFile
+from krigo.study import Outcome, Retry, Study, Trial
+from krigo.study.reading import ResultError
+
+_LINES_SHOWN = 20
+
+
+def run_study(file: StudyFile, workers: int) -> tuple[Study[Any], Any]:
+    """The study and its result. Each trial gets a line on stderr as it ends."""
+    command = Command(file)
+    study = file.open(create=True)
+    created, _ = study.settings[0]
+    simulator = Simulator(file, command, repr(created))
+    with _threads(simulator, workers) as threads, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "nothing has succeeded yet")  # its line says so
+        simulate = partial(_narrated, simulator, file)
+        retries = file.settings.retries
+        return study, study.run_with(simulate, executor=threads, workers=workers, retries=retries)
+
+
+def try_trial(file: StudyFile) -> list[dict[str, Any]]:
+    """Run the program once for each alternative of a first trial, outside the study."""
+    simulator = Simulator(file, Command(file), secrets.token_hex())
+    trial, path = file.study().ask(), simulator.root / "dry-run"
+    runs = [next(simulator.runs(trial, name, path)) for name in trial.alternatives]
+    with _threads(simulator, 1) as threads:
+        return list(threads.map(partial(_account, simulator), runs))
+
+
+def account_in_words(account: dict[str, Any]) -> str:
+    lines = [f"Folder:  {account['folder']}", f"Command: {shlex.join(account['command'])}"]
+    for stream in ("stdout", "stderr"):
+        lines.append(f"End of {stream}:" if account[stream] else f"Nothing on {stream}.")
+        lines += [f"  {brief(line)}" for line in account[stream]]
+    if account["error"]:
+        return "\n".join([*lines, f"No result: {account['error']}"])
+    lines.append(f"Read, after {account['seconds']:.3g} s:")
+    lines += [f"  {name} = {brief(str(value))}" for name, value in account["outputs"].items()]
+    return "\n".join(lines)
+
+
+@contextmanager
+def _threads(simulator: Simulator, count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that wait for programs. However the block is left, those programs end."""
+    handlers = {
+        # A shell script starts its background jobs with SIGINT ignored.
+        signal.SIGINT: signal.default_int_handler,
+        signal.SIGTERM: lambda *_: signal.raise_signal(signal.SIGINT),
+    }
+    before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+    threads = ThreadPoolExecutor(count)
+    try:
+        yield threads
+    finally:
+        simulator.stop.set()
+        threads.shutdown(cancel_futures=True)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
+    point = ", ".join(f"{n}={_cell(v)}" for n, v in trial.params.items() if v is not None)
+
+    def say(news: str) -> None:
+        sys.stderr.write(f"trial {trial.id} at {point}: {news}\n")
+
+    try:
+        outcome = simulator(trial)
+    except Retry as reason:
+        if not simulator.stop.is_set():
+            say(f"not the point's fault, as {reason}")
+            simulator.stop.wait(file.settings.retry_wait)
+        raise
+    if outcome.moments is None:
+        say(f"failed, as {outcome.error}")
+        return outcome
+    means = [
+        f"{alternative or output} = {mean:.6g}"
+        for output in file.goal.terms.outputs
+        for alternative, mean in zip(
+            trial.alternatives, outcome.moments.select(output)[0], strict=True
+        )
+    ]
+    say(f"{', '.join(means)} ({outcome.seconds:.3g} s)")
+    return outcome
+
+
+def _account(simulator: Simulator, run: Run) -> dict[str, Any]:
+    ending = run.folder.run(run.job, simulator.stop)
+    outputs: dict[str, Any] = {}
+    try:
+        samples = simulator.read(run, ending)
+    except (NoResult, Retry, ResultError) as reason:
+        error = str(reason)
+    else:
+        error = samples.error
+        outputs = {name: v.squeeze().tolist() for name, v in samples.outputs.items()}
+        outputs |= samples.notes
+    return {
+        "folder": str(run.folder.path),
+        "command": run.job.command,
+        "stdout": _tail(run.folder.stdout),
+        "stderr": _tail(run.folder.stderr),
+        "seconds": ending.seconds,
+        "outputs": outputs,
+        "error": error or None,
+    }
+
+
+def _tail(log: Path) -> list[str]:
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        return [line.rstrip() for line in deque(lines, _LINES_SHOWN)]
+
+
+def _cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

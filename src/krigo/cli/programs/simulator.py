@@ -1,0 +1,132 @@
+"""From a trial to runs of the program, and from those to the trial's outcome."""
+
+import json
+import re
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from krigo.cli.programs.command import Command
+from krigo.cli.programs.folder import Ending, Folder, Job
+from krigo.cli.programs.output import NoResult, exit_reason, filed_result, printed_result
+from krigo.cli.studyfile import StudyFile
+from krigo.study import Outcome, Retry, Trial
+from krigo.study.reading import (
+    ResultError,
+    Samples,
+    describe,
+    joined,
+    outcome_of,
+    read_samples,
+    refusal_to_drop,
+)
+from krigo.study.trial import derive_seed
+
+
+@dataclass(frozen=True)
+class Run:
+    """One start of the program, for `count` samples."""
+
+    label: str
+    count: int
+    folder: Folder
+    job: Job
+
+
+class Simulator:
+    """Safe to call from several threads. Setting `stop` ends the programs that they wait for.
+
+    `study` tells this study's folders from those of an earlier one under the same name.
+    """
+
+    def __init__(self, file: StudyFile, command: Command, study: str) -> None:
+        self.root = file.path.parent.resolve() / file.path.with_suffix(".trials").name
+        self.stop = threading.Event()
+        self._command, self._study = command, study
+        self._settings, self._terms = file.settings, file.goal.terms
+
+    def __call__(self, trial: Trial) -> Outcome:
+        samples, seconds, doomed = [], 0.0, None
+        for alternative in trial.alternatives:
+            parts = []
+            for run in self.runs(trial, alternative, self.root / f"{trial.id:04d}"):
+                if doomed is None:
+                    part, took = self._sample(run)
+                    seconds += took
+                    # One failure fails an optimization's trial, so its other runs are spared.
+                    doomed = part if part.error and self._terms.on_error == "fail" else None
+                parts.append(part)
+            samples.append(joined(parts))
+        return outcome_of(trial, samples, self._terms)._replace(seconds=seconds)
+
+    def runs(self, trial: Trial, alternative: str, path: Path) -> Iterator[Run]:
+        """The runs that give an alternative's samples. Their seeds are those a function gets."""
+        if len(trial.alternatives) > 1:
+            plain = re.sub(r"[^\w-]", "_", alternative)[:40]
+            path /= f"{trial.alternatives.index(alternative)}-{plain}"
+        count = trial.replicates if self._command.takes_replicates else 1
+        first, starts = trial.seed_of(alternative), trial.replicates // count
+        for number in range(starts):
+            seed = derive_seed(first, 0, number) if number else first
+            values = trial.params | {"id": trial.id, "seed": seed, "replicates": count}
+            values |= {"alternative": alternative} if alternative else {}
+            place = path / f"{number:04d}" if starts > 1 else path
+            job = Job(
+                json.dumps([self._study, values], sort_keys=True),
+                self._command.arguments(values, place),
+                self._settings.timeout,
+                self._command.inputs(values, place),
+            )
+            yield Run(describe(trial, alternative, seed), count, Folder(place), job)
+
+    def read(self, run: Run, ending: Ending) -> Samples:
+        """A run's samples. Without any, raise NoResult, Retry or, for a mistake, ResultError."""
+        settings, folder = self._settings, run.folder
+        if ending.how == "unstarted":
+            raise ResultError(
+                f"{run.job.command[0]} could not be started: {ending.error}. A script needs a "
+                f"first line such as #!/bin/sh"
+            )
+        if ending.how in ("stopped", "vanished"):
+            raise Retry("the program was ended from outside")
+        if ending.how == "timeout":
+            raise NoResult(f"it ran past its time limit, and was ended at {ending.seconds:.1f} s")
+        if ending.code:
+            error = Retry if ending.code in settings.retry_codes else NoResult
+            raise error(exit_reason(ending.code, folder.stderr))
+        result: Any = (
+            printed_result(folder.stdout)
+            if settings.result is None
+            else filed_result(folder.path / settings.result)
+        )
+        return read_samples(result, run.count, self._terms.outputs)
+
+    def _sample(self, run: Run) -> tuple[Samples, float]:
+        """A run that leaves its trial pending is discarded, so that a fix can take effect."""
+        if self.stop.is_set():
+            raise Retry("the run was interrupted")
+        folder = run.folder
+        where = f"(see {folder.path.relative_to(self.root.parent)})"
+        try:
+            ending = folder.run(run.job, self.stop)
+        except OSError as error:
+            raise ResultError(f"{folder.path} cannot be used: {error}") from None
+        try:
+            samples = self.read(run, ending)
+        except NoResult as reason:
+            samples = read_samples(None, run.count, self._terms.outputs)
+            samples.error = str(reason)
+        except Retry as reason:
+            folder.discard()
+            raise Retry(f"{reason} {where}") from None
+        except ResultError as error:
+            folder.discard()
+            raise ResultError(f"{run.label}: {error} {where}") from None
+        if samples.error:
+            samples.error += f" {where}"
+            if self._terms.on_error == "stop":
+                folder.discard()
+                raise refusal_to_drop(run.label, samples.error)
+        return samples, ending.seconds

@@ -1,0 +1,39 @@
+"""`krigo run`: run a study's trials through its program."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from krigo.cli.arguments import AsJson
+from krigo.cli.errors import INTERRUPTED, STOPPED, explained
+
+
+@explained()
+def run(
+    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study's .toml file.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Run one trial, show what happens, record nothing.")
+    ] = False,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Trials to run at once, in place of the file's.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run the study's program until the budget is spent. Run it again to resume."""
+    from krigo.cli.programs.driver import account_in_words, run_study, try_trial
+    from krigo.cli.status import has_answer, status_data, status_in_words, to_json
+    from krigo.cli.studyfile import read_study_file
+
+    file = read_study_file(study)
+    if dry_run:
+        accounts = try_trial(file)
+        words = [*map(account_in_words, accounts), "Nothing was recorded in the study."]
+        typer.echo(to_json(accounts) if as_json else "\n\n".join(words))
+        raise typer.Exit(STOPPED if any(account["error"] for account in accounts) else 0)
+
+    opened, result = run_study(file, workers or file.settings.workers)
+    typer.echo(to_json(status_data(opened, result)) if as_json else status_in_words(opened, result))
+    if result.stop_reason == "interrupted":
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(0 if has_answer(result) else STOPPED)

@@ -1,0 +1,82 @@
+"""How a study stands, in words for people and as data for scripts."""
+
+import json
+import math
+from typing import Any, get_args
+
+from krigo.optimize import Optimum
+from krigo.ranking import Ranking
+from krigo.study import Study
+from krigo.study.trial import Status
+
+_FAILURES_SHOWN = 5
+
+
+def has_answer(result: Optimum | Ranking) -> bool:
+    if isinstance(result, Optimum):
+        return result.params is not None
+    trials = result.trials
+    return set(trials["alternative"][trials["status"] == "ok"]) == set(result.alternatives)
+
+
+def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
+    statuses = result.trials.drop_duplicates("id")["status"].tolist()
+    data = {
+        "goal": study.goal.identity["kind"],
+        "objective": study.goal.identity["objective"],
+        "budget": study.budget,
+        "spent": study.spent,
+        "stop_reason": result.stop_reason,
+        "trials": {status: statuses.count(status) for status in get_args(Status)},
+        "failures": _failures(result),
+    }
+    if isinstance(result, Optimum):
+        interval = None if result.params is None else result.interval
+        return data | {"params": result.params, "value": result.value, "interval": interval}
+    answered = has_answer(result)
+    return data | {
+        "samples": result.samples,
+        "shares": result.shares.to_dict() if answered else None,
+        "expected_loss": result.expected_loss if answered else None,
+        "error_probability": result.error_probability if answered else None,
+    }
+
+
+def status_in_words(study: Study[Any], result: Optimum | Ranking) -> str:
+    lines = [repr(result)]
+    if study.budget is not None:
+        pending = len(study.pending)
+        awaited = f", with {pending} pending trial{'s' * (pending > 1)}" if pending else ""
+        lines += ["", f"Budget: {study.spent:,.10g} of {study.budget:,} used{awaited}"]
+    if failures := _failures(result):
+        shown = failures[-_FAILURES_SHOWN:]
+        lines += ["", f"Failures (the last {len(shown)} of {len(failures)}):"]
+        for failure in shown:
+            # The gist of a traceback is in its last line.
+            reason = failure["error"].rpartition("\n")[2]
+            lines.append(f"  trial {failure['id']} {failure['status']}: {reason}")
+    return "\n".join(lines)
+
+
+def to_json(data: Any) -> str:
+    """Strict JSON, in which a number that is not finite is null."""
+    return json.dumps(_finite(data), indent=2, allow_nan=False)
+
+
+def _failures(result: Optimum | Ranking) -> list[dict[str, Any]]:
+    trials = result.trials.drop_duplicates("id")
+    # The reason is the last column, whose name gives way to a variable or output called "error".
+    each = zip(trials["id"].tolist(), trials["status"], trials.iloc[:, -1], strict=True)
+    return [
+        {"id": number, "status": status, "error": error}
+        for number, status, error in each
+        if status in ("failed", "lost")
+    ]
+
+
+def _finite(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _finite(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_finite(value) for value in data]
+    return None if isinstance(data, float) and not math.isfinite(data) else data
