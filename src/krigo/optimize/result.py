@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -190,6 +191,17 @@ class Optimum:
         from krigo.plots.optimize import plot_optimum
 
         return plot_optimum(self, kind, **options)
+
+    def report(self, path: str | PathLike[str], *, title: str | None = None) -> None:
+        """Write a self-contained HTML report. Its title is the file's name unless one is given."""
+        from krigo.report.page import write_report
+
+        write_report(self, path, title)
+
+    def _repr_html_(self) -> str:
+        from krigo.report.markup import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         return summary(self)

@@ -1,6 +1,7 @@
 """`Ranking`: which alternative is best where, and how sure that is."""
 
 from functools import cached_property
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -125,13 +126,24 @@ class Ranking:
         return pd.concat(frames, ignore_index=True)
 
     def plot(self, kind: str = "map", **options: Any) -> "Figure":
-        """Draw the "map" of winners, the rule's "score", the "order" of sampling or the "loss".
+        """Draw the "map" of winners, the rule's "score", the "order" of sampling, "loss" or "fit".
 
         `variables=` names one or two to draw, `at=` fixes the others, and `ax=` takes axes.
         """
         from krigo.plots.ranking import plot_ranking
 
         return plot_ranking(self, kind, **options)
+
+    def report(self, path: str | PathLike[str], *, title: str | None = None) -> None:
+        """Write a self-contained HTML report. Its title is the file's name unless one is given."""
+        from krigo.report.page import write_report
+
+        write_report(self, path, title)
+
+    def _repr_html_(self) -> str:
+        from krigo.report.markup import notebook_html
+
+        return notebook_html(self)
 
     def __repr__(self) -> str:
         state = f"stopped by: {self.stop_reason}" if self.stop_reason else "not finished"

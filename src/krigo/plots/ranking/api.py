@@ -6,6 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from krigo.plots.ranking.fit import plot_fit
 from krigo.plots.ranking.maps import plot_map
 from krigo.plots.ranking.progress import plot_loss, plot_order
 from krigo.plots.ranking.samples import Samples
@@ -28,7 +29,8 @@ def plot_ranking(
         ranking: What `krigo.rank` returned.
         kind: "map" shows which alternative wins where: their means with 95% bands along one
             variable, or their regions over two. "score" shows where the rule would sample next,
-            "order" where it sampled in turn, and "loss" how the expected loss fell.
+            "order" where it sampled in turn, "loss" how the expected loss fell, and "fit" how well
+            the models predict each site from the others.
         variables: The variables to show. By default, the one or two that `at` leaves open, or
             else all. More than two get a panel each.
         at: Where to hold the variables that a map or score does not show. The default is
@@ -48,8 +50,10 @@ def plot_ranking(
             canvas, legend = plot_order(ranking, view.names, samples, ax)
         case "loss":
             canvas, legend = plot_loss(ranking, ax), []
+        case "fit":
+            canvas, legend = plot_fit(ranking, ax)
         case _:
-            raise ValueError(f"kind must be 'map', 'score', 'order' or 'loss', got {kind!r}")
+            raise ValueError(f"kind must be 'map', 'score', 'order', 'loss' or 'fit', got {kind!r}")
     if legend:
         canvas.legend(legend)
     return canvas.figure

@@ -1,0 +1,29 @@
+"""From a result's words to HTML. Nothing here needs Matplotlib."""
+
+from base64 import b64encode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from krigo.optimize import Optimum
+from krigo.ranking import Ranking
+from krigo.report.content import Summary
+from krigo.report.optimum import summarize_optimum
+from krigo.report.ranking import summarize_ranking
+
+TEMPLATES = Environment(
+    loader=PackageLoader("krigo.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
+
+
+def summarize(result: Optimum | Ranking) -> Summary:
+    return summarize_optimum(result) if isinstance(result, Optimum) else summarize_ranking(result)
+
+
+def notebook_html(result: Optimum | Ranking) -> str:
+    """The answer and how sure it is, as a fragment for a notebook's cell."""
+    return TEMPLATES.get_template("notebook.html").render(summary=summarize(result))

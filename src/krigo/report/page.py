@@ -1,0 +1,46 @@
+"""The report as one file."""
+
+from datetime import date
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+
+from krigo.optimize import Optimum
+from krigo.ranking import Ranking
+from krigo.report.failures import group_failures
+from krigo.report.markup import TEMPLATES, summarize
+from krigo.report.pictures import picture_optimum, picture_ranking
+from krigo.report.trials import list_optimum, list_ranking
+from krigo.report.variables import ranges
+
+
+def write_report(result: Optimum | Ranking, path: str | PathLike[str], title: str | None) -> None:
+    path = Path(path)
+    # A slip of the hand must not replace a study or its file with a report.
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"a report's name must end in .html, and {str(path)!r} does not")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"there is no folder {str(path.parent)!r} to write the report in")
+
+    summary = summarize(result)
+    has_model = summary.fit is not None
+    if isinstance(result, Optimum):
+        sections = picture_optimum(result) if has_model else []
+        best = result._recommended
+        trials, left_out = list_optimum(result, best.trial if best else None)
+    else:
+        sections = picture_ranking(result) if has_model else []
+        trials, left_out = list_ranking(result)
+    page = TEMPLATES.get_template("page.html").render(
+        title=title or path.stem,
+        summary=summary,
+        sections=sections,
+        failures=group_failures(result.trials),
+        trials=trials,
+        left_out=left_out,
+        ranges=ranges(result.space),
+        version=version("krigo"),
+        today=date.today(),
+    )
+    # A program's output may hold bytes that were not text.
+    path.write_text(page, encoding="utf-8", errors="replace")

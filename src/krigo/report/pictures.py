@@ -1,0 +1,142 @@
+"""The pictures of a report, drawn by the results' own plots."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.collections import Collection
+
+from krigo.optimize import Optimum
+from krigo.ranking import Ranking
+from krigo.report.content import Picture, Section
+from krigo.report.variables import free_names
+from krigo.report.words import listed
+
+_MOST_PANELS = 6
+_MOST_MARKS = 300  # beyond which a bitmap is smaller
+_MOST_IN_TITLE = 8
+_PROBES = 500
+_LOW = 3.0  # inches, for a simple curve
+# Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
+_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+
+class _Wish(NamedTuple):
+    kind: str
+    caption: str
+    variables: Sequence[str] | None = None
+    height: float | None = None  # in inches
+
+
+def picture_optimum(optimum: Optimum) -> list[Section]:
+    name, free, found = optimum.objective, free_names(optimum.space), optimum.params is not None
+    course = [_Wish("values", "The result of each trial, in order.", height=_LOW)]
+    if found:
+        caption = f"The best {name} so far. A long level stretch means that gains have become rare."
+        course.insert(0, _Wish("progress", caption, height=_LOW))
+
+    model, variables, held = [], None, ""
+    if len(free) > 1:
+        caption = f"Which variables matter most for {name}, by the model."
+        model.append(_Wish("importance", caption, height=min(0.9 + 0.3 * len(free), 5.5)))
+    if len(free) > 2:
+        variables = [str(each) for each in optimum.importance.index if each in free][:_MOST_PANELS]
+        centre = "recommended settings" if found else "trial likeliest to be feasible"
+        held = f" Each panel moves one variable away from the {centre}."
+        held += f" These {len(variables)} of {len(free)} matter most." * (
+            len(free) > len(variables)
+        )
+    model.insert(0, _Wish("model", f"What the model expects of {name}.{held}", variables))
+    if optimum.limits:
+        caption = f"What it expects of {listed([*optimum.limits])}, and where all limits are met."
+        model.append(_Wish("limits", caption, variables and variables[:3]))
+    if (optimum.trials["status"] == "failed").any():
+        model.append(_Wish("failure", "Where trials are likely to fail.", variables))
+
+    fit = _Wish("fit", "The nearer the points lie to the line, the better the model predicts.")
+    return [
+        _section(optimum, "Progress", course),
+        _section(optimum, "The model", model),
+        _section(optimum, "How well the model predicts", [fit]),
+    ]
+
+
+def picture_ranking(ranking: Ranking) -> list[Section]:
+    free = free_names(ranking.space)
+    means = "Each alternative's mean. The strip along the foot shows the winner."
+    if len(free) > 2:
+        variables = _most_decisive(ranking, free)[:_MOST_PANELS]
+        held = "The other variables are held mid-range, or at their first choice."
+        caption = f"The winner over the two variables that change it most often. {held}"
+        maps = [_Wish("map", caption, variables[:2]), _Wish("map", f"{means} {held}", variables)]
+    else:
+        maps = [_Wish("map", "The winner at each input." if len(free) == 2 else means)]
+    loss = _Wish(
+        "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
+    )
+    fit = _Wish("fit", "About nine points in ten should lie within the shaded range.")
+    return [
+        _section(ranking, "The map of winners", maps),
+        _section(ranking, "Progress", [loss]),
+        _section(ranking, "How well the model predicts", [fit]),
+    ]
+
+
+def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:
+    """The variables, by how often drawing one afresh changes the winner."""
+    space, rng = ranking.space, np.random.default_rng(0)
+    x, other = space.sample(_PROBES, rng), space.sample(_PROBES, rng)
+    winners = ranking.choose(space.decode(x))
+
+    def changes(name: str) -> int:
+        moved = space.snap(np.where(np.isin(space.names, [name]), other, x))
+        return int((ranking.choose(space.decode(moved)) != winners).sum())
+
+    return sorted(names, key=changes, reverse=True)
+
+
+def _section(result: Optimum | Ranking, title: str, wishes: Sequence[_Wish]) -> Section:
+    pictures, notes = [], []
+    for wish in wishes:
+        try:
+            pictures.append(Picture(wish.caption, _draw(result, wish)))
+        except ValueError as refusal:  # such as a slice without a feasible point
+            notes.append(f"The {wish.kind} picture is left out: {refusal}.")
+    return Section(title, pictures, notes, any(wish.kind == "fit" for wish in wishes))
+
+
+def _draw(result: Optimum | Ranking, wish: _Wish) -> bytes:
+    options: dict[str, Any] = {"variables": wish.variables} if wish.variables else {}
+    with _unseen():
+        figure = result.plot(wish.kind, **options)
+        if wish.height:
+            figure.set_figheight(wish.height)
+        if wish.variables and len(result.space.names) > _MOST_IN_TITLE:
+            # A list of where all the others are held would crowd out the panels.
+            figure.suptitle("")
+            figure.axes[0].set_title("", loc="left")
+        for marks in figure.findobj(Collection):
+            if np.size(marks.get_offsets()) > 2 * _MOST_MARKS:
+                marks.set_rasterized(True)
+        file = io.BytesIO()
+        figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})
+    return _NOT_XML.sub(b" ", file.getvalue())
+
+
+@contextmanager
+def _unseen() -> Iterator[None]:
+    """Draw in the report's own style, show no window, and close what was opened."""
+    before = set(plt.get_fignums())
+    with plt.ioff(), plt.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        try:
+            yield
+        finally:
+            for number in set(plt.get_fignums()) - before:
+                plt.close(number)

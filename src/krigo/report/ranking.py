@@ -1,0 +1,110 @@
+"""A ranking's answer, and how sure it is, in plain words."""
+
+from itertools import groupby
+
+import numpy as np
+
+from krigo.ranking import Ranking
+from krigo.report import words
+from krigo.report.content import Answer, Figure, Summary, Table
+from krigo.report.fit import judge
+from krigo.report.trials import detail
+from krigo.report.variables import free_names
+from krigo.report.words import counted, listed, percent, rounded, shown
+from krigo.space import Choice, Real
+
+_POINTS = 2000
+_UNCLEAR = 0.25  # the chance of a wrong choice from which the headline is hedged
+_CERTAIN = 1e-9
+
+
+def summarize_ranking(ranking: Ranking) -> Summary:
+    question = (
+        f"Which of {listed(ranking.alternatives)} has the "
+        f"{'highest' if ranking.maximize else 'lowest'} mean, "
+        f"depending on {listed(free_names(ranking.space) or ranking.space.names)}?"
+    )
+    trials = ranking.trials
+    state = words.state(trials, ranking.stop_reason)
+    done = trials[trials["status"] == "ok"]
+    if done.empty:
+        return Summary(question, state, Answer(words.no_result(trials)))
+    samples = (
+        (done["replicates"] - done[detail(done, "dropped")]).groupby(done["alternative"]).sum()
+    )
+    if missing := [name for name in ranking.alternatives if name not in samples]:
+        headline = f"There is no answer yet: there are no results for {listed(missing)}."
+        return Summary(question, state, Answer(headline))
+    residual, sd = ranking.leave_one_out().iloc[:, -2:].to_numpy(float).T
+    counts = [int(samples[name]) for name in ranking.alternatives]
+    return Summary(question, state, _answer(ranking, counts), judge(residual / sd))
+
+
+def _answer(ranking: Ranking, samples: list[int]) -> Answer:
+    shares = ranking.shares.sort_values(ascending=False, kind="stable")
+    winners = [f"{name} on {percent(share)}" for name, share in shares.items() if share > 0]
+    if len(winners) == 1:
+        headline = f"{shares.index[0]} is the best choice everywhere."
+    else:
+        first = f"{shares.index[0]} is the best choice on {percent(shares.iloc[0])} of the inputs"
+        headline = f"{first}, {'and ' * (len(winners) == 2)}{listed(winners[1:], most=4)}."
+    chance = ranking.error_probability
+    if chance >= _UNCLEAR:
+        headline = f"The ranking is not clear yet. As a best guess, {headline}"
+    # No number of samples proves a choice right, even where the chance underflows to zero.
+    wrong = percent(max(chance, _CERTAIN))
+    loss = f"{ranking.expected_loss:.2g}" if chance > _CERTAIN else "almost 0"
+    figures = [
+        Figure("Chance of a wrong choice", wrong, "averaged over the inputs"),
+        Figure("Expected loss", loss, "in the results' own units"),
+        Figure("Samples", f"{ranking.samples:,}", "on which the answer rests"),
+    ]
+    certainty = (
+        f"At an input picked at random, the chance that another alternative is really better is "
+        f"{wrong}. Following this answer costs {loss} on average, compared with always knowing "
+        "the best. The doubt is greatest where two alternatives are close."
+    )
+    cautions = []
+    if ranking.dropped:
+        dropped = counted(ranking.dropped, "failed sample")
+        cautions.append(f"The answer leaves out {dropped}, which may bias it.")
+    return Answer(headline, figures, _table(ranking, samples), certainty, cautions)
+
+
+def _table(ranking: Ranking, samples: list[int]) -> Table:
+    columns = [
+        ("Alternative", ranking.alternatives, False),
+        ("Best on", [percent(share) for share in ranking.shares], True),
+        ("Samples", [f"{count:,}" for count in samples], True),
+    ]
+    if len(free := free_names(ranking.space)) == 1:
+        columns.insert(1, (f"Choose it when {free[0]} is", _territories(ranking, free[0]), False))
+    header, cells, numeric = zip(*columns, strict=True)
+    return Table(header, list(zip(*cells, strict=True)), numeric)
+
+
+def _territories(ranking: Ranking, name: str) -> list[str]:
+    """Where each alternative wins along the only variable."""
+    space, variable = ranking.space, ranking.space.variables[name]
+    points = space.decode(np.unique(space.sample(_POINTS, np.random.default_rng(0)), axis=0))
+    chosen = list(zip(ranking.choose(points), list(points[name]), strict=True))
+    places: dict[str, list[str]] = {alternative: [] for alternative in ranking.alternatives}
+    if isinstance(variable, Choice):
+        for winner, value in chosen:
+            places[winner].append(str(value))
+        return [listed(own) or "never" for own in places.values()]
+
+    stretches = [(w, [v for _, v in run]) for w, run in groupby(chosen, key=lambda pair: pair[0])]
+    for i, (winner, values) in enumerate(stretches):
+        if isinstance(variable, Real) and variable.step is None:
+            # Neighbours share their boundary, which is known to a fraction of the range at best.
+            ends = (
+                values[0] if i else variable.low,
+                stretches[i + 1][1][0] if i + 1 < len(stretches) else variable.high,
+            )
+            span = variable.high - variable.low
+            texts = [rounded(end, (end if variable.log else span) / 10) for end in ends]
+        else:
+            texts = [shown(values[0]), shown(values[-1])]
+        places[winner].append(" to ".join(dict.fromkeys(texts)))
+    return [listed(own) or "never" for own in places.values()]

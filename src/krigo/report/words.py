@@ -1,0 +1,78 @@
+"""Numbers and lists as a reader would write them."""
+
+import math
+from collections.abc import Sequence
+
+import pandas as pd
+
+_STOPS = {
+    None: "The study is not finished.",
+    "budget": "The budget is used up.",
+    "exhausted": "Every possible point has been tried.",
+    "tolerance": "The study reached the accuracy asked for.",
+    "interrupted": "The study was interrupted.",
+}
+
+
+def shown(value: object) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else str(value)
+    if math.isnan(value):
+        return ""
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
+
+
+def rounded(value: float, margin: float) -> str:
+    """A value, with no more digits than two of its margin of error."""
+    if not 0 < margin < math.inf:
+        return shown(value)
+    decimals = 1 - math.floor(math.log10(margin))
+    if abs(decimals) <= 6:
+        return f"{round(value, decimals):z,.{max(decimals, 0)}f}"
+    digits = decimals + 1 + math.floor(math.log10(max(abs(value), margin)))
+    return f"{value:.{min(digits, 12)}g}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to all or nothing."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1:
+        return "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Sequence[str], most: int = 6) -> str:
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def band(low: float, high: float) -> str:
+    if math.isinf(low):
+        return f"at most {shown(high)}"
+    return f"at least {shown(low)}" if math.isinf(high) else f"{shown(low)} to {shown(high)}"
+
+
+def state(trials: pd.DataFrame, stop_reason: str | None) -> str:
+    """How many trials there are, what became of them, and whether more are to come."""
+    counts = trials.drop_duplicates("id")["status"].value_counts()
+    total = counted(int(counts.sum()), "trial")
+    if set(counts.index) - {"ok"}:
+        parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.items()]
+        total += f": {listed(parts)}"
+    return f"{total}. {_STOPS.get(stop_reason, f'The study stopped ({stop_reason}).')}"
+
+
+def no_result(trials: pd.DataFrame) -> str:
+    """Why a study without a single result has none."""
+    statuses = set(trials["status"])
+    if statuses & {"failed", "lost"}:
+        return "There is no answer yet: no trial has succeeded."
+    if "pending" in statuses:
+        return "There is no answer yet: the first trials are still pending."
+    return "There is no answer yet: the study has no results."
