@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
+from krigo.cli.arguments import StudyPath
 from krigo.cli.errors import explained
 
 
 @explained()
 def report(
-    study: Annotated[Path, typer.Argument(help="A study's .toml or .krigo file.")],
+    study: StudyPath,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="The file to write; by default, beside the study."),
