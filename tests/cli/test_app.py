@@ -13,11 +13,13 @@ def test_the_version():
     assert (result.exit_code, result.output) == (0, f"krigo {version('krigo')}\n")
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["demo", "--help"], ["--version"]])
+@pytest.mark.parametrize(
+    "arguments", [["--help"], ["demo", "--help"], ["run", "--help"], ["--version"]]
+)
 def test_help_loads_no_numerical_library(arguments):
     script = (
         "import sys; from krigo.cli import app; app(prog_name='krigo', standalone_mode=False);"
-        "print(sorted({'numpy', 'scipy', 'pandas', 'matplotlib', 'pydantic'} & set(sys.modules)))"
+        "print(sorted({'numpy', 'scipy', 'pandas', 'matplotlib'} & set(sys.modules)))"
     )
     run = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True

@@ -1,17 +1,33 @@
 """The `krigo` command.
 
 Each command has a module, and imports the numerical libraries only when it runs, so that `--help`
-answers at once. To add one, write a function under `@explained()` from `krigo.cli.errors`, import it
-here, and give it a line `app.command()(function)` below; `--help` lists them in that order.
+answers at once. To add one, write a function under `@explained()` from `krigo.cli.errors`, import
+it here, and give it a line `app.command()(function)` below; `--help` lists them in that order.
 """
 
 from typing import Annotated
 
 import typer
 
+from krigo.cli.ask import ask
 from krigo.cli.demo import demo
+from krigo.cli.export import export
+from krigo.cli.init import init
+from krigo.cli.predict import predict
+from krigo.cli.report import report
+from krigo.cli.run import run
+from krigo.cli.show import show
+from krigo.cli.tell import tell
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(init)
+app.command()(run)
+app.command()(show)
+app.command()(predict)
+app.command()(export)
+app.command()(report)
+app.command()(ask)
+app.command()(tell)
 app.command()(demo)
 
 
