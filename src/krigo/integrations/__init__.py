@@ -1,0 +1,1 @@
+"""krigo inside other tools. Each module needs the package that it is named after."""

@@ -1,0 +1,126 @@
+import math
+import pickle
+
+import optuna
+import pytest
+from optuna.testing import pytest_samplers as suite
+
+from krigo.integrations.optuna import Sampler
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class TestOptunasOwnSuite(
+    suite.BasicSamplerTestCase, suite.RelativeSamplerTestCase, suite.SingleOnlySamplerTestCase
+):
+    @pytest.fixture
+    def sampler(self):
+        return lambda: Sampler(seed=0)
+
+
+def bowl(trial):
+    return (trial.suggest_float("x", -2, 2) - 0.3) ** 2
+
+
+def optimized(objective, count, seed=0, **options):
+    study = optuna.create_study(sampler=Sampler(seed=seed), **options)
+    study.optimize(objective, count, catch=ZeroDivisionError)
+    return study
+
+
+def mirrored(study):
+    """What the model knows when the next trial starts."""
+    bowl(study.ask())
+    return study.sampler._mirror.study.trials[:-1]
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_it_homes_in(direction, sign):
+    study = optimized(lambda trial: sign * bowl(trial), 10, direction=direction)
+    assert study.best_params["x"] == pytest.approx(0.3, abs=0.02)
+
+
+def test_a_seed_decides_the_trials():
+    first, again, other = ([t.params for t in optimized(bowl, 5, s).trials] for s in (0, 0, 1))
+    assert first == again != other
+
+
+def test_one_study_follows_every_kind_of_parameter_under_any_name():
+    def objective(trial):
+        trial.suggest_categorical("alternative", [None, True, 1, math.nan, "a"])
+        trial.suggest_int("huge", 0, 2**62)
+        size = trial.suggest_int("seed", 1, 99, log=True) + trial.suggest_int("X", 0, 9, step=3)
+        rate = trial.suggest_float("value", 1e-3, 1, log=True)
+        return size * rate + trial.suggest_float("x", 0.1, 0.7, step=0.2)
+
+    study = optimized(objective, 2)
+    model = study.sampler._mirror.study
+    study.optimize(objective, 7)
+    assert study.sampler._mirror.study is model
+    assert model.space.dimension == 5
+    assert list(model.trials["value"][:-1]) == [trial.value for trial in study.trials[:-1]]
+    assert list(model.trials["origin"]).count("added") == 1
+
+
+def test_failed_pruned_and_infinite_trials_are_places_to_avoid():
+    def objective(trial):
+        value = bowl(trial)
+        if trial.number == 1:
+            trial.report(-5.0, 0)
+            raise optuna.TrialPruned
+        return 1 / 0 if trial.number == 2 else {3: math.nan, 4: math.inf}.get(trial.number, value)
+
+    assert list(mirrored(optimized(objective, 6))["status"]) == ["ok", *["failed"] * 4, "ok"]
+
+
+def test_running_trials_keep_apart_and_may_finish_in_any_order():
+    study = optimized(bowl, 5)
+    trials = [study.ask() for _ in range(3)]
+    values = [bowl(trial) for trial in trials]
+    study.tell(trials[2], values[2])
+    assert len(set(values)) == 3
+    assert list(mirrored(study)["status"][5:]) == ["pending", "pending", "ok"]
+
+
+def test_enqueued_values_are_learned_as_they_were_run():
+    def objective(trial):
+        return bowl(trial) + trial.suggest_float("y", 0, 1)
+
+    study = optimized(objective, 1)
+    study.enqueue_trial({"x": 0.25, "y": 0.5})
+    study.enqueue_trial({"x": 1.5})
+    study.optimize(objective, 2)
+    known = mirrored(study).query("status == 'ok'")[["x #1", "y #2", "value"]]
+    assert known.to_numpy().tolist() == [[*t.params.values(), t.value] for t in study.trials[:3]]
+
+
+def test_what_is_not_shared_is_left_to_chance():
+    def objective(trial):
+        return bowl(trial) + 1e-6 * trial.suggest_float(f"y{trial.number // 2 % 2}", 0, 1)
+
+    study = optimized(objective, 11)
+    assert study.sampler._mirror.study.space.dimension == 1
+    assert study.best_params["x"] == pytest.approx(0.3, abs=0.02)
+
+
+def test_hyperband_brackets_share_the_model():
+    def objective(trial):
+        trial.report(value := bowl(trial), 0)
+        trial.should_prune()
+        return value
+
+    pruner = optuna.pruners.HyperbandPruner(max_resource=9)
+    study = optimized(objective, 6, pruner=pruner, study_name="brackets")
+    assert list(mirrored(study)["value"]) == [trial.value for trial in study.trials[:6]]
+
+
+def test_a_pickled_study_goes_on_from_its_trials():
+    study = pickle.loads(pickle.dumps(optimized(bowl, 3)))
+    assert list(mirrored(study)["value"]) == [trial.value for trial in study.trials[:3]]
+
+
+def test_a_sampler_forgets_one_study_for_the_next():
+    sampler = optimized(bowl, 4, study_name="same").sampler
+    study = optuna.create_study(sampler=sampler, study_name="same")
+    study.optimize(bowl, 1)
+    assert list(mirrored(study)["value"]) == [study.best_value]
