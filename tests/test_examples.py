@@ -47,3 +47,13 @@ def test_the_gas_store_buys_low_and_sells_high(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert "price of 2.0: inject" in printed
     assert "price of 4.5: withdraw" in printed
+
+
+def test_the_help_desk_needs_more_staff_as_calls_come_faster(monkeypatch, capsys):
+    ranking = run_example("staffing.py", monkeypatch, "--budget", "240", "--workers", "2")
+
+    quiet, busy = ranking.choose({"rate": [4.5, 16.0]})
+    assert quiet.startswith("two")
+    assert busy == "four agents"
+    assert ranking.trials["replicates"].sum() == 240
+    assert "16 calls an hour: four agents" in capsys.readouterr().out
