@@ -7,7 +7,10 @@ from krigo.cli.errors import explained
 @explained()
 def export(study: StudyPath, output: SheetPath = None) -> None:
     """Write every trial as a table, pending ones too."""
-    from krigo.cli.sheets import write_sheet
+    from krigo.cli.sheets import check_replaceable, label_choices, write_sheet
     from krigo.cli.studyfile import read_study
 
-    write_sheet(read_study(study).trials, output)
+    opened = read_study(study)
+    if output is not None:
+        check_replaceable(output, opened)
+    write_sheet(label_choices(opened.trials, opened.space), output)

@@ -29,7 +29,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict the result, or the best alternative, for each row of a table of inputs."""
-    from krigo.cli.sheets import read_points, write_sheet
+    from krigo.cli.sheets import label_choices, read_points, write_sheet
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_study
     from krigo.optimize import Optimum
@@ -46,7 +46,7 @@ def predict(
     if as_json:
         typer.echo(to_json(table.to_dict("records")))
     else:
-        write_sheet(table, output)
+        write_sheet(label_choices(table, opened.space), output)
 
 
 def _values(optimum: Optimum, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:

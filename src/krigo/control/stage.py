@@ -196,7 +196,7 @@ def _models(own: States, count: int, base: Base | None, samples: int) -> list[gp
 
     # The base pools many dates' samples, so its error is less than that of this date's alone.
     return [
-        gp.Model(labelled, trend=partial(trend, values), typical_signal=0.1 / samples)
+        gp.Model(labelled, trend=partial(trend, values), signal=(0.1 / samples, 2.0))
         for values in base(own.states)
     ]
 

@@ -24,7 +24,8 @@ class GP:
     """A Gaussian-process model of one surface. Whatever is left out is learned.
 
     Args:
-        kernel: "matern52", "matern32" or "squared-exponential".
+        kernel: "matern52", "matern32", "squared-exponential", or "auto" to take the last rather
+            than the first if the data clearly favour it.
         lengthscale: One for all variables, one for each in order, or some by name. That of a
             log variable is in units of its natural logarithm.
         bends: Whether a learned length scale may grow or shrink along its variable.
@@ -43,7 +44,7 @@ class GP:
     noise_sd: float | Callable[..., float] | Literal["auto", "constant", "varying"] = "auto"
 
     def __post_init__(self) -> None:
-        check_choice("kernel", self.kernel, FAMILIES)
+        check_choice("kernel", self.kernel, [*FAMILIES, "auto"])
         check_flag("bends", self.bends)
         lengths = self.lengthscale
         if isinstance(lengths, Mapping):

@@ -18,7 +18,6 @@ from krigo.gp.sites import Sites
 MOST_FITTED_SITES = 256
 # A line or a parabola across the cube with a spread of 1 has coefficients of about this variance.
 _SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
-_GOOD_ENOUGH = 0.05  # in log probability: far inside the hyperparameters' own uncertainty
 
 
 Start = Prior | Literal["typical"] | None
@@ -37,7 +36,8 @@ class Model:
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
     # The prior's guesses of two variances, relative to that of the samples.
     typical_noise: float = 1e-2
-    typical_signal: float = 1.0
+    signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm
+    precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
 
 
 def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
@@ -45,6 +45,8 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
 
     `fallback_spread` stands in for the scale of the values when all of them are equal.
     """
+    if model.family == "auto":
+        return _fit_likeliest(model, sites, start, fallback_spread)
     if isinstance(model.trend, str):
         trend: Field = Constant(float(np.median(sites.mean)))
     else:
@@ -76,6 +78,23 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
     judge = straight.solve(varying, judge)
     varying = _smooth(model, sites, *_residual_variances(judge, sites)) or varying
     return problem.solve(varying, judge)
+
+
+def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: float) -> Prior:
+    """Matérn-5/2, or on good evidence the squared exponential. A warm fit keeps its family."""
+    # With so little known, the surface may as well be all but flat under its noise.
+    rough = replace(model, family="matern52", signal=(0.3, 3.0))
+    smooth = replace(model, family="squared-exponential")
+    if isinstance(start, Prior):
+        own = smooth if start.kernel.family is FAMILIES[smooth.family] else rough
+        return fit(own, sites, start=start, fallback_spread=fallback_spread)
+    first = fit(rough, sites, start=start, fallback_spread=fallback_spread)
+    if not sites.spread():
+        return first
+    second = fit(replace(smooth, noise=first.noise), sites, start=first)
+    some = sites.thinned(2 * MOST_FITTED_SITES)
+    before, after = (log_evidence(prior.condition(some), some) for prior in (first, second))
+    return second if after > before + 1 else first
 
 
 def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
@@ -172,10 +191,11 @@ def _hyperprior(model: Model) -> tuple[Floats, Floats, Floats, Floats]:
     it, and may then be large, so its prior is narrow with heavy tails.
     """
     d = len(model.categorical)
-    # A polynomial trend may leave next to nothing to explain.
-    signal = [0.1, 3.0] if model.trend == "quadratic" else [model.typical_signal, 2.0]
+    signal = model.signal
+    if model.trend == "quadratic":  # it may leave next to nothing to explain
+        signal = 0.1, 3.0
     if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
-        signal = [10.0, 4.0]
+        signal = 10.0, 4.0
     table = np.array(
         [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
         + [[1.0, 0.3, 1e-3, 1e3]] * d  # e^bend
@@ -219,5 +239,5 @@ def _mode(likelihood: Likelihood, given: Floats, starts: list[Floats], model: Mo
     if free[-1] and freedom:
         for guess in starts:
             guess[-1] = np.log(scatter.sum() / freedom + 1e-300)
-    found = [descend(objective, guess, low, high, _GOOD_ENOUGH) for guess in starts]
+    found = [descend(objective, guess, low, high, model.precision) for guess in starts]
     return complete(min(found, key=lambda result: result[0])[1])

@@ -32,7 +32,7 @@ class Sites(NamedTuple):
         scatter = np.add.reduceat(scatter + size * (shifted - shift[group]) ** 2, first)
         return type(self)(x[first], total, mean[first] + shift, scatter)
 
-    def take(self, rows: Ints | Bools) -> Self:
+    def take(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(*(column[rows] for column in self))
 
     def joined(self, other: Self) -> Self:

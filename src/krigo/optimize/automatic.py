@@ -29,11 +29,12 @@ class Automatic:
         ending, step = _is_ending(turn), None
         if ending or (turn.index % 2 and turn.count > 3 * turn.search.space.free.sum() + 2):
             step = local_step(turn)
-        if step is None or step.gain < _POLISHED * turn.typical_range:
-            step = self._global_step(turn)
+        local, step = step, step or self._global_step(turn)
         negligible = _RESOLVED * turn.typical_range
         if step is not None and step.gain < negligible and not ending:
             step = step_elsewhere(turn, negligible) or step
+        if local is not None and step is local and local.gain < _POLISHED * turn.typical_range:
+            step = self._global_step(turn)
         return None if step is None else step.x
 
     def score(self, turn: Turn, outlook: Outlook) -> Score:

@@ -15,8 +15,9 @@ from krigo.optimize.acquisitions import Score, Term
 from krigo.optimize.turn import Step, Turn
 from krigo.optimize.warp import Warp
 
-_MOST_BASINS = 3
+_MOST_BASINS = 5
 _FEWEST_SITES = 3
+_MOST_SITES = 48  # of the best, and as many of the rest
 _CORRELATED = 0.1
 
 
@@ -57,33 +58,40 @@ def step_elsewhere(turn: Turn, negligible: float) -> Step | None:
     def resolved(x: Floats) -> Bools:
         return np.asarray(np.any([basin.holds(x) for basin in basins], axis=0))
 
+    outside = ~basins[0].holds(sites.x)
     for _ in range(_MOST_BASINS):
-        outside = ~resolved(sites.x)
         rivals = sites.take(outside & outlook.feasible)
         if len(rivals.x) < _FEWEST_SITES:
             return None
-        rivals = rivals.take(rivals.mean.argsort()[:4])
-        warp, posterior = _refit(turn, sites.take(outside), basins)
-        improvement = acquisitions.expected_improvement(float(warp(rivals.mean)[0]))
-        score = Score([Term(posterior, improvement), *outlook.feasibility.terms])
-        found = turn.search.best(score, rivals.x, turn.rng, lambda x: turn.taken(x) | resolved(x))
-        step = found and Step.of(*found, warp, rivals.mean[0])
-        if step is None or step.gain > negligible:
-            return step
-        basins.append(_Basin(rivals.x[:1], posterior.prior.kernel, objective.posterior, rim))
-    return None
+        rivals = rivals.take(rivals.mean.argsort())
+        basin = _Basin(rivals.x[:1], kernel, objective.posterior, rim)
+        # A minimum that several of its neighbours all but equal is resolved too.
+        level = rivals.x[rivals.mean < rivals.mean[0] + 10 * negligible]
+        if basin.near(level).sum() <= max(3, turn.search.space.free.sum()):
+            break
+        basins.append(basin)
+        outside &= ~basin.holds(sites.x)
+    else:
+        return None
+    warp, posterior = _refit(turn, sites.take(outside), basins)
+    improvement = acquisitions.expected_improvement(float(warp(rivals.mean)[0]))
+    score = Score([Term(posterior, improvement), *outlook.feasibility.terms])
+    found = turn.search.best(score, rivals.x[:4], turn.rng, lambda x: turn.taken(x) | resolved(x))
+    return found and Step.of(*found, warp, rivals.mean[0])
 
 
 def _refit(turn: Turn, sites: gp.Sites, basins: list[_Basin]) -> tuple[Warp, gp.Posterior]:
     """A GP of these sites, in which each resolved minimum is as bad as the worst of them."""
     centres = np.concatenate([basin.centre for basin in basins])
     filled = gp.Sites.from_samples(centres, np.full(len(centres), sites.mean.max()))
-    sites = sites.joined(filled)
+    sites = sites.take(sites.mean.argsort())
+    best, rest = sites.take(slice(_MOST_SITES)), sites.take(slice(_MOST_SITES, None))
+    sites = best.joined(rest.thinned(_MOST_SITES)).joined(filled)
     warp = Warp(origin=float(sites.mean.min())).standardising(sites)
     sites = warp.apply(sites)
     model = turn.outlook.surrogate.objective.fit.model
     model = replace(model, family="matern52", bends=False, trend="constant")
     posterior = gp.fit(model, sites, start="typical").condition(sites)
-    for x in turn.outlook.stand_ins[-gp.MOST_FITTED_SITES :]:
+    for x in turn.outlook.stand_ins[-_MOST_SITES:]:
         posterior = posterior.updated(x, None)
     return warp, posterior

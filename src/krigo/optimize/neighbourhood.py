@@ -85,7 +85,9 @@ def neighbourhood(space: Space, objective: Surface, centre: Floats) -> Neighbour
         return Neighbourhood(evidence, frame, warp, model, posterior)
 
     frame = frame.around(x)
-    plain = gp.Model(np.zeros(k, dtype=bool), bends=False, noise="constant", typical_noise=1e-6)
+    plain = gp.Model(
+        np.zeros(k, dtype=bool), bends=False, noise="constant", typical_noise=1e-6, precision=0.3
+    )
     linear, log = (
         Warp("linear", least, span),
         Warp("log", least, np.median(values).item() - least or span),

@@ -56,20 +56,25 @@ class Optimum:
         self.stop_reason = stop_reason
         self._recommender, self._terms, self._history = recommender, terms, history
 
+    @cached_property
+    def recommended(self) -> Point | None:
+        """The best point by the goal's criterion."""
+        return self.best(self._recommender.criterion, self._recommender.alpha)
+
     @property
     def params(self) -> Params | None:
         """The recommended point, or None if no point is known to be feasible."""
-        return self._recommended and self._recommended.params
+        return self.recommended and self.recommended.params
 
     @property
     def value(self) -> float:
         """The objective at the recommended point; NaN if there is none."""
-        return self._recommended.value if self._recommended else math.nan
+        return self.recommended.value if self.recommended else math.nan
 
     @property
     def interval(self) -> tuple[float, float]:
         """A 90% interval for `value`."""
-        return self._recommended.interval if self._recommended else (math.nan, math.nan)
+        return self.recommended.interval if self.recommended else (math.nan, math.nan)
 
     @property
     def deterministic(self) -> bool:
@@ -222,10 +227,6 @@ class Optimum:
         if self._surrogate is None:
             raise ValueError("there is no model yet: no run has given a value")
         return self._surrogate
-
-    @cached_property
-    def _recommended(self) -> Point | None:
-        return self.best(self._recommender.criterion, self._recommender.alpha)
 
     def _point(self, pick: Pick) -> Point:
         surrogate, sign = self._final, self._planner.sign

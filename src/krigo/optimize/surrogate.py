@@ -65,7 +65,9 @@ class Modeller:
     ) -> None:
         self.log = RunLog(space, tuple(output.name for output in outputs), sign)
         self._space, self._outputs, self._most_sites = space, outputs, most_sites
-        self._default = gp.Model(space.categorical, noise="constant", typical_noise=_NO_NOISE)
+        self._default = gp.Model(
+            space.categorical, noise="constant", typical_noise=_NO_NOISE, precision=0.2
+        )
         self._noisy = gp.Model(space.categorical, typical_noise=_SOME_NOISE)
         self._refits: dict[int, gp.Refits[Fit | None]] = {}
 
@@ -102,7 +104,7 @@ class Modeller:
         if which not in self._refits:
             self._refits[which] = gp.Refits(partial(self._refit, which), 1)
         model, warps, sites = self._problem(runs, which)
-        fit = self._refits[which](gp.round_down(len(runs), 5))
+        fit = self._refits[which](gp.round_down(len(runs), 4))
         fit = fit or fit_surface(model, warps, sites, None, compare=False)
         exact = self._outputs[which].exact if which >= 0 else False
         return Surface(warps[fit.warp], fit, warps[fit.warp].apply(sites), exact)

@@ -31,6 +31,7 @@ from krigo.study import Terms, check_sites
 
 T = TypeVar("T")
 
+_LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES = 100
 _MOST_PAIRED = 20  # there is a model for each pair
 
@@ -112,7 +113,7 @@ class Rank:
             check_positive(f"the cost of {name!r}", cost)
         for gamma in self._each("gamma", self.gamma, 1.0).values():
             check_between("gamma", gamma, 0, math.inf)
-        if not all(isinstance(m, GP) for m in self._each("models", self.models, GP()).values()):
+        if not all(isinstance(m, GP) for m in self._each("models", self.models, _LEARNED).values()):
             raise TypeError(f"models must be a GP or a dict of them, not {self.models!r}")
 
     @property
@@ -133,7 +134,7 @@ class Rank:
         }
 
     def to_data(self, space: Space) -> dict[str, Any]:
-        models = self._each("models", self.models, GP())
+        models = self._each("models", self.models, _LEARNED)
         return vars(self) | {
             "weights": stored_weights(space, self.weights),
             "costs": self.terms.costs,
@@ -154,7 +155,7 @@ class Rank:
         costs = np.array(list(terms.costs.values()), dtype=float)
         task = Task(
             self._surfaces(space),
-            domain_of(space, self.weights),
+            domain_of(space, self.weights, crowd_edges=self.rule == "integrated"),
             self._pace(space, budget, costs),
             tuple(costs.tolist()),
             math.inf if budget is None else budget,
@@ -174,14 +175,14 @@ class Rank:
         return {name: given.get(name, default) for name in self.alternatives}
 
     def _surfaces(self, space: Space) -> Surfaces:
-        sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, GP())
+        sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)
         if not self.paired:
             return Surfaces([model.encoded(space) for model in models.values()], sign)
         shared, *others = models.values()
         if any(other != shared for other in others):
             raise ValueError("with paired=True, models is one GP: that of each difference")
         pairs = list(combinations(range(len(models)), 2))
-        level = GP().encoded(space)
+        level = _LEARNED.encoded(space)
         return Differences([shared.encoded(space)] * len(pairs) + [level], sign, len(models), pairs)
 
     def _pace(self, space: Space, budget: int | None, costs: Floats) -> Pace:

@@ -17,12 +17,12 @@ _LARGEST_GRID = 2048
 _STORED_DRAWS = 4096
 
 
-def domain_of(space: Space, weights: Weights) -> Domain:
+def domain_of(space: Space, weights: Weights, *, crowd_edges: bool = False) -> Domain:
     if weights is None or callable(weights):
         density = None if weights is None else _density(weights, space)
         if (grid := space.grid(_LARGEST_GRID)) is not None:
             return Points.weighted(grid, density)
-        return Box(space, None if density is None else _per_encoded_unit(density, space))
+        return Box(space, density and _per_encoded_unit(density, space), crowd_edges)
     x = space.snap(space.encode(weights))
     x = x[space.feasible(x)]
     if not len(x):

@@ -17,7 +17,7 @@ def summarize_optimum(optimum: Optimum) -> Summary:
     state = words.state(optimum.trials, optimum.stop_reason)
     if not (optimum.trials["status"] == "ok").any():
         return Summary(question, state, Answer(words.no_result(optimum.trials)))
-    best = optimum._recommended
+    best = optimum.recommended
     return Summary(
         question, state, _answer(optimum, best) if best else _none(optimum), _fit(optimum)
     )

@@ -26,8 +26,7 @@ def write_report(result: Optimum | Ranking, path: str | PathLike[str], title: st
     has_model = summary.fit is not None
     if isinstance(result, Optimum):
         sections = picture_optimum(result) if has_model else []
-        best = result._recommended
-        trials, left_out = list_optimum(result, best.trial if best else None)
+        trials, left_out = list_optimum(result, result.recommended and result.recommended.trial)
     else:
         sections = picture_ranking(result) if has_model else []
         trials, left_out = list_ranking(result)

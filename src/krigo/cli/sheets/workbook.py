@@ -24,7 +24,7 @@ def is_workbook(path: Path) -> bool:
     if suffix in (".xls", ".xlsb", ".xlsm", ".ods", ".numbers"):
         raise SheetError(f"{path}: krigo has no {suffix} format; use .xlsx or .csv")
     if suffix == ".xlsx" and find_spec("openpyxl") is None:
-        raise SheetError(f"{path} needs openpyxl: pip install 'krigo[xlsx]', or use a .csv file")
+        raise SheetError(f"{path} needs openpyxl: pip install openpyxl, or use a .csv file")
     return suffix == ".xlsx"
 
 
