@@ -7,7 +7,7 @@ from harness import mean_and_error, over_seeds, print_header, print_row, print_s
 import krigo as kg
 from krigo import problems
 
-RUNS = {problems.toy: 200, problems.five_surfaces: 40, problems.epidemic: 30}
+RUNS = {problems.toy: 400, problems.five_surfaces: 40, problems.epidemic: 30}
 
 
 def run(make, seed):

@@ -8,6 +8,7 @@ from harness import print_header, print_row, print_setting
 from paper_table import FIXED, TOY
 
 import krigo as kg
+from krigo.gp import single_threaded
 
 PAPER = {"budget": 200, "models": FIXED, "initial": 10, "replicates": 1}
 CASES = {
@@ -38,4 +39,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with single_threaded():
+        main()

@@ -41,7 +41,7 @@ def cube(name, dimension, budget, means, draw):
 
 
 def queue():
-    """A faster server costs more. Time in an M/M/1 queue is exponential, and soars near full load."""
+    """Faster servers cost more. Time in an M/M/1 queue is exponential, and soars near full load."""
     means = [lambda x, s=speed: 1 / (s - 0.9 * x[0]) + 2 * (s - 1) for speed in (1.0, 1.3, 1.7)]
     return cube("queue", 1, 5000, means, lambda mean, _, rng, n: rng.exponential(mean, n))
 

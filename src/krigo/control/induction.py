@@ -66,7 +66,7 @@ def solve(
                     )
                 if archive:
                     archive.add(t, records[t])
-            show(problem.stages - t)
+            show(lambda: len(records))
     return Policy(problem, records, heading)
 
 

@@ -1,6 +1,7 @@
 """Learn what a model leaves open: the mode of the hyperparameters' posterior."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -39,12 +40,25 @@ class Model:
     signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm
     precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
 
+    @cached_property
+    def given(self) -> Prior | None:
+        """The prior, if there is nothing to learn."""
+        lengthscale, trend, noise = self.lengthscale, self.trend, self.noise
+        if lengthscale is None or np.isnan(lengthscale).any() or self.variance is None:
+            return None
+        if self.family not in FAMILIES or isinstance(trend, str) or isinstance(noise, str):
+            return None
+        kernel = Kernel(FAMILIES[self.family], Metric(lengthscale, self.categorical), self.variance)
+        return Prior(kernel, trend, noise)
+
 
 def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
     """Settle the hyperparameters, from an earlier fit, from "typical" values, or thoroughly.
 
     `fallback_spread` stands in for the scale of the values when all of them are equal.
     """
+    if model.given is not None:
+        return model.given
     if model.family == "auto":
         return _fit_likeliest(model, sites, start, fallback_spread)
     if isinstance(model.trend, str):
@@ -52,13 +66,14 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
     else:
         trend = model.trend
     sites = sites._replace(mean=sites.mean - trend(sites.x))
-    spread = sites.spread() or float(np.abs(sites.mean).max()) or fallback_spread
+    variation = sites.spread()
+    spread = variation or float(np.abs(sites.mean).max()) or fallback_spread
     problem = _Problem(model, sites.thinned(MOST_FITTED_SITES), trend, spread)
     if not isinstance(model.noise, str):
         return problem.solve(model.noise, start)
 
     freedom = sites.size - 1
-    if not sites.spread():
+    if not variation:
         # Nothing has varied yet, which is no proof that nothing can: suppose that one more
         # sample had come out a typical distance away.
         return problem.solve(Constant(spread**2 / (sites.size.sum() + 1)), start)

@@ -200,7 +200,7 @@ def _observe(
     view: View | JointView, covariance: Floats, point: int, mean: float | None, noise: float
 ) -> tuple[Floats, Floats, Floats]:
     # With r = c(points, x)/√(v(x) + τ²): m′ = m + r (y − m(x))/√(v(x) + τ²) and c′ = c − rrᵀ.
-    pivot = math.sqrt(view.variance[point] + noise + view.kernel.jitter)
+    pivot = math.sqrt(view.variance.item(point) + noise + view.kernel.jitter)
     row = covariance / pivot
-    shift = 0.0 if mean is None else (mean - view.mean[point]) / pivot
+    shift = 0.0 if mean is None else (mean - view.mean.item(point)) / pivot
     return row, view.mean + shift * row, np.maximum(view.variance - row * row, 0)

@@ -67,8 +67,9 @@ class Pool:
 
     def updated(self, observations: Sequence[Observation]) -> "Pool":
         """The pool after these observations too. Any at new points cost a fresh start."""
-        points = [_find(self.x, observation.x) for observation in observations]
-        if None in points:
+        found = [_find(self.x, observation.x) for observation in observations]
+        points = [point for point in found if point is not None]
+        if len(points) < len(found):
             x = self.x
             for observation in observations:
                 if _find(x, observation.x) is None:
@@ -77,7 +78,7 @@ class Pool:
         views = list(self.views)
         for point, observation in zip(points, observations, strict=True):
             for surface, mean, _ in self.surfaces.split(observation):
-                noise = self.noise[surface, point] / observation.size
+                noise = self.noise.item(surface, point) / observation.size
                 views[surface] = views[surface].updated(point, mean, noise)
         return Pool(self.draw, self.x, views, self.noise, (*self.seen, *observations))
 
@@ -93,15 +94,14 @@ class Pool:
         """The fall in expected loss from a trial of each surface at each point."""
         weight = self.draw.weight
         assert weight is not None
-        stakes = self.surfaces.sensitivity(*self.beliefs())
-        stakes[:, : len(weight)] *= weight
-        stakes[:, len(weight) :] = 0
+        if len(weight) < len(self.x):
+            weight = np.pad(weight, (0, len(self.x) - len(weight)))
+        stakes = weight * self.surfaces.sensitivity(*self.beliefs())
         each = zip(stakes, self.views, self.noise / replicates, strict=True)
         return np.array([view.variance_reduction(stake, noise) for stake, view, noise in each])
 
 
 def _find(points: Floats, x: Floats) -> int | None:
-    offsets = points - x
-    distances = np.einsum("ij,ij->i", offsets, offsets)
+    distances = np.add.reduce(np.abs(points - x), axis=1)
     nearest = int(distances.argmin())
-    return nearest if distances[nearest] < _SAME_SITE**2 else None
+    return nearest if distances.item(nearest) < _SAME_SITE else None

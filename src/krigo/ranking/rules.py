@@ -58,9 +58,10 @@ Rule = Callable[[Candidates], Floats]
 
 def gap_sur(c: Candidates) -> Floats:
     """The fall in the M-gap if one variance fell and the means stayed."""
-    # One case for a trial of each alternative, and a last one for no trial.
-    sampled = np.eye(len(c.mean), len(c.mean) + 1, dtype=bool)[:, :, None]
-    variance = np.where(sampled, c.next_variance[:, None], c.variance[:, None])
+    # One case for a trial of each alternative, on the diagonal, and a last one for no trial.
+    k = len(c.mean)
+    variance = c.variance[:, None].repeat(k + 1, axis=1)
+    variance.reshape(k * (k + 1), -1)[:: k + 2] = c.next_variance
     loss = statistics.m_gap(c.mean[:, None], variance)
     return np.asarray((loss[-1] - loss[:-1]) / c.cost)
 

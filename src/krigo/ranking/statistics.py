@@ -14,11 +14,13 @@ from krigo.arrays import Bools, Floats
 
 # Keeps 0/0 away from beliefs that are certain; its square root is still a normal number.
 TINY = 1e-280
+_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _NODES = np.concatenate([[-8, -6, -5, -4], np.linspace(-3.5, 3.5, 29), [4, 5, 6, 8]])
 
 
 def density(z: Floats) -> Floats:
-    return np.asarray(np.exp(-0.5 * np.minimum(np.abs(z), 37) ** 2) / math.sqrt(2 * math.pi))
+    z = np.minimum(np.abs(z), 37)  # beyond which it is subnormal, and slow
+    return np.exp(-0.5 * z * z - _LOG_ROOT_TWO_PI)
 
 
 def shortfall(gap: Floats, sd: Floats) -> Floats:

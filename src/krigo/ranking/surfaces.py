@@ -60,6 +60,10 @@ class Surfaces:
     def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
         """How fast the local loss grows with each surface's variance, given the beliefs."""
         # For a rival and the leader alike, dG(Δ, s)/d(s²) = φ(Δ/s)/2s.
+        if len(mean) == 2:  # the commonest case has just one contest, and is thrice as quick
+            sd = np.sqrt(variance[0] + variance[1] + statistics.TINY)
+            both = statistics.density((mean[0] - mean[1]) / sd) / (2 * sd)
+            return np.array([both, both])
         gap, sd, leads = statistics.contests(mean, variance)
         rivals = np.where(leads, 0, statistics.density(gap / sd) / (2 * sd))
         return np.where(leads, rivals.sum(0), rivals)
@@ -80,6 +84,8 @@ class Surfaces:
     def fit(self, sites: list[gp.Sites], earlier: list[Fit] | None) -> list[Fit]:
         if earlier is None:
             return self.fit_from([None] * len(sites), sites)
+        if all(model.given for model in self.models):
+            return earlier
         spread = _shared_spread(sites)
         return [
             # An alternative that is out of contention gains few samples, and needs no new fit.

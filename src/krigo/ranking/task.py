@@ -72,8 +72,10 @@ class Task:
             return self.surfaces.worth(pool.gain(replicates)[:, points], costs)
         mean, variance = pool.beliefs()
         gamma = np.array(self.gamma)[:, None] * math.sqrt(math.log(trials))
-        # Noise variances pass from surfaces to alternatives as the other variances do.
-        noise = self.surfaces.beliefs(pool.x, pool.means(), pool.noise)[1][:, points] / replicates
+        noise = pool.noise
+        if self.surfaces.together:  # it passes from pairs to alternatives as other variances do
+            noise = self.surfaces.beliefs(pool.x, pool.means(), noise)[1]
+        noise = noise[:, points] / replicates
         return self.rule(
             Candidates(
                 pool.x[points], mean[:, points], variance[:, points], noise, costs[:, None], gamma

@@ -91,4 +91,5 @@ class Goal(Protocol[R_co]):
 
 def how_many(cost: float, remaining: float, wanted: int) -> int:
     """How many of the wanted samples the rest of a budget pays for."""
-    return int(min(wanted, max(0, remaining / cost + 1e-9)))
+    affordable = remaining / cost + 1e-9
+    return wanted if affordable >= wanted else max(0, int(affordable))

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 @contextmanager
 def progress_bar(
     label: str, total: float | None, shown: bool | None
-) -> Iterator[Callable[[float], None]]:
-    """Yield a function that takes the amount done. `shown=None` shows it on a terminal only."""
+) -> Iterator[Callable[[Callable[[], float]], None]]:
+    """Yield a function to call with a way to find the amount done, which it uses only if shown."""
     if not (sys.stderr.isatty() if shown is None else shown):
         yield lambda done: None
         return
@@ -29,4 +29,4 @@ def progress_bar(
         redirect_stdout=sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda done: bar.update(task, completed=done)
+        yield lambda done: bar.update(task, completed=done())

@@ -1,5 +1,6 @@
 """Turn what a function returned, or a user told, into an outcome."""
 
+import math
 import reprlib
 import subprocess
 import traceback
@@ -62,9 +63,8 @@ def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Sample
             got = f"an array of shape {shape}" if shape else reprlib.repr(value)
             raise _wrong_form(f"the tuple {got}" if type(value) is tuple else got, count, required)
         samples.outputs[name] = numbers
-        finite = np.isfinite(numbers)
-        if not finite.all() and not samples.error:
-            samples.error = f"{name} is {np.ravel(value)[finite.argmin()]}"
+        if not (samples.error or _largest(numbers) < math.inf):
+            samples.error = f"{name} is {np.ravel(value)[np.isfinite(numbers).argmin()]}"
     for name, value in returned.items():
         if name not in required:
             is_note = value is None or isinstance(value, bool | np.bool_ | complex)
@@ -139,8 +139,8 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], terms: Terms) -> Outcom
 
 def _refuse_overflow(trial: Trial, samples: Sequence[Samples], objective: str) -> None:
     for alternative, part in zip(trial.alternatives, samples, strict=True):
-        size = abs(part.outputs[objective])
-        if not size.max() <= _LARGEST and np.isfinite(size[size > _LARGEST]).any():
+        values = part.outputs[objective]
+        if not _largest(values) <= _LARGEST and np.isfinite(values[abs(values) > _LARGEST]).any():
             raise ResultError(f"{describe(trial, alternative)}: a sample is beyond ±{_LARGEST:g}")
 
 
@@ -193,6 +193,11 @@ def _numbers(value: Any, count: int) -> Floats | None:
         return array.astype(float).reshape(count)
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def _largest(values: Floats) -> float:
+    """NaN if any is. Most trials have one sample, for which NumPy's reductions are slow."""
+    return abs(values.item()) if len(values) == 1 else float(abs(values).max())
 
 
 def _wrong_form(got: str, count: int, required: tuple[str, ...]) -> ResultError:

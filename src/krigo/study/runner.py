@@ -130,7 +130,7 @@ class Runner:
             _log.warning("Nothing was run: the study is already finished (%s).", reason)
         return reason
 
-    def _loop(self, show: Callable[[float], None]) -> None:
+    def _loop(self, show: Callable[[Callable[[], float]], None]) -> None:
         crew = self._crew
         while not self._interrupts.requested:
             if time.monotonic() >= self._deadline:
@@ -143,7 +143,7 @@ class Runner:
             if step == "done" and not crew.busy:
                 return
             self._receive(crew.collect(wait=step != "more"))
-            show(self._finished())
+            show(self._finished)
         self._receive(crew.collect(wait=False))
 
     def _advance(self) -> Literal["more", "wait", "done"]:
