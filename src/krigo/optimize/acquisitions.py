@@ -5,7 +5,7 @@ derivatives in m and in s. φ and Φ are the standard normal density and distrib
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,14 +14,14 @@ from scipy.special import erfcx, expit, log_ndtr
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.gp.normal import LOG_ROOT_TWO_PI
 
 Formula = Callable[[Floats, Floats], tuple[Floats, Floats | float, Floats | float]]
-
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+Band = tuple[gp.Posterior, float, float]  # a model, and the low and high that it must lie within
 
 
 def _log_density(z: Floats) -> Floats:
-    return -0.5 * z * z - _LOG_ROOT_TWO_PI
+    return -0.5 * z * z - LOG_ROOT_TWO_PI
 
 
 def expected_improvement(best: float, doubt: float = 1.0) -> Formula:
@@ -149,3 +149,8 @@ class Score:
             total += value
             gradient += (by_m * mean_slope.T + by_s / (2 * sd) * variance_slope.T).T
         return total, gradient
+
+
+def all_within(bands: Iterable[Band]) -> Score:
+    """The log probability that every model lies within its band."""
+    return Score([Term(posterior, within(low, high)) for posterior, low, high in bands])

@@ -9,8 +9,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
-from krigo.optimize import acquisitions
-from krigo.optimize.acquisitions import Formula, Score, Term
+from krigo.optimize.acquisitions import Band, Formula, Score, Term, all_within
 from krigo.optimize.surrogate import Surrogate
 
 Imputation = Literal["clipped", "mean", "worst", "best"]
@@ -32,7 +31,7 @@ class Outlook:
     surrogate: Surrogate
     imputation: Imputation
     posterior: gp.Posterior  # of the objective, with stand-ins for pending and failed runs
-    bands: list[tuple[gp.Posterior, float, float]]
+    bands: list[Band]  # of each limit, and last of failures if there are any
 
     @classmethod
     def of(cls, surrogate: Surrogate, imputation: Imputation, pending: Floats) -> Self:
@@ -66,7 +65,7 @@ class Outlook:
     @cached_property
     def feasibility(self) -> Score:
         """The log probability that a run succeeds and meets the limits."""
-        return Score([Term(model, acquisitions.within(*band)) for model, *band in self.bands])
+        return all_within(self.bands)
 
     def score(self, formula: Formula, *more: Term) -> Score:
         return Score([Term(self.posterior, formula), *self.feasibility.terms, *more])

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from krigo.arrays import Bools, Floats
-from krigo.optimize import acquisitions
-from krigo.optimize.acquisitions import Score, Term
+from krigo.optimize.acquisitions import all_within
 from krigo.optimize.outlook import Outlook
 from krigo.optimize.planner import Planner
 from krigo.optimize.runs import Runs
@@ -71,11 +70,11 @@ class Recommender:
         """As observed for outputs without noise, by their models under noise, or else by both."""
         runs = surrogate.runs
         feasible = runs.usable & self.planner.space.contains(runs.x)
-        for i, (model, *band) in enumerate(surrogate.bands()[: len(surrogate.outputs) - 1], 1):
+        for i, band in enumerate(surrogate.bands()[: len(surrogate.outputs) - 1], 1):
             output, exact = surrogate.outputs[i], surrogate.surfaces[i].exact
             if exact is not False:
                 feasible &= output.holds(runs.mean[:, i])
             if not exact:
-                log_chance = Score([Term(model, acquisitions.within(*band))])(runs.x)
+                log_chance = all_within([band])(runs.x)
                 feasible &= log_chance >= np.log(_SURE if exact is False else 0.5)
         return np.asarray(feasible)

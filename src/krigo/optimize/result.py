@@ -13,8 +13,8 @@ from scipy.special import ndtri
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice
-from krigo.optimize import acquisitions
-from krigo.optimize.acquisitions import Score, Term
+from krigo.gp.normal import NINETY
+from krigo.optimize.acquisitions import all_within
 from krigo.optimize.importance import total_effects
 from krigo.optimize.recommend import CRITERIA, Pick, Recommender
 from krigo.optimize.summary import summary
@@ -26,8 +26,6 @@ from krigo.study import History, Terms, index_of, trials_table, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_NINETY = float(ndtri(0.95))
 
 
 class Point(NamedTuple):
@@ -84,7 +82,7 @@ class Optimum:
     @property
     def noise_sd(self) -> float:
         """The sd of a single run near the best point, as far as the model can tell."""
-        objective = self._final.objective
+        objective = self._model.objective
         if objective.exact:
             return 0.0
         site = objective.sites.take(objective.sites.mean.argsort()[:1])
@@ -115,20 +113,20 @@ class Optimum:
     @cached_property
     def trace(self) -> pd.DataFrame:
         """For each finished run: the best observed and estimated values up to it, and times."""
-        return trace_table(self._recommender, self._state[0], self._history)
+        return trace_table(self._recommender, self._modeller, self._history)
 
     @cached_property
     def next_point(self) -> Params | None:
         """The point that would be run next."""
         with gp.single_threaded():
-            proposals = self._planner.propose(*self._state, 1)
+            proposals = self._planner.propose(self._modeller, self._pending, 1)
         return proposals[0][0] if proposals else None
 
     @cached_property
     def importance(self) -> "pd.Series[float]":
         """The share of the modelled objective's variation that involves each variable."""
         with gp.single_threaded():
-            effects = total_effects(self._final.objective.posterior.mean, self.space)
+            effects = total_effects(self._model.objective.posterior.mean, self.space)
         return pd.Series(effects, self.space.names, name="importance").sort_values(ascending=False)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
@@ -136,26 +134,26 @@ class Optimum:
         names = [self.objective, *self.limits]
         check_choice("output", output or self.objective, names)
         which = names.index(output or self.objective)
-        return self._frame(self._final.surfaces[which], points, 1 if which else self._planner.sign)
+        return self._frame(self._model.surfaces[which], points, 1 if which else self._planner.sign)
 
     def predict_failure(self, points: Table) -> Floats:
         """The probability that a run fails at each point."""
-        x, failure = self.space.encode(points), self._final.failure
+        x, failure = self.space.encode(points), self._model.failure
         if failure is None:
             return np.zeros(len(x))
         with gp.single_threaded():
-            return np.exp(Score([Term(failure.posterior, acquisitions.within(0, math.inf))])(x))
+            return np.exp(all_within([(failure.posterior, 0, math.inf)])(x))
 
     def predict_feasible(self, points: Table) -> Floats:
         """The probability that a run succeeds and meets every limit at each point."""
-        terms = [Term(model, acquisitions.within(*band)) for model, *band in self._final.bands()]
+        feasibility = all_within(self._model.bands())
         with gp.single_threaded():
-            return np.exp(Score(terms)(self.space.encode(points)))
+            return np.exp(feasibility(self.space.encode(points)))
 
     def predict_seconds(self, points: Table, quantile: float = 0.5) -> Floats:
         """How long a run typically takes at each point, or another quantile of our belief."""
         check_between("quantile", quantile, 1e-12, 1 - 1e-12)
-        modeller = self._state[0]
+        modeller = self._modeller
         with gp.single_threaded():
             if (run_time := modeller.run_time(modeller.log.count)) is None:
                 raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
@@ -164,20 +162,18 @@ class Optimum:
 
     def acquisition(self, points: Table) -> Floats:
         """The natural logarithm of the acquisition at each point."""
-        space = self._final.space
-        modeller, pending = self._state
+        space = self._model.space  # raises if there is no model yet
+        planner, modeller, pending = self._planner, self._modeller, self._pending
         with gp.single_threaded():
-            outlook = self._planner.outlook(modeller, pending)
+            outlook = planner.outlook(modeller, pending)
             score: Callable[[Floats], Floats] = outlook.feasibility
             if outlook.feasible.any():
-                score = self._planner.chooser.score(
-                    self._planner.turn(modeller, outlook, pending), outlook
-                )
+                score = planner.chooser.score(planner.turn(modeller, outlook, pending), outlook)
             return score(space.encode(points))
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each site's `value`, its prediction from the others, and their difference in sds."""
-        objective, sign = self._final.objective, self._planner.sign
+        objective, sign = self._model.objective, self._planner.sign
         with gp.single_threaded():
             residual, variance = objective.posterior.leave_one_out()
         value, predicted = sign * objective.warp.inverse(
@@ -212,27 +208,31 @@ class Optimum:
         return summary(self)
 
     @cached_property
-    def _state(self) -> tuple[Modeller, Floats]:
+    def _modeller(self) -> Modeller:
         # A new follower reads the runs in order of id, however they came in.
-        return self._planner.follower()(self._history), self._planner.awaited(self._history)
+        return self._planner.follower()(self._history)
+
+    @cached_property
+    def _pending(self) -> Floats:
+        return self._planner.awaited(self._history)
 
     @cached_property
     def _surrogate(self) -> Surrogate | None:
-        modeller = self._state[0]
         with gp.single_threaded():
-            return modeller.conclusion()
+            return self._modeller.conclusion()
 
     @property
-    def _final(self) -> Surrogate:
+    def _model(self) -> Surrogate:
+        """The surrogate, for the methods that have no answer without one."""
         if self._surrogate is None:
             raise ValueError("there is no model yet: no run has given a value")
         return self._surrogate
 
     def _point(self, pick: Pick) -> Point:
-        surrogate, sign = self._final, self._planner.sign
+        surrogate, sign = self._model, self._planner.sign
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
-        z = [0, -sign * _NINETY, sign * _NINETY]
+        z = [0, -sign * NINETY, sign * NINETY]
         value, low, high = (sign * surrogate.objective.quantiles(pick.x[None], z)[:, 0]).tolist()
         if pick.observed:
             value = sign * pick.score
@@ -241,7 +241,7 @@ class Optimum:
 
     def _frame(self, surface: Surface, points: Table, sign: float) -> pd.DataFrame:
         # Through a warp, the mean and sd are those of the normal law with the same middle 68%.
-        z = sign * np.array([0, -1, 1, -_NINETY, _NINETY])
+        z = sign * np.array([0, -1, 1, -NINETY, NINETY])
         with gp.single_threaded():
             mean, below, above, low, high = sign * surface.quantiles(
                 self.space.encode(points), z.tolist()

@@ -5,22 +5,20 @@ Symbols
     φ, Φ    the standard normal density and distribution
 """
 
-import math
-
 import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from krigo.arrays import Bools, Floats
+from krigo.gp.normal import LOG_ROOT_TWO_PI
 
 # Keeps 0/0 away from beliefs that are certain; its square root is still a normal number.
 TINY = 1e-280
-_LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 _NODES = np.concatenate([[-8, -6, -5, -4], np.linspace(-3.5, 3.5, 29), [4, 5, 6, 8]])
 
 
 def density(z: Floats) -> Floats:
     z = np.minimum(np.abs(z), 37)  # beyond which it is subnormal, and slow
-    return np.exp(-0.5 * z * z - _LOG_ROOT_TWO_PI)
+    return np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI)
 
 
 def shortfall(gap: Floats, sd: Floats) -> Floats:

@@ -1,16 +1,15 @@
 """A plain verdict on a model, from how it predicts each point when that point is left out."""
 
 import numpy as np
-from scipy.special import bdtr, ndtri
+from scipy.special import bdtr
 from scipy.stats import rankdata
 
 from krigo.arrays import Floats
+from krigo.gp.normal import FAR, NINETY
 from krigo.report.content import Verdict
 from krigo.report.words import counted
 
 _FEWEST = 10
-_NINETY = float(ndtri(0.95))
-_FAR = 3
 _WEAK = 0.5
 
 
@@ -24,10 +23,10 @@ def judge(z: Floats, agreement: float | None = None) -> Verdict:
             f"The check needs results at {_FEWEST} points, and has {count}.",
             is_warning=True,
         )
-    inside, far = int((abs(z) <= _NINETY).sum()), int((abs(z) > _FAR).sum())
+    inside, far = int((abs(z) <= NINETY).sum()), int((abs(z) > FAR).sum())
     evidence = (
         f"Each of {count:,} points was predicted from the others. {inside / count:.0%} fell within "
-        f"the model's 90% range, and {counted(far, 'point') if far else 'none'} lay over {_FAR} "
+        f"the model's 90% range, and {counted(far, 'point') if far else 'none'} lay over {FAR} "
         "standard deviations off."
     )
     if agreement is not None:

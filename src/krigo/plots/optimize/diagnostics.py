@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from krigo.gp.normal import FAR
 from krigo.plots.canvas import Canvas, Legend
 from krigo.plots.optimize.marks import RUN, Mark, Marks
 from krigo.plots.optimize.ruler import Ruler
@@ -11,8 +12,7 @@ from krigo.plots.palette import BLUE, GREY, RED
 from krigo.plots.text import literal
 
 _MOST_BARS = 25
-_SURPRISE = 3
-_OUTLIER = Mark(f"over {_SURPRISE} sd off", "D", RED)
+_OUTLIER = Mark(f"over {FAR} sd off", "D", RED)
 
 
 def plot_importance(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
@@ -43,7 +43,7 @@ def plot_fit(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     value, predicted, z = table.iloc[:, -3:].to_numpy(float).T
     canvas = Canvas.single(ax)
     (panel,) = canvas.panels
-    far = np.abs(z) > _SURPRISE
+    far = np.abs(z) > FAR
     legend = RUN.draw(panel, value[~far], predicted[~far])
     legend += _OUTLIER.draw(panel, value[far], predicted[far])
 

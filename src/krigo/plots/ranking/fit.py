@@ -2,15 +2,13 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtri
 
+from krigo.gp.normal import FAR, NINETY
 from krigo.plots.canvas import Canvas, Legend
 from krigo.plots.palette import BLUE, GREY, RED
 from krigo.plots.text import literal
 from krigo.ranking import Ranking
 
-_NINETY = float(ndtri(0.95))
-_SURPRISE = 3
 _GOLDEN = 0.618034
 
 
@@ -27,19 +25,19 @@ def plot_fit(ranking: Ranking, ax: Axes | None) -> tuple[Canvas, Legend]:
     if not canvas.borrowed:
         canvas.figure.set_figheight(max(3.0, 0.25 * len(surfaces)))
     (panel,) = canvas.panels
-    band = panel.axvspan(-_NINETY, _NINETY, color=GREY, alpha=0.18, linewidth=0)
+    band = panel.axvspan(-NINETY, NINETY, color=GREY, alpha=0.18, linewidth=0)
     legend: Legend = [("90% expected here", band)]
-    far = np.abs(z) > _SURPRISE
+    far = np.abs(z) > FAR
     for label, rows, colour, marker in [
         ("site", ~far, BLUE, "o"),
-        (f"over {_SURPRISE} sd off", far, RED, "D"),
+        (f"over {FAR} sd off", far, RED, "D"),
     ]:
         if rows.any():
             marks = panel.scatter(
                 z[rows], height[rows], 18, colour, marker=marker, alpha=0.7, linewidths=0, gid=label
             )
             legend.append((label, marks))
-    reach = 1.1 * max(_SURPRISE, np.abs(z).max())
+    reach = 1.1 * max(FAR, np.abs(z).max())
     panel.set_yticks(range(len(surfaces)), [literal(name) for name in surfaces])
     panel.set(
         xlabel="result less its prediction from the other sites, in sds",
