@@ -7,7 +7,7 @@ import numpy as np
 from krigo.arrays import Bools, Floats
 
 _ITERATIONS = 25
-_GOOD_ENOUGH = 1e-3  # a gain in a logarithm, so a tenth of a per cent
+GOOD_ENOUGH = 1e-3  # a gain in a logarithm, so a tenth of a per cent
 
 
 def ascend(
@@ -18,7 +18,7 @@ def ascend(
     *,
     project: Floats | None = None,
     allowed: Callable[[Floats], Bools] | None = None,
-    good_enough: float = _GOOD_ENOUGH,
+    good_enough: float = GOOD_ENOUGH,
 ) -> tuple[Floats, Floats]:
     """Climb within the unit cube, and return the points reached with their values.
 
