@@ -1,9 +1,10 @@
 """Gaussian-process regression on site summaries."""
 
 from krigo.gp.api import GP, FittedGP, field_of
-from krigo.gp.fitting import MOST_FITTED_SITES, Model, Start, condition, fit, log_evidence
+from krigo.gp.fitting import MOST_FITTED_SITES, condition, fit, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.metric import Metric
+from krigo.gp.model import Model, Start
 from krigo.gp.posterior import Constant, Field, JointView, Posterior, Prior, View
 from krigo.gp.schedule import Refits, round_down
 from krigo.gp.sites import Sites

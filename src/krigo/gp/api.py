@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_flag, check_positive
-from krigo.gp.fitting import Model, condition, fit
+from krigo.gp.fitting import condition, fit
 from krigo.gp.kernel import FAMILIES
+from krigo.gp.model import Model
 from krigo.gp.posterior import Constant, Field, Posterior
 from krigo.gp.sites import Sites
 from krigo.gp.threads import single_threaded
