@@ -1,7 +1,6 @@
 """`Study`: ask for trials, tell their results, and read the answer."""
 
 import secrets
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
@@ -15,12 +14,12 @@ from krigo.study.entries import Entry
 from krigo.study.goal import Goal, Strategy, check_sites
 from krigo.study.history import History
 from krigo.study.ledger import Ledger, Verdict
+from krigo.study.opening import open_store
+from krigo.study.options import RunOptions
 from krigo.study.past import Past, read_past, read_past_table, timed, unseen
 from krigo.study.reading import read_told
-from krigo.study.runner import Runner, RunOptions
+from krigo.study.runner import Runner
 from krigo.study.settings import (
-    check_same_study,
-    check_still_fits,
     goal_data,
     missing_functions,
     settings_of,
@@ -67,16 +66,8 @@ class Study(Generic[R]):
             return
         # All that can be refused has been by now, so a mistake leaves no file behind.
         given = settings_of(self.space, goal, budget, own_seed)
-        store = FileStore(path, create=True)
-        with store.writing() as change:
-            if store.settings:
-                stored = store.settings[-1][1]
-                check_same_study(stored, given, store.path)
-                check_still_fits(store.history.trials.values(), self.space, store.path)
-                given["seed"] = stored["seed"] if seed is None else own_seed
-            if not store.settings or given != stored:
-                change.settings.append((time.time(), given))
-        self._set_up(store, self.space, goal, budget, given["seed"])
+        store = open_store(path, self.space, given, keep_seed=seed is None)
+        self._set_up(store, self.space, goal, budget, store.settings[-1][1]["seed"])
 
     @classmethod
     def reopen(
