@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from krigo.ranking.books import SiteLog
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import krigo as kg
 from krigo.ranking.pool import Draw
-from krigo.ranking.surfaces import Ledger, Observation, Surfaces
+from krigo.ranking.surfaces import Observation, Surfaces
 
 SPACE = kg.Space({"x": (0.0, 1.0)})
 POINTS = np.linspace(0, 1, 15)[:, None]
@@ -21,7 +22,7 @@ def observation(x, alternatives, size, rng):
 def believe(observations, sign):
     models = [kg.GP(lengthscale=0.3, variance=1, mean=0, noise_sd=sd) for sd in (30, 50)]
     surfaces = Surfaces([model.encoded(SPACE) for model in models], sign)
-    samples = Ledger(surfaces)
+    samples = SiteLog(surfaces)
     for each in observations:
         samples.add(each)
     sites = samples.sites(len(observations))

@@ -16,8 +16,8 @@ from krigo.control.rollout import Course, Rule
 from krigo.control.sampler import Sampler, Stream, generator
 from krigo.ranking.differences import Differences
 from krigo.ranking.domain import Points
-from krigo.ranking.engine import RoundEngine
 from krigo.ranking.pace import Pace
+from krigo.ranking.rounds import RoundEngine
 from krigo.ranking.surfaces import Observation
 from krigo.ranking.task import Task
 from krigo.space import Taken

@@ -12,10 +12,11 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.ranking.books import SiteLog, Tally
 from krigo.ranking.domain import resample
 from krigo.ranking.pool import Pool
 from krigo.ranking.rules import NOT_ADAPTIVE
-from krigo.ranking.surfaces import Belief, Fit, Ledger, Observation
+from krigo.ranking.surfaces import Belief, Fit, Observation
 from krigo.ranking.task import CANDIDATES, HYPERCUBES, Stream, Task
 from krigo.study import how_many, price
 
@@ -30,15 +31,15 @@ class Engine:
         self.task = task
         self.observations: list[Observation] = []
         self.first: int | None = None  # how many it took to complete the initial design
-        self._ledger = Ledger(task.surfaces)
-        self._tally = _Tally([0] * len(task.costs), [0] * len(task.costs))
+        self._log = SiteLog(task.surfaces)
+        self._tally = Tally([0] * len(task.costs), [0] * len(task.costs))
         self._pool: tuple[int, int, Pool] | None = None  # its mark, how many it has seen, itself
 
     def observe(self, observation: Observation) -> None:
         self.observations.append(observation)
         self._tally.add(observation)
-        self._ledger.add(observation)
-        if self.first is None and self._ledger.fewest() >= self.task.pace.initial_sites:
+        self._log.add(observation)
+        if self.first is None and self._log.fewest() >= self.task.pace.initial_sites:
             self.first = len(self.observations)
 
     def propose(
@@ -78,11 +79,11 @@ class Engine:
     def belief(self, count: int) -> Belief:
         """The belief after `count` observations, under the hyperparameters then in use."""
         fits = self._refits(self._refit_mark(count))
-        return self.task.surfaces.condition(fits, self._ledger.sites(count))
+        return self.task.surfaces.condition(fits, self._log.sites(count))
 
     def fresh_belief(self, count: int) -> Belief:
         """The belief after `count` observations, fitted to them from scratch."""
-        surfaces, sites = self.task.surfaces, self._ledger.sites(count)
+        surfaces, sites = self.task.surfaces, self._log.sites(count)
         return surfaces.condition(surfaces.fit(sites, None), sites)
 
     def _refit_mark(self, count: int) -> int:
@@ -94,8 +95,8 @@ class Engine:
     @cached_property
     def _refits(self) -> gp.Refits[list[Fit]]:
         assert self.first is not None
-        surfaces, ledger = self.task.surfaces, self._ledger
-        return gp.Refits(lambda n, earlier: surfaces.fit(ledger.sites(n), earlier), self.first)
+        surfaces, log = self.task.surfaces, self._log
+        return gp.Refits(lambda n, earlier: surfaces.fit(log.sites(n), earlier), self.first)
 
     def _current_pool(self) -> Pool:
         count = len(self.observations)
@@ -112,7 +113,7 @@ class Engine:
         self._pool = mark, count, pool
         return pool
 
-    def _without_model(self, tally: "_Tally", at_random: bool) -> Pick | None:
+    def _without_model(self, tally: Tally, at_random: bool) -> Pick | None:
         task, pace = self.task, self.task.pace
         fewest = min(tally.trials)
         if fewest < pace.initial_sites:
@@ -131,7 +132,7 @@ class Engine:
         x = task.domain.candidates(1, rng)[0]
         return Pick(Observation(x, (alternative,), pace.replicates(sum(tally.samples))), "random")
 
-    def _best(self, pool: Pool, tally: "_Tally") -> Pick:
+    def _best(self, pool: Pool, tally: Tally) -> Pick:
         replicates, points = self.task.pace.replicates(sum(tally.samples)), slice(len(pool.draw.x))
         if callable(self.task.rule):
             start = tally.total % HYPERCUBES * CANDIDATES
@@ -169,42 +170,3 @@ class Engine:
             for x in task.domain.candidates(counts[alternative], rng)
         ]
         return [plan[i] for i in rng.permutation(len(plan))]
-
-
-class RoundEngine(Engine):
-    """For a caller that brings its own initial design, and then runs trials in a few large rounds.
-
-    It refits before each round, starting from its last fit, or at first from `starts`.
-    """
-
-    def __init__(self, task: Task, starts: Sequence[gp.Start]) -> None:
-        super().__init__(task)
-        self._starts = starts
-
-    def mark(self, count: int) -> int:
-        return count
-
-    def belief(self, count: int) -> Belief:
-        surfaces, sites = self.task.surfaces, self._ledger.sites(count)
-        fits = surfaces.fit_from(self._starts, sites)
-        self._starts = [fit.prior for fit in fits]
-        return surfaces.condition(fits, sites)
-
-    def _without_model(self, tally: "_Tally", at_random: bool) -> None:
-        return None
-
-
-class _Tally:
-    """Running totals over trials, for each alternative and in all."""
-
-    def __init__(self, trials: list[int], samples: list[int], total: int = 0) -> None:
-        self.trials, self.samples, self.total = trials, samples, total
-
-    def add(self, trial: Observation) -> None:
-        self.total += 1
-        for alternative in trial.alternatives:
-            self.trials[alternative] += 1
-            self.samples[alternative] += trial.size
-
-    def copy(self) -> "_Tally":
-        return _Tally(self.trials[:], self.samples[:], self.total)

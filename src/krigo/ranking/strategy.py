@@ -18,7 +18,7 @@ class RankStrategy:
         translator = self._translator
         pending = [translator.observation(trial) for trial in history.pending.values()]
         with gp.single_threaded():
-            choices = translator.engine(history).propose(count, pending, at_random=at_random)
+            picks = translator.engine(history).propose(count, pending, at_random=at_random)
         names = translator.terms.alternatives
         return [
             Proposal(
@@ -28,7 +28,7 @@ class RankStrategy:
                 origin,
                 translator.task.surfaces.together,
             )
-            for trial, origin in choices
+            for trial, origin in picks
         ]
 
     def stop_reason(self, history: History) -> str | None:

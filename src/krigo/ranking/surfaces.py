@@ -1,6 +1,5 @@
 """From observations to a fitted surface for each alternative."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -122,33 +121,3 @@ class Belief:
         """Each alternative's mean, with lower better, and variance at each point."""
         mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
         return self.surfaces.beliefs(x, mean, variance)
-
-
-class Ledger:
-    """Each surface's trial summaries, in the order observed."""
-
-    def __init__(self, surfaces: Surfaces) -> None:
-        self._surfaces = surfaces
-        self._count = 0
-        # A row is (how many observations came before, size, mean, scatter, *x).
-        self._rows: list[list[tuple[float, ...]]] = [[] for _ in surfaces.models]
-        self._last: tuple[int, list[gp.Sites]] = (0, [])
-
-    def add(self, observation: Observation) -> None:
-        x = observation.x.tolist()
-        for surface, mean, scatter in self._surfaces.split(observation):
-            if mean is not None:
-                self._rows[surface].append((self._count, observation.size, mean, scatter, *x))
-        self._count += 1
-
-    def fewest(self) -> int:
-        """The number of trials of the surface that has had the fewest."""
-        return min(map(len, self._rows))
-
-    def sites(self, count: int) -> list[gp.Sites]:
-        """Each surface's sites after the first `count` observations."""
-        if self._last[0] != count:
-            tables = [np.array(rows[: bisect_left(rows, (count,))]) for rows in self._rows]
-            sites = [gp.Sites(t[:, 4:], t[:, 1], t[:, 2], t[:, 3]).merged() for t in tables]
-            self._last = count, sites
-        return self._last[1]

@@ -1,0 +1,54 @@
+"""What a ranking engine keeps of its observations: counts to plan by, and sites to fit to."""
+
+from bisect import bisect_left
+
+import numpy as np
+
+from krigo import gp
+from krigo.ranking.surfaces import Observation, Surfaces
+
+
+class Tally:
+    """Running totals over trials, for each alternative and in all."""
+
+    def __init__(self, trials: list[int], samples: list[int], total: int = 0) -> None:
+        self.trials, self.samples, self.total = trials, samples, total
+
+    def add(self, trial: Observation) -> None:
+        self.total += 1
+        for alternative in trial.alternatives:
+            self.trials[alternative] += 1
+            self.samples[alternative] += trial.size
+
+    def copy(self) -> "Tally":
+        return Tally(self.trials[:], self.samples[:], self.total)
+
+
+class SiteLog:
+    """Each surface's trial summaries, in the order observed."""
+
+    def __init__(self, surfaces: Surfaces) -> None:
+        self._surfaces = surfaces
+        self._count = 0
+        # A row is (how many observations came before, size, mean, scatter, *x).
+        self._rows: list[list[tuple[float, ...]]] = [[] for _ in surfaces.models]
+        self._last: tuple[int, list[gp.Sites]] = (0, [])
+
+    def add(self, observation: Observation) -> None:
+        x = observation.x.tolist()
+        for surface, mean, scatter in self._surfaces.split(observation):
+            if mean is not None:
+                self._rows[surface].append((self._count, observation.size, mean, scatter, *x))
+        self._count += 1
+
+    def fewest(self) -> int:
+        """The number of trials of the surface that has had the fewest."""
+        return min(map(len, self._rows))
+
+    def sites(self, count: int) -> list[gp.Sites]:
+        """Each surface's sites after the first `count` observations."""
+        if self._last[0] != count:
+            tables = [np.array(rows[: bisect_left(rows, (count,))]) for rows in self._rows]
+            sites = [gp.Sites(t[:, 4:], t[:, 1], t[:, 2], t[:, 3]).merged() for t in tables]
+            self._last = count, sites
+        return self._last[1]
