@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from krigo.ranking.books import SiteLog
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import krigo as kg
+from krigo.ranking.books import SiteLog
 from krigo.ranking.pool import Draw
 from krigo.ranking.surfaces import Observation, Surfaces
 
