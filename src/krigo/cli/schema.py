@@ -116,7 +116,7 @@ class StudyTable(Table):
         variables = {name: table.variable() for name, table in self.variables.items()}
         return Space(variables, [Linear(**table.model_dump()) for table in self.constraints])
 
-    def to_goal(self) -> Minimize | Rank:
+    def to_goal(self) -> Minimize | Maximize | Rank:
         options = self.model_dump(include=_SHARED | _OPTIMIZING | _RANKING, exclude_unset=True)
         if self.goal == "rank":
             return Rank(**options)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from krigo.cli.mistakes import mistakes
 from krigo.cli.schema import StudyTable
 from krigo.loading import load
-from krigo.optimize import Minimize
+from krigo.optimize import Maximize, Minimize
 from krigo.ranking import Rank
 from krigo.space import Space
 from krigo.study import Study
@@ -21,7 +21,7 @@ class StudyFile:
     path: Path
     settings: StudyTable
     space: Space
-    goal: Minimize | Rank
+    goal: Minimize | Maximize | Rank
 
     @property
     def store(self) -> Path:

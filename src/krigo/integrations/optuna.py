@@ -88,7 +88,11 @@ class _Mirror:
     """A krigo study that is kept in step with an Optuna study, over some of its parameters."""
 
     def __init__(
-        self, subject: object, distributions: Distributions, goal: Minimize, seed: int | None
+        self,
+        subject: object,
+        distributions: Distributions,
+        goal: Minimize | Maximize,
+        seed: int | None,
     ) -> None:
         self.subject, self._distributions = subject, dict(distributions)
         # Numbered, no name is reserved or clashes with another.

@@ -24,30 +24,10 @@ _PENDING = ("clipped-model-prediction", "model-prediction", "max-observed", "min
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Minimize:
-    """The goal of finding the point with the lowest mean.
+class Optimize:
+    """What `Minimize` and `Maximize` share. The former describes the options."""
 
-    Args:
-        objective: The output that counts, when the function returns a dict.
-        limits: (low, high) for other outputs by name, with None for an open side.
-        deterministic: Whether a point always gives the same result: True, False, or the names of
-            the outputs that do. By default this is found out, at the cost of one run at most.
-        acquisition: The name of an acquisition, or a function that scores a `Forecast`.
-        exploration_ratio: The "plus" acquisitions move on from a point whose sd is below this
-            multiple of the noise.
-        initial: How many runs must succeed before the model is used.
-        initial_points: Points to run first.
-        replicates: Samples in each trial.
-        model: The objective's `GP`. By default its kernel and scale are chosen by evidence.
-        criterion: How the point to recommend is chosen; see `Optimum.best`.
-        alpha: The level of the bound, for the criteria that use one.
-        pending: What stands in for a running trial: the "model-prediction", the
-            "clipped-model-prediction" that is no better than the best so far, or the
-            "max-observed" or "min-observed" value.
-        most_sites: The most points that a model rests on: the best, and a sample of the rest.
-    """
-
-    sign: ClassVar[float] = 1.0
+    sign: ClassVar[float]  # −1 to maximise
 
     objective: str = "value"
     limits: Mapping[str, tuple[float | None, float | None]] | None = None
@@ -172,7 +152,34 @@ class Minimize:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Maximize(Minimize):
+class Minimize(Optimize):
+    """The goal of finding the point with the lowest mean.
+
+    Args:
+        objective: The output that counts, when the function returns a dict.
+        limits: (low, high) for other outputs by name, with None for an open side.
+        deterministic: Whether a point always gives the same result: True, False, or the names of
+            the outputs that do. By default this is found out, at the cost of one run at most.
+        acquisition: The name of an acquisition, or a function that scores a `Forecast`.
+        exploration_ratio: The "plus" acquisitions move on from a point whose sd is below this
+            multiple of the noise.
+        initial: How many runs must succeed before the model is used.
+        initial_points: Points to run first.
+        replicates: Samples in each trial.
+        model: The objective's `GP`. By default its kernel and scale are chosen by evidence.
+        criterion: How the point to recommend is chosen; see `Optimum.best`.
+        alpha: The level of the bound, for the criteria that use one.
+        pending: What stands in for a running trial: the "model-prediction", the
+            "clipped-model-prediction" that is no better than the best so far, or the
+            "max-observed" or "min-observed" value.
+        most_sites: The most points that a model rests on: the best, and a sample of the rest.
+    """
+
+    sign: ClassVar[float] = 1.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Maximize(Optimize):
     """The goal of finding the point with the highest mean. It takes the options of `Minimize`."""
 
     sign: ClassVar[float] = -1.0
