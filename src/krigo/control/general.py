@@ -11,11 +11,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
-from krigo.control.process import Moved, columns_in, matrix_of, one_for_each, state_text
+from krigo.control.process import (
+    MOST_COLUMNS,
+    Moved,
+    columns_in,
+    matrix_of,
+    one_for_each,
+    state_text,
+)
 
 State = dict[str, NDArray[Any]]
 
-_MOST_ACTIONS, _MOST_COLUMNS = 12, 50
+_MOST_ACTIONS = 12
 
 
 class Control:
@@ -46,9 +53,9 @@ class Control:
         allowed: Callable[[int, State, str], ArrayLike] | None = None,
         terminal: Callable[[State], ArrayLike] | None = None,
     ) -> None:
-        if not (isinstance(start, Mapping) and 0 < len(start) <= _MOST_COLUMNS):
+        if not (isinstance(start, Mapping) and 0 < len(start) <= MOST_COLUMNS):
             raise ValueError(
-                f"start must be a dict of 1 to {_MOST_COLUMNS} values, not {start!r:.80}"
+                f"start must be a dict of 1 to {MOST_COLUMNS} values, not {start!r:.80}"
             )
         for name, value in start.items():
             if not isinstance(name, str):
@@ -190,7 +197,7 @@ class Control:
         return one_for_each(reward, f"the reward of {action!r}", t, self, states), moved
 
     def _codes(self, labels: NDArray[Any]) -> Floats:
-        """A label's code is its checksum, which every process and every later session agrees on."""
+        """A label's code is its checksum, which is the same in every process and on every day."""
         codes = np.empty(labels.shape)
         for label in set(labels.ravel().tolist()):
             codes[labels == label] = code = float(zlib.crc32(str(label).encode()))

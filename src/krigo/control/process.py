@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 
+MOST_COLUMNS = 50  # of a start
+
 
 class Moved(NamedTuple):
     reward: Floats

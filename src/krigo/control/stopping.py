@@ -9,11 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
-from krigo.control.process import Moved, columns_in, matrix_of, one_for_each, state_text
+from krigo.control.process import (
+    MOST_COLUMNS,
+    Moved,
+    columns_in,
+    matrix_of,
+    one_for_each,
+    state_text,
+)
 
 CONTINUE, STOP = range(2)
 _RIGHTS, _WAIT = -2, -1  # the state's last columns: rights left, and dates until one may be used
-_MOST_COLUMNS = 50
 
 
 class Stopping:
@@ -43,10 +49,8 @@ class Stopping:
     ) -> None:
         self.start = np.atleast_1d(np.asarray(start, dtype=float))
         d = len(self.start)
-        if self.start.ndim > 1 or not 0 < d <= _MOST_COLUMNS or not np.isfinite(self.start).all():
-            raise ValueError(
-                f"start must be 1 to {_MOST_COLUMNS} finite numbers, not {start!r:.80}"
-            )
+        if self.start.ndim > 1 or not 0 < d <= MOST_COLUMNS or not np.isfinite(self.start).all():
+            raise ValueError(f"start must be 1 to {MOST_COLUMNS} finite numbers, not {start!r:.80}")
         check_takes("step", step, "t", "x", "rng")
         check_takes("payoff", payoff, "t", "x")
         self.step, self.payoff = step, payoff

@@ -29,7 +29,7 @@ class Metric:
         self._beta = np.where(np.abs(self.bend) < _LEAST_BEND, _LEAST_BEND, self.bend)
         self._growth = np.expm1(self._beta)
         self._stretch = np.where(categorical, 0.0, 1 / lengthscale)
-        self.codes = np.flatnonzero(categorical).tolist()
+        self.categorical_columns = np.flatnonzero(categorical).tolist()
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         """q between each row of a and each row of b."""
@@ -44,7 +44,7 @@ class Metric:
             q: Floats = np.einsum("ij,ij->i", offsets, offsets)[None]
         else:
             q = cdist(scaled_a, scaled_b, "sqeuclidean")
-        for column in self.codes:
+        for column in self.categorical_columns:
             q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
         return q
 
@@ -85,7 +85,7 @@ class Derivatives:
         self._t = np.hstack([-2 * z, 2 * metric.by_bend(x)])
         self._of_codes = {
             column: (x[:, column, None] != x[:, column]) * (-2 / metric.lengthscale[column] ** 2)
-            for column in metric.codes
+            for column in metric.categorical_columns
         }
 
     def total(self, weight: Floats) -> Floats:

@@ -108,8 +108,8 @@ class Planner:
         noisy = any(surface.exact is False for surface in surrogate.surfaces)
         taken = np.concatenate([runs.x[~runs.usable] if noisy else runs.x, pending])
         if self.search.grid is not None and Taken(taken)(self.search.grid).all():
-            free = not Taken(pending)(self.search.grid).all()
-            taken = pending if free else pending[:0]
+            all_pending = Taken(pending)(self.search.grid).all()
+            taken = pending[:0] if all_pending else pending
         rng = self._rng(_TURN, index)
         return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.most_runs)
 

@@ -26,8 +26,6 @@ def table_of(
     entries: Iterable[tuple[Trial, Outcome]], space: Space, terms: Terms
 ) -> "pd.DataFrame":
     """A row for each trial and alternative: id, variables, result, other outputs and details."""
-    import pandas as pd
-
     trials, results, outputs, details = [], [], [], []
     for trial, outcome in entries:
         for result, output, detail in _rows(trial, outcome, terms):
@@ -37,18 +35,20 @@ def table_of(
             details.append(detail)
 
     columns: dict[str, Any] = {"id": [trial.id for trial in trials]}
-    for name in space.names:
-        values = [trial.params[name] for trial in trials]
-        # Left to itself, pandas would turn None into NaN and 1 into 1.0.
-        columns[name] = pd.Series(
-            values, dtype=None if len(set(map(type, values))) == 1 else object
-        )
+    columns |= {name: typed_column([t.params[name] for t in trials]) for name in space.names}
     columns |= {name: [row[i] for row in results] for i, name in enumerate(_RESULT_COLUMNS)}
     names = dict.fromkeys(name for row in outputs for name in row)
     others = [(name, [row.get(name) for row in outputs]) for name in names]
     others += [(name, [row[i] for row in details]) for i, name in enumerate(_DETAIL_COLUMNS)]
     table = with_columns(columns, others)
     return table.drop(columns="alternative") if terms.alternatives == ("",) else table
+
+
+def typed_column(values: list[Any]) -> "pd.Series[Any]":
+    """Left to itself, pandas would turn None into NaN and 1 into 1.0."""
+    import pandas as pd
+
+    return pd.Series(values, dtype=None if len(set(map(type, values))) == 1 else object)
 
 
 def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> "pd.DataFrame":

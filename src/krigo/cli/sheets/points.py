@@ -10,6 +10,7 @@ from krigo.cli.sheets.choices import labels_of
 from krigo.cli.sheets.numbers import Numbers, as_written, readings
 from krigo.cli.sheets.sheet import Row, Sheet, read_sheet
 from krigo.space import Params, Space
+from krigo.study.table import typed_column
 
 
 def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.DataFrame:
@@ -21,8 +22,7 @@ def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.Data
     table = {}
     for name in dict.fromkeys([*sheet.columns, *space.names]):
         values = [row[name] if name in space.names else as_written(row[name]) for row in rows]
-        # Left to itself, pandas would turn None into NaN and 1 into 1.0.
-        table[name] = pd.Series(values, dtype=None if len(set(map(type, values))) == 1 else object)
+        table[name] = typed_column(values)
     return pd.DataFrame(table)
 
 

@@ -34,7 +34,7 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
 
 
 def check_destination(path: Path) -> None:
-    is_workbook(path)
+    is_workbook(path)  # raises for a format that cannot be written
     if not path.parent.is_dir():
         raise SheetError(f"cannot write {path}: there is no folder {path.parent}")
     if path.exists() and not path.is_file():
