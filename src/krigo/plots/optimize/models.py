@@ -141,7 +141,7 @@ def _draw_plane(ax: Axes, cut: Slice, field: Field, mean: Floats, ruler: Ruler) 
     crossed = [limit for limit in field.limits if mean.min() < limit < mean.max()]
     if not crossed:
         return []
-    ax.contour(*cut.outline(mean), levels=crossed, colors=RED, linestyles="dashed", gid="limit")
+    ax.contour(*cut.outline(mean), levels=crossed, colors=RED, linestyles="dashed").set_gid("limit")
     return [("limit", Line2D([], [], color=RED, linestyle="dashed"))]
 
 
@@ -156,8 +156,7 @@ def _mark_plane(ax: Axes, cut: Slice, marks: Marks, chance: Floats) -> Legend:
             levels=[-1, 0.5],
             colors=[(1, 1, 1, 0.4)],
             hatches=[_HATCH],
-            gid=_UNLIKELY,
-        ).set(edgecolor=GREY, linewidth=0)
+        ).set(edgecolor=GREY, linewidth=0, gid=_UNLIKELY)
         legend.append((_UNLIKELY, Patch(facecolor="white", edgecolor=INK, hatch=_HATCH)))
     legend += _draw_runs(ax, cut, marks, *places(marks.sites))
     for mark, point in [(RECOMMENDED, marks.recommended), (NEXT, marks.next)]:

@@ -40,7 +40,7 @@ def draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: Samples) -> Le
 
     # The contour lies between grid points, where the chance of being best passes the level.
     doubt = _SURE - ranking.probabilities(cut.points).to_numpy().max(axis=1)
-    ax.contourf(*cut.outline(doubt), levels=[0, 1], colors=INK, alpha=_SHADE, gid="doubt")
+    ax.contourf(*cut.outline(doubt), levels=[0, 1], colors=INK, alpha=_SHADE).set_gid("doubt")
     return [*legend, (f"under {_SURE:.0%} sure", Patch(color=INK, alpha=_SHADE, linewidth=0))]
 
 
@@ -53,7 +53,7 @@ def _signed_gap(costs: Floats, k: int, wins: Bools) -> Floats:
 
 def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, look: Look) -> None:
     outline = cut.outline(gap)
-    ax.contourf(*outline, levels=[0, 2], colors=[look.tint], zorder=0.5, gid=f"region {name}")
+    ax.contourf(*outline, levels=[0, 2], colors=[look.tint], zorder=0.5).set_gid(f"region {name}")
     if (gap < 0).any():
         ax.contour(*outline, levels=[0], colors=INK, linewidths=0.9, zorder=2.6)
 
