@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := build/lowest
 
-.PHONY: demo test lint
+.PHONY: demo test lint dist test-install test-lowest
 
 demo: .venv/installed
 	$(BIN)/krigo demo
@@ -14,6 +15,20 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+dist: .venv/installed-dev
+	rm -rf dist
+	$(BIN)/python -m build
+
+test-install: dist
+	PYTHON=$(PYTHON) bash .ci/install
+
+# Old libraries call what their own dependencies have since deprecated. `test` still fails on ours.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) .ci/floors.py > $(LOWEST)/floors.txt
+	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/floors.txt --editable ".[test]"
+	$(LOWEST)/bin/pytest -q -n 2 -W ignore::DeprecationWarning
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
