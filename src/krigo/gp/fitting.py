@@ -38,9 +38,11 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
 
     freedom = sites.size - 1
     if not variation:
-        # Nothing has varied yet, which is no proof that nothing can: suppose that one more
-        # sample had come out a typical distance away.
-        return problem.solve(Constant(spread**2 / (sites.size.sum() + 1)), start)
+        # Nothing has varied yet, which is no proof that nothing can: Jeffreys's prior gives
+        # the next sample this chance of coming out a typical distance away.
+        share = 0.5 / (sites.size.sum() + 1)
+        quiet = replace(problem, model=replace(model, signal=(share, 2.0)))
+        return quiet.solve(Constant(share * spread**2), start)
     if model.noise == "constant":
         return problem.solve(None, start)
     if np.mean(freedom > 0) > 0.5:
@@ -61,8 +63,7 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
 
 def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: float) -> Prior:
     """Matérn-5/2, or on good evidence the squared exponential. A warm fit keeps its family."""
-    # With so little known, the surface may as well be all but flat under its noise.
-    rough = replace(model, family="matern52", signal=(0.3, 3.0))
+    rough = replace(model, family="matern52")
     smooth = replace(model, family="squared-exponential")
     if isinstance(start, Prior):
         own = smooth if start.kernel.family is FAMILIES[smooth.family] else rough

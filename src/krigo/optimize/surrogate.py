@@ -84,15 +84,18 @@ class Modeller:
         return Surrogate(self._space, runs, self._outputs, surfaces, failure)
 
     def conclusion(self) -> Surrogate | None:
-        """The surrogate to report. The search hopes for no noise, but here that must be shown."""
+        """The surrogate to report. Unless there is evidently no noise, it is fitted afresh.
+
+        The search hopes for little noise and a smooth surface, which would narrow intervals.
+        """
         if (surrogate := self.surrogate(self.log.count)) is None:
             return None
         surfaces = list(surrogate.surfaces)
         for which, output in enumerate(self._outputs):
-            if surfaces[which].exact is None and output.model is None:
+            if not (exact := surfaces[which].exact) and output.model is None:
                 _, warps, sites = self._problem(surrogate.runs, which)
                 fit = fit_surface(self._noisy, warps, sites, None, compare=False)
-                surfaces[which] = Surface(warps[fit.warp], fit, warps[fit.warp].apply(sites))
+                surfaces[which] = Surface(warps[fit.warp], fit, warps[fit.warp].apply(sites), exact)
         return replace(surrogate, surfaces=surfaces)
 
     def run_time(self, count: int) -> Surface | None:

@@ -57,6 +57,7 @@ class RankStrategy:
                 met = task.survey(engine.belief(mark), mark).expected_loss() < 1.5 * tolerance
                 if met:
                     final = task.integrate(engine.fresh_belief(mark))
-                    met = final.expected_loss() <= tolerance
+                    # Stopping at the first low estimate favours those that are too low.
+                    met = final.expected_loss() <= 0.85 * tolerance
             self._verdict = engine, mark, met
         return self._verdict[2]

@@ -15,7 +15,8 @@ def summarize_optimum(optimum: Optimum) -> Summary:
         goal += f", with {listed(limits)}"
     question = f"Which settings give {goal}?"
     state = words.state(optimum.trials, optimum.stop_reason)
-    if not (optimum.trials["status"] == "ok").any():
+    # Runs from before a limit was added lack its output, and do not count.
+    if not (optimum.trials["status"] == "ok").any() or set(optimum.limits) - set(optimum.trials):
         return Summary(question, state, Answer(words.no_result(optimum.trials)))
     best = optimum.recommended
     return Summary(
@@ -74,9 +75,9 @@ def _none(optimum: Optimum) -> Answer:
     done = optimum.trials[optimum.trials["status"] == "ok"]
     figures = []
     for name, (low, high) in optimum.limits.items():
-        values = done[name].to_numpy(float)
+        values = done[name].dropna().to_numpy(float)
         if met := int(((low <= values) & (values <= high)).sum()):
-            detail = f"met in {met:,} of {counted(len(done), 'trial')}"
+            detail = f"met in {met:,} of {counted(len(values), 'trial')}"
         else:
             nearest = values[abs(values - values.clip(low, high)).argmin()]
             detail = f"never met; the nearest was {shown(nearest)}"

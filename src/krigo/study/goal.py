@@ -34,7 +34,7 @@ class Terms:
         if not all(isinstance(name, str) and name for name in self.outputs):
             raise TypeError(f"the objective and other outputs need names, not {self.outputs}")
         for name in [objective] * (objective != "value") + others:
-            if name in space.names or (name in RESERVED_NAMES and name != "value"):
+            if name in space.names or name in RESERVED_NAMES:
                 raise ValueError(
                     f"an output cannot be named {name!r}: that is a variable, or reserved"
                 )

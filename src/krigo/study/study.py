@@ -232,6 +232,7 @@ class Study(Generic[R]):
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop."""
+        self._require_functions()
         return self.run_with(Simulators(functions, self.space.names, self._terms), **options)
 
     def run_with(self, simulate: Simulate, **options: Unpack[RunOptions]) -> R:

@@ -79,7 +79,7 @@ class Marks:
     def __init__(self, optimum: Optimum) -> None:
         self.optimum = optimum
         trials = optimum.trials
-        self._runs = runs = trials[trials["status"].isin(["ok", "failed"])]
+        self._runs = runs = trials[trials["id"].isin(optimum.trace["id"])]
         if runs.empty:
             raise ValueError("there is nothing to plot: no run has finished")
         self.sites = optimum.space.encode(runs)
@@ -97,8 +97,7 @@ class Marks:
 
     def output(self, name: str) -> Floats:
         """An output with limits, as measured in each run that gave a real value."""
-        column = "value_" if name == "value" else name  # the objective has that column
-        return np.where(np.isnan(self.values), np.nan, self._column(column))
+        return np.where(np.isnan(self.values), np.nan, self._column(name))
 
     @property
     def seconds(self) -> Floats:
