@@ -95,8 +95,8 @@ TWO_CONTEND = [[0.0, 0.3, 9.0], [9.0, 0.0, 0.2], [0.6, 9.0, 0.0]]
         # Among three contenders the loss takes a minimum of two normals for normal.
         (ALL_ALIKE, ALL_CONTEND, 0.01, 0.2),
         (TWO_ALIKE, ALL_CONTEND, 0.01, 0.2),
-        # No independent alternatives have these differences, so the probabilities are rough too.
-        (IN_A_ROW, ALL_CONTEND, 0.15, 0.25),
+        # No independent alternatives have these differences, which makes the loss rougher.
+        (IN_A_ROW, ALL_CONTEND, 0.01, 0.25),
     ],
 )
 def test_three_correlated_alternatives_against_monte_carlo(
@@ -105,10 +105,14 @@ def test_three_correlated_alternatives_against_monte_carlo(
     means, pairs = np.transpose(means), [(0, 1), (0, 2), (1, 2)]
     contrasts = np.array([np.eye(3)[i] - np.eye(3)[j] for i, j in pairs])
     variances = np.square(contrasts @ loadings).sum(1, keepdims=True).repeat(3, axis=1)
-    belief = Differences([], 1.0, 3, pairs).beliefs(np.zeros((3, 1)), contrasts @ means, variances)
+    surfaces, fitted = (
+        Differences([], 1.0, 3, pairs),
+        (np.zeros((3, 1)), contrasts @ means, variances),
+    )
+    belief = surfaces.beliefs(*fitted)
     draws = means[..., None] + (loadings @ rng.standard_normal((4, 200_000)))[:, None]
     shares = [(draws.argmin(0) == i).mean(1) for i in range(3)]
-    assert_allclose(statistics.probabilities(*belief), shares, atol=probability_error)
+    assert_allclose(surfaces.probabilities(*fitted), shares, atol=probability_error)
     loss = (draws[means.argmin(0), range(3)] - draws.min(0)).mean(1)
     assert_allclose(statistics.m_gap(*belief), loss, rtol=loss_error)
 

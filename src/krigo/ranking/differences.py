@@ -75,9 +75,7 @@ class Differences(Surfaces):
         regret = regrets(self.sign * mean[:n], self.pairs, allowed)
         if self.count == 2:
             return regret, allowed * variance[0] / 2
-        v, points = np.zeros((self.count, self.count, len(x))), np.arange(len(x))
-        first, second = self._members
-        v[first, second] = v[second, first] = variance[:n]
+        v, points = self._between(variance), np.arange(len(x))
         # For the best b and its closest rivals s and t, uᵢ + uⱼ = vᵢⱼ has one solution.
         b, s, t = regret.argsort(0, kind="stable")[:3]
         against_best = v[b, :, points].T
@@ -86,6 +84,19 @@ class Differences(Surfaces):
         u = np.maximum(against_best - shared, 0)
         u[b, points] = shared
         return regret, allowed * u
+
+    def probabilities(self, x: Floats, mean: Floats, variance: Floats) -> Floats:
+        regret, u = self.beliefs(x, mean, variance)
+        p = statistics.probabilities(regret, u)
+        if self.count > 2:
+            # If one's noise lies between two others', no u gives their differences. So share
+            # what the best three have by their true covariance.
+            top, points = regret.argsort(0, kind="stable")[:3], np.arange(len(x))
+            opposite = self._between(variance)[np.roll(top, -1, 0), np.roll(top, 1, 0), points]
+            odd = points[2 * opposite.max(0) > opposite.sum(0)]
+            three = top[:, odd], odd
+            p[three] = p[three].sum(0) * statistics.three_way(regret[three], opposite[:, odd])
+        return p
 
     def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
         # A pair's contest matters as far as both are close to the best.
@@ -110,6 +121,12 @@ class Differences(Surfaces):
         # Var(μᵢ − average) = (1 − 2/k) uᵢ + Σ u/k²
         apart = (1 - 2 / self.count) * variance + variance.sum(0) / self.count**2
         return average + self.sign * (regret - regret.mean(0)), doubt + apart
+
+    def _between(self, variance: Floats) -> Floats:
+        """v, from the surfaces' variances."""
+        v, (first, second) = np.zeros((self.count, self.count, variance.shape[1])), self._members
+        v[first, second] = v[second, first] = variance[: len(first)]
+        return v
 
     @cached_property
     def _members(self) -> tuple[Ints, Ints]:

@@ -76,7 +76,8 @@ class Ranking:
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of being the best at each point."""
-        return self._frame(statistics.probabilities(*self._beliefs(points)), points)
+        with gp.single_threaded():
+            return self._frame(self._belief.probabilities(self.space.encode(points)), points)
 
     def predict(self, points: Table) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""

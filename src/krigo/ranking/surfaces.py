@@ -56,6 +56,10 @@ class Surfaces:
         """The alternatives' means, with lower better, and variances, from the surfaces'."""
         return self.sign * mean, variance
 
+    def probabilities(self, x: Floats, mean: Floats, variance: Floats) -> Floats:
+        """Each alternative's probability of being the best, from the surfaces' beliefs."""
+        return statistics.probabilities(*self.beliefs(x, mean, variance))
+
     def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
         """How fast the local loss grows with each surface's variance, given the beliefs."""
         # For a rival and the leader alike, dG(Δ, s)/d(s²) = φ(Δ/s)/2s.
@@ -119,5 +123,10 @@ class Belief:
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         """Each alternative's mean, with lower better, and variance at each point."""
-        mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
-        return self.surfaces.beliefs(x, mean, variance)
+        return self.surfaces.beliefs(x, *self._predict(x))
+
+    def probabilities(self, x: Floats) -> Floats:
+        return self.surfaces.probabilities(x, *self._predict(x))
+
+    def _predict(self, x: Floats) -> Floats:
+        return np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
