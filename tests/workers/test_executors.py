@@ -17,8 +17,9 @@ def pool():
         yield pool
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster():
+    """A new one for each test, so that none relies on Dask to replace a killed worker."""
     distributed = pytest.importorskip("distributed")
     with (
         distributed.LocalCluster(
@@ -72,6 +73,8 @@ def test_a_broken_pool_stops_the_run_and_loses_nothing(note):
     assert caught.value.study.trials["status"].tolist() == ["ok", "ok", "pending"]
 
 
+# The scheduler runs in this process, and a warning made an error would break it.
+@pytest.mark.filterwarnings("ignore")
 def test_dask_survives_a_killed_worker_and_runs_a_retry_afresh(run, cluster, first, note, tmp_path):
     def function(x, seed):
         note(seed)
