@@ -74,7 +74,7 @@ def test_init_overwrites_nothing(tmp_path):
         (RUN + 'command = ["sbatch", "--wait", "job"]' + X, "job id"),
         (RUN + 'command = ["sh", "-c", "cd a; /bin/sbatch job"]' + X, "job id"),
         (ECHO + 'templates = ["absent"]' + X, "templates: there is no file"),
-        (ECHO + 'result = "../shared.json"' + X, "result: it must be a file"),
+        (ECHO + 'result = "../result.json"' + X, "result: it must be a file"),
         (ECHO + "timeout = 0" + X, "timeout: it should be greater than 0"),
     ],
 )

@@ -16,7 +16,9 @@ def smoother(rng):
 
     def build(p, rows=slice(None)):
         metric = Metric(np.exp(p[:-1]), np.array([False, False, True]))
-        return SmoothNoise(metric, np.exp(p[-1]), x[rows], estimate[rows], freedom[rows], np.zeros(3))
+        return SmoothNoise(
+            metric, np.exp(p[-1]), x[rows], estimate[rows], freedom[rows], np.zeros(3)
+        )
 
     return build
 
