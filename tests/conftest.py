@@ -1,5 +1,12 @@
+import signal
+
 import numpy as np
 import pytest
+
+
+def pytest_configure():
+    # A shell starts its background jobs with Ctrl-C ignored, which our children would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
