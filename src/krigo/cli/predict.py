@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from krigo.optimize import Optimum
     from krigo.ranking import Ranking
+    from krigo.study import Study
 
 
 @explained()
@@ -29,7 +30,7 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict the result, or the best alternative, for each row of a table of inputs."""
-    from krigo.cli.sheets import label_choices, read_points, write_sheet
+    from krigo.cli.sheets import check_replaceable, label_choices, read_points, write_sheet
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_study
     from krigo.optimize import Optimum
@@ -46,7 +47,19 @@ def predict(
     if as_json:
         typer.echo(to_json(table.to_dict("records")))
     else:
+        if output and not _is_earlier_answer(output, table, opened):
+            check_replaceable(output, opened)
         write_sheet(label_choices(table, opened.space), output)
+
+
+def _is_earlier_answer(path: Path, table: pd.DataFrame, study: Study[Any]) -> bool:
+    """Whether the file ends with the column that our answers do, and so is not a lab's sheet."""
+    from krigo.cli.sheets import read_points
+
+    try:
+        return bool(read_points(path, study.space).columns[-1] == table.columns[-1])
+    except (ValueError, OSError):
+        return False
 
 
 def _values(optimum: Optimum, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
