@@ -26,10 +26,10 @@ class Automatic:
         # A model of the user's own is the only one that is used.
         if objective.exact is False or turn.outlook.surrogate.outputs[0].model is not None:
             return turn.best(self.score(turn, turn.outlook))
-        ending, step = _is_ending(turn), None
-        if ending or (turn.index % 2 and turn.count > 3 * turn.search.space.free.sum() + 2):
-            step = local_step(turn)
-        local, step = step, step or self._global_step(turn)
+        ending = _is_ending(turn)
+        local_turn = turn.index % 2 and turn.count > 3 * turn.search.space.free.sum() + 2
+        local = local_step(turn) if ending or local_turn else None
+        step = local or self._global_step(turn)
         negligible = _RESOLVED * turn.typical_range
         if step is not None and step.gain < negligible and not ending:
             step = step_elsewhere(turn, negligible) or step

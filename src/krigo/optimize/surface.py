@@ -37,9 +37,9 @@ def fit_surface(
     """
     sites = sites.thinned(gp.MOST_FITTED_SITES)
 
-    def attempt(warp: int, shape: tuple[str, Any], start: Fit | None) -> tuple[float, Fit]:
+    def attempt(warp: int, shape: tuple[str, Any], start: gp.Start) -> tuple[float, Fit]:
         own, warped = replace(model, family=shape[0], trend=shape[1]), warps[warp].apply(sites)
-        prior = gp.fit(own, warped, start=start.prior if start else "typical" if earlier else None)
+        prior = gp.fit(own, warped, start=start)
         evidence = gp.log_evidence(prior.condition(warped), warped)
         evidence += float(sites.size @ np.log(warps[warp].slope(sites.mean)))
         noise = float(np.sqrt(prior.noise(sites.x).mean())) / warps[warp].gain
@@ -56,14 +56,14 @@ def fit_surface(
         )
     warp = _likeliest(warps, sites, earlier)
     shape = earlier.model.family, earlier.model.trend
-    attempts = [attempt(warp, shape, earlier)]
+    attempts = [attempt(warp, shape, earlier.prior)]
     if attempts[0][0] == -np.inf:
-        warp, attempts = 0, [attempt(0, shape, earlier)]
+        warp, attempts = 0, [attempt(0, shape, earlier.prior)]
     if compare:
         # A polynomial is one only on the output's own scale, and its fit lies far from the others.
         rivals = {(warp, _SHAPES[0]), (warp, _SHAPES[1]), (0, _SHAPES[1]), (0, _SHAPES[2])}
         attempts += [
-            attempt(*rival, earlier if rival[0] == warp else None)
+            attempt(*rival, earlier.prior if rival[0] == warp else "typical")
             for rival in sorted(rivals - {(warp, shape)})
         ]
     return best(attempts)

@@ -16,7 +16,7 @@ def trace_table(recommender: Recommender, modeller: Modeller, history: History) 
     feasible = recommender.observed_feasible(runs)
     observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))
     estimated = np.full((len(runs), 2), np.nan)
-    # The estimate is made again wherever the model was refitted, and held in between.
+    # Each estimate needs a model, so they are made 16 times to a doubling and held in between.
     for count in sorted({len(runs), *(gp.round_down(n + 1, 5) for n in range(len(runs)))}):
         with gp.single_threaded():
             estimated[count - 1 :] = _recommendation(recommender, modeller, count)
