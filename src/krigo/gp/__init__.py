@@ -1,12 +1,14 @@
 """Gaussian-process regression on site summaries."""
 
 from krigo.gp.api import GP, FittedGP, field_of
-from krigo.gp.fitting import MOST_FITTED_SITES, condition, fit, log_evidence
+from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, fit, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.metric import Metric
 from krigo.gp.model import Model, Start
 from krigo.gp.posterior import Constant, Field, JointView, Posterior, Prior, View
 from krigo.gp.schedule import Refits, round_down
+from krigo.gp.shared import SharedPosterior, SharedPrior
+from krigo.gp.shared_fitting import fit_shared
 from krigo.gp.sites import Sites
 from krigo.gp.threads import single_threaded
 
@@ -24,12 +26,16 @@ __all__ = [
     "Posterior",
     "Prior",
     "Refits",
+    "SharedPosterior",
+    "SharedPrior",
     "Sites",
     "Start",
     "View",
+    "borrow_noise",
     "condition",
     "field_of",
     "fit",
+    "fit_shared",
     "log_evidence",
     "round_down",
     "single_threaded",

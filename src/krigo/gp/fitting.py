@@ -7,6 +7,7 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.gp.hyperparameters import Problem
 from krigo.gp.kernel import FAMILIES
+from krigo.gp.likelihood import log_likelihood
 from krigo.gp.model import Model, Start
 from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
 from krigo.gp.posterior import Constant, Field, Posterior, Prior
@@ -77,6 +78,19 @@ def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: fl
     return second if after > before + 1 else first
 
 
+def borrow_noise(model: Model, prior: Prior, sites: Sites, noise: Field) -> Prior:
+    """A fit under a multiple of a like surface's noise, unless the samples clearly prefer `prior`.
+
+    A few samples cannot show how their noise varies, and would pass a loud stretch off as signal.
+    """
+    centred = sites._replace(mean=sites.mean - prior.trend(sites.x))
+    problem = Problem(replace(model, family="matern52"), centred, prior.trend, centred.spread())
+    borrowed = problem.solve(noise, "typical", rescale=True)
+    before, after = (log_evidence(each.condition(sites), sites) for each in (prior, borrowed))
+    # The margin allows for a noise that was fitted to these very samples.
+    return borrowed if after > before - 4 else prior
+
+
 def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
     """The posterior under a fitted prior."""
     if model.noise in ("auto", "varying"):
@@ -86,10 +100,8 @@ def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
 
 def log_evidence(posterior: Posterior, sites: Sites) -> float:
     """The log likelihood of the samples behind a posterior, up to a constant."""
-    evidence = -0.5 * posterior.whitened @ posterior.whitened
-    evidence -= np.log(posterior.factor.diagonal()).sum()
-    noise = posterior.prior.noise(sites.x) + 1e-300
-    return float(evidence - 0.5 * np.sum((sites.size - 1) * np.log(noise) + sites.scatter / noise))
+    noise = posterior.prior.noise(sites.x)
+    return log_likelihood(posterior.factor.diagonal(), posterior.whitened, sites, noise)
 
 
 def _smooth(model: Model, sites: Sites, estimate: Floats, freedom: Floats) -> SmoothNoise | None:

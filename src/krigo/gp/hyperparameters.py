@@ -1,6 +1,7 @@
 """The mode of the hyperparameters' posterior, under one assumption about the noise."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
 from krigo.gp.model import Model, Start
-from krigo.gp.posterior import Constant, Field, Prior
+from krigo.gp.posterior import Constant, Field, Prior, Scaled
 from krigo.gp.sites import Sites
 
 # A line or a parabola across the cube with a spread of 1 has coefficients of about this variance.
 _SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
+# The guess of a factor on noise that was learned elsewhere, and the sd of its logarithm.
+RESCALING = 1.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +29,8 @@ class Problem:
     trend: Field
     spread: float
 
-    def solve(self, noise: Field | None, start: Start) -> Prior:
-        """Fit the kernel under the given noise, or along with a constant one."""
+    def solve(self, noise: Field | None, start: Start, *, rescale: bool = False) -> Prior:
+        """Fit the kernel under the given noise, under a multiple of it, or under a constant one."""
         model, unit = self.model, self.spread**2
         x, size, mean, scatter = self.sites
         likelihood = Likelihood(
@@ -49,57 +52,84 @@ class Problem:
         bend[~np.isnan(log_lengthscale) | model.categorical | (not model.bends)] = 0
         if model.variance is not None:
             given[-2] = np.log(model.variance / unit)
-        if noise is not None:
+        if noise is not None and not rescale:
             given[-1] = 0.0
-        p = _mode(likelihood, given, self._starts(start), model)
-        kernel = likelihood.kernel(p).scaled_by(unit)
-        return Prior(kernel, self.trend, noise or Constant(float(np.exp(p[-1]) * unit)))
+        hyperprior = Hyperprior.of(model, noise=RESCALING if rescale else (model.typical_noise, 4))
+        starts = self._starts(start, hyperprior.centre)
+        if noise is None and (freedom := size.sum() - len(size)):
+            for guess in starts:
+                guess[-1] = np.log(scatter.sum() / unit / freedom + 1e-300)
+        p = mode(likelihood, hyperprior, given, starts, model.precision)
+        kernel = likelihood.kernels(p)[0].scaled_by(unit)
+        factor = float(np.exp(p[-1]))
+        if noise is None:
+            return Prior(kernel, self.trend, Constant(factor * unit))
+        return Prior(kernel, self.trend, Scaled(noise, factor) if rescale else noise)
 
-    def _starts(self, prior: Start) -> list[Floats]:
+    def _starts(self, prior: Start, centre: Floats) -> list[Floats]:
         """The parameters to search from."""
-        centre, d = _hyperprior(self.model)[0], len(self.model.categorical)
+        d = len(self.model.categorical)
         if prior is None:
             # One start reads the data as a wiggly surface, the other as a smooth one under noise.
             return [
                 centre + np.repeat(row, [d, d, 1, 1]) for row in ([-1, 0, 0, -2], [0.3, 0, 0, 3])
             ]
         if prior == "typical":
-            return [centre]
-        metric, noise = prior.kernel.metric, prior.noise(self.sites.x).mean()
-        variances = np.array([prior.kernel.variance, noise]) / self.spread**2 + 1e-300
-        return [np.concatenate([np.log(metric.lengthscale), metric.bend, np.log(variances)])]
+            return [centre.copy()]
+        unit = self.spread**2
+        noise = np.log(prior.noise(self.sites.x).mean() / unit + 1e-300)
+        return [np.append(parameters_of(prior.kernel, unit), noise)]
 
 
-def _hyperprior(model: Model) -> tuple[Floats, Floats, Floats, Floats]:
-    """The centre, width and bounds of the prior on each log parameter.
+def parameters_of(kernel: Kernel, unit: float) -> Floats:
+    """A kernel as `Likelihood` takes it, for values whose variance was `unit` before scaling."""
+    log_variance = np.log(kernel.variance / unit + 1e-300)
+    return np.concatenate([np.log(kernel.metric.lengthscale), kernel.metric.bend, [log_variance]])
+
+
+class Hyperprior(NamedTuple):
+    """The prior on each of a `Likelihood`'s parameters, and its bounds.
 
     A bare likelihood often prefers a collapsed length scale. Distances in the cube grow as √d,
     and so do the length scales that we expect. A bend should be absent unless the data call for
     it, and may then be large, so its prior is narrow with heavy tails.
     """
-    d = len(model.categorical)
-    signal = model.signal
-    if model.trend == "quadratic":  # it may leave next to nothing to explain
-        signal = 0.1, 3.0
-    if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
-        signal = 10.0, 4.0
-    table = np.array(
-        [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3]] * d  # length scales
-        + [[1.0, 0.3, 1e-3, 1e3]] * d  # e^bend
-        + [[*signal, 1e-12, 1e8]]  # signal variance
-        + [[model.typical_noise, 4.0, 1e-14, 10.0]]  # noise variance
-    )
-    return np.log(table[:, 0]), table[:, 1], np.log(table[:, 2]), np.log(table[:, 3])
+
+    centre: Floats
+    sd: Floats
+    low: Floats
+    high: Floats
+    is_bend: Floats
+
+    @classmethod
+    def of(cls, *models: Model, noise: tuple[float, float]) -> Self:
+        """With a model for each kernel, and a guess of the noise with the sd of its logarithm."""
+        rows = []
+        for model in models:
+            d, signal = len(model.categorical), model.signal
+            if model.trend == "quadratic":  # it may leave next to nothing to explain
+                signal = 0.1, 3.0
+            if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
+                signal = 10.0, 4.0
+            rows += [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3, False]] * d  # length scales
+            rows += [[1.0, 0.3, 1e-3, 1e3, True]] * d  # e^bend
+            rows += [[*signal, 1e-12, 1e8, False]]
+        centre, sd, low, high, is_bend = np.transpose([*rows, [*noise, 1e-14, 10.0, False]])
+        return cls(np.log(centre), sd, np.log(low), np.log(high), is_bend)
 
 
-def _mode(likelihood: Likelihood, given: Floats, starts: list[Floats], model: Model) -> Floats:
+def mode(
+    likelihood: Likelihood,
+    hyperprior: Hyperprior,
+    given: Floats,
+    starts: list[Floats],
+    precision: float,
+) -> Floats:
     """The most probable parameters, apart from those that are given (the rest are NaN)."""
     free = np.isnan(given)
     if not free.any():
         return given
-    d = len(given) // 2 - 1
-    centre, sd, low, high = (column[free] for column in _hyperprior(model))
-    is_bend = np.repeat([False, True, False], [d, d, 2])[free]
+    centre, sd, low, high, is_bend = (column[free] for column in hyperprior)
     block = np.ix_(free, free)
 
     def complete(own: Floats) -> Floats:
@@ -120,11 +150,5 @@ def _mode(likelihood: Likelihood, given: Floats, starts: list[Floats], model: Mo
             curvature[block] + np.diag(stiffness / sd),
         )
 
-    size, scatter = likelihood.sites.size, likelihood.sites.scatter
-    freedom = size.sum() - len(size)
-    starts = [start[free] for start in starts]
-    if free[-1] and freedom:
-        for guess in starts:
-            guess[-1] = np.log(scatter.sum() / freedom + 1e-300)
-    found = [descend(objective, guess, low, high, model.precision) for guess in starts]
+    found = [descend(objective, guess[free], low, high, precision) for guess in starts]
     return complete(min(found, key=lambda result: result[0])[1])

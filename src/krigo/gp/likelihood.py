@@ -1,22 +1,54 @@
 """The marginal likelihood of replicated samples, with its gradient and curvature.
 
 Symbols
-    p   (2d + 2,) the parameters: log length scales, bends, log signal variance, log noise factor
-    C   k(sites, sites) + diag(σ²/size), where σ² = noise factor × noise shape
+    p   the parameters: for each kernel its d log length scales, d bends and log variance,
+        and last the log of the noise factor
+    C   Σ mask ∘ k(sites, sites) + diag(σ²/size), where σ² = noise factor × noise shape
     α   C⁻¹ (site means)
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotri, dpotrs
 
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats
 from krigo.gp.kernel import Kernel
 from krigo.gp.metric import Derivatives, Metric
 from krigo.gp.posterior import cholesky
 from krigo.gp.sites import Sites
+
+
+def log_likelihood(pivots: Floats, whitened: Floats, sites: Sites, noise: Floats) -> float:
+    """Of the samples, up to a constant, from the diagonal of C's factor L and L⁻¹ (site means)."""
+    noise = noise + 1e-300
+    within = np.sum((sites.size - 1) * np.log(noise) + sites.scatter / noise)
+    return float(-0.5 * (whitened @ whitened + within) - np.log(pivots).sum())
+
+
+class _Term:
+    """One kernel's part of C, and sums over its derivatives."""
+
+    def __init__(self, kernel: Kernel, x: Floats, mask: Bools | None) -> None:
+        self._variance = kernel.variance
+        self._derivatives = Derivatives(kernel.metric, x)
+        self._correlation, self._slope = kernel.family.with_slope(self._derivatives.q)
+        self.covariance = kernel.covariance_from(self._correlation.copy(), x, x)
+        if mask is not None:
+            for matrix in (self._correlation, self._slope, self.covariance):
+                matrix *= mask
+
+    def times(self, vector: Floats) -> Floats:
+        """∂C @ vector, in a column for each parameter."""
+        columns = self._derivatives.times(self._slope, vector), self._correlation @ vector
+        return self._variance * np.column_stack(columns)
+
+    def total(self, weight: Floats) -> Floats:
+        """Σ weight ∘ ∂C, for each parameter."""
+        totals = self._derivatives.total(self._slope * weight)
+        return self._variance * np.append(totals, np.vdot(weight, self._correlation))
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +56,15 @@ class Likelihood:
     template: Kernel  # gives the family, the kinds of column and the trend's prior
     sites: Sites  # with the trend subtracted
     noise_shape: Floats
+    masks: tuple[Bools | None, ...] = (None,)  # for each kernel, the pairs of sites that it links
 
-    def kernel(self, p: Floats) -> Kernel:
-        log_lengthscale, bend = p[:-2].reshape(2, -1)
-        metric = Metric(np.exp(log_lengthscale), self.template.metric.categorical, bend)
-        return replace(self.template, metric=metric, variance=float(np.exp(p[-2])))
+    def kernels(self, p: Floats) -> list[Kernel]:
+        kernels = []
+        for own in p[:-1].reshape(len(self.masks), -1):
+            log_lengthscale, bend = own[:-1].reshape(2, -1)
+            metric = Metric(np.exp(log_lengthscale), self.template.metric.categorical, bend)
+            kernels.append(replace(self.template, metric=metric, variance=float(np.exp(own[-1]))))
+        return kernels
 
     def __call__(self, p: Floats) -> tuple[float, Floats, Floats]:
         """−log likelihood, less terms that are free of p, its gradient, and its curvature.
@@ -37,19 +73,15 @@ class Likelihood:
         the Hessian at a mode, never negative, and almost free once the gradient is known.
         """
         x, size, mean, scatter = self.sites
-        kernel = self.kernel(p)
-        noise = np.exp(p[-1]) * self.noise_shape
-        derivatives = Derivatives(kernel.metric, x)
-        correlation, slope = kernel.family.with_slope(derivatives.q)
-        covariance = kernel.covariance_from(correlation.copy(), x, x)
-        factor = cholesky(covariance, noise / size, kernel.jitter)
+        kernels, noise = self.kernels(p), np.exp(p[-1]) * self.noise_shape
+        terms = [_Term(kernel, x, mask) for kernel, mask in zip(kernels, self.masks, strict=True)]
+        covariance = reduce(np.add, (term.covariance for term in terms))
+        factor = cholesky(covariance, noise / size, sum(kernel.jitter for kernel in kernels))
         alpha, _ = dpotrs(factor, mean, lower=1)
 
         # curvature = ½ (∂C α)ᵀ C⁻¹ (∂C α)
-        pushes = np.empty((len(x), len(p)), order="F")
-        pushes[:, :-2] = kernel.variance * derivatives.times(slope, alpha)
-        pushes[:, -2], pushes[:, -1] = kernel.variance * (correlation @ alpha), noise / size * alpha
-        whitened = dtrsm(1.0, factor, pushes, lower=1, overwrite_b=1)
+        pushes = np.column_stack([*(term.times(alpha) for term in terms), noise / size * alpha])
+        whitened = dtrsm(1.0, factor, pushes, lower=1)
         curvature = 0.5 * whitened.T @ whitened
 
         # The means give ½ meanᵀα + ½ log|C|, whose differential is ½ Σ (C⁻¹ − ααᵀ) ∘ dC.
@@ -60,11 +92,8 @@ class Likelihood:
         weight *= 2
         weight -= np.einsum("i,j", alpha, alpha)
         np.fill_diagonal(weight, diagonal)
-        slope *= weight
-        gradient = np.empty(len(p))
-        gradient[:-2] = 0.5 * kernel.variance * derivatives.total(slope)
-        gradient[-2] = 0.5 * kernel.variance * np.vdot(weight, correlation)
-        gradient[-1] = 0.5 * diagonal @ (noise / size)
+        by_noise = diagonal @ (noise / size)
+        gradient = 0.5 * np.concatenate([*(term.total(weight) for term in terms), [by_noise]])
 
         # The replicates give ½ Σ (size − 1) log σ² + scatter/σ².
         freedom = size.sum() - len(size)

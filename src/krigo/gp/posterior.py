@@ -14,18 +14,27 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
-from scipy.linalg.blas import dtrsm, dtrsv
+from scipy.linalg.blas import dger, dtrsm, dtrsv
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
 from krigo.gp.kernel import BLOCK_ENTRIES, Kernel
 from krigo.gp.sites import Sites
 
 Field = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
+
+
+class Covariance(Protocol):
+    """What a view needs of a kernel."""
+
+    def __call__(self, a: Floats, b: Floats) -> Floats: ...
+
+    @property
+    def jitter(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,17 @@ class Constant:
 
     def __call__(self, x: Floats) -> Floats:
         return np.full(len(x), self.value)
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A multiple of another field."""
+
+    field: Field
+    factor: float
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.factor * self.field(x)
 
 
 def cholesky(covariance: Floats, noise: Floats, least_jitter: float) -> Floats:
@@ -152,7 +172,7 @@ def _differences(field: Field, x: Floats) -> Floats:
 class View:
     """A posterior at p fixed points, which follows an observation at one of them in O(np)."""
 
-    kernel: Kernel
+    kernel: Covariance
     x: Floats
     mean: Floats
     variance: Floats
@@ -175,14 +195,15 @@ class View:
 class JointView:
     """A `View` that holds the whole covariance matrix, and follows an observation in O(p²)."""
 
-    kernel: Kernel
+    kernel: Covariance
     mean: Floats
     variance: Floats
     covariance: Floats
 
     def updated(self, point: int, mean: float | None, noise: float) -> Self:
         row, new_mean, variance = _observe(self, self.covariance[point], point, mean, noise)
-        covariance = self.covariance - row[:, None] * row
+        # The matrix is symmetric, so its transpose serves BLAS without being rearranged.
+        covariance = dger(-1.0, row, row, a=self.covariance.T).T
         return type(self)(self.kernel, new_mean, variance, covariance)
 
     def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
@@ -190,6 +211,13 @@ class JointView:
         # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
         floor = self.kernel.jitter
         return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
+
+    def difference_reduction(self, a: Ints, b: Ints, weight: Floats, noise: Floats) -> Floats:
+        """The same for the variances of differences, between the points a and the points b."""
+        cross = self.covariance[a]
+        cross -= self.covariance[b]
+        cross *= cross
+        return np.asarray(weight @ cross / (self.variance + noise + self.kernel.jitter))
 
     @cached_property
     def _squared_covariance(self) -> Floats:

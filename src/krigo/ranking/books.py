@@ -1,5 +1,6 @@
 """What a ranking engine keeps of its observations: counts to plan by, and sites to fit to."""
 
+import math
 from bisect import bisect_left
 
 import numpy as np
@@ -19,6 +20,11 @@ class Tally:
         for alternative in trial.alternatives:
             self.trials[alternative] += 1
             self.samples[alternative] += trial.size
+
+    def neglected(self) -> list[int]:
+        """The alternatives whose trials have not kept up with the square root of the average."""
+        least = 2.8 * math.sqrt(self.total / len(self.trials))
+        return [i for i, trials in enumerate(self.trials) if trials < least]
 
     def copy(self) -> "Tally":
         return Tally(self.trials[:], self.samples[:], self.total)

@@ -16,8 +16,8 @@ from typing import ClassVar
 import numpy as np
 
 from krigo.arrays import Bools, Floats, Ints
-from krigo.ranking import statistics
-from krigo.ranking.surfaces import Belief, Observation, Surfaces
+from krigo.ranking import correlated, statistics
+from krigo.ranking.surfaces import Observation, Surfaces
 
 Pairs = Sequence[tuple[int, int]]
 
@@ -75,52 +75,33 @@ class Differences(Surfaces):
         regret = regrets(self.sign * mean[:n], self.pairs, allowed)
         if self.count == 2:
             return regret, allowed * variance[0] / 2
-        v, points = self._between(variance), np.arange(len(x))
-        # For the best b and its closest rivals s and t, uᵢ + uⱼ = vᵢⱼ has one solution.
-        b, s, t = regret.argsort(0, kind="stable")[:3]
-        against_best = v[b, :, points].T
-        shared = (v[b, s, points] + v[b, t, points] - v[s, t, points]) / 2
-        shared = np.clip(shared, 0, np.minimum(v[b, s, points], v[b, t, points]))
-        u = np.maximum(against_best - shared, 0)
-        u[b, points] = shared
-        return regret, allowed * u
+        return regret, allowed * correlated.as_independent(regret, self._between(variance))
 
     def probabilities(self, x: Floats, mean: Floats, variance: Floats) -> Floats:
-        regret, u = self.beliefs(x, mean, variance)
-        p = statistics.probabilities(regret, u)
-        if self.count > 2:
-            # If one's noise lies between two others', no u gives their differences. So share
-            # what the best three have by their true covariance.
-            top, points = regret.argsort(0, kind="stable")[:3], np.arange(len(x))
-            opposite = self._between(variance)[np.roll(top, -1, 0), np.roll(top, 1, 0), points]
-            odd = points[2 * opposite.max(0) > opposite.sum(0)]
-            three = top[:, odd], odd
-            p[three] = p[three].sum(0) * statistics.three_way(regret[three], opposite[:, odd])
-        return p
+        return correlated.probabilities(self.beliefs(x, mean, variance)[0], self._between(variance))
 
     def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
         # A pair's contest matters as far as both are close to the best.
         first, second = self._members
-        sd = np.sqrt(variance[first] + variance[second] + statistics.TINY)
         gap = np.maximum(mean[first], mean[second]) - mean.min(0)
         result = np.zeros((len(self.models), mean.shape[1]))
-        result[: len(first)] = statistics.density(gap / sd) / (2 * sd) * (gap < _BARRED / 2)
+        slope = statistics.loss_slope(gap, variance[first] + variance[second])
+        result[: len(first)] = slope * (gap < _BARRED / 2)
         return result
 
     def doubt(self, mean: Floats, variance: Floats) -> Floats:
         first, second = self._members
-        pairs = self.sensitivity(mean, 2 * variance)[: len(first)]
+        pairs = self.sensitivity(mean, variance)[: len(first)]
         return np.asarray((pairs * (variance[first] + variance[second])).sum(0))
 
     def worth(self, gain: Floats, costs: Floats) -> Floats:
         return np.asarray(gain.sum(0) / costs.sum())
 
-    def levels(self, belief: Belief, x: Floats) -> tuple[Floats, Floats]:
-        regret, variance = belief(x)
-        average, doubt = belief.posteriors[-1].predict(x)
+    def levels(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        regret, u = self.beliefs(x, mean, variance)
         # Var(μᵢ − average) = (1 − 2/k) uᵢ + Σ u/k²
-        apart = (1 - 2 / self.count) * variance + variance.sum(0) / self.count**2
-        return average + self.sign * (regret - regret.mean(0)), doubt + apart
+        apart = (1 - 2 / self.count) * u + u.sum(0) / self.count**2
+        return mean[-1] + self.sign * (regret - regret.mean(0)), variance[-1] + apart
 
     def _between(self, variance: Floats) -> Floats:
         """v, from the surfaces' variances."""

@@ -29,6 +29,12 @@ class Domain(Protocol):
     def move(self, x: Floats, scale: Floats, rng: Generator) -> Floats | None:
         """A random step from each point that leaves F as it is, or None if F has no such steps."""
 
+    def outward(self, x: Floats, rng: Generator) -> Floats:
+        """Possible sites further from the centre than the points x, up to one for each."""
+
+    @property
+    def dimension(self) -> int: ...
+
 
 def resample(weight: Floats, n: int, rng: Generator) -> Ints:
     """n indices in proportion to weight, at even steps of the total, which varies least."""
@@ -68,6 +74,17 @@ class Box:
             return moved
         accepted = rng.random(len(x)) * self.density(x) < self.density(moved)
         return np.where(accepted[:, None], moved, x)
+
+    def outward(self, x: Floats, rng: Generator) -> Floats:
+        space = self.space
+        stretched = 0.5 + (x - 0.5) * 16.0 ** rng.random((len(x), 1))
+        far = space.snap(np.where(space.categorical, x, stretched.clip(0, 1)))
+        far = far[space.feasible(far)]
+        return far if self.density is None else far[self.density(far) > 0]
+
+    @property
+    def dimension(self) -> int:
+        return self.space.dimension
 
     @cached_property
     def _table(self) -> "Points":
@@ -113,3 +130,10 @@ class Points:
 
     def move(self, x: Floats, scale: Floats, rng: Generator) -> None:
         return None
+
+    def outward(self, x: Floats, rng: Generator) -> Floats:
+        return x[:0]
+
+    @property
+    def dimension(self) -> int:
+        return int(self.x.shape[1])

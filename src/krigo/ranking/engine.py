@@ -12,11 +12,12 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.ranking.belief import Belief
 from krigo.ranking.books import SiteLog, Tally
 from krigo.ranking.domain import resample
 from krigo.ranking.pool import Pool
 from krigo.ranking.rules import NOT_ADAPTIVE
-from krigo.ranking.surfaces import Belief, Fit, Observation
+from krigo.ranking.surfaces import Fit, Observation
 from krigo.ranking.task import CANDIDATES, HYPERCUBES, Stream, Task
 from krigo.study import how_many, price
 
@@ -78,8 +79,8 @@ class Engine:
 
     def belief(self, count: int) -> Belief:
         """The belief after `count` observations, under the hyperparameters then in use."""
-        fits = self._refits(self._refit_mark(count))
-        return self.task.surfaces.condition(fits, self._log.sites(count))
+        fit = self._refits(self._refit_mark(count))
+        return self.task.surfaces.condition(fit, self._log.sites(count))
 
     def fresh_belief(self, count: int) -> Belief:
         """The belief after `count` observations, fitted to them from scratch."""
@@ -93,7 +94,7 @@ class Engine:
         return max(self.first, gp.round_down(count, digits))
 
     @cached_property
-    def _refits(self) -> gp.Refits[list[Fit]]:
+    def _refits(self) -> gp.Refits[Fit]:
         assert self.first is not None
         surfaces, log = self.task.surfaces, self._log
         return gp.Refits(lambda n, earlier: surfaces.fit(log.sites(n), earlier), self.first)
@@ -137,7 +138,11 @@ class Engine:
         if callable(self.task.rule):
             start = tally.total % HYPERCUBES * CANDIDATES
             points = slice(start, start + CANDIDATES)
-        score = self.task.score(pool, points, replicates, tally.total)
+        spent = price(self.task.costs, tally.samples)
+        score = self.task.score(pool, points, replicates, tally.total, spent)
+        if self.task.rule == "integrated" and score.ndim == 2 and (neglected := tally.neglected()):
+            # A poor fit to a few samples can be sure of itself, and would never be put right.
+            score[[i for i in range(len(score)) if i not in neglected]] = -np.inf
         alternative, point = divmod(int(score.argmax()), score.shape[-1])
         alternatives = tuple(range(len(self.task.costs))) if score.ndim == 1 else (alternative,)
         return Pick(Observation(pool.x[points][point], alternatives, replicates), "model")
@@ -159,7 +164,8 @@ class Engine:
         assert self.first is not None
         task, rng = self.task, self.task.rng(Stream.PLAN)
         size = task.pace.least_replicates
-        noise = np.array([fit.prior.noise(fit.sites.x).mean() for fit in self._refits(self.first)])
+        each = zip(self._refits(self.first).priors, self._log.sites(self.first), strict=True)
+        noise = np.array([prior.noise(sites.x).mean() for prior, sites in each])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
         taken = task.pace.initial_sites * task.pace.initial_replicates
         wanted = np.maximum(share * task.budget / np.dot(share, task.costs) - taken, 1e-9) / size

@@ -21,6 +21,7 @@ from krigo.gp import GP
 from krigo.ranking import rules
 from krigo.ranking.differences import Differences
 from krigo.ranking.pace import LEAST_SITES, Pace
+from krigo.ranking.sharing import MOST_SHARING, Sharing
 from krigo.ranking.strategy import RankStrategy
 from krigo.ranking.surfaces import Surfaces
 from krigo.ranking.task import Task
@@ -177,7 +178,9 @@ class Rank:
     def _surfaces(self, space: Space) -> Surfaces:
         sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)
         if not self.paired:
-            return Surfaces([model.encoded(space) for model in models.values()], sign)
+            learned = all(model == _LEARNED for model in models.values())
+            kind = Sharing if learned and len(models) <= MOST_SHARING else Surfaces
+            return kind([model.encoded(space) for model in models.values()], sign)
         shared, *others = models.values()
         if any(other != shared for other in others):
             raise ValueError("with paired=True, models is one GP: that of each difference")

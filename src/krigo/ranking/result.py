@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking import statistics
+from krigo.ranking.belief import Belief
 from krigo.ranking.engine import Engine
 from krigo.ranking.quadrature import Quadrature
 from krigo.ranking.rules import NOT_ADAPTIVE
-from krigo.ranking.surfaces import Belief
 from krigo.ranking.translator import Translator
 from krigo.space import Table
 from krigo.study import History, index_of, trials_table, with_columns
@@ -72,7 +72,9 @@ class Ranking:
 
     def choose(self, points: Table) -> NDArray[np.str_]:
         """The name of the best alternative at each point."""
-        return np.asarray(np.take(self.alternatives, self._beliefs(points)[0].argmin(0)))
+        with gp.single_threaded():
+            best = self._belief.means(self.space.encode(points)).argmin(0)
+        return np.asarray(np.take(self.alternatives, best))
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of being the best at each point."""
@@ -82,14 +84,15 @@ class Ranking:
     def predict(self, points: Table) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""
         with gp.single_threaded():
-            mean, variance = self._task.surfaces.levels(self._belief, self.space.encode(points))
+            mean, variance = self._belief.levels(self.space.encode(points))
         both = np.stack([mean, np.sqrt(variance)], axis=1)
         columns = pd.MultiIndex.from_product([self.alternatives, ["mean", "sd"]])
         return pd.DataFrame(both.reshape(len(columns), -1).T, index_of(points), columns)
 
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""
-        return statistics.m_gap(*self._beliefs(points))
+        with gp.single_threaded():
+            return statistics.m_gap(*self._belief(self.space.encode(points)))
 
     def scores(self, points: Table) -> pd.DataFrame:
         """The rule's score for a further trial of each alternative at each point."""
@@ -100,8 +103,9 @@ class Ranking:
         blocks = []
         with gp.single_threaded():
             draw = task.draw(self._belief, trials)
+            guests = slice(len(draw.x), None)
             for block in np.array_split(x, 1 + len(x) // _SCORE_BLOCK):
-                score = task.score(draw.pool(block), slice(len(draw.x), None), replicates, trials)
+                score = task.score(draw.pool(block), guests, replicates, trials, spent=0)
                 blocks.append(np.broadcast_to(score, (len(self.alternatives), len(block))))
         return self._frame(np.concatenate(blocks, axis=1), points)
 
@@ -120,9 +124,8 @@ class Ranking:
     def leave_one_out(self) -> pd.DataFrame:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
         frames, names = [], self._task.surfaces.names(self.alternatives)
-        for name, posterior in zip(names, self._belief.posteriors, strict=True):
-            residual, variance = posterior.leave_one_out()
-            columns: dict[str, Any] = self.space.decode(posterior.x) | {"alternative": name}
+        for name, (x, residual, variance) in zip(names, self._belief.leave_one_out(), strict=True):
+            columns: dict[str, Any] = self.space.decode(x) | {"alternative": name}
             frames.append(with_columns(columns, [("residual", residual), ("sd", variance**0.5)]))
         return pd.concat(frames, ignore_index=True)
 
@@ -189,10 +192,6 @@ class Ranking:
     def _quadrature(self) -> Quadrature:
         with gp.single_threaded():
             return self._task.integrate(self._belief)
-
-    def _beliefs(self, points: Table) -> tuple[Floats, Floats]:
-        with gp.single_threaded():
-            return self._belief(self.space.encode(points))
 
     def _frame(self, rows: Floats, points: Table) -> pd.DataFrame:
         return pd.DataFrame(rows.T, index_of(points), list(self.alternatives))

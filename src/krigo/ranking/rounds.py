@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from krigo import gp
+from krigo.ranking.belief import SeparateBelief
 from krigo.ranking.books import Tally
 from krigo.ranking.engine import Engine
-from krigo.ranking.surfaces import Belief
 from krigo.ranking.task import Task
 
 
@@ -22,11 +22,11 @@ class RoundEngine(Engine):
     def mark(self, count: int) -> int:
         return count
 
-    def belief(self, count: int) -> Belief:
+    def belief(self, count: int) -> SeparateBelief:
         surfaces, sites = self.task.surfaces, self._log.sites(count)
-        fits = surfaces.fit_from(self._starts, sites)
-        self._starts = [fit.prior for fit in fits]
-        return surfaces.condition(fits, sites)
+        fit = surfaces.fit_from(self._starts, sites)
+        self._starts = fit.priors
+        return surfaces.separately(fit, sites)
 
     def _without_model(self, tally: Tally, at_random: bool) -> None:
         return None

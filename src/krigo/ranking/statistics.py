@@ -27,6 +27,12 @@ def shortfall(gap: Floats, sd: Floats) -> Floats:
     return np.maximum(sd * density(z) - gap * ndtr(-z), 0)
 
 
+def loss_slope(gap: Floats, variance: Floats) -> Floats:
+    """dG(d, s)/d(s²) = φ(d/s)/2s."""
+    sd = np.sqrt(variance + TINY)
+    return np.asarray(density(gap / sd) / (2 * sd))
+
+
 def gaps(m: Floats) -> Floats:
     """Δ_ℓ = |m_ℓ − min over j ≠ ℓ of m_j|."""
     lowest, second = np.partition(m, 1, axis=0)[:2]
@@ -83,23 +89,6 @@ def probabilities(m: Floats, v: Floats) -> Floats:
             entries = order[:k, block], block
             result[entries] = (probabilities if k == 2 else _race)(m[entries], v[entries])
     return result
-
-
-def three_way(m: Floats, v: Floats) -> Floats:
-    """p_ℓ for three correlated alternatives, where v[ℓ] is the variance between the other two."""
-    after, before = np.roll(np.arange(3), -1), np.roll(np.arange(3), 1)
-    sd_after, sd_before = np.sqrt(v[before] + TINY), np.sqrt(v[after] + TINY)
-    h, k = (np.clip(z, -9, 9) for z in ((m[after] - m) / sd_after, (m[before] - m) / sd_before))
-    end = np.arcsin(np.clip((v[after] + v[before] - v) / (2 * sd_after * sd_before), -1, 1))
-    # Sheppard: P(Z₁ < h, Z₂ < k) = Φ(h)Φ(k) + ∫ exp(−(h² + k² − 2hk sin θ)/(2 cos² θ)) dθ/2π,
-    # from 0 to the arcsine of their correlation.
-    p = ndtr(h) * ndtr(k)
-    for node, weight in zip(*np.polynomial.legendre.leggauss(24), strict=True):
-        sine = np.sin(end * (node + 1) / 2)
-        exponent = (h * h + k * k - 2 * h * k * sine) / (2 * (1 - sine * sine))
-        p += weight * end / (4 * np.pi) * np.exp(-np.minimum(exponent, 700))
-    p = np.maximum(p, 0)
-    return np.asarray(p / p.sum(0))
 
 
 def _race(m: Floats, v: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking import statistics
+from krigo.ranking.belief import Belief, SeparateBelief
 
 
 class Observation(NamedTuple):
@@ -22,8 +23,11 @@ class Observation(NamedTuple):
 
 
 class Fit(NamedTuple):
-    prior: gp.Prior
-    sites: gp.Sites
+    """Each surface's prior, the samples that it was fitted to, and a shared prior if better."""
+
+    priors: list[gp.Prior]
+    samples: list[float]
+    shared: gp.SharedPrior | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,71 +66,52 @@ class Surfaces:
 
     def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
         """How fast the local loss grows with each surface's variance, given the beliefs."""
-        # For a rival and the leader alike, dG(Δ, s)/d(s²) = φ(Δ/s)/2s.
         if len(mean) == 2:  # the commonest case has just one contest, and is thrice as quick
-            sd = np.sqrt(variance[0] + variance[1] + statistics.TINY)
-            both = statistics.density((mean[0] - mean[1]) / sd) / (2 * sd)
+            both = statistics.loss_slope(mean[0] - mean[1], variance[0] + variance[1])
             return np.array([both, both])
         gap, sd, leads = statistics.contests(mean, variance)
-        rivals = np.where(leads, 0, statistics.density(gap / sd) / (2 * sd))
+        rivals = np.where(leads, 0, statistics.loss_slope(gap, sd * sd))
         return np.where(leads, rivals.sum(0), rivals)
 
     def doubt(self, mean: Floats, variance: Floats) -> Floats:
-        """About how much loss each point holds, over a band widened for boundaries to shift in."""
-        return np.asarray((self.sensitivity(mean, 2 * variance) * variance).sum(0))
+        """About how much loss each point holds."""
+        return np.asarray((self.sensitivity(mean, variance) * variance).sum(0))
 
     def worth(self, gain: Floats, costs: Floats) -> Floats:
         """A trial's gain for its cost, from the gain of each surface."""
         return gain / costs[:, None]
 
-    def levels(self, belief: "Belief", x: Floats) -> tuple[Floats, Floats]:
-        """Each alternative's mean, in the user's sign, and its variance."""
-        mean, variance = belief(x)
-        return self.sign * mean, variance
+    def levels(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """The alternatives' means, in the user's sign, and variances, from the surfaces'."""
+        return mean, variance
 
-    def fit(self, sites: list[gp.Sites], earlier: list[Fit] | None) -> list[Fit]:
+    def fit(self, sites: list[gp.Sites], earlier: Fit | None) -> Fit:
         if earlier is None:
             return self.fit_from([None] * len(sites), sites)
-        if all(model.given for model in self.models):
-            return earlier
-        spread = _shared_spread(sites)
-        return [
+        priors, samples, spread = earlier.priors[:], earlier.samples[:], _widest_spread(sites)
+        for i, (model, own) in enumerate(zip(self.models, sites, strict=True)):
             # An alternative that is out of contention gains few samples, and needs no new fit.
-            old
-            if own.size.sum() < 1.1 * old.sites.size.sum()
-            else Fit(gp.fit(model, own, start=old.prior, fallback_spread=spread), own)
-            for model, own, old in zip(self.models, sites, earlier, strict=True)
-        ]
+            if (count := own.size.sum()) >= 1.1 * samples[i]:
+                priors[i] = gp.fit(model, own, start=priors[i], fallback_spread=spread)
+                samples[i] = count
+        return Fit(priors, samples)
 
-    def fit_from(self, starts: Sequence[gp.Start], sites: list[gp.Sites]) -> list[Fit]:
-        spread = _shared_spread(sites)
-        return [
-            Fit(gp.fit(model, own, start=start, fallback_spread=spread), own)
+    def fit_from(self, starts: Sequence[gp.Start], sites: list[gp.Sites]) -> Fit:
+        spread = _widest_spread(sites)
+        priors = [
+            gp.fit(model, own, start=start, fallback_spread=spread)
             for model, own, start in zip(self.models, sites, starts, strict=True)
         ]
+        return Fit(priors, [own.size.sum() for own in sites])
 
-    def condition(self, fits: list[Fit], sites: list[gp.Sites]) -> "Belief":
-        each = zip(self.models, fits, sites, strict=True)
-        return Belief(self, [gp.condition(model, fit.prior, own) for model, fit, own in each])
+    def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
+        return self.separately(fit, sites)
+
+    def separately(self, fit: Fit, sites: list[gp.Sites]) -> SeparateBelief:
+        return SeparateBelief(self, list(map(gp.condition, self.models, fit.priors, sites)))
 
 
-def _shared_spread(sites: list[gp.Sites]) -> float:
+def _widest_spread(sites: list[gp.Sites]) -> float:
     """A surface whose samples are all equal borrows its sense of scale from the others."""
     levels = np.ptp([own.mean[0] for own in sites])
     return max(own.spread() for own in sites) or float(levels) or 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Belief:
-    surfaces: Surfaces
-    posteriors: list[gp.Posterior]
-
-    def __call__(self, x: Floats) -> tuple[Floats, Floats]:
-        """Each alternative's mean, with lower better, and variance at each point."""
-        return self.surfaces.beliefs(x, *self._predict(x))
-
-    def probabilities(self, x: Floats) -> Floats:
-        return self.surfaces.probabilities(x, *self._predict(x))
-
-    def _predict(self, x: Floats) -> Floats:
-        return np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)

@@ -8,12 +8,13 @@ from typing import Literal
 import numpy as np
 
 from krigo.arrays import Floats
+from krigo.ranking.belief import Belief
 from krigo.ranking.domain import Domain
 from krigo.ranking.pace import Pace
 from krigo.ranking.pool import Draw, Pool
 from krigo.ranking.quadrature import Quadrature, refined
 from krigo.ranking.rules import Candidates, Rule
-from krigo.ranking.surfaces import Belief, Surfaces
+from krigo.ranking.surfaces import Surfaces
 
 # A pointwise rule sees a different Latin hypercube at each step, from several drawn at once.
 CANDIDATES, HYPERCUBES = 100, 3
@@ -50,7 +51,7 @@ class Task:
     def integrate(self, belief: Belief) -> Quadrature:
         """A quadrature good to a few per cent."""
         # On a line the first points are evenly spaced, and a few do better than many at random.
-        enough = 40 if belief.posteriors[0].x.shape[1] == 1 else 600
+        enough = 40 if self.domain.dimension == 1 else 600
         return refined(self.domain, belief, 4096, enough, self.rng(Stream.QUADRATURE))
 
     def survey(self, belief: Belief, index: int) -> Quadrature:
@@ -61,21 +62,27 @@ class Task:
     def draw(self, belief: Belief, index: int) -> Draw:
         rng = self.rng(Stream.POOL, index)
         if self.rule == "integrated":
-            return Draw.in_doubt(belief, self.survey(belief, index), self._pool_size(belief), rng)
+            n = self._pool_size(belief)
+            draw = Draw.in_doubt(belief, self.survey(belief, index), n, rng)
+            if self.domain.dimension == 1:
+                return draw
+            # A smooth surface is best pinned down from the edges, where few random points fall.
+            far = self.domain.outward(rng.permutation(draw.x)[: n // 4], rng)
+            return draw._replace(x=np.vstack([draw.x, far]))
         cubes = [self.domain.candidates(CANDIDATES, rng) for _ in range(HYPERCUBES)]
         return Draw(belief, np.concatenate(cubes))
 
-    def score(self, pool: Pool, points: slice, replicates: int, trials: int) -> Floats:
+    def score(
+        self, pool: Pool, points: slice, replicates: int, trials: int, spent: float
+    ) -> Floats:
         """The rule's score of some of the pool's points."""
         costs = np.array(self.costs)
         if not callable(self.rule):
-            return self.surfaces.worth(pool.gain(replicates)[:, points], costs)
-        mean, variance = pool.beliefs()
+            gain = pool.gain(replicates, _reach(spent / self.budget))
+            return self.surfaces.worth(gain[:, points], costs)
+        mean, variance = pool.views.beliefs()
         gamma = np.array(self.gamma)[:, None] * math.sqrt(math.log(trials))
-        noise = pool.noise
-        if self.surfaces.together:  # it passes from pairs to alternatives as other variances do
-            noise = self.surfaces.beliefs(pool.x, pool.means(), noise)[1]
-        noise = noise[:, points] / replicates
+        noise = pool.views.sample_noise()[:, points] / replicates
         return self.rule(
             Candidates(
                 pool.x[points], mean[:, points], variance[:, points], noise, costs[:, None], gamma
@@ -83,4 +90,13 @@ class Task:
         )
 
     def _pool_size(self, belief: Belief) -> int:
-        return min(256, 64 * belief.posteriors[0].x.shape[1])
+        return min(belief.most_points * 4 // 5, 96 * self.domain.dimension)
+
+
+def _reach(spent: float) -> float:
+    """The share of a doubt that is yet to be resolved, once this share of the budget is spent.
+
+    What cannot be resolved in time is not worth sampling, so the rule turns from exploring to
+    the closest contests as the end nears.
+    """
+    return max(1 - spent * spent, 0.1)

@@ -1,0 +1,140 @@
+"""Several surfaces that have a part in common: μᵢ = f + gᵢ, for independent processes f and gᵢ.
+
+A sample of one surface then informs them all, and f, however rough, drops out of their differences.
+
+Symbols
+    k, p    surfaces, and points to predict at
+    n       sites, those of the first surface first
+    L       (n, n) the lower Cholesky factor of the covariance of the sites' means
+    Wᵢ      (n, p) L⁻¹ Cov(sites' means, gᵢ at the points)
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from itertools import pairwise
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from krigo.arrays import Bools, Floats
+from krigo.gp.kernel import Kernel
+from krigo.gp.noise import reconciled
+from krigo.gp.posterior import Field, View, cholesky
+from krigo.gp.sites import Sites
+
+_BLOCK_ENTRIES = 1 << 20
+
+
+def labelled(points: Sequence[Floats]) -> Floats:
+    """Each surface's points in turn, with its number in a further column."""
+    return np.vstack([np.column_stack([x, np.full(len(x), i)]) for i, x in enumerate(points)])
+
+
+def same_surface(a: Floats, b: Floats) -> Bools:
+    return np.asarray(a[:, -1, None] == b[:, -1])
+
+
+@dataclass(frozen=True, eq=False)
+class SharedKernel:
+    """The covariance between `labelled` points."""
+
+    common: Kernel  # of f
+    own: Kernel  # of each gᵢ
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        covariance = self.own(a[:, :-1], b[:, :-1])
+        covariance *= same_surface(a, b)
+        covariance += self.common(a[:, :-1], b[:, :-1])
+        return covariance
+
+    @property
+    def jitter(self) -> float:
+        return self.common.jitter + self.own.jitter
+
+
+@dataclass(frozen=True, eq=False)
+class SharedPrior:
+    kernel: SharedKernel
+    trend: float
+    noises: Sequence[Field]  # the variance of one sample of each surface
+
+    def noise(self, sites: Sequence[Sites]) -> Floats:
+        """At each surface's sites in turn."""
+        return np.concatenate([f(own.x) for f, own in zip(self.noises, sites, strict=True)])
+
+    def condition(self, sites: Sequence[Sites]) -> "SharedPosterior":
+        x, joined = labelled([own.x for own in sites]), reduce(Sites.joined, sites)
+        site_noise = reconciled(self.noise(sites), joined) / joined.size
+        inverse, _ = dtrtri(cholesky(self.kernel(x, x), site_noise, self.kernel.jitter), lower=1)
+        return SharedPosterior(self, x, inverse, inverse @ (joined.mean - self.trend))
+
+
+@dataclass(frozen=True, eq=False)
+class SharedPosterior:
+    prior: SharedPrior
+    x: Floats  # labelled
+    inverse: Floats  # L⁻¹, since Wᵢ takes only its columns at the sites of surface i
+    whitened: Floats
+
+    def own_means(self, x: Floats) -> Floats:
+        """(k, p) the mean of each gᵢ."""
+        kernel = self.prior.kernel.own
+        return np.array([kernel.sum(x, self.x[own, :-1], self._weights[own]) for own in self._rows])
+
+    def differences(self, x: Floats) -> tuple[Floats, Floats]:
+        """(k, p) the mean of each gᵢ, and (k, k, p) the variance of μᵢ − μⱼ."""
+        means, variances = [], []
+        for block in self._blocks(x):
+            projections = self._own_projections(block).transpose(2, 0, 1)
+            means.append(projections @ self.whitened)
+            # Var(gᵢ − gⱼ) = 2 k(x, x) − |Wᵢ − Wⱼ|² for i ≠ j
+            gram = (projections @ projections.transpose(0, 2, 1)).T
+            left = self.prior.kernel.own.diagonal(block) - np.einsum("iip->ip", gram)
+            variances.append(left[:, None] + left + 2 * gram)
+        apart = 1 - np.eye(len(self._rows))[:, :, None]
+        return np.vstack(means).T, apart * np.maximum(np.concatenate(variances, axis=2), 0)
+
+    def predict(self, x: Floats) -> tuple[Floats, Floats]:
+        """(k, p) the mean and the variance of each μᵢ."""
+        views = (self.at(block) for block in self._blocks(x))
+        parts = [np.reshape([view.mean, view.variance], (2, len(self._rows), -1)) for view in views]
+        mean, variance = np.concatenate(parts, axis=2)
+        return mean, variance
+
+    def at(self, x: Floats) -> View:
+        """A view of the first surface at all the points, then of the second, and so on."""
+        kernel, k = self.prior.kernel, len(self._rows)
+        common = self.inverse @ kernel.common(self.x[:, :-1], x)
+        projection = np.hstack(list(self._own_projections(x) + common))
+        variance = np.resize(kernel.common.diagonal(x) + kernel.own.diagonal(x), k * len(x))
+        variance -= np.einsum("ij,ij->j", projection, projection)
+        mean = self.prior.trend + self.whitened @ projection
+        return View(kernel, labelled([x] * k), mean, np.maximum(variance, 0), projection)
+
+    def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
+        """For each surface, its sites, and their residuals and variances as in `Posterior`."""
+        variance = 1 / np.einsum("ij,ij->j", self.inverse, self.inverse)
+        residual = self._weights * variance
+        return [(self.x[own, :-1], residual[own], variance[own]) for own in self._rows]
+
+    def _own_projections(self, x: Floats) -> Floats:
+        """(k, n, p) W."""
+        cross = self.prior.kernel.own(self.x[:, :-1], x)
+        projections = np.zeros((len(self._rows), *cross.shape))
+        for projection, own in zip(projections, self._rows, strict=True):
+            projection[own.start :] = self.inverse[own.start :, own] @ cross[own]
+        return projections
+
+    def _blocks(self, x: Floats) -> list[Floats]:
+        return np.array_split(x, 1 + len(x) * len(self._rows) * len(self.x) // _BLOCK_ENTRIES)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return np.asarray(self.whitened @ self.inverse)
+
+    @cached_property
+    def _rows(self) -> list[slice]:
+        """Where each surface's sites are."""
+        starts = np.searchsorted(self.x[:, -1], np.arange(len(self.prior.noises) + 1))
+        return [slice(*ends) for ends in pairwise(starts)]

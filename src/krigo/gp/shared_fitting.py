@@ -1,0 +1,93 @@
+"""Learn whether surfaces that were fitted one by one have a part in common, and fit it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.gp.fitting import MOST_FITTED_SITES
+from krigo.gp.hyperparameters import RESCALING, Hyperprior, mode, parameters_of
+from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.likelihood import Likelihood, log_likelihood
+from krigo.gp.model import Model
+from krigo.gp.noise import reconciled
+from krigo.gp.posterior import Prior, Scaled
+from krigo.gp.shared import SharedKernel, SharedPrior, labelled, same_surface
+from krigo.gp.sites import Sites
+
+_MARGIN = 3.0  # in log likelihood: on less, sharing gains too little to repay its cost
+
+
+def fit_shared(
+    model: Model, apart: Sequence[Prior], sites: Sequence[Sites], start: SharedPrior | None = None
+) -> SharedPrior | None:
+    """Refit `start`. Without one, a shared prior only if it is much likelier than those `apart`.
+
+    The priors `apart` give the shape of each surface's noise.
+    """
+    if start is not None:
+        return _solve(model, apart, sites, start.kernel)
+    some = _thinned(sites, 2 * MOST_FITTED_SITES)
+    to_beat = _MARGIN
+    for prior, own in zip(apart, some, strict=True):
+        noise = prior.noise(own.x)
+        posterior = prior.condition(own, reconciled(noise, own))
+        to_beat += log_likelihood(posterior.factor.diagonal(), posterior.whitened, own, noise)
+    kernel = _typical([prior.kernel for prior in apart])
+    first = _solve(model, apart, sites, SharedKernel(kernel, kernel.scaled_by(0.1)))
+    if (evidence := _log_evidence(first, some)) < to_beat:
+        return None
+    rough, smooth = FAMILIES["matern52"], FAMILIES["squared-exponential"]
+    other = rough if kernel.family is smooth else smooth
+    parts = (replace(part, family=other) for part in (first.kernel.common, first.kernel.own))
+    second = _solve(model, apart, sites, SharedKernel(*parts))
+    return (
+        second if _log_evidence(second, some) > evidence + (1 if other is smooth else -1) else first
+    )
+
+
+def _solve(
+    model: Model, apart: Sequence[Prior], sites: Sequence[Sites], start: SharedKernel
+) -> SharedPrior:
+    everything, some = reduce(Sites.joined, sites), _thinned(sites, MOST_FITTED_SITES)
+    trend, unit = float(np.median(everything.mean)), everything.spread() ** 2
+    x, size, mean, scatter = reduce(Sites.joined, some)
+    labels = labelled([own.x for own in some])
+    likelihood = Likelihood(
+        replace(start.common, level=1.0),
+        Sites(x, size, (mean - trend) / math.sqrt(unit), scatter / unit),
+        np.concatenate([p.noise(own.x) for p, own in zip(apart, some, strict=True)]) / unit,
+        (None, same_surface(labels, labels)),
+    )
+    family = next(name for name in FAMILIES if FAMILIES[name] is start.common.family)
+    model = replace(model, family=family)
+    hyperprior = Hyperprior.of(model, replace(model, signal=(0.1, 3.0)), noise=RESCALING)
+    is_code_bend = np.concatenate([np.zeros(x.shape[1], bool), model.categorical, [False]])
+    given = np.where(np.concatenate([is_code_bend, is_code_bend, [False]]), 0.0, np.nan)
+    guess: Floats = np.concatenate(
+        [parameters_of(start.common, unit), parameters_of(start.own, unit), [0.0]]
+    )
+    p = mode(likelihood, hyperprior, given, [guess], model.precision)
+    kernel = SharedKernel(*(part.scaled_by(unit) for part in likelihood.kernels(p)))
+    return SharedPrior(kernel, trend, [Scaled(prior.noise, math.exp(p[-1])) for prior in apart])
+
+
+def _typical(kernels: Sequence[Kernel]) -> Kernel:
+    """That of the surface whose variance is in the middle."""
+    return sorted(kernels, key=lambda kernel: kernel.variance)[len(kernels) // 2]
+
+
+def _thinned(sites: Sequence[Sites], limit: int) -> list[Sites]:
+    share = limit / sum(len(own.x) for own in sites)
+    return [own.thinned(math.ceil(share * len(own.x))) for own in sites]
+
+
+def _log_evidence(prior: SharedPrior, sites: Sequence[Sites]) -> float:
+    posterior = prior.condition(sites)
+    pivots = 1 / posterior.inverse.diagonal()
+    return log_likelihood(
+        pivots, posterior.whitened, reduce(Sites.joined, sites), prior.noise(sites)
+    )

@@ -1,0 +1,125 @@
+"""Alternatives whose means may have a part in common, as variants of one system often do."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.ranking import correlated, statistics
+from krigo.ranking.belief import Belief
+from krigo.ranking.surfaces import Fit, Observation, Surfaces
+
+# One Gaussian process holds the sites of all alternatives, and one view each of them at each point.
+MOST_SHARING = 12
+_MOST_SITES = 2500
+_MOST_VIEWED = 768
+_FEW_SAMPLES = 100  # to learn a varying noise from
+
+
+@dataclass(frozen=True, eq=False)
+class Sharing(Surfaces):
+    """Surfaces with one model, which learn from each other where the samples favour that."""
+
+    def fit(self, sites: list[gp.Sites], earlier: Fit | None) -> Fit:
+        fit = super().fit(sites, earlier)
+        if not all(own.spread() for own in sites):
+            return fit
+        fit = fit._replace(priors=self._lend_noise(fit.priors, sites))
+        # Like the kernel's family, the choice is made afresh only when the fit is.
+        settled = earlier is not None and earlier.shared is None
+        if settled or sum(len(own.x) for own in sites) > _MOST_SITES:
+            return fit
+        start = None if earlier is None else earlier.shared
+        return fit._replace(shared=gp.fit_shared(self.models[0], fit.priors, sites, start))
+
+    def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
+        if fit.shared is None:
+            return super().condition(fit, sites)
+        return SharedBelief(self, fit.shared.condition(sites))
+
+    def _lend_noise(self, priors: list[gp.Prior], sites: list[gp.Sites]) -> list[gp.Prior]:
+        """If the noise of the most sampled alternative varies, so may that of those with few."""
+        samples = [own.size.sum() for own in sites]
+        lender = priors[int(np.argmax(samples))]
+        if isinstance(lender.noise, gp.Constant):
+            return priors
+        return [
+            gp.borrow_noise(self.models[0], prior, own, lender.noise)
+            if count < _FEW_SAMPLES and prior is not lender
+            else prior
+            for prior, own, count in zip(priors, sites, samples, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class SharedBelief:
+    surfaces: Surfaces
+    posterior: gp.SharedPosterior
+
+    @property
+    def most_points(self) -> int:
+        return min(320, _MOST_VIEWED // len(self.surfaces.models))
+
+    def __call__(self, x: Floats) -> tuple[Floats, Floats]:
+        mean, between = self._differences(x)
+        return mean, correlated.as_independent(mean, between)
+
+    def means(self, x: Floats) -> Floats:
+        return self.surfaces.sign * self.posterior.own_means(x)
+
+    def probabilities(self, x: Floats) -> Floats:
+        return correlated.probabilities(*self._differences(x))
+
+    def levels(self, x: Floats) -> tuple[Floats, Floats]:
+        return self.posterior.predict(x)
+
+    def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
+        return self.posterior.leave_one_out()
+
+    def at(self, x: Floats, *, joint: bool) -> "_SharedViews":
+        view = self.posterior.at(x)
+        noise = np.array([field(x) for field in self.posterior.prior.noises])
+        return _SharedViews(self.surfaces, view.joint() if joint else view, noise)
+
+    def _differences(self, x: Floats) -> tuple[Floats, Floats]:
+        mean, between = self.posterior.differences(x)
+        return self.surfaces.sign * mean, between
+
+
+@dataclass(frozen=True, eq=False)
+class _SharedViews:
+    surfaces: Surfaces
+    view: Any  # a gp.View or a gp.JointView, with entries in the order of `noise.flat`
+    noise: Floats  # (alternatives, points): the variance of one sample
+
+    def updated(self, point: int, observation: Observation) -> Self:
+        view = self.view
+        for alternative, mean, _ in self.surfaces.split(observation):
+            entry = alternative * self.noise.shape[1] + point
+            view = view.updated(entry, mean, self.noise.item(entry) / observation.size)
+        return type(self)(self.surfaces, view, self.noise)
+
+    def beliefs(self) -> tuple[Floats, Floats]:
+        view, shape = self.view, self.noise.shape
+        return self.surfaces.sign * view.mean.reshape(shape), view.variance.reshape(shape)
+
+    def sample_noise(self) -> Floats:
+        return self.noise
+
+    def gain(self, weight: Floats, replicates: int, reach: float) -> Floats:
+        view, (k, p) = self.view, self.noise.shape
+        mean = self.beliefs()[0]
+        leader = np.tile(mean.argmin(0) * p + np.arange(p), k)
+        rival = np.flatnonzero(leader != np.arange(k * p))
+        leader = leader[rival]
+        variance = view.variance[rival] + view.variance[leader] - 2 * view.covariance[rival, leader]
+        gap = mean.flat[rival] - mean.flat[leader]
+        stakes = weight[rival % p] * statistics.loss_slope(gap, reach * np.maximum(variance, 0))
+        # Most contests are long decided, and each would cost a row of the covariance.
+        loss = stakes * variance
+        live = loss >= 1e-3 * loss.max()
+        noise = self.noise.ravel() / replicates
+        gain: Floats = view.difference_reduction(rival[live], leader[live], stakes[live], noise)
+        return gain.reshape(k, p)
