@@ -1,4 +1,4 @@
-"""The default rule beside others, all on the same learned GP: python benchmarks/rank_rules.py"""
+"""The default rule beside others: python benchmarks/rank_rules.py"""
 
 import argparse
 import time
@@ -56,7 +56,10 @@ RULES = {
     "LEVI": levi,
     "GP-C-OCBA": None,
     "uniform": "uniform",
+    "Gap-SUR, plain GP": "gap-sur",
 }
+# Every other rule runs on krigo's default models.
+MODELS = {"Gap-SUR, plain GP": kg.GP(bends=False)}
 
 
 def run(name, rule, seed):
@@ -64,7 +67,8 @@ def run(name, rule, seed):
     chosen = RULES[rule] or ContextualOCBA(problem)
     simulators = getattr(chosen, "simulators", problem.simulators)
     start = time.process_time()
-    ranking = kg.rank(simulators, problem.space, budget=problem.budget, seed=seed, rule=chosen)
+    options = {"rule": chosen, "models": MODELS.get(rule)}
+    ranking = kg.rank(simulators, problem.space, budget=problem.budget, seed=seed, **options)
     expected = ranking.expected_loss
     seconds = time.process_time() - start
     return problem.true_loss(ranking), expected, seconds

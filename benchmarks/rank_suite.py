@@ -110,6 +110,44 @@ def creased():
     return cube("creases, one idle input", 4, 3000, means, normal(0.2))
 
 
+def branin_slices():
+    """Eight settings of one of Branin's inputs, with the other as the context."""
+
+    def branin(setting, x):
+        a = 15 * x[0] - 5
+        valley = setting - 5.1 * (a / (2 * np.pi)) ** 2 + 5 * a / np.pi - 6
+        return valley**2 + 10 * (1 - 1 / (8 * np.pi)) * np.cos(a) + 10
+
+    means = [partial(branin, setting) for setting in np.linspace(0, 15, 8)]
+    return cube("Branin's slices", 1, 1000, means, normal(8.0))
+
+
+def quadratics():
+    def quadratic(slope, curve, x):
+        centred = x.T - 0.5
+        return centred @ slope + (centred @ curve * centred).sum(-1)
+
+    rng = np.random.default_rng(4)
+    means = [partial(quadratic, rng.normal(0, 1, 6), rng.normal(0, 0.3, (6, 6))) for _ in range(4)]
+    return cube("quadratics", 6, 4000, means, normal(1.0))
+
+
+def additive():
+    """Each input adds a wave of its own, and some of those are faint."""
+
+    def total(parts, heights, x):
+        return sum(
+            height * part(x[[i]])
+            for i, (part, height) in enumerate(zip(parts, heights, strict=True))
+        )
+
+    rng, means = np.random.default_rng(5), []
+    for _ in range(3):
+        parts, heights = [waves(rng, 1, 4.0) for _ in range(5)], rng.exponential(1, 5)
+        means.append(partial(total, parts, heights / np.linalg.norm(heights)))
+    return cube("additive", 5, 2000, means, normal(0.5))
+
+
 def louder(mean, point, rng, count):
     return rng.normal(mean, 0.1 * 20 ** point["x0"], count)
 
@@ -122,17 +160,20 @@ def skewed(mean, point, rng, count):
 SUITE = {
     problem.name: (problem, seeds)
     for problem, seeds in [
-        (problems.toy(), 60),
-        (replace(problems.toy(), name="toy, a million", budget=1_000_000), 16),
-        (problems.five_surfaces(), 10),
-        (problems.epidemic(), 10),
-        (queue(), 16),
-        (treatments(), 8),
-        (newsvendor(), 6),
+        (problems.toy(), 100),
+        (replace(problems.toy(), name="toy, a million", budget=1_000_000), 32),
+        (problems.five_surfaces(), 16),
+        (problems.epidemic(), 16),
+        (queue(), 32),
+        (treatments(), 16),
+        (newsvendor(), 10),
         (common_ground(), 6),
-        (creased(), 6),
+        (creased(), 10),
+        (branin_slices(), 8),
+        (quadratics(), 4),
+        (additive(), 4),
         (random_surfaces("varying noise", 4, 2, 2000, 5.0, louder), 8),
-        (random_surfaces("skewed noise", 8, 5, 30_000, 2.5, skewed), 2),
-        (random_surfaces("twenty in ten", 20, 10, 1_000_000, 2.0, normal(2.0)), 1),
+        (random_surfaces("skewed noise", 8, 5, 30_000, 2.5, skewed), 4),
+        (random_surfaces("twenty in ten", 20, 10, 1_000_000, 2.0, normal(2.0)), 2),
     ]
 }

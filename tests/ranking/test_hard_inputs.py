@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -145,3 +147,15 @@ def test_every_kind_of_variable_under_known_constraints(rule):
 def test_a_space_of_one_point():
     simulators = {"a": noisy(lambda x: 0, 1), "b": noisy(lambda x: 1, 1)}
     assert kg.rank(simulators, {"x": (3, 3)}, budget=100, seed=0).shares["a"] == 1
+
+
+def test_no_function_is_called_on_a_bound_of_a_real_variable():
+    def entropy(x, y, rng):
+        return rng.normal(x * math.log(x) + (1 - y) * math.log(1 - y), 0.1)
+
+    space = kg.Space({"x": (0.0, 1.0), "y": (0.0, 1.0)}, constraints=[lambda x, y: x / y < 5])
+    simulators = {"entropy": entropy, "plane": lambda x, y, rng: rng.normal(x - y - 0.5, 0.1)}
+    ranking = kg.rank(simulators, space, budget=130, seed=0, weights=lambda y: y**-0.3)
+    points = ranking.trials[["x", "y"]].to_numpy()
+    assert 0 < points.min() < 0.01
+    assert 0.99 < points.max() < 1

@@ -17,12 +17,12 @@ def own_part(name, x):
     return 0.5 * (level + slope * x)
 
 
-def simulators(scale=1.0, offset=0.0):
+def simulators(scale=1.0, offset=0.0, sd=0.1):
     """Three lines on one wave, which is far taller than their gaps."""
 
     def simulator(name):
         return lambda x, rng: (
-            offset + scale * rng.normal(3 * np.sin(25 * x) + own_part(name, x), 0.1)
+            offset + scale * rng.normal(3 * np.sin(25 * x) + own_part(name, x), sd)
         )
 
     return {name: simulator(name) for name in TILTS}
@@ -71,6 +71,16 @@ def test_maximizing_in_other_units_is_the_same(ranking):
     assert 0.3 < other.expected_loss / 1024 / ranking.expected_loss < 3
 
 
+@pytest.mark.parametrize("sd", [0.0, 1e-6])
+def test_simulators_with_next_to_no_noise(sd):
+    assert true_loss(kg.rank(simulators(sd=sd), SPACE, budget=100, seed=0)) < 1e-5
+
+
+def test_copies_without_noise_are_tied():
+    ranking = kg.rank(dict.fromkeys("abc", lambda x: np.sin(9 * x)), SPACE, budget=60, seed=0)
+    assert_allclose(ranking.probabilities({"x": X}), 1 / 3, atol=0.2)
+
+
 @pytest.mark.parametrize("rule", ["integrated", "gap-sur"])
 def test_a_resumed_study_equals_an_uninterrupted_one(rule, tmp_path):
     options = {"budget": 100, "seed": 1, "rule": rule}
@@ -80,10 +90,11 @@ def test_a_resumed_study_equals_an_uninterrupted_one(rule, tmp_path):
     assert_frame_equal(a.predict({"x": X}), b.predict({"x": X}), check_exact=True)
 
 
-def test_no_alternative_is_left_with_its_first_few_samples(lines):
+@pytest.mark.parametrize(("cost", "due"), [(1, range(21, 35)), (10, range(3, 6))])
+def test_no_alternative_is_left_with_its_first_few_samples_unless_it_is_dear(lines, cost, due):
     far = {"far": lambda x, rng: rng.normal(5, 0.1)}
-    trials = kg.rank(lines | far, SPACE, budget=300, initial=9, seed=0).trials
-    assert 20 < (trials.alternative == "far").sum() < 35
+    trials = kg.rank(lines | far, SPACE, budget=300, initial=9, costs={"far": cost}, seed=0).trials
+    assert (trials.alternative == "far").sum() in due
 
 
 def test_a_few_samples_borrow_the_shape_of_another_alternative_s_noise(rng):

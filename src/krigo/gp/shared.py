@@ -15,6 +15,7 @@ from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dtrtri
 
 from krigo.arrays import Bools, Floats
@@ -66,16 +67,16 @@ class SharedPrior:
     def condition(self, sites: Sequence[Sites]) -> "SharedPosterior":
         x, joined = labelled([own.x for own in sites]), reduce(Sites.joined, sites)
         site_noise = reconciled(self.noise(sites), joined) / joined.size
-        inverse, _ = dtrtri(cholesky(self.kernel(x, x), site_noise, self.kernel.jitter), lower=1)
-        return SharedPosterior(self, x, inverse, inverse @ (joined.mean - self.trend))
+        factor = cholesky(self.kernel(x, x), site_noise, self.kernel.jitter)
+        return SharedPosterior(self, x, factor, dtrsv(factor, joined.mean - self.trend, lower=1))
 
 
 @dataclass(frozen=True, eq=False)
 class SharedPosterior:
     prior: SharedPrior
     x: Floats  # labelled
-    inverse: Floats  # L⁻¹, since Wᵢ takes only its columns at the sites of surface i
-    whitened: Floats
+    factor: Floats  # L
+    whitened: Floats  # L⁻¹ (site means − trend)
 
     def own_means(self, x: Floats) -> Floats:
         """(k, p) the mean of each gᵢ."""
@@ -84,16 +85,17 @@ class SharedPosterior:
 
     def differences(self, x: Floats) -> tuple[Floats, Floats]:
         """(k, p) the mean of each gᵢ, and (k, k, p) the variance of μᵢ − μⱼ."""
-        means, variances = [], []
+        kernel, means, variances = self.prior.kernel, [], []
         for block in self._blocks(x):
             projections = self._own_projections(block).transpose(2, 0, 1)
             means.append(projections @ self.whitened)
             # Var(gᵢ − gⱼ) = 2 k(x, x) − |Wᵢ − Wⱼ|² for i ≠ j
             gram = (projections @ projections.transpose(0, 2, 1)).T
-            left = self.prior.kernel.own.diagonal(block) - np.einsum("iip->ip", gram)
+            left = kernel.own.diagonal(block) - np.einsum("iip->ip", gram)
             variances.append(left[:, None] + left + 2 * gram)
-        apart = 1 - np.eye(len(self._rows))[:, :, None]
-        return np.vstack(means).T, apart * np.maximum(np.concatenate(variances, axis=2), 0)
+        # The floor keeps rounding from deciding between surfaces that are exactly alike.
+        between = np.maximum(np.concatenate(variances, axis=2), 2 * kernel.jitter)
+        return np.vstack(means).T, between * (1 - np.eye(len(between)))[:, :, None]
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """(k, p) the mean and the variance of each μᵢ."""
@@ -105,16 +107,17 @@ class SharedPosterior:
     def at(self, x: Floats) -> View:
         """A view of the first surface at all the points, then of the second, and so on."""
         kernel, k = self.prior.kernel, len(self._rows)
-        common = self.inverse @ kernel.common(self.x[:, :-1], x)
-        projection = np.hstack(list(self._own_projections(x) + common))
-        variance = np.resize(kernel.common.diagonal(x) + kernel.own.diagonal(x), k * len(x))
+        points = labelled([x] * k)
+        # Not through L⁻¹, whose rounding each update of a view would amplify if noise is slight.
+        projection = dtrsm(1.0, self.factor, kernel(points, self.x).T, lower=1, overwrite_b=1)
+        variance = np.resize(kernel.common.diagonal(x) + kernel.own.diagonal(x), len(points))
         variance -= np.einsum("ij,ij->j", projection, projection)
         mean = self.prior.trend + self.whitened @ projection
-        return View(kernel, labelled([x] * k), mean, np.maximum(variance, 0), projection)
+        return View(kernel, points, mean, np.maximum(variance, 0), projection)
 
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
         """For each surface, its sites, and their residuals and variances as in `Posterior`."""
-        variance = 1 / np.einsum("ij,ij->j", self.inverse, self.inverse)
+        variance = 1 / np.einsum("ij,ij->j", self._inverse, self._inverse)
         residual = self._weights * variance
         return [(self.x[own, :-1], residual[own], variance[own]) for own in self._rows]
 
@@ -123,7 +126,7 @@ class SharedPosterior:
         cross = self.prior.kernel.own(self.x[:, :-1], x)
         projections = np.zeros((len(self._rows), *cross.shape))
         for projection, own in zip(projections, self._rows, strict=True):
-            projection[own.start :] = self.inverse[own.start :, own] @ cross[own]
+            projection[own.start :] = self._inverse[own.start :, own] @ cross[own]
         return projections
 
     def _blocks(self, x: Floats) -> list[Floats]:
@@ -131,7 +134,12 @@ class SharedPosterior:
 
     @cached_property
     def _weights(self) -> Floats:
-        return np.asarray(self.whitened @ self.inverse)
+        return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        """L⁻¹. Each Wᵢ takes only its columns at one surface's sites, so all cost one solve."""
+        return np.asarray(dtrtri(self.factor, lower=1)[0])
 
     @cached_property
     def _rows(self) -> list[slice]:

@@ -86,8 +86,6 @@ def _thinned(sites: Sequence[Sites], limit: int) -> list[Sites]:
 
 
 def _log_evidence(prior: SharedPrior, sites: Sequence[Sites]) -> float:
-    posterior = prior.condition(sites)
-    pivots = 1 / posterior.inverse.diagonal()
-    return log_likelihood(
-        pivots, posterior.whitened, reduce(Sites.joined, sites), prior.noise(sites)
-    )
+    posterior, joined = prior.condition(sites), reduce(Sites.joined, sites)
+    pivots = posterior.factor.diagonal()
+    return log_likelihood(pivots, posterior.whitened, joined, prior.noise(sites))

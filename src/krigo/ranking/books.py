@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -21,10 +22,13 @@ class Tally:
             self.trials[alternative] += 1
             self.samples[alternative] += trial.size
 
-    def neglected(self) -> list[int]:
-        """The alternatives whose trials have not kept up with the square root of the average."""
-        least = 2.8 * math.sqrt(self.total / len(self.trials))
-        return [i for i, trials in enumerate(self.trials) if trials < least]
+    def neglected(self, costs: Sequence[float]) -> list[int]:
+        """The alternatives whose trials have not kept up with the square root of the average.
+
+        A dear one is due fewer, in proportion to its cost.
+        """
+        least = 2.8 * math.sqrt(self.total / len(self.trials)) * min(costs)
+        return [i for i, trials in enumerate(self.trials) if trials * costs[i] < least]
 
     def copy(self) -> "Tally":
         return Tally(self.trials[:], self.samples[:], self.total)

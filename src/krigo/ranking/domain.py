@@ -78,7 +78,8 @@ class Box:
     def outward(self, x: Floats, rng: Generator) -> Floats:
         space = self.space
         stretched = 0.5 + (x - 0.5) * 16.0 ** rng.random((len(x), 1))
-        far = space.snap(np.where(space.categorical, x, stretched.clip(0, 1)))
+        # Not onto a bound itself, where a density or a logarithm may be infinite.
+        far = space.snap(np.where(space.categorical, x, stretched.clip(1e-3, 1 - 1e-3)))
         far = far[space.feasible(far)]
         return far if self.density is None else far[self.density(far) > 0]
 

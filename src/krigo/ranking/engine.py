@@ -53,19 +53,19 @@ class Engine:
         picks: list[Pick] = []
         pool = None
         for _ in range(count):
-            remaining = task.budget - price(task.costs, tally.samples)
-            if not how_many(task.least_cost, remaining, 1):
+            spent = price(task.costs, tally.samples)
+            if not how_many(task.least_cost, task.budget - spent, 1):
                 break
             pick = self._without_model(tally, at_random)
             if pick is None:
                 pool = pool or self._current_pool()
                 if waiting:
                     pool, waiting = pool.updated(waiting), []
-                pick = self._best(pool, tally)
+                pick = self._best(pool, tally, spent)
             trial = pick.trial
             if task.surfaces.together:
                 trial = trial._replace(alternatives=task.surfaces.choices(trial.x))
-            trial = self._affordable(trial, remaining)
+            trial = self._affordable(trial, task.budget - spent)
             picks.append(Pick(trial, pick.origin))
             waiting.append(trial)
             tally.add(trial)
@@ -133,18 +133,19 @@ class Engine:
         x = task.domain.candidates(1, rng)[0]
         return Pick(Observation(x, (alternative,), pace.replicates(sum(tally.samples))), "random")
 
-    def _best(self, pool: Pool, tally: Tally) -> Pick:
-        replicates, points = self.task.pace.replicates(sum(tally.samples)), slice(len(pool.draw.x))
-        if callable(self.task.rule):
+    def _best(self, pool: Pool, tally: Tally, spent: float) -> Pick:
+        task, points = self.task, slice(len(pool.draw.x))
+        replicates = task.pace.replicates(sum(tally.samples))
+        if callable(task.rule):
             start = tally.total % HYPERCUBES * CANDIDATES
             points = slice(start, start + CANDIDATES)
-        spent = price(self.task.costs, tally.samples)
-        score = self.task.score(pool, points, replicates, tally.total, spent)
-        if self.task.rule == "integrated" and score.ndim == 2 and (neglected := tally.neglected()):
+        score = task.score(pool, points, replicates, tally.total, spent)
+        chooses_alternative = task.rule == "integrated" and not task.surfaces.together
+        if chooses_alternative and (neglected := tally.neglected(task.costs)):
             # A poor fit to a few samples can be sure of itself, and would never be put right.
             score[[i for i in range(len(score)) if i not in neglected]] = -np.inf
         alternative, point = divmod(int(score.argmax()), score.shape[-1])
-        alternatives = tuple(range(len(self.task.costs))) if score.ndim == 1 else (alternative,)
+        alternatives = tuple(range(len(task.costs))) if score.ndim == 1 else (alternative,)
         return Pick(Observation(pool.x[points][point], alternatives, replicates), "model")
 
     def _affordable(self, trial: Observation, remaining: float) -> Observation:

@@ -22,8 +22,6 @@ from krigo.study import History, index_of, trials_table, with_columns
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SCORE_BLOCK = 256
-
 
 class Ranking:
     """The answer of `rank`. Points are a dict of columns, a list of dicts or a DataFrame."""
@@ -104,7 +102,7 @@ class Ranking:
         with gp.single_threaded():
             draw = task.draw(self._belief, trials)
             guests = slice(len(draw.x), None)
-            for block in np.array_split(x, 1 + len(x) // _SCORE_BLOCK):
+            for block in np.array_split(x, 1 + len(x) // self._belief.most_points):
                 score = task.score(draw.pool(block), guests, replicates, trials, spent=0)
                 blocks.append(np.broadcast_to(score, (len(self.alternatives), len(block))))
         return self._frame(np.concatenate(blocks, axis=1), points)

@@ -24,12 +24,11 @@ class Sharing(Surfaces):
 
     def fit(self, sites: list[gp.Sites], earlier: Fit | None) -> Fit:
         fit = super().fit(sites, earlier)
-        if not all(own.spread() for own in sites):
-            return fit
         fit = fit._replace(priors=self._lend_noise(fit.priors, sites))
         # Like the kernel's family, the choice is made afresh only when the fit is.
         settled = earlier is not None and earlier.shared is None
-        if settled or sum(len(own.x) for own in sites) > _MOST_SITES:
+        constant = not all(own.spread() for own in sites)
+        if settled or constant or sum(len(own.x) for own in sites) > _MOST_SITES:
             return fit
         start = None if earlier is None else earlier.shared
         return fit._replace(shared=gp.fit_shared(self.models[0], fit.priors, sites, start))
@@ -47,7 +46,7 @@ class Sharing(Surfaces):
             return priors
         return [
             gp.borrow_noise(self.models[0], prior, own, lender.noise)
-            if count < _FEW_SAMPLES and prior is not lender
+            if count < _FEW_SAMPLES and prior is not lender and own.spread()
             else prior
             for prior, own, count in zip(priors, sites, samples, strict=True)
         ]

@@ -56,7 +56,7 @@ class Task:
 
     def survey(self, belief: Belief, index: int) -> Quadrature:
         """A rough quadrature, to steer by."""
-        n = 2 * self._pool_size(belief)
+        n = (2 if self.domain.dimension == 1 else 4) * self._pool_size(belief)
         return refined(self.domain, belief, n, n // 10, self.rng(Stream.QUADRATURE, index))
 
     def draw(self, belief: Belief, index: int) -> Draw:
