@@ -91,7 +91,8 @@ class Differences(Surfaces):
 
     def doubt(self, mean: Floats, variance: Floats) -> Floats:
         first, second = self._members
-        pairs = self.sensitivity(mean, variance)[: len(first)]
+        # A wider band suits dynamic programming, whose few rounds must also find the boundaries.
+        pairs = self.sensitivity(mean, 2 * variance)[: len(first)]
         return np.asarray((pairs * (variance[first] + variance[second])).sum(0))
 
     def worth(self, gain: Floats, costs: Floats) -> Floats:
