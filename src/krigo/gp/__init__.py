@@ -5,12 +5,13 @@ from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, fit, lo
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.metric import Metric
 from krigo.gp.model import Model, Start
-from krigo.gp.posterior import Constant, Field, JointView, Posterior, Prior, View
+from krigo.gp.posterior import Constant, Field, Posterior, Prior
 from krigo.gp.schedule import Refits, round_down
 from krigo.gp.shared import SharedPosterior, SharedPrior
 from krigo.gp.shared_fitting import fit_shared
 from krigo.gp.sites import Sites
 from krigo.gp.threads import single_threaded
+from krigo.gp.views import JointView, View
 
 __all__ = [
     "FAMILIES",

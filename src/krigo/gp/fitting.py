@@ -6,7 +6,6 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.gp.hyperparameters import Problem
-from krigo.gp.kernel import FAMILIES
 from krigo.gp.likelihood import log_likelihood
 from krigo.gp.model import Model, Start
 from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
@@ -15,6 +14,8 @@ from krigo.gp.sites import Sites
 
 # A few hundred sites pin down a dozen hyperparameters, and each evaluation costs n³.
 MOST_FITTED_SITES = 256
+# The squared exponential is the surer of itself, so it must win by this much log likelihood.
+SMOOTH_MARGIN = 1.0
 
 
 def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
@@ -67,7 +68,7 @@ def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: fl
     rough = replace(model, family="matern52")
     smooth = replace(model, family="squared-exponential")
     if isinstance(start, Prior):
-        own = smooth if start.kernel.family is FAMILIES[smooth.family] else rough
+        own = smooth if start.kernel.family.name == smooth.family else rough
         return fit(own, sites, start=start, fallback_spread=fallback_spread)
     first = fit(rough, sites, start=start, fallback_spread=fallback_spread)
     if not sites.spread():
@@ -75,7 +76,7 @@ def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: fl
     second = fit(replace(smooth, noise=first.noise), sites, start=first)
     some = sites.thinned(2 * MOST_FITTED_SITES)
     before, after = (log_evidence(prior.condition(some), some) for prior in (first, second))
-    return second if after > before + 1 else first
+    return second if after > before + SMOOTH_MARGIN else first
 
 
 def borrow_noise(model: Model, prior: Prior, sites: Sites, noise: Field) -> Prior:

@@ -20,6 +20,7 @@ BLOCK_ENTRIES = 1 << 16
 class Family(NamedTuple):
     """ρ(q) alone, and ρ(q) with dρ/dq. Both may overwrite q: these arrays are the largest."""
 
+    name: str
     correlation: Callable[[Floats], Floats]
     with_slope: Callable[[Floats], tuple[Floats, Floats]]
 
@@ -78,9 +79,12 @@ def _squared_exponential_with_slope(q: Floats) -> tuple[Floats, Floats]:
 
 
 FAMILIES = {
-    "matern52": Family(_matern52, _matern52_with_slope),
-    "matern32": Family(_matern32, _matern32_with_slope),
-    "squared-exponential": Family(_squared_exponential, _squared_exponential_with_slope),
+    family.name: family
+    for family in [
+        Family("matern52", _matern52, _matern52_with_slope),
+        Family("matern32", _matern32, _matern32_with_slope),
+        Family("squared-exponential", _squared_exponential, _squared_exponential_with_slope),
+    ]
 }
 
 

@@ -14,27 +14,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
-from scipy.linalg.blas import dger, dtrsm, dtrsv
+from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dpotrf, dtrtri
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Floats
 from krigo.gp.kernel import BLOCK_ENTRIES, Kernel
 from krigo.gp.sites import Sites
+from krigo.gp.views import View
 
 Field = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
-
-
-class Covariance(Protocol):
-    """What a view needs of a kernel."""
-
-    def __call__(self, a: Floats, b: Floats) -> Floats: ...
-
-    @property
-    def jitter(self) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -127,7 +119,7 @@ class Posterior:
         """α, with which the mean is trend + k(x, sites) α."""
         return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
 
-    def at(self, x: Floats) -> "View":
+    def at(self, x: Floats) -> View:
         kernel = self.prior.kernel
         cross = kernel(self.x, x).T
         projection = dtrsm(1.0, self.factor, cross, side=1, lower=1, trans_a=1, overwrite_b=1).T
@@ -166,69 +158,3 @@ def _differences(field: Field, x: Floats) -> Floats:
     steps = np.where(x < 0.5, 1e-7, -1e-7)
     moved = [field(x + steps * unit) for unit in np.eye(x.shape[1])]
     return np.asarray((np.array(moved) - field(x)).T / steps)
-
-
-@dataclass(frozen=True, eq=False)
-class View:
-    """A posterior at p fixed points, which follows an observation at one of them in O(np)."""
-
-    kernel: Covariance
-    x: Floats
-    mean: Floats
-    variance: Floats
-    projection: Floats  # V, with a further row for each update
-
-    def updated(self, point: int, mean: float | None, noise: float) -> Self:
-        """Observe `mean` at one of the points; with None, variances fall and means stay."""
-        covariance = self.kernel(self.x[point, None], self.x)[0]
-        covariance -= self.projection[:, point] @ self.projection
-        row, new_mean, variance = _observe(self, covariance, point, mean, noise)
-        projection = np.concatenate([self.projection, row[None]])
-        return type(self)(self.kernel, self.x, new_mean, variance, projection)
-
-    def joint(self) -> "JointView":
-        covariance = self.kernel(self.x, self.x) - self.projection.T @ self.projection
-        return JointView(self.kernel, self.mean, self.variance, covariance)
-
-
-@dataclass(frozen=True, eq=False)
-class JointView:
-    """A `View` that holds the whole covariance matrix, and follows an observation in O(p²)."""
-
-    kernel: Covariance
-    mean: Floats
-    variance: Floats
-    covariance: Floats
-
-    def updated(self, point: int, mean: float | None, noise: float) -> Self:
-        row, new_mean, variance = _observe(self, self.covariance[point], point, mean, noise)
-        # The matrix is symmetric, so its transpose serves BLAS without being rearranged.
-        covariance = dger(-1.0, row, row, a=self.covariance.T).T
-        return type(self)(self.kernel, new_mean, variance, covariance)
-
-    def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
-        """The fall in Σ weight·variance from an observation at each point."""
-        # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
-        floor = self.kernel.jitter
-        return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
-
-    def difference_reduction(self, a: Ints, b: Ints, weight: Floats, noise: Floats) -> Floats:
-        """The same for the variances of differences, between the points a and the points b."""
-        cross = self.covariance[a]
-        cross -= self.covariance[b]
-        cross *= cross
-        return np.asarray(weight @ cross / (self.variance + noise + self.kernel.jitter))
-
-    @cached_property
-    def _squared_covariance(self) -> Floats:
-        return self.covariance * self.covariance
-
-
-def _observe(
-    view: View | JointView, covariance: Floats, point: int, mean: float | None, noise: float
-) -> tuple[Floats, Floats, Floats]:
-    # With r = c(points, x)/√(v(x) + τ²): m′ = m + r (y − m(x))/√(v(x) + τ²) and c′ = c − rrᵀ.
-    pivot = math.sqrt(view.variance.item(point) + noise + view.kernel.jitter)
-    row = covariance / pivot
-    shift = 0.0 if mean is None else (mean - view.mean.item(point)) / pivot
-    return row, view.mean + shift * row, np.maximum(view.variance - row * row, 0)

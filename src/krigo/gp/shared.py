@@ -21,8 +21,9 @@ from scipy.linalg.lapack import dtrtri
 from krigo.arrays import Bools, Floats
 from krigo.gp.kernel import Kernel
 from krigo.gp.noise import reconciled
-from krigo.gp.posterior import Field, View, cholesky
+from krigo.gp.posterior import Field, cholesky
 from krigo.gp.sites import Sites
+from krigo.gp.views import View
 
 _BLOCK_ENTRIES = 1 << 20
 
@@ -48,6 +49,10 @@ class SharedKernel:
         covariance *= same_surface(a, b)
         covariance += self.common(a[:, :-1], b[:, :-1])
         return covariance
+
+    def diagonal(self, x: Floats) -> Floats | float:
+        """The variance of any one surface at points without labels."""
+        return self.common.diagonal(x) + self.own.diagonal(x)
 
     @property
     def jitter(self) -> float:
@@ -99,10 +104,14 @@ class SharedPosterior:
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """(k, p) the mean and the variance of each μᵢ."""
-        views = (self.at(block) for block in self._blocks(x))
-        parts = [np.reshape([view.mean, view.variance], (2, len(self._rows), -1)) for view in views]
-        mean, variance = np.concatenate(parts, axis=2)
-        return mean, variance
+        kernel, means, variances = self.prior.kernel, [], []
+        for block in self._blocks(x):
+            common = self._inverse @ kernel.common(self.x[:, :-1], block)
+            projections = self._own_projections(block) + common
+            means.append(self.prior.trend + self.whitened @ projections)
+            explained = np.einsum("inp,inp->ip", projections, projections)
+            variances.append(kernel.diagonal(block) - explained)
+        return np.hstack(means), np.maximum(np.hstack(variances), 0)
 
     def at(self, x: Floats) -> View:
         """A view of the first surface at all the points, then of the second, and so on."""
@@ -110,7 +119,7 @@ class SharedPosterior:
         points = labelled([x] * k)
         # Not through L⁻¹, whose rounding each update of a view would amplify if noise is slight.
         projection = dtrsm(1.0, self.factor, kernel(points, self.x).T, lower=1, overwrite_b=1)
-        variance = np.resize(kernel.common.diagonal(x) + kernel.own.diagonal(x), len(points))
+        variance = np.resize(kernel.diagonal(x), len(points))
         variance -= np.einsum("ij,ij->j", projection, projection)
         mean = self.prior.trend + self.whitened @ projection
         return View(kernel, points, mean, np.maximum(variance, 0), projection)

@@ -7,8 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from krigo.arrays import Floats
-from krigo.gp.fitting import MOST_FITTED_SITES
+from krigo.gp.fitting import MOST_FITTED_SITES, SMOOTH_MARGIN
 from krigo.gp.hyperparameters import RESCALING, Hyperprior, mode, parameters_of
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood, log_likelihood
@@ -44,9 +43,8 @@ def fit_shared(
     other = rough if kernel.family is smooth else smooth
     parts = (replace(part, family=other) for part in (first.kernel.common, first.kernel.own))
     second = _solve(model, apart, sites, SharedKernel(*parts))
-    return (
-        second if _log_evidence(second, some) > evidence + (1 if other is smooth else -1) else first
-    )
+    evidence += SMOOTH_MARGIN if other is smooth else -SMOOTH_MARGIN
+    return second if _log_evidence(second, some) > evidence else first
 
 
 def _solve(
@@ -62,14 +60,12 @@ def _solve(
         np.concatenate([p.noise(own.x) for p, own in zip(apart, some, strict=True)]) / unit,
         (None, same_surface(labels, labels)),
     )
-    family = next(name for name in FAMILIES if FAMILIES[name] is start.common.family)
-    model = replace(model, family=family)
+    model = replace(model, family=start.common.family.name)
     hyperprior = Hyperprior.of(model, replace(model, signal=(0.1, 3.0)), noise=RESCALING)
-    is_code_bend = np.concatenate([np.zeros(x.shape[1], bool), model.categorical, [False]])
-    given = np.where(np.concatenate([is_code_bend, is_code_bend, [False]]), 0.0, np.nan)
-    guess: Floats = np.concatenate(
-        [parameters_of(start.common, unit), parameters_of(start.own, unit), [0.0]]
-    )
+    # All is learned, but for the bends of categorical columns.
+    of_a_kernel = [*np.full(x.shape[1], np.nan), *np.where(model.categorical, 0, np.nan), np.nan]
+    given = np.array([*of_a_kernel, *of_a_kernel, np.nan])
+    guess = np.array([*parameters_of(start.common, unit), *parameters_of(start.own, unit), 0.0])
     p = mode(likelihood, hyperprior, given, [guess], model.precision)
     kernel = SharedKernel(*(part.scaled_by(unit) for part in likelihood.kernels(p)))
     return SharedPrior(kernel, trend, [Scaled(prior.noise, math.exp(p[-1])) for prior in apart])
