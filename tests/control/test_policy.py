@@ -119,3 +119,22 @@ def test_workers_change_nothing():
     assert shared.transitions == alone.transitions
     with ThreadPoolExecutor(2) as threads:
         assert shared.evaluate(40_000, executor=threads) == alone.evaluate(40_000)
+
+
+def test_a_notebook_shows_the_first_action_and_keeps_names_as_text():
+    problem = kg.Control(
+        start={"<b>stock": 2.0, "mode": "idle"},
+        dates=3,
+        actions=["<i>sell", "keep"],
+        shocks=lambda t, paths, rng: rng.standard_normal(paths),
+        step=lambda t, state, action, shock: (shock + (action != "keep"), state),
+    )
+    html = kg.solve(problem, budget=20_000, seed=0)._repr_html_()
+    assert "At date 0, &lt;i&gt;sell." in html
+    assert "&lt;b&gt;stock" in html
+    assert "idle" in html
+
+
+def test_a_notebook_shows_where_a_stopping_was_learned(put_policy):
+    low, high = put_policy.extent(3)["x"]
+    assert f"{low:.6g} to {high:.6g}" in put_policy._repr_html_()

@@ -161,6 +161,11 @@ class Policy:
 
         return plot_policy(self, **options)
 
+    def _repr_html_(self) -> str:
+        from krigo.report.markup import notebook_html
+
+        return notebook_html(self)
+
     def __repr__(self) -> str:
         problem = self.problem
         return (

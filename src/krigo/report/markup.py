@@ -4,10 +4,12 @@ from base64 import b64encode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from krigo.control import Policy
 from krigo.optimize import Optimum
 from krigo.ranking import Ranking
 from krigo.report.content import Summary
 from krigo.report.optimum import summarize_optimum
+from krigo.report.policy import summarize_policy
 from krigo.report.ranking import summarize_ranking
 
 TEMPLATES = Environment(
@@ -20,10 +22,12 @@ TEMPLATES = Environment(
 TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
 
 
-def summarize(result: Optimum | Ranking) -> Summary:
+def summarize(result: Optimum | Ranking | Policy) -> Summary:
+    if isinstance(result, Policy):
+        return summarize_policy(result)
     return summarize_optimum(result) if isinstance(result, Optimum) else summarize_ranking(result)
 
 
-def notebook_html(result: Optimum | Ranking) -> str:
+def notebook_html(result: Optimum | Ranking | Policy) -> str:
     """The answer and how sure it is, as a fragment for a notebook's cell."""
     return TEMPLATES.get_template("notebook.html").render(summary=summarize(result))
