@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.collections import PathCollection
 from matplotlib.contour import ContourSet
+from scipy.stats import norm
 
 import krigo as kg
 from krigo.plots.palette import looks
@@ -43,7 +44,7 @@ def test_a_line_shows_the_means_bands_samples_and_local_loss(line):
         mean, sd = prediction[name, "mean"], prediction[name, "sd"]
         np.testing.assert_allclose(top.lines[k].get_ydata(), mean)
         band = top.collections[2 * k].get_paths()[0].vertices[:, 1]
-        assert band.max() == pytest.approx((mean + 1.96 * sd).max())
+        assert band.max() == pytest.approx((mean + norm.ppf(0.95) * sd).max())
         own = line.trials[line.trials["alternative"] == name]
         np.testing.assert_allclose(marks(top)[k], own[["x", "value"]])
     np.testing.assert_allclose(bottom.lines[0].get_ydata(), line.local_loss({"x": x}))

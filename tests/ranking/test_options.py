@@ -185,3 +185,8 @@ def test_bad_settings(lines, settings, message):
 def test_bad_names(names):
     with pytest.raises(ValueError, match="distinct names"):
         kg.Rank(names)
+
+
+def test_a_callback_can_stand_in_for_a_budget(lines):
+    ranking = kg.rank(lines, SPACE, seed=0, callback=lambda so_far: so_far.samples >= 25)
+    assert (ranking.samples, ranking.stop_reason) == (25, "callback")

@@ -26,7 +26,7 @@ def ask(
     from krigo.cli.sheets import batch_table, check_replaceable, write_sheet
     from krigo.cli.studyfile import read_study_file
 
-    study = read_study_file(study_file).open(create=True)
+    study = read_study_file(study_file).open()
     if output:
         check_replaceable(output, study)
     still_open = len(study.pending)

@@ -27,14 +27,9 @@ class StudyFile:
     def store(self) -> Path:
         return self.path.with_suffix(".krigo")
 
-    @property
-    def command(self) -> list[str] | None:
-        """The program and its arguments; None if people run the trials."""
-        return self.settings.command
-
-    def open(self, create: bool) -> Study[Any]:
-        """With `create`, start the store or update its settings; without, take it as it is."""
-        return self.study(self.store) if create else read_study(self.store)
+    def open(self) -> Study[Any]:
+        """The study in the store, which is started or brought up to the file's settings."""
+        return self.study(self.store)
 
     def study(self, store: Path | None = None) -> Study[Any]:
         """The study that the file describes; in memory only, without a store."""

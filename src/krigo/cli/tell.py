@@ -56,7 +56,7 @@ def tell(
     from krigo.study import Conflict
 
     file = read_study_file(study_file)
-    study = file.study() if dry_run and not file.store.exists() else file.open(create=True)
+    study = file.study() if dry_run and not file.store.exists() else file.open()
     try:
         results = ResultReader(sheet, study, decimal=decimal, past=past).read()
         verdicts = study.enter(results.entries, correct=correct, dry_run=dry_run)

@@ -17,7 +17,14 @@ from krigo.arrays import Floats
 from krigo.gp.normal import LOG_ROOT_TWO_PI
 
 Formula = Callable[[Floats, Floats], tuple[Floats, Floats | float, Floats | float]]
-Band = tuple[gp.Posterior, float, float]  # a model, and the low and high that it must lie within
+
+
+class Band(NamedTuple):
+    """A model, and the range that it must lie within."""
+
+    posterior: gp.Posterior
+    low: float
+    high: float
 
 
 def _log_density(z: Floats) -> Floats:

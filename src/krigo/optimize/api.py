@@ -8,7 +8,7 @@ from krigo.optimize.goal import Maximize, Minimize
 from krigo.optimize.result import Optimum
 from krigo.optimize.summary import RunTable
 from krigo.space import SpaceLike, Table
-from krigo.study import RunOptions, Study, as_callbacks, split_options
+from krigo.study import RunOptions, Study, as_callbacks, can_stop, split_options
 
 
 def minimize(
@@ -64,7 +64,7 @@ def _run(
     verbose: bool,
     running: RunOptions,
 ) -> Optimum:
-    if study.budget is None and running.get("time_limit") is None and not running.get("callback"):
+    if study.budget is None and not can_stop(running):
         raise ValueError("the search would never stop: give a budget, a time_limit or a callback")
     if past is not None:
         study.add_table(past)

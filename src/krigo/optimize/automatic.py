@@ -30,10 +30,12 @@ class Automatic:
         local_turn = turn.index % 2 and turn.count > 3 * turn.search.space.free.sum() + 2
         local = local_step(turn) if ending or local_turn else None
         step = local or self._global_step(turn)
+        if step is None:
+            return None
         negligible = _RESOLVED * turn.typical_range
-        if step is not None and step.gain < negligible and not ending:
-            step = step_elsewhere(turn, negligible) or step
-        if local is not None and step is local and local.gain < _POLISHED * turn.typical_range:
+        if step.gain < negligible and not ending and (away := step_elsewhere(turn, negligible)):
+            return away.x
+        if local and local.gain < _POLISHED * turn.typical_range:
             step = self._global_step(turn)
         return None if step is None else step.x
 

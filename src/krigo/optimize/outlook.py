@@ -53,7 +53,7 @@ class Outlook:
         mean = float(self.posterior.mean(x[None])[0])
         best = float(self.means.min())
         value = {"mean": mean, "clipped": max(mean, best), "worst": seen.max(), "best": seen.min()}
-        bands = [(posterior.updated(x, None), low, high) for posterior, low, high in self.bands]
+        bands = [band._replace(posterior=band.posterior.updated(x, None)) for band in self.bands]
         posterior = self.posterior.updated(x, value[self.imputation])
         return replace(self, posterior=posterior, bands=bands)
 

@@ -14,7 +14,7 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice
 from krigo.gp.normal import NINETY
-from krigo.optimize.acquisitions import all_within
+from krigo.optimize.acquisitions import Band, all_within
 from krigo.optimize.importance import total_effects
 from krigo.optimize.recommend import CRITERIA, Pick, Recommender
 from krigo.optimize.summary import summary
@@ -142,7 +142,7 @@ class Optimum:
         if failure is None:
             return np.zeros(len(x))
         with gp.single_threaded():
-            return np.exp(all_within([(failure.posterior, 0, math.inf)])(x))
+            return np.exp(all_within([Band(failure.posterior, 0, math.inf)])(x))
 
     def predict_feasible(self, points: Table) -> Floats:
         """The probability that a run succeeds and meets every limit at each point."""

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
+from krigo.optimize.acquisitions import Band
 from krigo.optimize.runs import RunLog, Runs
 from krigo.optimize.surface import Fit, Surface, fit_surface
 from krigo.optimize.warp import Warp
@@ -18,7 +19,8 @@ from krigo.study import Outcome, Trial
 _LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
 # Most objectives have no noise, and a prior that expects some would blur their minima.
 _NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
-_FAILURE, _TIME = -1, -2  # beside the outputs' numbers
+# What a surface models: an output by its number, where runs fail, or their log seconds.
+_Subject = int | Literal["failure", "time"]
 
 
 class Output(NamedTuple):
@@ -46,14 +48,14 @@ class Surrogate:
     def objective(self) -> Surface:
         return self.surfaces[0]
 
-    def bands(self) -> list[tuple[gp.Posterior, float, float]]:
+    def bands(self) -> list[Band]:
         """Each model that must lie within a band for a run to count, with that band."""
         bands = []
         for output, surface in zip(self.outputs[1:], self.surfaces[1:], strict=True):
             low, high = surface.warp(np.array([output.low, output.high])).tolist()
-            bands.append((surface.posterior, low, high))
+            bands.append(Band(surface.posterior, low, high))
         if self.failure is not None:
-            bands.append((self.failure.posterior, -np.inf, 0.0))
+            bands.append(Band(self.failure.posterior, -np.inf, 0.0))
         return bands
 
 
@@ -69,7 +71,7 @@ class Modeller:
             space.categorical, noise="constant", typical_noise=_NO_NOISE, precision=0.2
         )
         self._noisy = gp.Model(space.categorical, typical_noise=_SOME_NOISE)
-        self._refits: dict[int, gp.Refits[Fit | None]] = {}
+        self._refits: dict[_Subject, gp.Refits[Fit | None]] = {}
 
     def add(self, trial: Trial, outcome: Outcome) -> None:
         self.log.add(trial, outcome)
@@ -80,7 +82,7 @@ class Modeller:
         if not runs.usable.any():
             return None
         surfaces = [self._surface(runs, output) for output in range(len(self._outputs))]
-        failure = None if runs.usable.all() else self._surface(runs, _FAILURE)
+        failure = None if runs.usable.all() else self._surface(runs, "failure")
         return Surrogate(self._space, runs, self._outputs, surfaces, failure)
 
     def conclusion(self) -> Surrogate | None:
@@ -101,36 +103,36 @@ class Modeller:
     def run_time(self, count: int) -> Surface | None:
         """The model of log seconds, if any run was timed."""
         runs = self.log.head(count)
-        return None if np.isnan(runs.seconds).all() else self._surface(runs, _TIME)
+        return None if np.isnan(runs.seconds).all() else self._surface(runs, "time")
 
-    def _surface(self, runs: Runs, which: int) -> Surface:
+    def _surface(self, runs: Runs, which: _Subject) -> Surface:
         if which not in self._refits:
             self._refits[which] = gp.Refits(partial(self._refit, which), 1)
         model, warps, sites = self._problem(runs, which)
         fit = self._refits[which](gp.round_down(len(runs), 4))
         fit = fit or fit_surface(model, warps, sites, None, compare=False)
-        exact = self._outputs[which].exact if which >= 0 else False
+        exact = self._outputs[which].exact if isinstance(which, int) else False
         return Surface(warps[fit.warp], fit, warps[fit.warp].apply(sites), exact)
 
-    def _refit(self, which: int, count: int, earlier: Fit | None) -> Fit | None:
+    def _refit(self, which: _Subject, count: int, earlier: Fit | None) -> Fit | None:
         """None if the first `count` runs have nothing to fit to."""
         runs = self.log.head(count)
-        if not (~np.isnan(runs.seconds) if which == _TIME else runs.usable).any():
+        if not (~np.isnan(runs.seconds) if which == "time" else runs.usable).any():
             return None
         model, warps, sites = self._problem(runs, which)
         if not sites.spread():
             return None
-        free = which >= 0 and self._outputs[which].model is None
+        free = isinstance(which, int) and self._outputs[which].model is None
         compare = free and count == gp.round_down(count, 3)
         return fit_surface(model, warps, sites, earlier, compare=compare)
 
-    def _problem(self, runs: Runs, which: int) -> tuple[gp.Model, list[Warp], gp.Sites]:
+    def _problem(self, runs: Runs, which: _Subject) -> tuple[gp.Model, list[Warp], gp.Sites]:
         """The model, the candidate warps and the sites of one surface."""
-        if which == _FAILURE:
+        if which == "failure":
             sites = gp.Sites.from_samples(runs.x, np.where(runs.usable, -1.0, 1.0))
             model = replace(self._default, family="matern32", bends=False)
             return model, [Warp()], sites.thinned(self._most_sites)
-        if which == _TIME:
+        if which == "time":
             timed = ~np.isnan(runs.seconds)
             sites = gp.Sites.from_samples(runs.x[timed], np.log(runs.seconds[timed] + 1e-9))
             model = replace(self._default, typical_noise=_SOME_NOISE)

@@ -16,7 +16,6 @@ from krigo.plots.text import describe
 from krigo.space import Params, Space
 
 _LINE_RESOLUTION = 601
-_PLANE_RESOLUTION = 161
 # A sample belongs to a slice if every hidden variable is within this share of its range.
 _THICKNESS = 0.1
 
@@ -32,11 +31,15 @@ class Slice:
     """
 
     def __init__(
-        self, space: Space, names: Sequence[str], through: Floats, pinned: Sequence[str] = ()
+        self,
+        space: Space,
+        names: Sequence[str],
+        through: Floats,
+        pinned: Sequence[str],
+        resolution: int,
     ) -> None:
         self._shown = np.isin(space.names, names)
         self._balance = Balance(space, self._shown, np.isin(space.names, pinned))
-        resolution = _LINE_RESOLUTION if len(names) == 1 else _PLANE_RESOLUTION
         self.axes = [Axis(space, name, resolution) for name in names]
         mesh = np.meshgrid(*(axis.encoded for axis in self.axes))
         x = np.tile(through, (mesh[0].size, 1))
@@ -102,6 +105,7 @@ class View:
     at: Mapping[str, Any]
     sites: Floats
     centre: Floats | None = None
+    plane_resolution: int = 161
 
     def __post_init__(self) -> None:
         for name in [*(self.variables or ()), *self.at]:
@@ -128,7 +132,12 @@ class View:
         if len(groups[0]) == 2 and self._tied(groups[0]):
             groups = [[name] for name in names[: 1 if single else 2]]
         throughs = [(group, self._through(group)) for group in groups]
-        slices = [Slice(self.space, group, x, [*self.at]) for group, x in throughs if x is not None]
+        resolution = _LINE_RESOLUTION if len(groups[0]) == 1 else self.plane_resolution
+        slices = [
+            Slice(self.space, group, x, [*self.at], resolution)
+            for group, x in throughs
+            if x is not None
+        ]
         if not slices:
             raise ValueError(f"at {dict(self.at)}, not all of {names} are active")
         if all(cut.empty for cut in slices):

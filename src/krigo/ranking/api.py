@@ -7,7 +7,7 @@ from typing import Any
 from krigo.ranking.goal import Rank
 from krigo.ranking.result import Ranking
 from krigo.space import SpaceLike
-from krigo.study import Study, split_options
+from krigo.study import Study, can_stop, split_options
 
 
 def rank(
@@ -34,7 +34,7 @@ def rank(
         raise TypeError("simulators must be a dict of functions, such as {'wait': f, 'act': g}")
     running, settings = split_options(options)
     goal = Rank(list(simulators), **settings)
-    if budget is None and running.get("time_limit") is None and goal.tolerance is None:
-        raise ValueError("rank would never stop: give a budget, a time_limit or a tolerance")
+    if budget is None and goal.tolerance is None and not can_stop(running):
+        raise ValueError("rank would never stop: give a budget, tolerance, time_limit or callback")
     study = Study(space, goal, budget=budget, seed=seed, path=path)
     return study.run(simulators, **running)

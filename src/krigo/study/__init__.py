@@ -5,7 +5,7 @@ from krigo.study.entries import Entry, Run
 from krigo.study.goal import Goal, Strategy, Terms, check_sites, how_many, price
 from krigo.study.history import Follower, History
 from krigo.study.ledger import Conflict, Verdict
-from krigo.study.options import RunOptions, as_callbacks, split_options
+from krigo.study.options import RunOptions, as_callbacks, can_stop, split_options
 from krigo.study.runner import TrialError
 from krigo.study.study import Finished, Study
 from krigo.study.table import index_of, trials_table, with_columns
@@ -31,6 +31,7 @@ __all__ = [
     "TrialError",
     "Verdict",
     "as_callbacks",
+    "can_stop",
     "check_sites",
     "how_many",
     "index_of",

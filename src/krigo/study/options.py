@@ -26,6 +26,11 @@ def split_options(options: dict[str, Any]) -> tuple[RunOptions, dict[str, Any]]:
     return cast(RunOptions, running), {n: v for n, v in options.items() if n not in running}
 
 
+def can_stop(options: RunOptions) -> bool:
+    """Whether they can end a run that has no budget."""
+    return options.get("time_limit") is not None or bool(options.get("callback"))
+
+
 def as_callbacks(given: Any) -> list[Callback]:
     callbacks = list(given) if isinstance(given, list | tuple) else [given] * (given is not None)
     for callback in callbacks:

@@ -26,7 +26,7 @@ _LINES_SHOWN = 20
 def run_study(file: StudyFile, workers: int) -> tuple[Study[Any], Any]:
     """The study and its result. Each trial gets a line on stderr as it ends."""
     command = Command(file)
-    study = file.open(create=True)
+    study = file.open()
     created, _ = study.settings[0]
     simulator = Simulator(file, command, repr(created))
     with _threads(simulator, workers) as threads, warnings.catch_warnings():

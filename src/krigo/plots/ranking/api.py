@@ -1,6 +1,7 @@
 """Choosing among the pictures of a ranking."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -13,6 +14,8 @@ from krigo.plots.ranking.samples import Samples
 from krigo.plots.ranking.scores import plot_scores
 from krigo.plots.slices import View
 from krigo.ranking import Ranking
+
+_COARSE = 61  # a score costs a hundred times what a prediction does
 
 
 def plot_ranking(
@@ -27,7 +30,7 @@ def plot_ranking(
 
     Args:
         ranking: What `krigo.rank` returned.
-        kind: "map" shows which alternative wins where: their means with 95% bands along one
+        kind: "map" shows which alternative wins where: their means with 90% bands along one
             variable, or their regions over two. "score" shows where the rule would sample next,
             "order" where it sampled in turn, "loss" how the expected loss fell, and "fit" how well
             the models predict each site from the others.
@@ -45,7 +48,8 @@ def plot_ranking(
         case "map":
             canvas, legend = plot_map(ranking, view.slices(single=ax is not None), samples, ax)
         case "score":
-            canvas, legend = plot_scores(ranking, view.slices(single=ax is not None), ax)
+            slices = replace(view, plane_resolution=_COARSE).slices(single=ax is not None)
+            canvas, legend = plot_scores(ranking, slices, ax)
         case "order":
             canvas, legend = plot_order(ranking, view.names, samples, ax)
         case "loss":

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch, Rectangle
 
+from krigo.gp.normal import NINETY
 from krigo.plots.canvas import Canvas, Legend
 from krigo.plots.palette import GREY, INK, looks
 from krigo.plots.ranking.regions import draw_regions
@@ -14,7 +15,6 @@ from krigo.plots.slices import Slice, title_slices
 from krigo.plots.text import literal
 from krigo.ranking import Ranking
 
-_Z_95 = 1.96
 _STRIP = 0.065  # of the panel's height
 _LETTERS_PER_INCH = 13
 
@@ -42,7 +42,7 @@ def plot_map(
         canvas.figure.align_ylabels()
     title_slices(canvas, slices)
     legend: Legend = [(name, look.key()) for name, look in looks(ranking.alternatives).items()]
-    return canvas, [*legend, ("95% interval", Patch(color=GREY, alpha=0.25, linewidth=0))]
+    return canvas, [*legend, ("90% interval", Patch(color=GREY, alpha=0.25, linewidth=0))]
 
 
 def _draw_surfaces(ax: Axes, ranking: Ranking, cut: Slice, samples: Samples) -> None:
@@ -53,7 +53,7 @@ def _draw_surfaces(ax: Axes, ranking: Ranking, cut: Slice, samples: Samples) -> 
     cut.dress(ax)
     for k, (name, look) in enumerate(looks(ranking.alternatives).items()):
         mean = cut.fill(prediction[name, "mean"])
-        reach = _Z_95 * cut.fill(prediction[name, "sd"])
+        reach = NINETY * cut.fill(prediction[name, "sd"])
         offset = 0.7 * ((k + 0.5) / count - 0.5)
         x = axis.beside(axis.encoded, offset)
         if axis.stepped:
