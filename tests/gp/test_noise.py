@@ -87,3 +87,13 @@ def test_constant_noise_is_recovered(noise_sd, replicates, rng):
     x = np.linspace(0, 1, 200 // replicates).repeat(replicates)
     fitted = kg.GP(noise_sd=noise_sd).fit(x, rng.normal(np.sin(6 * x), 0.3))
     assert fitted.noise_sd(GRID).mean() == pytest.approx(0.3, rel=0.2)
+
+
+def test_noise_that_levels_off_is_not_overstated_at_the_loud_end(rng):
+    def sd(x):
+        return np.exp(9 * x - 4.5 * x**2)
+
+    # As in a ranking, most of the samples lie in the quiet part.
+    x = np.concatenate([np.linspace(0, 0.5, 40).repeat(20), np.linspace(0.55, 1, 12)])
+    model = kg.GP().fit(x, rng.normal(100 * x, sd(x)))
+    assert 0.1 < model.noise_sd([1.0])[0] / sd(1.0) < 5

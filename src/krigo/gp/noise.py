@@ -4,7 +4,7 @@ The smoother is a weighted arithmetic mean of variances. Unlike one of their log
 unbiased whatever the shape of the noise, and a variance of zero is just a small value.
 
 Symbols
-    s   (n,) a variance estimate at each site, over e^(tiltᵀ(x − ½)) to take out a steady growth
+    s   (n,) a variance estimate at each site, over a trend whose log is quadratic in each column
     ν   (n,) its degrees of freedom
     κ   degrees of freedom lent by the pooled variance, which rules far from all sites
     f   the smooth variance: (Σ ρ ν s + κ·pooled) / (Σ ρ ν + κ), with Gaussian weights ρ
@@ -117,28 +117,47 @@ def smooth_noise(
 
 
 def _tilt(centred: Floats, estimate: Floats, freedom: Floats) -> Floats:
-    """The slopes of log variance along each column, or zeros if they are not worth having."""
-    columns = np.column_stack([np.ones(len(centred)), centred])
-    ratio = estimate * freedom.sum() / (freedom @ estimate)
-    stiffness = np.append(1e-9, np.full(centred.shape[1], _TILT_SD**-2))
+    """(2, d) the slope and curvature of log variance along each column, where worth having.
+
+    Few noises grow exponentially all the way. A slope alone would overstate the loud end many
+    times over, and the samples there would be ignored.
+    """
+    d, ratio = centred.shape[1], estimate * freedom.sum() / (freedom @ estimate)
+    tilt, to_beat = np.zeros((2, d)), 0.5 * float(freedom @ ratio)
+    columns = np.ones((len(centred), 1))
+    for degree, powers in enumerate(_powers(centred), 1):
+        columns = np.column_stack([columns, powers])
+        value, p = _log_linear(columns, ratio, freedom)
+        if (to_beat - value) / _dispersion(ratio * np.exp(-columns @ p), freedom) <= 1.5 + d / 2:
+            break
+        tilt[:degree], to_beat = p[1:].reshape(degree, d), value
+    return tilt
+
+
+def _log_linear(columns: Floats, estimate: Floats, freedom: Floats) -> tuple[float, Floats]:
+    """The misfit and coefficients of variances e^(columns @ p); the first column is of ones."""
+    stiffness = np.append(1e-9, np.full(columns.shape[1] - 1, _TILT_SD**-2))
 
     def objective(p: Floats) -> tuple[float, Floats, Floats]:
         log_fitted = columns @ p
-        relative = ratio * np.exp(-log_fitted)
+        relative = estimate * np.exp(-log_fitted)
         return (
             float(0.5 * freedom @ (relative + log_fitted) + 0.5 * stiffness @ p**2),
             0.5 * (freedom * (1 - relative)) @ columns + stiffness * p,
             0.25 * (freedom * (1 + relative) * columns.T) @ columns + np.diag(stiffness),
         )
 
-    level, bound = np.zeros(columns.shape[1]), np.full(columns.shape[1], 15.0)
-    value, p = descend(objective, level, -bound, bound, 0.1)
-    gain = (objective(level)[0] - value) / _dispersion(ratio * np.exp(-columns @ p), freedom)
-    return p[1:] if gain > 1.5 + centred.shape[1] / 2 else level[1:]
+    bound = np.full(columns.shape[1], 15.0)
+    return descend(objective, 0 * bound, -bound, bound, 0.1)
+
+
+def _powers(centred: Floats) -> tuple[Floats, Floats]:
+    return centred, 2 * centred * centred
 
 
 def _tilted(tilt: Floats, x: Floats) -> Floats:
-    return np.asarray(np.exp((x.clip(0, 1) - 0.5) @ tilt))
+    linear, square = _powers(x.clip(0, 1) - 0.5)
+    return np.asarray(np.exp(linear @ tilt[0] + square @ tilt[1]))
 
 
 def _dispersion(relative: Floats, freedom: Floats) -> float:
