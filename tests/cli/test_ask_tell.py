@@ -135,6 +135,7 @@ def test_actual_settings_are_learned_and_the_plan_is_kept():
     assert table["status"].tolist() == ["withdrawn", "ok", "ok"]
     assert (table["x"][0], table["run as"][0]) == (planned, [2])
     assert table.loc[2, ["x", "value", "planned as"]].tolist() == [0.75, 1, 0]
+    assert type(table.loc[2, "planned as"]) is int
     before = record()
     tell(batch)
     tell(batch, "--correct")

@@ -46,6 +46,7 @@ def test_init_overwrites_nothing(tmp_path):
     ("text", "message"),
     [
         (LAB + "budjet = 3" + X, "budjet: unknown key; did you mean budget?"),
+        (LAB + "time_limit = 3" + X, "time_limit: only Python takes it"),
         (LAB + X + "budget = 3", "variables.budget: this key belongs at the top"),
         (LAB + X + "y = { min = 0, high = 1 }", "variables.y.min: unknown key; did you mean low?"),
         (LAB + X + "y = [0, 1]", "variables.y: it should be a table, but is [0, 1]; for example"),

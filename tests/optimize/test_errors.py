@@ -79,7 +79,7 @@ def test_a_function_that_cannot_work_is_refused(function, message):
         ("1.0", None, "must be a number"),
         (np.ones(3), None, r"shape \(3,\)"),
         ({"loss": 1.0}, None, "without 'value'"),
-        (1.0, {"load": (0, 1)}, "'load'"),
+        (1.0, {"load": (0, 1)}, '"load": '),
         ({"value": 1.0}, {"load": (0, 1)}, "without 'load'"),
     ],
 )

@@ -195,3 +195,11 @@ def test_every_part_of_a_result_works_on_values_that_never_vary(values, study_of
     assert_allclose(optimum.leave_one_out()["predicted"], 2)
     assert np.isfinite(optimum.acquisition({"x": [0.3]})).all()
     assert list(optimum.importance) == [0]
+
+
+def test_the_summary_gives_limited_outputs_and_leaves_out_inactive_variables():
+    space = {"kind": ["plain", "ribbed"], "ribs": kg.Integer(1, 5, when={"kind": ["ribbed"]})}
+    study = kg.Study(space, kg.Minimize(limits={"stress": (None, 250)}, deterministic=True))
+    study.add({"kind": "plain"}, {"value": 1.5, "stress": 212.0})
+    study.add({"kind": "ribbed", "ribs": 2}, {"value": 3.0, "stress": 100.0})
+    assert str(study.result()).endswith("Best: 1.5 at kind=plain\n  with stress = 212")

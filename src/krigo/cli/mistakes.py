@@ -18,7 +18,6 @@ _OTHER_WORDS = {
     "min": "low",
     "max": "high",
     "values": "choices",
-    "time_limit": "timeout",
     "parameters": "variables",
     "trials": "budget",
 }
@@ -67,6 +66,8 @@ def _fault(details: ErrorDetails) -> str:
     # TOML puts a key in the table whose heading came last, which is easily overlooked.
     if len(place) > 1 and place[-1] in StudyTable.model_fields and kind != "missing":
         return "this key belongs at the top of the file; move it above the first [heading]"
+    if kind == "extra_forbidden" and place == ("time_limit",):
+        return "only Python takes it; here `budget` ends a run, and `timeout` limits each trial"
     if kind == "extra_forbidden":
         keys = (_TABLES[place[0]] if len(place) > 1 else StudyTable).model_fields
         word = _OTHER_WORDS.get(str(place[-1]), str(place[-1]))

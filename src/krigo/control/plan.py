@@ -28,7 +28,7 @@ class Plan:
         plan = cls(process, suited if budget is None else budget)
         if plan.budget < (least := plan.least_budget()):
             raise ValueError(
-                f"a budget of {plan.budget:,} transitions is too small for {process.stages} dates: "
+                f"a budget of {plan.budget:,} transitions is too small for {process.dates} dates: "
                 f"it takes at least {least:,}, and the default of {suited:,} would do well"
             )
         return plan

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -26,15 +27,16 @@ def summary(optimum: "Optimum") -> str:
             "No point is known to be feasible." if "ok" in counts else "No run has succeeded."
         )
     elif optimum.deterministic:
-        lines.append(f"Best: {optimum.value:.6g} at {_point(optimum.params)}")
+        lines.append(f"Best: {optimum.value:.6g} at {_point(optimum, optimum.params)}")
     else:
         low, high = optimum.interval
-        lines.append(f"Recommended: {_point(optimum.params)}")
+        lines.append(f"Recommended: {_point(optimum, optimum.params)}")
         lines.append(f"  estimated at {optimum.value:.6g} (90% interval {low:.6g} to {high:.6g})")
+    if optimum.params is not None:
+        lines += [_limited(optimum, optimum.params, name) for name in optimum.limits]
     if observed and not (optimum.deterministic and observed.params == optimum.params):
-        lines.append(
-            f"Best single run, perhaps by luck: {observed.value:.6g} at {_point(observed.params)}"
-        )
+        where = _point(optimum, observed.params)
+        lines.append(f"Best single run, perhaps by luck: {observed.value:.6g} at {where}")
     return "\n".join(lines)
 
 
@@ -66,5 +68,15 @@ def _cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _point(params: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={_cell(value)}" for name, value in params.items())
+def _point(optimum: "Optimum", params: Mapping[str, Any]) -> str:
+    """Less the variables that are inactive."""
+    active = optimum.space.active(optimum.space.encode_point(params)[None])[0]
+    return ", ".join(
+        f"{name}={_cell(params[name])}" for name in compress(optimum.space.names, active)
+    )
+
+
+def _limited(optimum: "Optimum", params: Mapping[str, Any], name: str) -> str:
+    mean, sd = optimum.predict([params], name)[["mean", "sd"]].to_numpy()[0].tolist()
+    doubt = f" (sd {sd:.2g})" if sd else ""
+    return f"  with {name} = {mean:.6g}{doubt}"

@@ -29,7 +29,10 @@ class Real:
 
 @dataclass(frozen=True)
 class Integer:
-    """A whole number from `low` to `high`, both included. From 0, `log` means log(1 + x)."""
+    """A whole number from `low` to `high`, both included.
+
+    `log`, `step` and `when` are as for `Real`. From 0, `log` means log(1 + x).
+    """
 
     low: int
     high: int
@@ -40,7 +43,10 @@ class Integer:
 
 @dataclass(frozen=True)
 class Choice:
-    """One of `values`. With `ordered`, they are numbers, and near ones are expected to be alike."""
+    """One of `values`. With `ordered`, they are numbers, and near ones are expected to be alike.
+
+    `when` is as for `Real`.
+    """
 
     values: Sequence[Any]
     ordered: bool = False

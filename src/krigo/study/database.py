@@ -98,7 +98,8 @@ class Database:
         if not (owner or tables or self.path.stat().st_size % 512):
             return False
         if owner in _APPLICATION_IDS.values() and owner != _APPLICATION_IDS[self._kind]:
-            raise StoreError(f"{self.path} is a krigo file, but not of a {self._kind}")
+            other = "policy: use Policy.load" if self._kind == "study" else "study: use krigo.load"
+            raise StoreError(f"{self.path} is not of a {self._kind}, but of a {other}")
         if owner != _APPLICATION_IDS[self._kind]:
             raise StoreError(f"{self.path} is not a krigo file")
         if version > self._version:

@@ -202,7 +202,7 @@ def _largest(values: Floats) -> float:
 
 def _wrong_form(got: str, count: int, required: tuple[str, ...]) -> ResultError:
     each = "a number" if count == 1 else f"an array of {count} numbers, one for each replicate"
-    keys = ", ".join(f"{name!r}: ..." for name in required)
+    keys = ", ".join(f'"{name}": ...' for name in required)  # which suits JSON too
     form = f"a dict such as {{{keys}}} whose values are each {each}"
     if len(required) == 1:
         form = f"{each}, or a dict of named outputs such as {{{keys}}}"

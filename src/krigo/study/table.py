@@ -38,7 +38,7 @@ def table_of(
     columns |= {name: typed_column([t.params[name] for t in trials]) for name in space.names}
     columns |= {name: [row[i] for row in results] for i, name in enumerate(_RESULT_COLUMNS)}
     names = dict.fromkeys(name for row in outputs for name in row)
-    others = [(name, [row.get(name) for row in outputs]) for name in names]
+    others = [(name, _whole_kept([row.get(name) for row in outputs])) for name in names]
     others += [(name, [row[i] for row in details]) for i, name in enumerate(_DETAIL_COLUMNS)]
     table = with_columns(columns, others)
     return table.drop(columns="alternative") if terms.alternatives == ("",) else table
@@ -49,6 +49,11 @@ def typed_column(values: list[Any]) -> "pd.Series[Any]":
     import pandas as pd
 
     return pd.Series(values, dtype=None if len(set(map(type, values))) == 1 else object)
+
+
+def _whole_kept(values: list[Any]) -> Any:
+    """A note such as an id stays whole although some rows lack it."""
+    return typed_column(values) if set(map(type, values)) == {int, type(None)} else values
 
 
 def with_columns(columns: dict[str, Any], others: Iterable[tuple[str, Any]]) -> "pd.DataFrame":
