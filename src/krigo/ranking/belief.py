@@ -11,6 +11,8 @@ from krigo.arrays import Floats
 if TYPE_CHECKING:
     from krigo.ranking.surfaces import Observation, Surfaces
 
+MOST_POINTS = 320  # in a joint view, each update of which costs their square
+
 
 class Views(Protocol):
     """A belief at fixed points, which follows a result at one of them cheaply."""
@@ -63,7 +65,7 @@ class SeparateBelief:
 
     surfaces: "Surfaces"
     posteriors: list[gp.Posterior]
-    most_points: int = 320
+    most_points: int = MOST_POINTS
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         return self.surfaces.beliefs(x, *self._predict(x))

@@ -78,7 +78,8 @@ class Differences(Surfaces):
         return regret, allowed * correlated.as_independent(regret, self._between(variance))
 
     def probabilities(self, x: Floats, mean: Floats, variance: Floats) -> Floats:
-        return correlated.probabilities(self.beliefs(x, mean, variance)[0], self._between(variance))
+        regret = regrets(self.sign * mean[: len(self.pairs)], self.pairs, self._allowed(x))
+        return correlated.probabilities(regret, self._between(variance))
 
     def sensitivity(self, mean: Floats, variance: Floats) -> Floats:
         # A pair's contest matters as far as both are close to the best.

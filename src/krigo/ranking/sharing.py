@@ -8,7 +8,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking import correlated, statistics
-from krigo.ranking.belief import Belief
+from krigo.ranking.belief import MOST_POINTS, Belief
 from krigo.ranking.surfaces import Fit, Observation, Surfaces
 
 # One Gaussian process holds the sites of all alternatives, and one view each of them at each point.
@@ -59,7 +59,7 @@ class SharedBelief:
 
     @property
     def most_points(self) -> int:
-        return min(320, _MOST_VIEWED // len(self.surfaces.models))
+        return min(MOST_POINTS, _MOST_VIEWED // len(self.surfaces.models))
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
         mean, between = self._differences(x)
