@@ -27,7 +27,7 @@ def function(x):
         pathlib.Path(f"stuck-{os.getpid()}").touch()
         while True:
             ctypes.PyDLL(None).sleep(3600 if workers > 1 else 0)  # holds the interpreter's lock
-    print("ran")
+    print("ran\\n", end="")  # in one write, or two workers may interleave
     return x
 
 space, options = {"x": (0.0, 1.0)}, dict(budget=12, seed=0, path="s.krigo", workers=workers)
