@@ -81,9 +81,9 @@ def test_fractional_costs_use_the_whole_budget(lines, cost, budget):
 
 @pytest.mark.parametrize("budget", [None, 10**6])
 def test_a_tolerance_stops_the_run_once_it_is_met(lines, budget):
-    ranking = rank(lines, budget, tolerance=5e-5, models=None)
+    ranking = rank(lines, budget, tolerance=2e-6, models=None)
     assert ranking.stop_reason == "tolerance"
-    assert 5e-6 < ranking.expected_loss <= 5e-5
+    assert 2e-7 < ranking.expected_loss <= 2e-6
 
 
 def test_replicates_grow_so_that_trials_stay_few(lines):
@@ -125,7 +125,7 @@ def test_added_results_give_an_answer_and_a_batch_complements_itself(lines, rng)
             study.add({"x": x}, simulator(x, rng, 1), name)
     assert study.result().choose({"x": [0.1, 0.9]}).tolist() == ["up", "down"]
     batch = study.ask(8)
-    assert [trial.origin for trial in batch] == ["model"] * 8
+    assert {trial.origin for trial in batch} == {"model", "check"}
     assert {trial.alternative for trial in batch} == {"up", "down"}
 
 

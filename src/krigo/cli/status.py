@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 from typing import Any, get_args
 
 from krigo.optimize import Optimum
@@ -39,6 +40,7 @@ def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
         "shares": result.shares.to_dict() if answered else None,
         "expected_loss": result.expected_loss if answered else None,
         "error_probability": result.error_probability if answered else None,
+        "model_check": asdict(result.model_check) if answered else None,
     }
 
 

@@ -138,7 +138,7 @@ def rank_actions(
             rows, np.split(totals, np.cumsum(counts)[:-1], axis=1), strict=True
         ):
             engine.observe(_observation(own, row, samples))
-    posteriors = engine.belief(len(engine.observations)).posteriors
+    posteriors = engine.posteriors()
     kernels = np.array([kernel_to_array(posterior.prior.kernel) for posterior in posteriors])
     return Solved(Rule(pairs, own.compiled(posteriors, base)), kernels)
 
@@ -170,7 +170,7 @@ def fit_value(course: Course, own: States, effort: Effort, sample: Sampler) -> M
     totals = sample(course, own.t, own.states[rows], None, counts, _VALUE_KEY)
     sites = gp.Sites.from_samples(np.repeat(own.points.x[rows], replicates, axis=0), totals)
     model = gp.Model(own.scale.labelled)
-    return own.compiled([gp.condition(model, gp.fit(model, sites), sites)])
+    return own.compiled([gp.fit(model, sites).condition(sites)])
 
 
 def _varying(states: Floats) -> int:

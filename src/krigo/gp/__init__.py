@@ -1,8 +1,11 @@
 """Gaussian-process regression on site summaries."""
 
 from krigo.gp.api import GP, FittedGP, field_of
-from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, fit, log_evidence
-from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, fit, log_evidence
+from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
+from krigo.gp.linked import LinkedPosterior, LinkedPrior
+from krigo.gp.linked_fitting import AnyPrior, fit_with_link
+from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
 from krigo.gp.model import Model, Start
 from krigo.gp.posterior import Constant, Field, Posterior, Prior
@@ -17,11 +20,16 @@ __all__ = [
     "FAMILIES",
     "GP",
     "MOST_FITTED_SITES",
+    "ROUGH",
+    "AnyPrior",
     "Constant",
     "Field",
     "FittedGP",
     "JointView",
     "Kernel",
+    "LinkedPosterior",
+    "LinkedPrior",
+    "LocalVariance",
     "Metric",
     "Model",
     "Posterior",
@@ -33,10 +41,10 @@ __all__ = [
     "Start",
     "View",
     "borrow_noise",
-    "condition",
     "field_of",
     "fit",
     "fit_shared",
+    "fit_with_link",
     "log_evidence",
     "round_down",
     "single_threaded",

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_flag, check_positive
-from krigo.gp.fitting import condition, fit
-from krigo.gp.kernel import FAMILIES
+from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.linked import LinkedPosterior
+from krigo.gp.linked_fitting import fit_with_link
 from krigo.gp.model import Model
 from krigo.gp.posterior import Constant, Field, Posterior
 from krigo.gp.sites import Sites
@@ -25,8 +26,8 @@ class GP:
     """A Gaussian-process model of one surface. Whatever is left out is learned.
 
     Args:
-        kernel: "matern52", "matern32", "squared-exponential", or "auto" to take the last rather
-            than the first if the data clearly favour it.
+        kernel: "matern52", "matern32", "matern12", "squared-exponential", or "auto" to leave
+            the first for one of the last two if the data clearly favour it.
         lengthscale: One for all variables, one for each in order, or some by name. That of a
             log variable is in units of its natural logarithm.
         bends: Whether a learned length scale may grow or shrink along its variable.
@@ -35,6 +36,9 @@ class GP:
             number, or a function of the variables.
         noise_sd: The sd of one sample: a number, a function of the variables, or "constant" or
             "varying" to learn it. "auto" lets it vary if the data show that it does.
+        link: "log" for a positive mean, "logit" for a share, or "identity". "auto" takes a link
+            to a floor or a ceiling that the data show, unless the variance, the mean or the
+            noise is given.
     """
 
     kernel: str = "matern52"
@@ -43,6 +47,7 @@ class GP:
     variance: float | None = None
     mean: float | Callable[..., float] | Literal["constant", "linear", "quadratic"] = "constant"
     noise_sd: float | Callable[..., float] | Literal["auto", "constant", "varying"] = "auto"
+    link: Literal["auto", "identity", "log", "logit"] = "auto"
 
     def __post_init__(self) -> None:
         check_choice("kernel", self.kernel, [*FAMILIES, "auto"])
@@ -56,6 +61,11 @@ class GP:
             check_positive("variance", self.variance)
         _check_field("mean", self.mean, ("constant", "linear", "quadratic"), -math.inf)
         _check_field("noise_sd", self.noise_sd, ("auto", "constant", "varying"), 0)
+        check_choice("link", self.link, ("auto", "identity", "log", "logit"))
+        if self.link in ("log", "logit") and not self._allows_link():
+            raise ValueError(
+                f"link={self.link!r} learns its own variance, mean and noise_sd, so give none"
+            )
 
     def fit(self, x: Table | ArrayLike, y: ArrayLike, space: SpaceLike | None = None) -> "FittedGP":
         """Fit to one value per row of x. Equal rows are replicates.
@@ -67,7 +77,7 @@ class GP:
         sites = _read_sites(space, x, y)
         model = self.encoded(space)
         with single_threaded():
-            return FittedGP(space, sites, condition(model, fit(model, sites), sites))
+            return FittedGP(space, sites, fit_with_link(model, sites).condition(sites))
 
     def encoded(self, space: Space) -> Model:
         """The same model over the encoded columns of `space`."""
@@ -80,6 +90,15 @@ class GP:
             self.variance,
             mean if isinstance(mean, str) else _field(mean, space, "the GP's mean", 1),
             sd if isinstance(sd, str) else _field(sd, space, "the GP's noise_sd", 2),
+            self.link if self._allows_link() else "identity",
+        )
+
+    def _allows_link(self) -> bool:
+        """What is given is on the output's own scale."""
+        return (
+            self.variance is None
+            and self.mean == "constant"
+            and self.noise_sd in ("auto", "varying")
         )
 
     def _lengthscales(self, space: Space) -> Floats:
@@ -113,16 +132,29 @@ class FittedGP:
 
     space: Space
     sites: Sites
-    posterior: Posterior
+    posterior: Posterior | LinkedPosterior
+
+    @property
+    def link(self) -> str:
+        """The link in use: "identity", "log" or "logit"."""
+        if isinstance(self.posterior, Posterior):
+            return "identity"
+        return "logit" if self.posterior.prior.link.is_logit else "log"
 
     @property
     def lengthscale(self) -> dict[str, float]:
-        lengths = self.posterior.prior.kernel.metric.lengthscale * self.space.widths
+        lengths = self._kernel.metric.lengthscale * self.space.widths
         return dict(zip(self.space.names, lengths.tolist(), strict=True))
 
     @property
     def variance(self) -> float:
-        return self.posterior.prior.kernel.variance
+        """Of the surface about its trend; behind a link, on the link's scale."""
+        return self._kernel.variance
+
+    @property
+    def _kernel(self) -> Kernel:
+        posterior = self.posterior
+        return (posterior if isinstance(posterior, Posterior) else posterior.latent).prior.kernel
 
     def noise_sd(self, x: Table | ArrayLike) -> Floats:
         """The sd of one sample at each point."""
@@ -137,9 +169,13 @@ class FittedGP:
     def update(self, x: Table | ArrayLike, y: ArrayLike) -> Self:
         """A model with these samples too, under the same hyperparameters."""
         posterior, news = self.posterior, _read_sites(self.space, x, y)
+        sites = self.sites.joined(news).merged()
+        if isinstance(posterior, LinkedPosterior):  # every site's weight follows the new mean
+            with single_threaded():
+                return replace(self, sites=sites, posterior=posterior.prior.condition(sites))
         for point, size, mean, _ in zip(*news, strict=True):
             posterior = posterior.updated(point, mean, size)
-        return replace(self, sites=self.sites.joined(news).merged(), posterior=posterior)
+        return replace(self, sites=sites, posterior=posterior)
 
     def leave_one_out(self) -> LeaveOneOut:
         """If the model is right, residual/sd is standard normal."""

@@ -6,9 +6,9 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.gp.hyperparameters import Problem
-from krigo.gp.likelihood import log_likelihood
+from krigo.gp.kernel import ROUGH
 from krigo.gp.model import Model, Start
-from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
+from krigo.gp.noise import SmoothNoise, heavy_tails, smooth_noise
 from krigo.gp.posterior import Constant, Field, Posterior, Prior
 from krigo.gp.sites import Sites
 
@@ -16,6 +16,7 @@ from krigo.gp.sites import Sites
 MOST_FITTED_SITES = 256
 # The squared exponential is the surer of itself, so it must win by this much log likelihood.
 SMOOTH_MARGIN = 1.0
+_ROUGH_MARGIN = 2.0
 
 
 def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
@@ -38,7 +39,6 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
     if not isinstance(model.noise, str):
         return problem.solve(model.noise, start)
 
-    freedom = sites.size - 1
     if not variation:
         # Nothing has varied yet, which is no proof that nothing can: Jeffreys's prior gives
         # the next sample this chance of coming out a typical distance away.
@@ -47,36 +47,65 @@ def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: flo
         return quiet.solve(Constant(share * spread**2), start)
     if model.noise == "constant":
         return problem.solve(None, start)
-    if np.mean(freedom > 0) > 0.5:
-        estimate = sites.scatter / np.maximum(freedom, 1)
-        return problem.solve(_smooth(model, sites, estimate, freedom), start)
-    prior = problem.solve(None, start)
+    if not sites.is_replicated():
+        return _fit_by_residuals(problem, sites, start)
+    estimates = sites.sample_variance(), sites.size - 1
+    if (varying := varying_noise(model, sites.x, *estimates)) is not None:
+        return problem.solve(varying, start)
+    return _allowing_for_tails(problem, problem.solve(None, start), *estimates)
+
+
+def _fit_by_residuals(problem: Problem, sites: Sites, start: Start) -> Prior:
+    """Single samples show their noise only against a fitted surface."""
+    model, prior = problem.model, problem.solve(None, start)
     if model.noise == "auto" and len(np.unique(sites.mean)) < 0.7 * len(sites.mean):
-        return prior  # Single samples of a count often tie, and a run of ties looks like silence.
+        # Single samples of a count often tie, and a run of ties looks like silence.
+        return _allowing_for_tails(problem, prior, *_variances_under(prior, sites))
     # Under constant noise, a bend can pass off a loud stretch as signal. So judge without it.
     straight = replace(problem, model=replace(model, bends=False))
     judge = straight.solve(None, prior) if np.abs(prior.kernel.metric.bend).max() > 0.5 else prior
-    if (varying := _smooth(model, sites, *_residual_variances(judge, sites))) is None:
-        return prior
+    estimates = _variances_under(judge, sites)
+    if (varying := varying_noise(model, sites.x, *estimates)) is None:
+        return _allowing_for_tails(problem, prior, *estimates)
     judge = straight.solve(varying, judge)
-    varying = _smooth(model, sites, *_residual_variances(judge, sites)) or varying
+    varying = varying_noise(model, sites.x, *_variances_under(judge, sites)) or varying
     return problem.solve(varying, judge)
 
 
+def _allowing_for_tails(problem: Problem, prior: Prior, estimate: Floats, freedom: Floats) -> Prior:
+    """A fit under constant noise, made again if that noise has heavy tails."""
+    if (tails := heavy_tails(estimate, freedom)) is None:
+        return prior
+    kurtosis, allowance = tails
+    # Rare events that give the samples a variance of 1 move their mean by only about 1/√kurtosis.
+    guess, sd = problem.model.signal
+    model = replace(problem.model, signal=(guess * min(1, 4 / kurtosis), sd))
+    noise = prior.noise(problem.sites.x[:1]).item()
+    # A normal likelihood takes a chance cluster of a few events for a feature, so it is tempered.
+    tempered = replace(problem, model=model).solve(Constant(allowance**4 * noise), prior)
+    return replace(tempered, noise=Constant(allowance * noise))
+
+
 def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: float) -> Prior:
-    """Matérn-5/2, or on good evidence the squared exponential. A warm fit keeps its family."""
-    rough = replace(model, family="matern52")
-    smooth = replace(model, family="squared-exponential")
-    if isinstance(start, Prior):
-        own = smooth if start.kernel.family.name == smooth.family else rough
-        return fit(own, sites, start=start, fallback_spread=fallback_spread)
-    first = fit(rough, sites, start=start, fallback_spread=fallback_spread)
-    if not sites.spread():
+    """Matérn-5/2, or on good evidence a smoother or rougher kernel. A warm fit keeps its family."""
+    family = start.kernel.family.name if isinstance(start, Prior) else "matern52"
+    first = fit(replace(model, family=family), sites, start=start, fallback_spread=fallback_spread)
+    if isinstance(start, Prior) or not sites.spread():
         return first
-    second = fit(replace(smooth, noise=first.noise), sites, start=first)
     some = sites.thinned(2 * MOST_FITTED_SITES)
-    before, after = (log_evidence(prior.condition(some), some) for prior in (first, second))
-    return second if after > before + SMOOTH_MARGIN else first
+    smooth = fit(
+        replace(model, family="squared-exponential", noise=first.noise), sites, start=first
+    )
+    before, after = (prior.condition(some).log_density() for prior in (first, smooth))
+    best, evidence = (smooth, after) if after > before + SMOOTH_MARGIN else (first, before)
+    # A jump shows as a dislike of smoothness, or as a length scale that has collapsed.
+    if after < before - _ROUGH_MARGIN or first.kernel.metric.lengthscale.min() < 0.1:
+        # Single samples at a jump pass for a loud stretch, so their noise is learned again.
+        noise = first.noise if sites.is_replicated() else model.noise
+        rough = fit(replace(model, family=ROUGH, noise=noise), sites, start="typical")
+        if rough.condition(some).log_density() > evidence + _ROUGH_MARGIN:
+            return rough
+    return best
 
 
 def borrow_noise(model: Model, prior: Prior, sites: Sites, noise: Field) -> Prior:
@@ -92,32 +121,31 @@ def borrow_noise(model: Model, prior: Prior, sites: Sites, noise: Field) -> Prio
     return borrowed if after > before - 4 else prior
 
 
-def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
-    """The posterior under a fitted prior."""
-    if model.noise in ("auto", "varying"):
-        return prior.condition(sites, reconciled(prior.noise(sites.x), sites))
-    return prior.condition(sites)
-
-
 def log_evidence(posterior: Posterior, sites: Sites) -> float:
     """The log likelihood of the samples behind a posterior, up to a constant."""
-    noise = posterior.prior.noise(sites.x)
-    return log_likelihood(posterior.factor.diagonal(), posterior.whitened, sites, noise)
+    noise = posterior.prior.noise(sites.x) + 1e-300
+    within = np.sum((sites.size - 1) * np.log(noise) + sites.scatter / noise)
+    return posterior.log_density() - 0.5 * float(within)
 
 
-def _smooth(model: Model, sites: Sites, estimate: Floats, freedom: Floats) -> SmoothNoise | None:
-    keep = slice(None, None, 1 + len(sites.x) // (3 * MOST_FITTED_SITES))
+def varying_noise(model: Model, x: Floats, estimate: Floats, freedom: Floats) -> SmoothNoise | None:
+    keep = slice(None, None, 1 + len(x) // (3 * MOST_FITTED_SITES))
     insist = model.noise == "varying"
-    return smooth_noise(
-        sites.x[keep], estimate[keep], freedom[keep], model.categorical, insist=insist
+    return smooth_noise(x[keep], estimate[keep], freedom[keep], model.categorical, insist=insist)
+
+
+def residual_variances(posterior: Posterior, sites: Sites, noise: Floats) -> tuple[Floats, Floats]:
+    """Variance estimates and their degrees of freedom, with single samples counted too."""
+    residual, variance = posterior.leave_one_out()
+    # A residual is part noise and part doubt about the surface; only the first part counts.
+    # A site with replicates needs none, and its misfit must not pass for noise.
+    is_single = sites.size == 1
+    return (
+        np.where(is_single, noise * residual**2 / variance, sites.sample_variance()),
+        np.where(is_single, noise / variance, sites.size - 1),
     )
 
 
-def _residual_variances(prior: Prior, sites: Sites) -> tuple[Floats, Floats]:
-    """Variance estimates and their degrees of freedom, with single samples counted too."""
-    residual, variance = replace(prior, trend=Constant(0.0)).condition(sites).leave_one_out()
-    noise = prior.noise(sites.x)
-    # A residual is part noise and part doubt about the surface; only the first part counts.
-    share = noise / sites.size / variance
-    freedom = sites.size - 1 + share
-    return (sites.scatter + share * noise * residual**2 / variance) / freedom, freedom
+def _variances_under(prior: Prior, sites: Sites) -> tuple[Floats, Floats]:
+    posterior = replace(prior, trend=Constant(0.0)).condition(sites)
+    return residual_variances(posterior, sites, prior.noise(sites.x))

@@ -7,7 +7,7 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.gp.descent import descend
-from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
 from krigo.gp.model import Model, Start
@@ -34,14 +34,7 @@ class Problem:
         model, unit = self.model, self.spread**2
         x, size, mean, scatter = self.sites
         likelihood = Likelihood(
-            Kernel(
-                FAMILIES[model.family],
-                Metric(np.ones(x.shape[1]), model.categorical),
-                variance=1.0,
-                level=float(isinstance(model.trend, str)),
-                slope=_SLOPE_VARIANCE * (model.trend in ("linear", "quadratic")),
-                curve=_CURVE_VARIANCE * (model.trend == "quadratic"),
-            ),
+            self._template(),
             Sites(x, size, mean / self.spread, scatter / unit),
             np.ones(len(x)) if noise is None else noise(x) / unit,
         )
@@ -65,6 +58,23 @@ class Problem:
         if noise is None:
             return Prior(kernel, self.trend, Constant(factor * unit))
         return Prior(kernel, self.trend, Scaled(noise, factor) if rescale else noise)
+
+    def typical_kernel(self) -> Kernel:
+        """The kernel that the hyperprior expects."""
+        centre = Hyperprior.of(self.model, noise=RESCALING).centre
+        (kernel,) = Likelihood(self._template(), self.sites, self.sites.size).kernels(centre)
+        return kernel.scaled_by(self.spread**2)
+
+    def _template(self) -> Kernel:
+        model = self.model
+        return Kernel(
+            FAMILIES[model.family],
+            Metric(np.ones(len(model.categorical)), model.categorical),
+            variance=1.0,
+            level=float(isinstance(model.trend, str)),
+            slope=_SLOPE_VARIANCE * (model.trend in ("linear", "quadratic")),
+            curve=_CURVE_VARIANCE * (model.trend == "quadratic"),
+        )
 
     def _starts(self, prior: Start, centre: Floats) -> list[Floats]:
         """The parameters to search from."""
@@ -111,7 +121,10 @@ class Hyperprior(NamedTuple):
                 signal = 0.1, 3.0
             if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
                 signal = 10.0, 4.0
-            rows += [[0.4 * np.sqrt(d), 1.0, 1e-3, 1e3, False]] * d  # length scales
+            # Close sites fix only the rough kernel's variance over its length scale. With a short
+            # one, the mean would sag between far sites.
+            shortest = 0.3 if model.family == ROUGH else 1e-3
+            rows += [[0.4 * np.sqrt(d), 1.0, shortest, 1e3, False]] * d  # length scales
             rows += [[1.0, 0.3, 1e-3, 1e3, True]] * d  # e^bend
             rows += [[*signal, 1e-12, 1e8, False]]
         centre, sd, low, high, is_bend = np.transpose([*rows, [*noise, 1e-14, 10.0, False]])

@@ -15,6 +15,7 @@ from krigo.arrays import Floats
 from krigo.gp.metric import Metric
 
 BLOCK_ENTRIES = 1 << 16
+ROUGH = "matern12"  # the family that can follow a jump
 
 
 class Family(NamedTuple):
@@ -66,6 +67,16 @@ def _matern32_with_slope(q: Floats) -> tuple[Floats, Floats]:
     return (1 + h) * decay, -1.5 * decay
 
 
+def _matern12(q: Floats) -> Floats:
+    return _root_and_decay(q, 1)[1]
+
+
+def _matern12_with_slope(q: Floats) -> tuple[Floats, Floats]:
+    # ρ = e^(−h) with h = √q, and dρ/dq = −e^(−h)/2h. Where q is 0, so are its own derivatives.
+    h, decay = _root_and_decay(q, 1)
+    return decay, np.divide(decay, -2 * h, out=np.zeros(h.shape), where=h > 0)
+
+
 def _squared_exponential(q: Floats) -> Floats:
     # ρ = e^(−q/2). The cap keeps clear of subnormal numbers, which slow BLAS a hundredfold.
     np.minimum(q, 300, out=q)
@@ -83,6 +94,7 @@ FAMILIES = {
     for family in [
         Family("matern52", _matern52, _matern52_with_slope),
         Family("matern32", _matern32, _matern32_with_slope),
+        Family(ROUGH, _matern12, _matern12_with_slope),
         Family("squared-exponential", _squared_exponential, _squared_exponential_with_slope),
     ]
 }

@@ -21,13 +21,6 @@ from krigo.gp.posterior import cholesky
 from krigo.gp.sites import Sites
 
 
-def log_likelihood(pivots: Floats, whitened: Floats, sites: Sites, noise: Floats) -> float:
-    """Of the samples, up to a constant, from the diagonal of C's factor L and L⁻¹ (site means)."""
-    noise = noise + 1e-300
-    within = np.sum((sites.size - 1) * np.log(noise) + sites.scatter / noise)
-    return float(-0.5 * (whitened @ whitened + within) - np.log(pivots).sum())
-
-
 class _Term:
     """One kernel's part of C, and sums over its derivatives."""
 

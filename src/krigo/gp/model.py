@@ -25,6 +25,7 @@ class Model:
     variance: float | None = None
     trend: Field | Literal["constant", "linear", "quadratic"] = "constant"
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
+    link: str = "identity"  # or "log", "logit" or "auto"; only `fit_with_link` heeds it
     # The prior's guesses of two variances, relative to that of the samples.
     typical_noise: float = 1e-2
     signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm

@@ -3,6 +3,9 @@
 The smoother is a weighted arithmetic mean of variances. Unlike one of their logarithms, it is
 unbiased whatever the shape of the noise, and a variance of zero is just a small value.
 
+Under skewed noise a stretch that was lucky has both a low mean and a low variance, and weights
+that followed it would bias the fit. So estimates count for only as much as their kurtosis allows.
+
 Symbols
     s   (n,) a variance estimate at each site, over a trend whose log is quadratic in each column
     ν   (n,) its degrees of freedom
@@ -13,15 +16,16 @@ Symbols
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES
 from krigo.gp.metric import Derivatives, Metric
-from krigo.gp.sites import Sites
 
 _WEIGHTS = FAMILIES["squared-exponential"]
 _LEAST_SITES = 8
+_HEAVY = 2.0  # excess kurtosis
 _TILT_SD = 4.0
 _PRIOR_SD = 1.5  # of each log parameter
 # However many samples a site has, it says only so much about its neighbours.
@@ -78,11 +82,56 @@ def smooth_noise(
     x, estimate, freedom = x[informative], estimate[informative], freedom[informative]
     if len(x) < _LEAST_SITES or not estimate.any():
         return None
+    pooled = float(np.average(estimate, weights=freedom))
     # A variance of zero is no certainty: a rare event may be a sample or two away.
-    estimate = np.where(
-        estimate > 0, estimate, 2 * (freedom @ estimate) / freedom.sum() / (freedom + 1)
-    )
-    freedom = freedom / (1 + freedom / _MOST_FREEDOM)
+    nonzero = np.where(estimate > 0, estimate, 2 * pooled / (freedom + 1))
+    capped = freedom / (1 + freedom / _MOST_FREEDOM)
+    if (as_normal := _smoothed(x, nonzero, capped, categorical, insist)) is None:
+        return None
+    kurtosis = _kurtosis(estimate / pooled, freedom)
+    if not _rests_on_outliers(x, estimate, freedom):
+        # Variation that a fit leaves out looks like kurtosis, so believe the fit that shows less.
+        held_out = as_normal.estimate / as_normal.cross_validate()[0]
+        kurtosis = min(kurtosis, _kurtosis(held_out, freedom))
+    if kurtosis < _HEAVY:
+        return as_normal
+    worth = capped / (1 + capped * kurtosis / (freedom + 1) / 2)
+    return _smoothed(x, nonzero + pooled * _unseen(kurtosis, freedom), worth, categorical, insist)
+
+
+def heavy_tails(estimate: Floats, freedom: Floats) -> tuple[float, float] | None:
+    """The excess kurtosis of constant noise, if large, and a factor to allow for it by."""
+    estimate, freedom = estimate[freedom > 0], freedom[freedom > 0]
+    if not estimate.any():
+        return None
+    kurtosis = _kurtosis(estimate / np.average(estimate, weights=freedom), freedom)
+    return None if kurtosis < _HEAVY else (kurtosis, 1 + _unseen(kurtosis, freedom))
+
+
+def _kurtosis(relative: Floats, freedom: Floats) -> float:
+    """The excess kurtosis k, by which s/f has variance 2/ν + k/(ν + 1)."""
+    excess = (relative - 1) ** 2 - 2 / freedom - 2 / _MOST_FREEDOM
+    return float(freedom @ excess / np.sum(freedom / (freedom + 1)))
+
+
+def _rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
+    """Whether most of the scatter is at sites far louder than nearly all their neighbours.
+
+    Two or three such sites may lie together by chance, and would vouch for each other in a fit.
+    """
+    _, near = KDTree(x).query(x, _LEAST_SITES)
+    is_outlier = estimate > 100 * np.sort(estimate[near], axis=1)[:, -4]
+    return bool(2 * freedom @ (estimate * is_outlier) > freedom @ estimate)
+
+
+def _unseen(kurtosis: float, freedom: Floats) -> float:
+    """The share of the variance that two more large samples would add. Each has about k/Σν."""
+    return 2 * min(kurtosis / float(freedom.sum()), 1)
+
+
+def _smoothed(
+    x: Floats, estimate: Floats, freedom: Floats, categorical: Bools, insist: bool
+) -> SmoothNoise | None:
     d = x.shape[1]
     tilt = _tilt(np.where(categorical, 0, x - 0.5), estimate, freedom)
     estimate = estimate / _tilted(tilt, x)
@@ -110,7 +159,7 @@ def smooth_noise(
     if min(values) < to_beat or insist:
         value, p = descend(objective, starts[np.argmin(values)], low, high, 0.3)
         best = smoother(p)
-        gain = (to_beat - value) / _dispersion(estimate * _tilted(tilt, x) / best(x), freedom)
+        gain = (to_beat - value) / overdispersion(estimate * _tilted(tilt, x) / best(x), freedom)
         if gain > 2 or (insist and not tilt.any()):
             return best
     return flat if tilt.any() else None
@@ -127,16 +176,18 @@ def _tilt(centred: Floats, estimate: Floats, freedom: Floats) -> Floats:
     columns = np.ones((len(centred), 1))
     for degree, powers in enumerate(_powers(centred), 1):
         columns = np.column_stack([columns, powers])
-        value, p = _log_linear(columns, ratio, freedom)
-        if (to_beat - value) / _dispersion(ratio * np.exp(-columns @ p), freedom) <= 1.5 + d / 2:
+        value, p = log_linear(columns, ratio, freedom, _TILT_SD)
+        if (to_beat - value) / overdispersion(ratio * np.exp(-columns @ p), freedom) <= 1.5 + d / 2:
             break
         tilt[:degree], to_beat = p[1:].reshape(degree, d), value
     return tilt
 
 
-def _log_linear(columns: Floats, estimate: Floats, freedom: Floats) -> tuple[float, Floats]:
+def log_linear(
+    columns: Floats, estimate: Floats, freedom: Floats, prior_sd: float
+) -> tuple[float, Floats]:
     """The misfit and coefficients of variances e^(columns @ p); the first column is of ones."""
-    stiffness = np.append(1e-9, np.full(columns.shape[1] - 1, _TILT_SD**-2))
+    stiffness = np.append(1e-9, np.full(columns.shape[1] - 1, prior_sd**-2))
 
     def objective(p: Floats) -> tuple[float, Floats, Floats]:
         log_fitted = columns @ p
@@ -160,18 +211,6 @@ def _tilted(tilt: Floats, x: Floats) -> Floats:
     return np.asarray(np.exp(linear @ tilt[0] + square @ tilt[1]))
 
 
-def _dispersion(relative: Floats, freedom: Floats) -> float:
+def overdispersion(relative: Floats, freedom: Floats) -> float:
     """Heavy tails scatter the estimates more than χ² does, so they must show a larger gain."""
     return max(1.0, float(np.mean(0.5 * freedom * (relative - 1) ** 2)))
-
-
-def reconciled(smooth: Floats, sites: Sites) -> Floats:
-    """The noise at each site: `smooth`, unless the site's own replicates rule that out.
-
-    Weighting each site by its own sample variance would bias the fit under skewed noise,
-    where low means come with low variances. So the band is wide, and seldom binds.
-    """
-    freedom = np.maximum(sites.size - 1, 1)
-    leeway = np.exp(8 / np.sqrt(freedom))
-    upper = (sites.scatter + 10 * smooth) / freedom * leeway
-    return np.clip(smooth, sites.scatter / freedom / leeway, upper)

@@ -62,6 +62,11 @@ def cholesky(covariance: Floats, noise: Floats, least_jitter: float) -> Floats:
     raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
 
 
+def log_density(factor: Floats, whitened: Floats) -> float:
+    """Of a normal vector, up to a constant, from L and w."""
+    return float(-0.5 * whitened @ whitened - np.log(factor.diagonal()).sum())
+
+
 @dataclass(frozen=True, eq=False)
 class Prior:
     """A model with every hyperparameter settled."""
@@ -144,6 +149,10 @@ class Posterior:
         surprise = 0.0 if mean is None else mean - self.prior.trend(point)[0] - row @ self.whitened
         whitened = np.concatenate([self.whitened, [surprise / pivot]])
         return type(self)(self.prior, sites, factor, whitened)
+
+    def log_density(self) -> float:
+        """Of the sites' means, up to a constant."""
+        return log_density(self.factor, self.whitened)
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each site's mean less its prediction from the others, and that residual's variance."""

@@ -20,7 +20,6 @@ from scipy.linalg.lapack import dtrtri
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.kernel import Kernel
-from krigo.gp.noise import reconciled
 from krigo.gp.posterior import Field, cholesky
 from krigo.gp.sites import Sites
 from krigo.gp.views import View
@@ -71,7 +70,7 @@ class SharedPrior:
 
     def condition(self, sites: Sequence[Sites]) -> "SharedPosterior":
         x, joined = labelled([own.x for own in sites]), reduce(Sites.joined, sites)
-        site_noise = reconciled(self.noise(sites), joined) / joined.size
+        site_noise = self.noise(sites) / joined.size
         factor = cholesky(self.kernel(x, x), site_noise, self.kernel.jitter)
         return SharedPosterior(self, x, factor, dtrsv(factor, joined.mean - self.trend, lower=1))
 
@@ -113,10 +112,10 @@ class SharedPosterior:
             variances.append(kernel.diagonal(block) - explained)
         return np.hstack(means), np.maximum(np.hstack(variances), 0)
 
-    def at(self, x: Floats) -> View:
-        """A view of the first surface at all the points, then of the second, and so on."""
-        kernel, k = self.prior.kernel, len(self._rows)
-        points = labelled([x] * k)
+    def at(self, x: Floats, surface: int | None = None) -> View:
+        """A view of one surface, or of the first at all the points, then the second, and so on."""
+        kernel = self.prior.kernel
+        points = labelled([x if surface in (None, i) else x[:0] for i in range(len(self._rows))])
         # Not through L⁻¹, whose rounding each update of a view would amplify if noise is slight.
         projection = dtrsm(1.0, self.factor, kernel(points, self.x).T, lower=1, overwrite_b=1)
         variance = np.resize(kernel.diagonal(x), len(points))

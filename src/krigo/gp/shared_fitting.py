@@ -9,11 +9,11 @@ import numpy as np
 
 from krigo.gp.fitting import MOST_FITTED_SITES, SMOOTH_MARGIN
 from krigo.gp.hyperparameters import RESCALING, Hyperprior, mode, parameters_of
-from krigo.gp.kernel import FAMILIES, Kernel
-from krigo.gp.likelihood import Likelihood, log_likelihood
+from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
+from krigo.gp.likelihood import Likelihood
+from krigo.gp.linked_fitting import AnyPrior, residual_overdispersion
 from krigo.gp.model import Model
-from krigo.gp.noise import reconciled
-from krigo.gp.posterior import Prior, Scaled
+from krigo.gp.posterior import Prior, Scaled, log_density
 from krigo.gp.shared import SharedKernel, SharedPrior, labelled, same_surface
 from krigo.gp.sites import Sites
 
@@ -21,7 +21,10 @@ _MARGIN = 3.0  # in log likelihood: on less, sharing gains too little to repay i
 
 
 def fit_shared(
-    model: Model, apart: Sequence[Prior], sites: Sequence[Sites], start: SharedPrior | None = None
+    model: Model,
+    apart: Sequence[AnyPrior],
+    sites: Sequence[Sites],
+    start: SharedPrior | None = None,
 ) -> SharedPrior | None:
     """Refit `start`. Without one, a shared prior only if it is much likelier than those `apart`.
 
@@ -29,13 +32,14 @@ def fit_shared(
     """
     if start is not None:
         return _solve(model, apart, sites, start.kernel)
-    some = _thinned(sites, 2 * MOST_FITTED_SITES)
-    to_beat = _MARGIN
-    for prior, own in zip(apart, some, strict=True):
-        noise = prior.noise(own.x)
-        posterior = prior.condition(own, reconciled(noise, own))
-        to_beat += log_likelihood(posterior.factor.diagonal(), posterior.whitened, own, noise)
-    kernel = _typical([prior.kernel for prior in apart])
+    # Like surfaces would have had like models.
+    kernels = [p.kernel for p in apart if isinstance(p, Prior) and p.kernel.family.name != ROUGH]
+    if 2 * len(kernels) < len(apart):
+        return None
+    some, kernel = _thinned(sites, 2 * MOST_FITTED_SITES), _typical(kernels)
+    posteriors = [prior.condition(own) for prior, own in zip(apart, some, strict=True)]
+    to_beat = sum(posterior.log_density() for posterior in posteriors)
+    to_beat += _MARGIN * residual_overdispersion(*posteriors)
     first = _solve(model, apart, sites, SharedKernel(kernel, kernel.scaled_by(0.1)))
     if (evidence := _log_evidence(first, some)) < to_beat:
         return None
@@ -48,7 +52,7 @@ def fit_shared(
 
 
 def _solve(
-    model: Model, apart: Sequence[Prior], sites: Sequence[Sites], start: SharedKernel
+    model: Model, apart: Sequence[AnyPrior], sites: Sequence[Sites], start: SharedKernel
 ) -> SharedPrior:
     everything, some = reduce(Sites.joined, sites), _thinned(sites, MOST_FITTED_SITES)
     trend, unit = float(np.median(everything.mean)), everything.spread() ** 2
@@ -64,7 +68,8 @@ def _solve(
     hyperprior = Hyperprior.of(model, replace(model, signal=(0.1, 3.0)), noise=RESCALING)
     # All is learned, but for the bends of categorical columns.
     of_a_kernel = [*np.full(x.shape[1], np.nan), *np.where(model.categorical, 0, np.nan), np.nan]
-    given = np.array([*of_a_kernel, *of_a_kernel, np.nan])
+    # Surfaces fitted apart take some of what they share for noise, unless replicates show it.
+    given = np.array([*of_a_kernel, *of_a_kernel, 0 if everything.is_replicated() else np.nan])
     guess = np.array([*parameters_of(start.common, unit), *parameters_of(start.own, unit), 0.0])
     p = mode(likelihood, hyperprior, given, [guess], model.precision)
     kernel = SharedKernel(*(part.scaled_by(unit) for part in likelihood.kernels(p)))
@@ -82,6 +87,5 @@ def _thinned(sites: Sequence[Sites], limit: int) -> list[Sites]:
 
 
 def _log_evidence(prior: SharedPrior, sites: Sequence[Sites]) -> float:
-    posterior, joined = prior.condition(sites), reduce(Sites.joined, sites)
-    pivots = posterior.factor.diagonal()
-    return log_likelihood(pivots, posterior.whitened, joined, prior.noise(sites))
+    posterior = prior.condition(sites)
+    return log_density(posterior.factor, posterior.whitened)

@@ -44,6 +44,14 @@ class Sites(NamedTuple):
             return self
         return self.take(np.linspace(0, len(self.x) - 1, limit).astype(np.intp))
 
+    def sample_variance(self) -> Floats:
+        """At each site; 0 where there is a single sample."""
+        return self.scatter / np.maximum(self.size - 1, 1)
+
+    def is_replicated(self) -> bool:
+        """Whether most sites have replicates, which then show the noise by themselves."""
+        return bool(np.mean(self.size > 1) > 0.5)
+
     def spread(self) -> float:
         """The standard deviation of a sample, with each site counted once."""
         relative = self.mean - self.mean[0]

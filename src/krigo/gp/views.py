@@ -8,9 +8,9 @@ Symbols
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from scipy.linalg.blas import dger
@@ -81,6 +81,42 @@ class JointView:
     @cached_property
     def _squared_covariance(self) -> Floats:
         return self.covariance * self.covariance
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledView:
+    """Another view on a new scale at each point, such as along a link's tangents."""
+
+    inner: Any  # a View or a JointView
+    intercept: Floats
+    slope: Floats
+    stretch: Floats  # the stated variance over the inner one
+
+    @property
+    def mean(self) -> Floats:
+        return np.asarray(self.intercept + self.slope * self.inner.mean)
+
+    @property
+    def variance(self) -> Floats:
+        return np.asarray(self.stretch * self.inner.variance)
+
+    @property
+    def covariance(self) -> Floats:
+        scale = np.sqrt(self.stretch)
+        return np.asarray(self.inner.covariance * scale * scale[:, None])
+
+    def updated(self, point: int, mean: float | None, noise: float) -> Self:
+        slope = self.slope.item(point)
+        scaled = None if mean is None else (mean - self.intercept.item(point)) / slope
+        return replace(self, inner=self.inner.updated(point, scaled, noise / slope**2))
+
+    def joint(self) -> Self:
+        return replace(self, inner=self.inner.joint())
+
+    def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
+        return np.asarray(
+            self.inner.variance_reduction(weight * self.stretch, noise / self.slope**2)
+        )
 
 
 def _observe(

@@ -134,6 +134,8 @@ class Optimize:
         return "clipped" if self.pending.startswith("clipped") else "mean"
 
     def _encoded_model(self, model: gp.GP, space: Space) -> gp.Model:
+        if model.link in ("log", "logit"):
+            raise ValueError(f"an optimization's model cannot have link={model.link!r}")
         encoded = model.encoded(space)
         if isinstance(trend := encoded.trend, gp.Constant):
             return replace(encoded, trend=gp.Constant(self.sign * trend.value))

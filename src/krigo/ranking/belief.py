@@ -1,6 +1,6 @@
 """What fitted surfaces say at any point, and at fixed points as further results come in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
@@ -55,6 +55,15 @@ class Belief(Protocol):
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
         """Each surface's sites, their residuals against the other sites, and the variances."""
 
+    def predict_surface(self, surface: int, x: Floats) -> tuple[Floats, Floats]:
+        """One surface's mean at the points, and its covariance between them."""
+
+    def noise(self, surface: int, x: Floats) -> Floats:
+        """The variance of one sample of a surface."""
+
+    def widened(self, factors: Floats) -> Self:
+        """The same belief, stating each surface's variance times its factor."""
+
     def at(self, x: Floats, *, joint: bool) -> Views:
         """Only `joint` views have a gain."""
 
@@ -64,7 +73,8 @@ class SeparateBelief:
     """A Gaussian process for each surface."""
 
     surfaces: "Surfaces"
-    posteriors: list[gp.Posterior]
+    posteriors: list[gp.Posterior | gp.LinkedPosterior | gp.LocalVariance]
+    widening: Floats | float = 1.0  # a column of factors on the variances
     most_points: int = MOST_POINTS
 
     def __call__(self, x: Floats) -> tuple[Floats, Floats]:
@@ -83,20 +93,31 @@ class SeparateBelief:
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
         return [(posterior.x, *posterior.leave_one_out()) for posterior in self.posteriors]
 
+    def predict_surface(self, surface: int, x: Floats) -> tuple[Floats, Floats]:
+        view = self.posteriors[surface].at(x).joint()
+        return view.mean, view.covariance
+
+    def noise(self, surface: int, x: Floats) -> Floats:
+        return self.posteriors[surface].prior.noise(x)
+
+    def widened(self, factors: Floats) -> Self:
+        return replace(self, widening=factors[:, None])
+
     def at(self, x: Floats, *, joint: bool) -> "_SeparateViews":
         views = [p.at(x).joint() if joint else p.at(x) for p in self.posteriors]
         noise = np.array([posterior.prior.noise(x) for posterior in self.posteriors])
         return _SeparateViews(self.surfaces, x, views, noise)
 
-    def _predict(self, x: Floats) -> Floats:
-        return np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
+    def _predict(self, x: Floats) -> tuple[Floats, Floats]:
+        mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
+        return mean, variance * self.widening
 
 
 @dataclass(frozen=True, eq=False)
 class _SeparateViews:
     surfaces: "Surfaces"
     x: Floats
-    views: list[Any]  # a gp.View or a gp.JointView for each surface
+    views: list[Any]  # one of the views of `gp` for each surface
     noise: Floats  # (surfaces, points): the variance of one sample
 
     def updated(self, point: int, observation: "Observation") -> Self:

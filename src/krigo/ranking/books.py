@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -13,14 +14,21 @@ from krigo.ranking.surfaces import Observation, Surfaces
 class Tally:
     """Running totals over trials, for each alternative and in all."""
 
-    def __init__(self, trials: list[int], samples: list[int], total: int = 0) -> None:
-        self.trials, self.samples, self.total = trials, samples, total
+    def __init__(self, alternatives: int) -> None:
+        self.trials, self.samples = [0] * alternatives, [0] * alternatives
+        self.checked = [0] * alternatives  # the samples that spot checks took
+        self.total = 0
 
     def add(self, trial: Observation) -> None:
         self.total += 1
         for alternative in trial.alternatives:
             self.trials[alternative] += 1
             self.samples[alternative] += trial.size
+            self.checked[alternative] += trial.size * trial.is_check
+
+    def short_of(self, least: Sequence[int]) -> list[int]:
+        """The alternatives with fewer samples than these."""
+        return [i for i, count in enumerate(least) if self.samples[i] < count]
 
     def neglected(self, costs: Sequence[float]) -> list[int]:
         """The alternatives whose trials have not kept up with the square root of the average.
@@ -31,7 +39,13 @@ class Tally:
         return [i for i, trials in enumerate(self.trials) if trials * costs[i] < least]
 
     def copy(self) -> "Tally":
-        return Tally(self.trials[:], self.samples[:], self.total)
+        other = copy(self)
+        other.trials, other.samples, other.checked = (
+            self.trials[:],
+            self.samples[:],
+            self.checked[:],
+        )
+        return other
 
 
 class SiteLog:
@@ -58,7 +72,14 @@ class SiteLog:
     def sites(self, count: int) -> list[gp.Sites]:
         """Each surface's sites after the first `count` observations."""
         if self._last[0] != count:
-            tables = [np.array(rows[: bisect_left(rows, (count,))]) for rows in self._rows]
-            sites = [gp.Sites(t[:, 4:], t[:, 1], t[:, 2], t[:, 3]).merged() for t in tables]
-            self._last = count, sites
+            self._last = count, [own.merged() for own in self.trials(0, count).values()]
         return self._last[1]
+
+    def trials(self, start: int, stop: int) -> dict[int, gp.Sites]:
+        """A row for each trial between two counts of observations, for surfaces that had any."""
+        found = {}
+        for surface, rows in enumerate(self._rows):
+            if rows := rows[bisect_left(rows, (start,)) : bisect_left(rows, (stop,))]:
+                table = np.array(rows)
+                found[surface] = gp.Sites(table[:, 4:], table[:, 1], table[:, 2], table[:, 3])
+        return found

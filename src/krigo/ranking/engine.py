@@ -1,7 +1,7 @@
 """The ranking engine: observations in, the next trials out, all on arrays.
 
-What it proposes depends only on the seed and the observations. It refits and draws a new pool of
-candidates at fixed counts of observations, and updates the pool with each one in between.
+What it proposes depends only on the seed and the observations. At fixed counts of observations it
+renews its belief and draws a pool of candidates, which it updates with each one in between.
 """
 
 from collections.abc import Sequence
@@ -10,21 +10,23 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking.belief import Belief
 from krigo.ranking.books import SiteLog, Tally
 from krigo.ranking.domain import resample
+from krigo.ranking.model_check import ModelCheck, checked_belief
 from krigo.ranking.pool import Pool
+from krigo.ranking.refitting import Refitting
 from krigo.ranking.rules import NOT_ADAPTIVE
-from krigo.ranking.surfaces import Fit, Observation
-from krigo.ranking.task import CANDIDATES, HYPERCUBES, Stream, Task
+from krigo.ranking.spot_checks import SpotChecks
+from krigo.ranking.surfaces import Observation
+from krigo.ranking.task import CANDIDATES, HYPERCUBES, Snapshot, Stream, Task
 from krigo.study import how_many, price
 
 
 class Pick(NamedTuple):
     trial: Observation
-    origin: Literal["initial", "model", "random"]
+    origin: Literal["initial", "model", "check", "random"]
 
 
 class Engine:
@@ -33,7 +35,9 @@ class Engine:
         self.observations: list[Observation] = []
         self.first: int | None = None  # how many it took to complete the initial design
         self._log = SiteLog(task.surfaces)
-        self._tally = Tally([0] * len(task.costs), [0] * len(task.costs))
+        self._tally = Tally(len(task.costs))
+        self._snapshots: dict[int, Snapshot] = {}
+        self._checks: SpotChecks | None = None
         self._pool: tuple[int, int, Pool] | None = None  # its mark, how many it has seen, itself
 
     def observe(self, observation: Observation) -> None:
@@ -47,57 +51,52 @@ class Engine:
         self, count: int, pending: Sequence[Observation] = (), *, at_random: bool = False
     ) -> list[Pick]:
         """Up to `count` trials within the budget, each chosen as if those before it had run."""
-        task, tally, waiting = self.task, self._tally.copy(), list(pending)
+        task, tally, unfinished = self.task, self._tally.copy(), list(pending)
         for trial in pending:
             tally.add(trial)
         picks: list[Pick] = []
-        pool = None
+        pool, seen = None, 0
         for _ in range(count):
             spent = price(task.costs, tally.samples)
             if not how_many(task.least_cost, task.budget - spent, 1):
                 break
-            pick = self._without_model(tally, at_random)
+            pick = None if at_random else self._spot_check(tally, unfinished)
+            pick = pick or self._without_model(tally, at_random)
             if pick is None:
-                pool = pool or self._current_pool()
-                if waiting:
-                    pool, waiting = pool.updated(waiting), []
+                pool = (pool or self._current_pool()).updated(unfinished[seen:])
+                seen = len(unfinished)
                 pick = self._best(pool, tally, spent)
             trial = pick.trial
             if task.surfaces.together:
                 trial = trial._replace(alternatives=task.surfaces.choices(trial.x))
             trial = self._affordable(trial, task.budget - spent)
             picks.append(Pick(trial, pick.origin))
-            waiting.append(trial)
+            unfinished.append(trial)
             tally.add(trial)
         return picks
 
     def mark(self, count: int) -> int:
-        """The count of observations at which the pool in use after `count` was drawn."""
-        # A pool goes stale after about ten trials of each alternative.
-        longest = 8 << len(self.task.costs).bit_length()
-        return max(self._refit_mark(count), count - count % longest)
+        """The count of observations at which the belief in use after `count` was formed."""
+        return self._refitting.mark(count)
 
-    def belief(self, count: int) -> Belief:
-        """The belief after `count` observations, under the hyperparameters then in use."""
-        fit = self._refits(self._refit_mark(count))
-        return self.task.surfaces.condition(fit, self._log.sites(count))
+    def belief(self, mark: int) -> Belief:
+        return self._refitting.at(mark)[1]
 
-    def fresh_belief(self, count: int) -> Belief:
-        """The belief after `count` observations, fitted to them from scratch."""
-        surfaces, sites = self.task.surfaces, self._log.sites(count)
-        return surfaces.condition(surfaces.fit(sites, None), sites)
+    def snapshot(self, mark: int) -> Snapshot:
+        if mark not in self._snapshots:
+            # The last two are kept: a tolerance must be met at both.
+            self._snapshots = dict(list(self._snapshots.items())[-1:])
+            self._snapshots[mark] = Snapshot(self.task, self.belief(mark), mark)
+        return self._snapshots[mark]
 
-    def _refit_mark(self, count: int) -> int:
-        assert self.first is not None
-        # The paper's rules refit when the design doubles, and ours twice as often.
-        digits = 2 if self.task.rule == "integrated" else 1
-        return max(self.first, gp.round_down(count, digits))
+    def conclusion(self, count: int) -> tuple[Belief, ModelCheck]:
+        """The belief to report after `count` observations, and its check."""
+        return checked_belief(self.task.surfaces, self._log, count)
 
     @cached_property
-    def _refits(self) -> gp.Refits[Fit]:
+    def _refitting(self) -> Refitting:
         assert self.first is not None
-        surfaces, log = self.task.surfaces, self._log
-        return gp.Refits(lambda n, earlier: surfaces.fit(log.sites(n), earlier), self.first)
+        return Refitting(self.task, self._log, self.first)
 
     def _current_pool(self) -> Pool:
         count = len(self.observations)
@@ -106,13 +105,23 @@ class Engine:
             _, seen, pool = self._pool
             news = self.observations[seen:]
         else:
-            pool = self.task.draw(self.belief(mark), mark).pool()
+            pool = self.snapshot(mark).draw().pool()
             # Sites where nothing worked would otherwise look ever more attractive.
             failures = [trial for trial in self.observations[:mark] if trial.mean is None]
             news = failures + self.observations[mark:]
         pool = pool.updated(news)
         self._pool = mark, count, pool
         return pool
+
+    def _spot_check(self, tally: Tally, unfinished: Sequence[Observation]) -> Pick | None:
+        if self.first is None or not (self.task.checks_itself or self.task.tolerance):
+            return None
+        mark = self.mark(len(self.observations))
+        if self._checks is None or self._checks.snapshot.mark != mark:
+            snapshot, past = self.snapshot(mark), self.observations[:mark]
+            self._checks = SpotChecks(self.task, snapshot, past, self._log.sites(mark))
+        trial = self._checks.next(tally, [*self.observations[mark:], *unfinished])
+        return None if trial is None else Pick(trial, "check")
 
     def _without_model(self, tally: Tally, at_random: bool) -> Pick | None:
         task, pace = self.task, self.task.pace
@@ -140,10 +149,6 @@ class Engine:
             start = tally.total % HYPERCUBES * CANDIDATES
             points = slice(start, start + CANDIDATES)
         score = task.score(pool, points, replicates, tally.total, spent)
-        chooses_alternative = task.rule == "integrated" and not task.surfaces.together
-        if chooses_alternative and (neglected := tally.neglected(task.costs)):
-            # A poor fit to a few samples can be sure of itself, and would never be put right.
-            score[[i for i in range(len(score)) if i not in neglected]] = -np.inf
         alternative, point = divmod(int(score.argmax()), score.shape[-1])
         alternatives = tuple(range(len(task.costs))) if score.ndim == 1 else (alternative,)
         return Pick(Observation(pool.x[points][point], alternatives, replicates), "model")
@@ -153,7 +158,7 @@ class Engine:
         if not how_many(sum(costs[i] for i in alternatives), remaining, 1):
             alternatives = (costs.index(min(costs)),)
         size = how_many(sum(costs[i] for i in alternatives), remaining, trial.size)
-        return Observation(trial.x, alternatives, size)
+        return trial._replace(alternatives=alternatives, size=size)
 
     @cached_property
     def _design(self) -> Floats:
@@ -165,7 +170,9 @@ class Engine:
         assert self.first is not None
         task, rng = self.task, self.task.rng(Stream.PLAN)
         size = task.pace.least_replicates
-        each = zip(self._refits(self.first).priors, self._log.sites(self.first), strict=True)
+        each = zip(
+            self._refitting.at(self.first)[0].priors, self._log.sites(self.first), strict=True
+        )
         noise = np.array([prior.noise(sites.x).mean() for prior, sites in each])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
         taken = task.pace.initial_sites * task.pace.initial_replicates

@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES = 100
+_LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
 _MOST_PAIRED = 20  # there is a model for each pair
 
 
@@ -51,7 +52,7 @@ class Rank:
             table of typical inputs. By default all matter alike.
         costs: What a sample of each alternative takes from the budget, by default 1. The
             default rule and "gap-sur" weigh it against the gain.
-        tolerance: Stop once the expected loss is this low.
+        tolerance: Stop once the expected loss is this low, and fresh samples have confirmed it.
         models: A `GP` for all alternatives, or for some by name.
         rule: The name of a rule, or a function that scores `Candidates`.
         initial: How many samples the initial design takes, over all alternatives.
@@ -164,9 +165,12 @@ class Rank:
             self._rule(space),
             tuple(self._each("gamma", self.gamma, 1.0).values()),
             self.epsilon,
+            checks_itself=self.rule == "integrated",
+            tolerance=self.tolerance,
+            least_samples=self._least_samples(),
         )
         name = self.rule if isinstance(self.rule, str) else getattr(self.rule, "__name__", "custom")
-        return RankStrategy(Translator(task, space, terms), name, self.tolerance)
+        return RankStrategy(Translator(task, space, terms), name)
 
     def _each(self, option: str, given: T | Mapping[str, T] | None, default: T) -> dict[str, T]:
         if not isinstance(given, Mapping):
@@ -174,6 +178,16 @@ class Rank:
         if unknown := [name for name in given if name not in self.alternatives]:
             raise ValueError(f"{option} names {unknown[0]!r}, but there are {self.alternatives}")
         return {name: given.get(name, default) for name in self.alternatives}
+
+    def _least_samples(self) -> tuple[int, ...]:
+        """Enough for a rare event to show, unless the noise is given and so rules one out."""
+        least = _LEAST_TO_STOP
+        if self.replicates:  # leave half of the sites to the rule
+            least = min(
+                least, self.replicates * self.terms.most_sites // len(self.alternatives) // 2
+            )
+        models = self._each("models", self.models, _LEARNED).values()
+        return tuple(least * isinstance(model.noise_sd, str) for model in models)
 
     def _surfaces(self, space: Space) -> Surfaces:
         sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)

@@ -61,7 +61,13 @@ class Pool:
     seen: tuple[Observation, ...] = ()
 
     def updated(self, observations: Sequence[Observation]) -> "Pool":
-        """The pool after these observations too. Any at new points cost a fresh start."""
+        """The pool after these observations too. Any at new points cost a fresh start.
+
+        Spot checks lie far from the doubt and are not worth that: they count from the next pool.
+        """
+        observations = [observation for observation in observations if not observation.is_check]
+        if not observations:
+            return self
         found = [_find(self.x, observation.x) for observation in observations]
         points = [point for point in found if point is not None]
         if len(points) < len(found):

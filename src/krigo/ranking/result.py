@@ -1,5 +1,6 @@
 """`Ranking`: which alternative is best where, and how sure that is."""
 
+import textwrap
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -13,8 +14,10 @@ from krigo.arrays import Floats
 from krigo.ranking import statistics
 from krigo.ranking.belief import Belief
 from krigo.ranking.engine import Engine
+from krigo.ranking.model_check import ModelCheck
 from krigo.ranking.quadrature import Quadrature
 from krigo.ranking.rules import NOT_ADAPTIVE
+from krigo.ranking.task import Snapshot
 from krigo.ranking.translator import Translator
 from krigo.space import Table
 from krigo.study import History, index_of, trials_table, with_columns
@@ -64,6 +67,11 @@ class Ranking:
         return self._quadrature.error_probability()
 
     @property
+    def model_check(self) -> ModelCheck:
+        """How well the models predicted results that they had not seen."""
+        return self._conclusion[1]
+
+    @property
     def shares(self) -> "pd.Series[float]":
         """The share of the inputs at which each alternative is chosen."""
         return pd.Series(self._quadrature.shares(), index=self.alternatives, name="share")
@@ -100,7 +108,7 @@ class Ranking:
         replicates = task.pace.replicates(self.samples)
         blocks = []
         with gp.single_threaded():
-            draw = task.draw(self._belief, trials)
+            draw = Snapshot(task, self._belief, trials).draw()
             guests = slice(len(draw.x), None)
             for block in np.array_split(x, 1 + len(x) // self._belief.most_points):
                 score = task.score(draw.pool(block), guests, replicates, trials, spent=0)
@@ -114,7 +122,7 @@ class Ranking:
         counts = range(engine.first or len(told), len(told))
         with gp.single_threaded():
             rows = [
-                (sum(told[:mark]), self._task.survey(engine.belief(mark), mark).expected_loss())
+                (sum(told[:mark]), engine.snapshot(mark).survey.expected_loss())
                 for mark in sorted({engine.mark(count) for count in counts})
             ]
         return pd.DataFrame([*rows, (sum(told), final)], columns=["samples", "expected_loss"])
@@ -164,6 +172,7 @@ class Ranking:
         lines += [f"  {name:<{width}}  {share:7.1%}  {count:10,}" for name, share, count in each]
         lines += ["", f"Expected loss: {self.expected_loss:.3g}"]
         lines.append(f"Chance of a wrong choice: {100 * self.error_probability:.3g}%")
+        lines += textwrap.wrap(f"{self.model_check} {self.model_check.caveat}", 88)
         return "\n".join(lines)
 
     @cached_property
@@ -178,13 +187,17 @@ class Ranking:
                 counts[alternative] += 0 if observation.mean is None else observation.size
         return counts
 
-    @cached_property
+    @property
     def _belief(self) -> Belief:
+        return self._conclusion[0]
+
+    @cached_property
+    def _conclusion(self) -> tuple[Belief, ModelCheck]:
         if not all(counts := self._samples_by_alternative):
             name = self.alternatives[counts.index(0)]
             raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
         with gp.single_threaded():
-            return self._engine.fresh_belief(len(self._engine.observations))
+            return self._engine.conclusion(len(self._engine.observations))
 
     @cached_property
     def _quadrature(self) -> Quadrature:

@@ -22,11 +22,15 @@ class RoundEngine(Engine):
     def mark(self, count: int) -> int:
         return count
 
-    def belief(self, count: int) -> SeparateBelief:
-        surfaces, sites = self.task.surfaces, self._log.sites(count)
-        fit = surfaces.fit_from(self._starts, sites)
-        self._starts = fit.priors
-        return surfaces.separately(fit, sites)
+    def belief(self, mark: int) -> SeparateBelief:
+        return SeparateBelief(self.task.surfaces, [*self.posteriors()])
+
+    def posteriors(self) -> list[gp.Posterior]:
+        """Refit to all the observations."""
+        sites = self._log.sites(len(self.observations))
+        fitted = self.task.surfaces.fit_from(self._starts, sites).priors
+        self._starts = priors = [prior for prior in fitted if isinstance(prior, gp.Prior)]
+        return [prior.condition(own) for prior, own in zip(priors, sites, strict=True)]
 
     def _without_model(self, tally: Tally, at_random: bool) -> None:
         return None

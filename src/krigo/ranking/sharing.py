@@ -1,6 +1,7 @@
 """Alternatives whose means may have a part in common, as variants of one system often do."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,23 +23,27 @@ _FEW_SAMPLES = 100  # to learn a varying noise from
 class Sharing(Surfaces):
     """Surfaces with one model, which learn from each other where the samples favour that."""
 
-    def fit(self, sites: list[gp.Sites], earlier: Fit | None) -> Fit:
-        fit = super().fit(sites, earlier)
+    def fit(self, sites: list[gp.Sites], earlier: Fit | None, afresh: Collection[int] = ()) -> Fit:
+        fit = super().fit(sites, earlier, afresh)
+        # The shared model is normal, which samples that lie on a bound are far from.
+        if any(isinstance(p, gp.LinkedPrior) and p.link.is_attained for p in fit.priors):
+            return fit
         fit = fit._replace(priors=self._lend_noise(fit.priors, sites))
-        # Like the kernel's family, the choice is made afresh only when the fit is.
-        settled = earlier is not None and earlier.shared is None
+        # Like the kernel's family, the choice is made afresh only when a fit is.
+        start = None if earlier is None or afresh else earlier
+        settled = start is not None and start.shared is None
         constant = not all(own.spread() for own in sites)
         if settled or constant or sum(len(own.x) for own in sites) > _MOST_SITES:
             return fit
-        start = None if earlier is None else earlier.shared
-        return fit._replace(shared=gp.fit_shared(self.models[0], fit.priors, sites, start))
+        shared = None if start is None else start.shared
+        return fit._replace(shared=gp.fit_shared(self.models[0], fit.priors, sites, shared))
 
     def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
         if fit.shared is None:
             return super().condition(fit, sites)
         return SharedBelief(self, fit.shared.condition(sites))
 
-    def _lend_noise(self, priors: list[gp.Prior], sites: list[gp.Sites]) -> list[gp.Prior]:
+    def _lend_noise(self, priors: list[gp.AnyPrior], sites: list[gp.Sites]) -> list[gp.AnyPrior]:
         """If the noise of the most sampled alternative varies, so may that of those with few."""
         samples = [own.size.sum() for own in sites]
         lender = priors[int(np.argmax(samples))]
@@ -46,7 +51,10 @@ class Sharing(Surfaces):
             return priors
         return [
             gp.borrow_noise(self.models[0], prior, own, lender.noise)
-            if count < _FEW_SAMPLES and prior is not lender and own.spread()
+            if count < _FEW_SAMPLES
+            and prior is not lender
+            and isinstance(prior, gp.Prior)
+            and own.spread()
             else prior
             for prior, own, count in zip(priors, sites, samples, strict=True)
         ]
@@ -56,6 +64,7 @@ class Sharing(Surfaces):
 class SharedBelief:
     surfaces: Surfaces
     posterior: gp.SharedPosterior
+    widening: float = 1.0  # a factor on the variances
 
     @property
     def most_points(self) -> int:
@@ -72,7 +81,18 @@ class SharedBelief:
         return correlated.probabilities(*self._differences(x))
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
-        return self.posterior.predict(x)
+        mean, variance = self.posterior.predict(x)
+        return mean, variance * self.widening
+
+    def predict_surface(self, surface: int, x: Floats) -> tuple[Floats, Floats]:
+        view = self.posterior.at(x, surface).joint()
+        return view.mean, view.covariance
+
+    def noise(self, surface: int, x: Floats) -> Floats:
+        return self.posterior.prior.noises[surface](x)
+
+    def widened(self, factors: Floats) -> Self:
+        return replace(self, widening=float(factors.max()))  # they are all one model
 
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
         return self.posterior.leave_one_out()
@@ -84,7 +104,7 @@ class SharedBelief:
 
     def _differences(self, x: Floats) -> tuple[Floats, Floats]:
         mean, between = self.posterior.differences(x)
-        return self.surfaces.sign * mean, between
+        return self.surfaces.sign * mean, between * self.widening
 
 
 @dataclass(frozen=True, eq=False)

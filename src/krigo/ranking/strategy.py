@@ -1,6 +1,7 @@
 """When a ranking asks for what, and when it stops."""
 
 from krigo import gp
+from krigo.ranking.books import Tally
 from krigo.ranking.engine import Engine
 from krigo.ranking.result import Ranking
 from krigo.ranking.translator import Translator
@@ -8,10 +9,9 @@ from krigo.study import History, Proposal, how_many
 
 
 class RankStrategy:
-    def __init__(self, translator: Translator, rule: str, tolerance: float | None) -> None:
+    def __init__(self, translator: Translator, rule: str) -> None:
         self._translator = translator
         self._rule = rule
-        self._tolerance = tolerance
         self._verdict: tuple[Engine, int, bool] | None = None
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
@@ -35,11 +35,11 @@ class RankStrategy:
         translator, task = self._translator, self._translator.task
         if not how_many(task.least_cost, task.budget - translator.terms.spent(history), 1):
             return "budget"
-        if self._tolerance is None:
+        if task.tolerance is None:
             return None
         # Halfway through a batch, a mere look must not fix the order of its results.
         engine = translator.engine.learner if history.pending else translator.engine(history)
-        return "tolerance" if self._meets(self._tolerance, engine) else None
+        return "tolerance" if self._meets(task.tolerance, engine) else None
 
     def conclude(self, history: History, stop_reason: str | None) -> Ranking:
         return Ranking(self._translator.restarted(), history, self._rule, stop_reason)
@@ -51,13 +51,21 @@ class RankStrategy:
         if engine.first is None or (mark := engine.mark(count)) < 2 * engine.first:
             return False
         if self._verdict is None or self._verdict[:2] != (engine, mark):
-            task = engine.task
             with gp.single_threaded():
-                # The rough figure only screens; the one that the result will report decides.
-                met = task.survey(engine.belief(mark), mark).expected_loss() < 1.5 * tolerance
-                if met:
-                    final = task.integrate(engine.fresh_belief(mark))
-                    # Stopping at the first low estimate favours those that are too low.
-                    met = final.expected_loss() <= 0.85 * tolerance
-            self._verdict = engine, mark, met
+                self._verdict = engine, mark, _is_confirmed(tolerance, engine, mark)
         return self._verdict[2]
+
+
+def _is_confirmed(tolerance: float, engine: Engine, mark: int) -> bool:
+    """Whether it looked met at the mark before, with enough samples, and fresh ones agree."""
+    task, before = engine.task, engine.mark(mark - 1)
+    tally = Tally(len(task.costs))
+    for observation in engine.observations[:before]:
+        tally.add(observation)
+    if tally.short_of(task.least_samples):
+        return False
+    # The rough figures only screen; the one that the result will report decides.
+    if not all(engine.snapshot(each).is_near_tolerance for each in (before, mark)):
+        return False
+    # Stopping at the first low estimate favours those that are too low.
+    return task.integrate(engine.conclusion(mark)[0]).expected_loss() <= 0.85 * tolerance

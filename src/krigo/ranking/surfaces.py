@@ -1,6 +1,6 @@
 """From observations to a fitted surface for each alternative."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -20,12 +20,13 @@ class Observation(NamedTuple):
     size: int
     mean: Floats | None = None
     comoment: Floats | None = None
+    is_check: bool = False  # whether it is a spot check, and not the rule's choice
 
 
 class Fit(NamedTuple):
     """Each surface's prior, the samples that it was fitted to, and a shared prior if better."""
 
-    priors: list[gp.Prior]
+    priors: list[gp.AnyPrior]
     samples: list[float]
     shared: gp.SharedPrior | None = None
 
@@ -49,7 +50,11 @@ class Surfaces:
 
     def split(self, observation: Observation) -> Iterator[tuple[int, float | None, float]]:
         """The surfaces that an observation informs, each with a mean and its scatter."""
-        _, alternatives, _, mean, comoment = observation
+        alternatives, mean, comoment = (
+            observation.alternatives,
+            observation.mean,
+            observation.comoment,
+        )
         for i, alternative in enumerate(alternatives):
             if mean is None or comoment is None:
                 yield alternative, None, 0.0
@@ -85,30 +90,40 @@ class Surfaces:
         """The alternatives' means, in the user's sign, and variances, from the surfaces'."""
         return mean, variance
 
-    def fit(self, sites: list[gp.Sites], earlier: Fit | None) -> Fit:
+    def fit(self, sites: list[gp.Sites], earlier: Fit | None, afresh: Collection[int] = ()) -> Fit:
+        """Refit `earlier`, but for the surfaces that are to start afresh."""
         if earlier is None:
             return self.fit_from([None] * len(sites), sites)
         priors, samples, spread = earlier.priors[:], earlier.samples[:], _widest_spread(sites)
         for i, (model, own) in enumerate(zip(self.models, sites, strict=True)):
             # An alternative that is out of contention gains few samples, and needs no new fit.
-            if (count := own.size.sum()) >= 1.1 * samples[i]:
-                priors[i] = gp.fit(model, own, start=priors[i], fallback_spread=spread)
+            if (count := own.size.sum()) >= 1.1 * samples[i] or i in afresh:
+                start = None if i in afresh else priors[i]
+                priors[i] = gp.fit_with_link(model, own, start=start, fallback_spread=spread)
                 samples[i] = count
         return Fit(priors, samples)
 
-    def fit_from(self, starts: Sequence[gp.Start], sites: list[gp.Sites]) -> Fit:
+    def fit_from(self, starts: Sequence[gp.Start | gp.LinkedPrior], sites: list[gp.Sites]) -> Fit:
         spread = _widest_spread(sites)
         priors = [
-            gp.fit(model, own, start=start, fallback_spread=spread)
+            gp.fit_with_link(model, own, start=start, fallback_spread=spread)
             for model, own, start in zip(self.models, sites, starts, strict=True)
         ]
         return Fit(priors, [own.size.sum() for own in sites])
 
     def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
-        return self.separately(fit, sites)
+        return SeparateBelief(self, list(map(_posterior, self.models, fit.priors, sites)))
 
-    def separately(self, fit: Fit, sites: list[gp.Sites]) -> SeparateBelief:
-        return SeparateBelief(self, list(map(gp.condition, self.models, fit.priors, sites)))
+
+def _posterior(
+    model: gp.Model, prior: gp.AnyPrior, sites: gp.Sites
+) -> gp.Posterior | gp.LinkedPosterior | gp.LocalVariance:
+    if isinstance(prior, gp.Prior) and (model.family, prior.kernel.family.name) == (
+        "auto",
+        gp.ROUGH,
+    ):
+        return gp.LocalVariance.of(prior.condition(sites), sites)
+    return prior.condition(sites)
 
 
 def _widest_spread(sites: list[gp.Sites]) -> float:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -23,7 +24,7 @@ CANDIDATES, HYPERCUBES = 100, 3
 class Stream(IntEnum):
     """Independent random streams."""
 
-    DESIGN, POOL, RANDOM, PLAN, QUADRATURE = range(5)
+    DESIGN, POOL, RANDOM, PLAN, QUADRATURE, CHECK, TIES = range(7)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,9 @@ class Task:
     rule: Rule | Literal["integrated", "uniform", "lhs"] = "integrated"
     gamma: tuple[float, ...] = (1.0,)  # c, for all alternatives or for each
     epsilon: float = 0.0
+    checks_itself: bool = False  # whether to make spot checks, and to refit on a surprise
+    tolerance: float | None = None
+    least_samples: tuple[int, ...] = ()  # of each alternative, before the tolerance can be met
 
     @property
     def least_cost(self) -> float:
@@ -53,24 +57,6 @@ class Task:
         # On a line the first points are evenly spaced, and a few do better than many at random.
         enough = 40 if self.domain.dimension == 1 else 600
         return refined(self.domain, belief, 4096, enough, self.rng(Stream.QUADRATURE))
-
-    def survey(self, belief: Belief, index: int) -> Quadrature:
-        """A rough quadrature, to steer by."""
-        n = (2 if self.domain.dimension == 1 else 4) * self._pool_size(belief)
-        return refined(self.domain, belief, n, n // 10, self.rng(Stream.QUADRATURE, index))
-
-    def draw(self, belief: Belief, index: int) -> Draw:
-        rng = self.rng(Stream.POOL, index)
-        if self.rule == "integrated":
-            n = self._pool_size(belief)
-            draw = Draw.in_doubt(belief, self.survey(belief, index), n, rng)
-            if self.domain.dimension == 1:
-                return draw
-            # A smooth surface is best pinned down from the edges, where few random points fall.
-            far = self.domain.outward(rng.permutation(draw.x)[: n // 4], rng)
-            return draw._replace(x=np.vstack([draw.x, far]))
-        cubes = [self.domain.candidates(CANDIDATES, rng) for _ in range(HYPERCUBES)]
-        return Draw(belief, np.concatenate(cubes))
 
     def score(
         self, pool: Pool, points: slice, replicates: int, trials: int, spent: float
@@ -89,8 +75,43 @@ class Task:
             )
         )
 
-    def _pool_size(self, belief: Belief) -> int:
-        return min(belief.most_points * 4 // 5, 96 * self.domain.dimension)
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The belief after a count of observations, and what is drawn from it to steer by."""
+
+    task: Task
+    belief: Belief
+    mark: int
+
+    @cached_property
+    def survey(self) -> Quadrature:
+        """A rough quadrature."""
+        domain, rng = self.task.domain, self.task.rng(Stream.QUADRATURE, self.mark)
+        n = (2 if domain.dimension == 1 else 4) * self._pool_size
+        return refined(domain, self.belief, n, n // 10, rng)
+
+    @cached_property
+    def is_near_tolerance(self) -> bool:
+        tolerance = self.task.tolerance
+        return tolerance is not None and self.survey.expected_loss() < 1.2 * tolerance
+
+    def draw(self) -> Draw:
+        """The rule's candidates."""
+        domain, rng = self.task.domain, self.task.rng(Stream.POOL, self.mark)
+        if self.task.rule != "integrated":
+            cubes = [domain.candidates(CANDIDATES, rng) for _ in range(HYPERCUBES)]
+            return Draw(self.belief, np.concatenate(cubes))
+        draw = Draw.in_doubt(self.belief, self.survey, self._pool_size, rng)
+        if domain.dimension == 1:
+            return draw
+        # A smooth surface is best pinned down from the edges, where few random points fall.
+        far = domain.outward(rng.permutation(draw.x)[: self._pool_size // 4], rng)
+        return draw._replace(x=np.vstack([draw.x, far]))
+
+    @property
+    def _pool_size(self) -> int:
+        return min(self.belief.most_points * 4 // 5, 96 * self.task.domain.dimension)
 
 
 def _reach(spent: float) -> float:

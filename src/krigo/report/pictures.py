@@ -80,7 +80,9 @@ def picture_ranking(ranking: Ranking) -> list[Section]:
     loss = _Wish(
         "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
     )
-    fit = _Wish("fit", "About nine points in ten should lie within the shaded range.")
+    fit = _Wish(
+        "fit", "Each site is predicted from the others. About nine in ten should lie in the shade."
+    )
     return [
         _section(ranking, "The map of winners", maps),
         _section(ranking, "Progress", [loss]),

@@ -4,10 +4,9 @@ from itertools import groupby
 
 import numpy as np
 
-from krigo.ranking import Ranking
+from krigo.ranking import ModelCheck, Ranking
 from krigo.report import words
-from krigo.report.content import Answer, Figure, Summary, Table
-from krigo.report.fit import judge
+from krigo.report.content import Answer, Figure, Summary, Table, Verdict
 from krigo.report.trials import detail
 from krigo.report.variables import free_names
 from krigo.report.words import counted, listed, percent, rounded, shown
@@ -35,9 +34,18 @@ def summarize_ranking(ranking: Ranking) -> Summary:
     if missing := [name for name in ranking.alternatives if name not in samples]:
         headline = f"There is no answer yet: there are no results for {listed(missing)}."
         return Summary(question, state, Answer(headline))
-    residual, sd = ranking.leave_one_out().iloc[:, -2:].to_numpy(float).T
     counts = [int(samples[name]) for name in ranking.alternatives]
-    return Summary(question, state, _answer(ranking, counts), judge(residual / sd))
+    return Summary(question, state, _answer(ranking, counts), _verdict(ranking.model_check))
+
+
+def _verdict(check: ModelCheck) -> Verdict:
+    evidence = check.caveat
+    if check.coverage is not None:
+        evidence = (
+            f"Fitted to the earlier half of the trials, the model predicted {check.predictions:,} "
+            f"later points, and {check.coverage:.0%} fell within its 90% range. {evidence}"
+        )
+    return Verdict(check.verdict, check.meaning, evidence, is_warning=check.verdict != "good")
 
 
 def _answer(ranking: Ranking, samples: list[int]) -> Answer:

@@ -1,0 +1,127 @@
+"""Whether a ranking's models are as accurate as they claim, on results that they had not seen.
+
+Each surface is fitted to the earlier half of its trials, and predicts the later half. One result
+is mostly noise and says little of the model's own error. So they are also judged together, in the
+directions where that error stands out from the noise, which are averages over many results.
+
+Symbols
+    r       (n,) the later sites' means less their predictions
+    C, T    (n, n) the covariance of those predictions, and the diagonal one of the noise
+    e, u    the eigenvalues of T^(−½) C T^(−½), and T^(−½) r along its eigenvectors
+    λ       the factor by which the model understates its variance: u has variances 1 + λe
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.gp.normal import FAR, NINETY
+from krigo.ranking.belief import Belief
+from krigo.ranking.books import SiteLog
+from krigo.ranking.surfaces import Surfaces
+
+_FEWEST_TRIALS = 20
+_FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
+_LEAST_FACTOR = 2.0  # after a failure
+_LEAST_SIGNAL = 0.2  # e
+_TAILS = 8  # degrees of freedom of u, since an average of skewed samples is not quite normal
+_MARGIN = 3.0  # in log likelihood, which an honest model passes in under one study in a hundred
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    """How the models did on the later half of the trials, when fitted to the earlier half.
+
+    Attributes:
+        verdict: "good", "overconfident", or "not possible" with too few trials.
+        fewest_samples: Those of the least sampled alternative, which bound what it could see.
+        predictions: How many sites were predicted.
+        coverage: The share of them within their 90% range.
+        widening: The most by which an sd in the answer was multiplied on account of a failure.
+    """
+
+    verdict: Literal["good", "overconfident", "not possible"]
+    fewest_samples: int
+    predictions: int = 0
+    coverage: float | None = None
+    widening: float = 1.0
+
+    @property
+    def meaning(self) -> str:
+        if self.verdict == "not possible":
+            return "There are too few trials to check it, so treat the answer as provisional."
+        if self.verdict == "good":
+            return "The model predicted later results as well as it said that it would."
+        return (
+            "The model missed later results by more than it expected to, so its intervals were "
+            f"made up to {self.widening:,.1f} times as wide, and the stated loss allows for that."
+        )
+
+    @property
+    def caveat(self) -> str:
+        # An event of chance 3/n fails to show in n samples one time in twenty.
+        odds = float(f"{max(self.fewest_samples / 3, 1):.2g}")
+        return f"An event rarer than 1 in {odds:,.0f} samples may not have shown yet."
+
+    def __str__(self) -> str:
+        return f"Model check: {self.verdict}. {self.meaning}"
+
+
+def checked_belief(surfaces: Surfaces, log: SiteLog, count: int) -> tuple[Belief, ModelCheck]:
+    """A fresh fit to the first `count` observations, widened as far as its check calls for."""
+    sites = log.sites(count)
+    fit = surfaces.fit(sites, None)
+    final = surfaces.condition(fit, sites)
+    trials, fewest = log.trials(0, count).values(), int(min(own.size.sum() for own in sites))
+    if count < _FEWEST_TRIALS or min(len(own.x) for own in trials) < 2:
+        return final, ModelCheck("not possible", fewest)
+    early = [own.take(slice(len(own.x) // 2)).merged() for own in trials]
+    late = [
+        own.take(slice(len(own.x) // 2, None)).merged().thinned(gp.MOST_FITTED_SITES)
+        for own in trials
+    ]
+    before = surfaces.condition(surfaces.fit(early, None), early)
+    errors = [_errors(before, final, surface, own) for surface, own in enumerate(late)]
+    z = np.concatenate([own.z for own in errors])
+    coverage = float(np.mean(np.abs(z) <= NINETY))
+    failed = [surface for surface, own in enumerate(errors) if own.is_too_large(len(late))]
+    if not failed:
+        return final, ModelCheck("good", fewest, len(z), coverage)
+    # The final hyperparameters may have learned from the failure. Widen by what they leave.
+    hindsight, factors = surfaces.condition(fit, early), np.ones(len(late))
+    for surface in failed:
+        factors[surface] = max(
+            _errors(hindsight, final, surface, late[surface]).factor, _LEAST_FACTOR
+        )
+    check = ModelCheck("overconfident", fewest, len(z), coverage, math.sqrt(factors.max()))
+    return final.widened(factors), check
+
+
+class _Errors(NamedTuple):
+    z: Floats  # each r in its own sds
+    factor: float  # the likeliest λ
+    evidence: float  # its log likelihood, over that of 1
+
+    def is_too_large(self, surfaces: int) -> bool:
+        many_are_far = np.count_nonzero(np.abs(self.z) > FAR) > 2 + 0.03 * len(self.z)
+        return bool(many_are_far or self.evidence > _MARGIN + math.log(surfaces))
+
+
+def _errors(before: Belief, final: Belief, surface: int, sites: gp.Sites) -> _Errors:
+    mean, covariance = before.predict_surface(surface, sites.x)
+    residual, variance = sites.mean - mean, covariance.diagonal().clip(0)
+    # The noise is not on trial, so it is the best known. The floor outweighs rounding in C.
+    noise = (
+        final.noise(surface, sites.x) / sites.size + 1e-9 * (variance.max() + residual**2) + 1e-300
+    )
+    z = residual / np.sqrt(variance + np.maximum(noise, sites.sample_variance() / sites.size))
+    sd = np.sqrt(noise)
+    e, vectors = np.linalg.eigh(covariance / sd / sd[:, None])
+    u = (residual / sd) @ vectors[:, e > _LEAST_SIGNAL]
+    spread = 1 + _FACTORS[:, None] * e[e > _LEAST_SIGNAL]
+    likelihood = -0.5 * (np.log(spread) + (_TAILS + 1) * np.log1p(u * u / spread / _TAILS)).sum(1)
+    return _Errors(z, float(_FACTORS[likelihood.argmax()]), float(likelihood.max() - likelihood[0]))

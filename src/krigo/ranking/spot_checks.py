@@ -1,0 +1,114 @@
+"""Spot checks: trials that go where samples are fewest, whatever the model believes.
+
+Where a model is wrong and sure, no rule that trusts it would ever send a sample.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.ranking.books import Tally
+from krigo.ranking.surfaces import Observation
+from krigo.ranking.task import Snapshot, Stream, Task
+
+_SHARE = 0.08  # of the cost after the initial design
+_POINTS = 256
+_OUTSIDER_DENSITY = 0.5  # of checks on a third choice or worse, relative to the first two
+_SETTLED = 3.0  # sds: with such a lead everywhere, the rule has nothing to gain
+_OUTLIER = 4.0  # sds
+_MOST_REPEATS = 3  # at each mark
+_CONFIRMING_TRIALS = 40  # over which the least samples for a tolerance are spread
+
+
+@dataclass(frozen=True, eq=False)
+class SpotChecks:
+    """The checks that follow one mark."""
+
+    task: Task
+    snapshot: Snapshot
+    past: Sequence[Observation]  # up to the mark
+    sites: Sequence[gp.Sites]  # of each surface, from those
+
+    def next(self, tally: Tally, since: Sequence[Observation]) -> Observation | None:
+        """The check that is due, if any is, after the trials since the mark."""
+        task, size = self.task, self.task.pace.replicates(sum(tally.samples))
+        everyone, is_free = range(len(task.costs)), bool(task.pace.growth)
+        if self.snapshot.is_near_tolerance and (short := tally.short_of(task.least_samples)):
+            ample = max(task.least_samples) // _CONFIRMING_TRIALS
+            return self._farthest(short, since, max(size, ample) if is_free else size)
+        if not task.checks_itself:
+            return None
+        if (done := sum(trial.is_check for trial in since)) < len(self._outliers):
+            x, alternative = self._outliers[done]
+            return Observation(x, (alternative,), max(size, 1 + is_free), is_check=True)
+        if not task.surfaces.together and (neglected := tally.neglected(task.costs)):
+            return self._farthest(neglected, since, size)
+        if self._is_settled and tally.total % 4:
+            return self._farthest(everyone, since, size)
+        initial = task.pace.initial_sites * task.pace.initial_replicates
+        spent = np.dot(task.costs, tally.samples) - initial * sum(task.costs)
+        if np.dot(task.costs, tally.checked) < _SHARE * spent:
+            # Smaller trials than the rule's, so that a larger budget also checks more points.
+            return self._farthest(
+                everyone, since, max(1, round(size**0.85 / 2)) if is_free else size
+            )
+        return None
+
+    def _farthest(
+        self, alternatives: Sequence[int], since: Sequence[Observation], size: int
+    ) -> Observation:
+        """A trial of one of these alternatives, far from its other trials."""
+        distance = np.minimum(self._past_distance, self._distance(since))
+        # In a finite space every distance may be 0, and the priorities then decide.
+        score = ((distance + 1e-9) * self._priority)[list(alternatives)]
+        row, point = divmod(int(score.argmax()), _POINTS)
+        return Observation(self._x[point], (alternatives[row],), size, is_check=True)
+
+    def _distance(self, trials: Sequence[Observation]) -> Floats:
+        """From each point to each alternative's nearest trial. Unequal categories are far apart."""
+        distance = np.full((len(self.task.costs), _POINTS), np.inf)
+        for alternative, row in enumerate(distance):
+            if own := [trial.x for trial in trials if alternative in trial.alternatives]:
+                row[:] = cdist(own, self._x).min(0)
+        return distance
+
+    @cached_property
+    def _past_distance(self) -> Floats:
+        return self._distance(self.past)
+
+    @cached_property
+    def _x(self) -> Floats:
+        return self.task.domain.candidates(_POINTS, self.task.rng(Stream.CHECK, self.snapshot.mark))
+
+    @cached_property
+    def _priority(self) -> Floats:
+        task = self.task
+        place = self.snapshot.belief.means(self._x).argsort(0).argsort(0)
+        density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(task.costs)[:, None]
+        chance = 1 + 0.01 * task.rng(Stream.TIES, self.snapshot.mark).random(place.shape)
+        return np.asarray(density ** (1 / task.domain.dimension) * chance)
+
+    @cached_property
+    def _is_settled(self) -> bool:
+        return bool(self.snapshot.survey.margin().min() > _SETTLED)
+
+    @cached_property
+    def _outliers(self) -> list[tuple[Floats, int]]:
+        """Single samples far from their neighbours. Only a repeat can tell a feature from noise."""
+        belief, found = self.snapshot.belief, []
+        if not any((own.size == 1).any() for own in self.sites):
+            return []
+        for surface, (x, residual, variance) in enumerate(belief.leave_one_out()):
+            # The fit may have put such a sample down to a loud stretch, so take typical noise.
+            own, noise = self.sites[surface], belief.noise(surface, x)
+            typical = np.minimum(noise, np.median(noise))
+            square = residual**2 / ((variance - noise).clip(0) + typical + 1e-300)
+            for site in np.flatnonzero((own.size == 1) & (square > _OUTLIER**2)).tolist():
+                found.append((square[site], x[site], 0 if self.task.surfaces.together else surface))
+        found.sort(key=lambda outlier: -outlier[0])
+        return [(x, alternative) for _, x, alternative in found[:_MOST_REPEATS]]
