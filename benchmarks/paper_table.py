@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from math import nan
 
 import numpy as np
 from harness import mean_and_error, over_seeds, print_header, print_row, print_setting
@@ -33,14 +34,22 @@ ROWS = {
     for rule in (*rules.NOT_ADAPTIVE, *rules.POINTWISE, "integrated")
 }
 ROWS["known-gap UCB"] = {"rule": known_gap_ucb}
+# The paper's c and ε for these two rows are not known to us, so each has a second setting.
+ROWS["known-gap UCB, c = 4"] = {"rule": known_gap_ucb, "gamma": 4.0}
+ROWS["`concurrent-m-gap`, ε = 0.1"] = {"rule": "concurrent-m-gap", "epsilon": 0.1}
 ROWS["`gap-sur`, kernels learned"] = {"rule": "gap-sur", "models": LEARNED}
 
 # Mean and standard error of: expected loss ×10³, true loss ×10³, error probability in per cent.
+# NaN stands for a cell that is not legible in our copy.
 REFERENCES = [
     ("`uniform`", "the paper", (2.89, 2.64, 6.87), (0.12, 0.27, 0.25)),
     ("`lhs`", "the paper", (2.16, 1.91, 6.05), (0.10, 0.21, 0.22)),
     ("`entropy-ucb`", "the paper", (1.14, 1.33, 4.22), (0.06, 0.18, 0.18)),
     ("`gap-sur`, kernels learned", "the paper", (1.20, 1.69, 4.34), (0.06, 0.32, 0.37)),
+    ("known-gap UCB", "the paper", (nan, nan, 5.61), (nan, nan, 0.23)),
+    ("known-gap UCB, c = 4", "the paper", (nan, nan, 5.61), (nan, nan, 0.23)),
+    ("`concurrent-m-gap`", "the paper", (1.36, nan, nan), (0.05, nan, nan)),
+    ("`concurrent-m-gap`, ε = 0.1", "the paper", (1.36, nan, nan), (0.05, nan, nan)),
     ("`uniform`", "recomputed", (2.89, 2.75, 6.8), (0.09, 0.2, 0.2)),
     ("`gap-sur`", "recomputed", (1.07, 1.29, 4.2), (0.04, 0.1, 0.1)),
     ("`gap-ucb`", "recomputed", (1.22, 1.28, 4.2), (0.04, 0.1, 0.1)),
@@ -59,7 +68,10 @@ def run(row, seed):
 
 
 def cells(mean, error):
-    return [f"{m:.2f} ({e:.2f})" for m, e in zip(mean[:3], error[:3], strict=True)]
+    return [
+        "" if np.isnan(m) else f"{m:.2f} ({e:.2f})"
+        for m, e in zip(mean[:3], error[:3], strict=True)
+    ]
 
 
 def main(runs=100):
@@ -74,7 +86,7 @@ def main(runs=100):
     for row, source, reference, reference_error in REFERENCES:
         mean, error = found[row]
         distance = np.abs(mean[:3] - reference) / np.hypot(error[:3], reference_error)
-        print_row(row, source, *cells(reference, reference_error), f"{distance.max():.1f}")
+        print_row(row, source, *cells(reference, reference_error), f"{np.nanmax(distance):.1f}")
     print_setting()
 
 

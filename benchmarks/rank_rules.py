@@ -59,7 +59,7 @@ RULES = {
     "Gap-SUR, plain GP": "gap-sur",
 }
 # Every other rule runs on krigo's default models.
-MODELS = {"Gap-SUR, plain GP": kg.GP(bends=False)}
+MODELS = {"Gap-SUR, plain GP": kg.GP(bends=False, link="identity")}
 
 
 def run(name, rule, seed):

@@ -125,7 +125,7 @@ def rank_actions(
     for number in range(effort.rounds + 1):
         if number:
             rows = own.rows.find(
-                np.array([pick.trial.x for pick in engine.propose(effort.round_sites)])
+                np.array([trial.x for trial in engine.propose(effort.round_sites)])
             )
             replicates = effort.replicates(sample.transitions, len(rows), number)
         if not replicates:

@@ -2,7 +2,7 @@
 
 from krigo.gp.api import GP, FittedGP, field_of
 from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, fit, log_evidence
-from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
+from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.linked import LinkedPosterior, LinkedPrior
 from krigo.gp.linked_fitting import AnyPrior, fit_with_link
 from krigo.gp.local_variance import LocalVariance
@@ -20,7 +20,6 @@ __all__ = [
     "FAMILIES",
     "GP",
     "MOST_FITTED_SITES",
-    "ROUGH",
     "AnyPrior",
     "Constant",
     "Field",

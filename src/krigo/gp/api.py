@@ -77,7 +77,7 @@ class GP:
         sites = _read_sites(space, x, y)
         model = self.encoded(space)
         with single_threaded():
-            return FittedGP(space, sites, fit_with_link(model, sites).condition(sites))
+            return FittedGP(space, model, sites, fit_with_link(model, sites).condition(sites))
 
     def encoded(self, space: Space) -> Model:
         """The same model over the encoded columns of `space`."""
@@ -131,6 +131,7 @@ class FittedGP:
     """A `GP` conditioned on data."""
 
     space: Space
+    model: Model
     sites: Sites
     posterior: Posterior | LinkedPosterior
 
@@ -167,12 +168,17 @@ class FittedGP:
         return Prediction(mean, np.sqrt(variance))
 
     def update(self, x: Table | ArrayLike, y: ArrayLike) -> Self:
-        """A model with these samples too, under the same hyperparameters."""
+        """A model with these samples too, under the same hyperparameters.
+
+        A sample beyond the bound of a link calls for a new fit.
+        """
         posterior, news = self.posterior, _read_sites(self.space, x, y)
         sites = self.sites.joined(news).merged()
         if isinstance(posterior, LinkedPosterior):  # every site's weight follows the new mean
             with single_threaded():
-                return replace(self, sites=sites, posterior=posterior.prior.condition(sites))
+                is_within = posterior.prior.link.allows(news.mean)
+                prior = posterior.prior if is_within else fit_with_link(self.model, sites)
+                return replace(self, sites=sites, posterior=prior.condition(sites))
         for point, size, mean, _ in zip(*news, strict=True):
             posterior = posterior.updated(point, mean, size)
         return replace(self, sites=sites, posterior=posterior)

@@ -74,13 +74,14 @@ def _fit_by_residuals(problem: Problem, sites: Sites, start: Start) -> Prior:
 
 def _allowing_for_tails(problem: Problem, prior: Prior, estimate: Floats, freedom: Floats) -> Prior:
     """A fit under constant noise, made again if that noise has heavy tails."""
-    if (tails := heavy_tails(estimate, freedom)) is None:
+    noise = prior.noise(problem.sites.x[:1]).item()
+    # Slight noise with heavy tails is more likely the misfit at a kink.
+    if noise < 0.25 * problem.spread**2 or (tails := heavy_tails(estimate, freedom)) is None:
         return prior
     kurtosis, allowance = tails
     # Rare events that give the samples a variance of 1 move their mean by only about 1/√kurtosis.
     guess, sd = problem.model.signal
     model = replace(problem.model, signal=(guess * min(1, 4 / kurtosis), sd))
-    noise = prior.noise(problem.sites.x[:1]).item()
     # A normal likelihood takes a chance cluster of a few events for a feature, so it is tempered.
     tempered = replace(problem, model=model).solve(Constant(allowance**4 * noise), prior)
     return replace(tempered, noise=Constant(allowance * noise))

@@ -172,6 +172,10 @@ class Kernel:
         return Kernel(self.family, self.metric, *(factor * variance for variance in variances))
 
     @property
+    def is_rough(self) -> bool:
+        return self.family.name == ROUGH
+
+    @property
     def jitter(self) -> float:
         """The least variance that reliably outweighs rounding in a factorisation."""
         return 1e-13 * self.variance + 1e-14 * (self.level + self.slope + self.curve)

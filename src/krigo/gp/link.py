@@ -59,6 +59,9 @@ class Link:
         """The distance from the bound, in reaches. A mean beyond a bound counts as on it."""
         return ((mean - self.bound) / self.reach).clip(0, 1 if self.is_logit else None)
 
+    def allows(self, mean: Floats) -> bool:
+        return bool(np.all(self.relative(mean) == (mean - self.bound) / self.reach))
+
     def rough_inverse(self, mean: Floats) -> Floats:
         """An η to start from, which is finite on a bound."""
         relative = self.relative(mean)

@@ -11,17 +11,18 @@ from krigo.arrays import Floats
 from krigo.gp.fitting import MOST_FITTED_SITES, fit, residual_variances, varying_noise
 from krigo.gp.hyperparameters import Problem
 from krigo.gp.link import Link
-from krigo.gp.linked import LinkedPosterior, LinkedPrior, working_sites
+from krigo.gp.linked import LinkedPrior, working_sites
 from krigo.gp.model import Model, Start
-from krigo.gp.noise import log_linear, overdispersion
-from krigo.gp.posterior import Constant, Field, Posterior, Prior
+from krigo.gp.noise import log_linear, overdispersion, residual_overdispersion
+from krigo.gp.posterior import Constant, Field, Prior
 from krigo.gp.sites import Sites
 
 AnyPrior = Prior | LinkedPrior
 
 _LEAST_SITES = 8
-_MARGIN = 2.0  # in log likelihood: against a link, or for it if samples lie on its bound
-_POWER_SD = 0.3  # of the prior on p, about 1
+_MARGIN = 2.0  # in log likelihood: against a link, or for it if the noise clearly fades
+_SOME_FADING, _CLEAR_FADING = 10.0, 50.0  # the loudest variance over the quietest
+_POWER_SD = 0.3  # of the prior on p
 _MOST_FREEDOM = 50.0  # of one site, since h·sᵖ is only roughly its variance
 
 
@@ -32,41 +33,42 @@ def fit_with_link(
 
     A warm fit keeps its choice for as long as the samples suggest a link.
     """
-    earlier = start if isinstance(start, LinkedPrior) else None
+    earlier, link = start if isinstance(start, LinkedPrior) else None, None
     if model.link in ("log", "logit"):
-        return _fit_behind(Link.named(model.link, sites), model, sites, earlier)
-    chooses = model.link == "auto" and len(sites.x) >= _LEAST_SITES and not isinstance(start, Prior)
-    link = Link.suggested_by(sites) if chooses else None
-    if link is not None and earlier is not None:
+        link = Link.named(model.link, sites)
+    elif model.link == "auto" and len(sites.x) >= _LEAST_SITES and not isinstance(start, Prior):
+        link = Link.suggested_by(sites)
+    # Until the samples vary, they give η no scale.
+    if link is not None and sites.spread() and (earlier is not None or model.link != "auto"):
         return _fit_behind(link, model, sites, earlier)
     warm = None if isinstance(start, LinkedPrior) else start
     plain = fit(model, sites, start=warm, fallback_spread=fallback_spread)
-    if link is None or not _might_gain(plain, link, sites):
+    if link is None or not sites.spread():
         return plain
-    linked = _fit_behind(link, model, sites, None)
-    some = sites.thinned(2 * MOST_FITTED_SITES)
+    # Noise fades towards a true bound. And with no noise at all, a mean on it has no finite η.
+    noise = plain.noise(sites.x)
+    fading = np.inf if link.is_attained else noise.max() / (noise.min() + 1e-300)
+    if fading < _SOME_FADING or noise.mean() < 1e-6 * sites.spread() ** 2:
+        return plain
+    linked, some = _fit_behind(link, model, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
+    return linked if _is_better(linked, plain, some, fading > _CLEAR_FADING) else plain
+
+
+def _is_better(linked: LinkedPrior, plain: Prior, sites: Sites, is_expected: bool) -> bool:
     # A normal likelihood of skewed samples rewards variances that follow their luck. So both
     # surfaces are judged under one noise.
-    noise = np.sqrt(plain.noise(some.x)) * np.sqrt(linked.noise(some.x))
-    gain = linked.condition(some, noise).log_density() - plain.condition(some, noise).log_density()
-    if link.is_attained:
-        return linked if gain > -_MARGIN else plain
+    noise = np.sqrt(plain.noise(sites.x)) * np.sqrt(linked.noise(sites.x))
+    gain = (
+        linked.condition(sites, noise).log_density() - plain.condition(sites, noise).log_density()
+    )
+    if is_expected and sites.scatter.any():
+        return gain > -3 * _MARGIN
     # A link that does not suit the surface passes its misfit off as noise, which shows here.
-    posterior = linked.condition(some)
-    gain = min(gain, posterior.log_density() - plain.condition(some).log_density())
-    return linked if gain > _MARGIN * residual_overdispersion(posterior) else plain
-
-
-def residual_overdispersion(*posteriors: Posterior | LinkedPosterior) -> float:
-    """By how much heavy tails exaggerate a difference of normal log likelihoods."""
-    residual, variance = np.hstack([posterior.leave_one_out() for posterior in posteriors])
-    return overdispersion(residual**2 / variance, np.ones(len(residual)))
-
-
-def _might_gain(plain: Prior, link: Link, sites: Sites) -> bool:
-    """Noise fades towards a true bound. And with no noise at all, a mean on it has no finite η."""
-    fades = link.is_attained or not isinstance(plain.noise, Constant)
-    return fades and plain.noise(sites.x).mean() > 1e-6 * sites.spread() ** 2
+    posterior = linked.condition(sites)
+    gain = min(gain, posterior.log_density() - plain.condition(sites).log_density())
+    if is_expected:
+        return gain > -_MARGIN
+    return gain > _MARGIN * residual_overdispersion(*posterior.leave_one_out())
 
 
 def _fit_behind(link: Link, model: Model, sites: Sites, start: LinkedPrior | None) -> LinkedPrior:
@@ -75,9 +77,9 @@ def _fit_behind(link: Link, model: Model, sites: Sites, start: LinkedPrior | Non
     family = "matern52" if model.family == "auto" else model.family
     model = replace(model, family=family, trend="linear", signal=(0.5, 1.5))
     if start is not None and start.link.is_like(link):
-        prior = replace(
-            start, link=replace(link, reach=link.reach if link.is_logit else start.link.reach)
-        )
+        # The reach is η's unit, and with one bound any will do. So keep it.
+        reach = link.reach if link.is_logit else start.link.reach
+        prior = replace(start, link=replace(link, reach=reach))
         eta, rounds = start.pilot(sites.x), 1
     else:
         eta, rounds = link.rough_inverse(sites.mean), 2
@@ -106,6 +108,7 @@ def _refitted(prior: LinkedPrior, model: Model, sites: Sites, eta: Floats) -> Li
     noise = prior.latent.noise(sites.x) * slope ** (p - 2)
     posterior = prior.latent.condition(working, noise)
     estimate, freedom = residual_variances(posterior, working, noise)
+    estimate += 1e-12
     # Near a bound the samples are skewed, and say less of their variance: the excess kurtosis of
     # Tweedie's laws is p (2p − 1) times the working noise.
     doubt = noise / sites.size
@@ -118,7 +121,8 @@ def _refitted(prior: LinkedPrior, model: Model, sites: Sites, eta: Floats) -> Li
     else:  # the tails may be far heavier than Tweedie's
         relative = estimate / noise / np.average(estimate / noise, weights=freedom)
         freedom = freedom / overdispersion(relative, freedom)
-    power, dispersion = _variance_function(model, sites.x, slope, estimate * slope**2, freedom)
+    power = _power(link, slope, estimate * slope**2, freedom)
+    dispersion = _dispersion(model, sites.x, estimate * slope ** (2 - power), freedom)
 
     def working_noise(x: Floats) -> Floats:
         return dispersion(x) * link.slope(posterior.mean(x)) ** (power - 2)
@@ -129,17 +133,20 @@ def _refitted(prior: LinkedPrior, model: Model, sites: Sites, eta: Floats) -> Li
     return LinkedPrior(link, replace(latent, noise=dispersion), power, posterior.mean)
 
 
-def _variance_function(
-    model: Model, x: Floats, slope: Floats, estimate: Floats, freedom: Floats
-) -> tuple[float, Field]:
-    """p and h, from estimates of h·sᵖ."""
-    estimate = estimate + 1e-12 * slope**2
+def _power(link: Link, slope: Floats, estimate: Floats, freedom: Floats) -> float:
+    """p, from estimates of h·sᵖ. It is near 1 where samples lie on the bound, as counts do."""
+    guess = 1.0 if link.is_attained else 1.7
     log_slope = np.log(slope) - np.average(np.log(slope), weights=freedom)
-    ratio = estimate / slope / np.average(estimate / slope, weights=freedom)
-    _, (_, rise) = log_linear(np.column_stack([x[:, 0] ** 0, log_slope]), ratio, freedom, _POWER_SD)
-    power = float(np.clip(1 + rise, 0, 2))
-    ratio = estimate / slope**power
+    columns, ratio = np.column_stack([np.ones(len(slope)), log_slope]), estimate / slope**guess
+    _, (_, rise) = log_linear(
+        columns, ratio / np.average(ratio, weights=freedom), freedom, _POWER_SD
+    )
+    return float(np.clip(guess + rise, 0, 2))
+
+
+def _dispersion(model: Model, x: Floats, ratio: Floats, freedom: Floats) -> Field:
+    """h, from estimates of it."""
     # An event is worth two degrees of freedom. Allow for two that have not been seen.
-    ratio += np.average(ratio, weights=freedom) * min(4 / freedom.sum(), 2)
+    ratio = ratio + np.average(ratio, weights=freedom) * min(4 / freedom.sum(), 2)
     varying = varying_noise(model, x, ratio, freedom)
-    return power, varying or Constant(float(np.average(ratio, weights=freedom)))
+    return varying or Constant(float(np.average(ratio, weights=freedom)))

@@ -95,7 +95,8 @@ def smooth_noise(
         kurtosis = min(kurtosis, _kurtosis(held_out, freedom))
     if kurtosis < _HEAVY:
         return as_normal
-    worth = capped / (1 + capped * kurtosis / (freedom + 1) / 2)
+    # The samples' kurtosis falls well short of the true one, so it is doubled here.
+    worth = capped / (1 + capped * kurtosis / (freedom + 1))
     return _smoothed(x, nonzero + pooled * _unseen(kurtosis, freedom), worth, categorical, insist)
 
 
@@ -214,3 +215,8 @@ def _tilted(tilt: Floats, x: Floats) -> Floats:
 def overdispersion(relative: Floats, freedom: Floats) -> float:
     """Heavy tails scatter the estimates more than χ² does, so they must show a larger gain."""
     return max(1.0, float(np.mean(0.5 * freedom * (relative - 1) ** 2)))
+
+
+def residual_overdispersion(residual: Floats, variance: Floats) -> float:
+    """By how much heavy tails exaggerate a difference of normal log likelihoods."""
+    return overdispersion(residual**2 / variance, np.ones(len(residual)))

@@ -9,10 +9,10 @@ import numpy as np
 
 from krigo.gp.fitting import MOST_FITTED_SITES, SMOOTH_MARGIN
 from krigo.gp.hyperparameters import RESCALING, Hyperprior, mode, parameters_of
-from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
+from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
-from krigo.gp.linked_fitting import AnyPrior, residual_overdispersion
 from krigo.gp.model import Model
+from krigo.gp.noise import residual_overdispersion
 from krigo.gp.posterior import Prior, Scaled, log_density
 from krigo.gp.shared import SharedKernel, SharedPrior, labelled, same_surface
 from krigo.gp.sites import Sites
@@ -22,7 +22,7 @@ _MARGIN = 3.0  # in log likelihood: on less, sharing gains too little to repay i
 
 def fit_shared(
     model: Model,
-    apart: Sequence[AnyPrior],
+    apart: Sequence[Prior],
     sites: Sequence[Sites],
     start: SharedPrior | None = None,
 ) -> SharedPrior | None:
@@ -32,14 +32,12 @@ def fit_shared(
     """
     if start is not None:
         return _solve(model, apart, sites, start.kernel)
-    # Like surfaces would have had like models.
-    kernels = [p.kernel for p in apart if isinstance(p, Prior) and p.kernel.family.name != ROUGH]
-    if 2 * len(kernels) < len(apart):
-        return None
-    some, kernel = _thinned(sites, 2 * MOST_FITTED_SITES), _typical(kernels)
+    some, kernel = _thinned(sites, 2 * MOST_FITTED_SITES), _typical([p.kernel for p in apart])
     posteriors = [prior.condition(own) for prior, own in zip(apart, some, strict=True)]
     to_beat = sum(posterior.log_density() for posterior in posteriors)
-    to_beat += _MARGIN * residual_overdispersion(*posteriors)
+    to_beat += _MARGIN * residual_overdispersion(
+        *np.hstack([p.leave_one_out() for p in posteriors])
+    )
     first = _solve(model, apart, sites, SharedKernel(kernel, kernel.scaled_by(0.1)))
     if (evidence := _log_evidence(first, some)) < to_beat:
         return None
@@ -52,7 +50,7 @@ def fit_shared(
 
 
 def _solve(
-    model: Model, apart: Sequence[AnyPrior], sites: Sequence[Sites], start: SharedKernel
+    model: Model, apart: Sequence[Prior], sites: Sequence[Sites], start: SharedKernel
 ) -> SharedPrior:
     everything, some = reduce(Sites.joined, sites), _thinned(sites, MOST_FITTED_SITES)
     trend, unit = float(np.median(everything.mean)), everything.spread() ** 2

@@ -17,6 +17,7 @@ class Tally:
     def __init__(self, alternatives: int) -> None:
         self.trials, self.samples = [0] * alternatives, [0] * alternatives
         self.checked = [0] * alternatives  # the samples that spot checks took
+        self.failed = [0] * alternatives  # and those of trials that gave nothing
         self.total = 0
 
     def add(self, trial: Observation) -> None:
@@ -26,9 +27,15 @@ class Tally:
             self.samples[alternative] += trial.size
             self.checked[alternative] += trial.size * trial.is_check
 
+    def observe(self, trial: Observation) -> None:
+        """Add a trial that has finished."""
+        self.add(trial)
+        for alternative in trial.alternatives:
+            self.failed[alternative] += trial.size * (trial.mean is None)
+
     def short_of(self, least: Sequence[int]) -> list[int]:
         """The alternatives with fewer samples than these."""
-        return [i for i, count in enumerate(least) if self.samples[i] < count]
+        return [i for i, count in enumerate(least) if self.samples[i] - self.failed[i] < count]
 
     def neglected(self, costs: Sequence[float]) -> list[int]:
         """The alternatives whose trials have not kept up with the square root of the average.
@@ -39,12 +46,8 @@ class Tally:
         return [i for i, trials in enumerate(self.trials) if trials * costs[i] < least]
 
     def copy(self) -> "Tally":
-        other = copy(self)
-        other.trials, other.samples, other.checked = (
-            self.trials[:],
-            self.samples[:],
-            self.checked[:],
-        )
+        other = Tally(0)
+        vars(other).update({name: copy(value) for name, value in vars(self).items()})
         return other
 
 
@@ -54,6 +57,7 @@ class SiteLog:
     def __init__(self, surfaces: Surfaces) -> None:
         self._surfaces = surfaces
         self._count = 0
+        self._added: list[int] = []  # the observations that came from elsewhere
         # A row is (how many observations came before, size, mean, scatter, *x).
         self._rows: list[list[tuple[float, ...]]] = [[] for _ in surfaces.models]
         self._last: tuple[int, list[gp.Sites]] = (0, [])
@@ -63,6 +67,8 @@ class SiteLog:
         for surface, mean, scatter in self._surfaces.split(observation):
             if mean is not None:
                 self._rows[surface].append((self._count, observation.size, mean, scatter, *x))
+        if observation.origin == "added":
+            self._added.append(self._count)
         self._count += 1
 
     def fewest(self) -> int:
@@ -83,3 +89,16 @@ class SiteLog:
                 table = np.array(rows)
                 found[surface] = gp.Sites(table[:, 4:], table[:, 1], table[:, 2], table[:, 3])
         return found
+
+    def halves(self, count: int) -> list[tuple[gp.Sites, gp.Sites]]:
+        """Each surface's earlier and later trials, among the first `count` observations.
+
+        Added results alternate between the two, since a table is often sorted by its inputs.
+        """
+        halves = []
+        for rows, trials in zip(self._rows, self.trials(0, count).values(), strict=True):
+            is_added = np.isin([row[0] for row in rows[: len(trials.x)]], self._added)
+            is_late = np.cumsum(~is_added) > np.count_nonzero(~is_added) // 2
+            is_late[is_added] = np.arange(np.count_nonzero(is_added)) % 2
+            halves.append((trials.take(~is_late), trials.take(is_late)))
+        return halves

@@ -53,11 +53,7 @@ class Differences(Surfaces):
         return [*(f"{alternatives[i]} − {alternatives[j]}" for i, j in self.pairs), "average"]
 
     def split(self, observation: Observation) -> Iterator[tuple[int, float | None, float]]:
-        alternatives, mean, comoment = (
-            observation.alternatives,
-            observation.mean,
-            observation.comoment,
-        )
+        _, alternatives, _, mean, comoment, _ = observation
         place = {alternative: i for i, alternative in enumerate(alternatives)}
         for surface, pair in enumerate(self.pairs):
             if pair[0] not in place or pair[1] not in place:

@@ -6,7 +6,6 @@ renews its belief and draws a pool of candidates, which it updates with each one
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,11 +23,6 @@ from krigo.ranking.task import CANDIDATES, HYPERCUBES, Snapshot, Stream, Task
 from krigo.study import how_many, price
 
 
-class Pick(NamedTuple):
-    trial: Observation
-    origin: Literal["initial", "model", "check", "random"]
-
-
 class Engine:
     def __init__(self, task: Task) -> None:
         self.task = task
@@ -42,38 +36,35 @@ class Engine:
 
     def observe(self, observation: Observation) -> None:
         self.observations.append(observation)
-        self._tally.add(observation)
+        self._tally.observe(observation)
         self._log.add(observation)
         if self.first is None and self._log.fewest() >= self.task.pace.initial_sites:
             self.first = len(self.observations)
 
     def propose(
         self, count: int, pending: Sequence[Observation] = (), *, at_random: bool = False
-    ) -> list[Pick]:
+    ) -> list[Observation]:
         """Up to `count` trials within the budget, each chosen as if those before it had run."""
         task, tally, unfinished = self.task, self._tally.copy(), list(pending)
-        for trial in pending:
-            tally.add(trial)
-        picks: list[Pick] = []
+        for awaited in pending:
+            tally.add(awaited)
         pool, seen = None, 0
         for _ in range(count):
             spent = price(task.costs, tally.samples)
             if not how_many(task.least_cost, task.budget - spent, 1):
                 break
-            pick = None if at_random else self._spot_check(tally, unfinished)
-            pick = pick or self._without_model(tally, at_random)
-            if pick is None:
+            trial = None if at_random else self._spot_check(tally, unfinished)
+            trial = trial or self._without_model(tally, at_random)
+            if trial is None:
                 pool = (pool or self._current_pool()).updated(unfinished[seen:])
                 seen = len(unfinished)
-                pick = self._best(pool, tally, spent)
-            trial = pick.trial
+                trial = self._best(pool, tally, spent)
             if task.surfaces.together:
                 trial = trial._replace(alternatives=task.surfaces.choices(trial.x))
             trial = self._affordable(trial, task.budget - spent)
-            picks.append(Pick(trial, pick.origin))
             unfinished.append(trial)
             tally.add(trial)
-        return picks
+        return unfinished[len(pending) :]
 
     def mark(self, count: int) -> int:
         """The count of observations at which the belief in use after `count` was formed."""
@@ -113,25 +104,25 @@ class Engine:
         self._pool = mark, count, pool
         return pool
 
-    def _spot_check(self, tally: Tally, unfinished: Sequence[Observation]) -> Pick | None:
+    def _spot_check(self, tally: Tally, unfinished: Sequence[Observation]) -> Observation | None:
         if self.first is None or not (self.task.checks_itself or self.task.tolerance):
             return None
         mark = self.mark(len(self.observations))
         if self._checks is None or self._checks.snapshot.mark != mark:
             snapshot, past = self.snapshot(mark), self.observations[:mark]
             self._checks = SpotChecks(self.task, snapshot, past, self._log.sites(mark))
-        trial = self._checks.next(tally, [*self.observations[mark:], *unfinished])
-        return None if trial is None else Pick(trial, "check")
+        return self._checks.next(tally, [*self.observations[mark:], *unfinished])
 
-    def _without_model(self, tally: Tally, at_random: bool) -> Pick | None:
+    def _without_model(self, tally: Tally, at_random: bool) -> Observation | None:
         task, pace = self.task, self.task.pace
         fewest = min(tally.trials)
         if fewest < pace.initial_sites:
             alternatives = (tally.trials.index(fewest),)
-            trial = Observation(self._design[fewest], alternatives, pace.initial_replicates)
-            return Pick(trial, "initial")
+            return Observation(
+                self._design[fewest], alternatives, pace.initial_replicates, origin="initial"
+            )
         if self.first is not None and task.rule == "lhs":
-            return Pick(self._plan[(tally.total - self.first) % len(self._plan)], "random")
+            return self._plan[(tally.total - self.first) % len(self._plan)]
         must = at_random or self.first is None or task.rule in NOT_ADAPTIVE
         if not (must or task.epsilon):
             return None
@@ -140,9 +131,9 @@ class Engine:
             return None
         alternative = int(rng.integers(len(task.costs)))
         x = task.domain.candidates(1, rng)[0]
-        return Pick(Observation(x, (alternative,), pace.replicates(sum(tally.samples))), "random")
+        return Observation(x, (alternative,), pace.replicates(sum(tally.samples)), origin="random")
 
-    def _best(self, pool: Pool, tally: Tally, spent: float) -> Pick:
+    def _best(self, pool: Pool, tally: Tally, spent: float) -> Observation:
         task, points = self.task, slice(len(pool.draw.x))
         replicates = task.pace.replicates(sum(tally.samples))
         if callable(task.rule):
@@ -151,7 +142,7 @@ class Engine:
         score = task.score(pool, points, replicates, tally.total, spent)
         alternative, point = divmod(int(score.argmax()), score.shape[-1])
         alternatives = tuple(range(len(task.costs))) if score.ndim == 1 else (alternative,)
-        return Pick(Observation(pool.x[points][point], alternatives, replicates), "model")
+        return Observation(pool.x[points][point], alternatives, replicates)
 
     def _affordable(self, trial: Observation, remaining: float) -> Observation:
         costs, alternatives = self.task.costs, trial.alternatives
@@ -179,7 +170,7 @@ class Engine:
         wanted = np.maximum(share * task.budget / np.dot(share, task.costs) - taken, 1e-9) / size
         counts = np.bincount(resample(wanted, max(1, round(wanted.sum())), rng))
         plan = [
-            Observation(x, (alternative,), size)
+            Observation(x, (alternative,), size, origin="random")
             for alternative in np.flatnonzero(counts).tolist()
             for x in task.domain.candidates(counts[alternative], rng)
         ]

@@ -155,6 +155,9 @@ class Rank:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
         terms = self.terms
         costs = np.array(list(terms.costs.values()), dtype=float)
+        least_samples = self._least_samples()
+        # A budget that confirming would use up is better spent by the rule.
+        can_confirm = budget is None or costs @ least_samples <= 0.8 * budget
         task = Task(
             self._surfaces(space),
             domain_of(space, self.weights, crowd_edges=self.rule == "integrated"),
@@ -166,8 +169,8 @@ class Rank:
             tuple(self._each("gamma", self.gamma, 1.0).values()),
             self.epsilon,
             checks_itself=self.rule == "integrated",
-            tolerance=self.tolerance,
-            least_samples=self._least_samples(),
+            tolerance=self.tolerance if can_confirm else None,
+            least_samples=least_samples,
         )
         name = self.rule if isinstance(self.rule, str) else getattr(self.rule, "__name__", "custom")
         return RankStrategy(Translator(task, space, terms), name)
@@ -198,6 +201,11 @@ class Rank:
         shared, *others = models.values()
         if any(other != shared for other in others):
             raise ValueError("with paired=True, models is one GP: that of each difference")
+        if shared.link in ("log", "logit"):
+            raise ValueError(
+                f"with paired=True, models describes differences, which cannot have "
+                f"link={shared.link!r}"
+            )
         pairs = list(combinations(range(len(models)), 2))
         level = _LEARNED.encoded(space)
         return Differences([shared.encoded(space)] * len(pairs) + [level], sign, len(models), pairs)

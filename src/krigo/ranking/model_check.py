@@ -29,7 +29,7 @@ _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
 _LEAST_FACTOR = 2.0  # after a failure
 _LEAST_SIGNAL = 0.2  # e
 _TAILS = 8  # degrees of freedom of u, since an average of skewed samples is not quite normal
-_MARGIN = 3.0  # in log likelihood, which an honest model passes in under one study in a hundred
+_MARGIN = 3.0  # in log likelihood, which an honest model exceeds in under one study in a hundred
 
 
 @dataclass(frozen=True)
@@ -76,14 +76,11 @@ def checked_belief(surfaces: Surfaces, log: SiteLog, count: int) -> tuple[Belief
     sites = log.sites(count)
     fit = surfaces.fit(sites, None)
     final = surfaces.condition(fit, sites)
-    trials, fewest = log.trials(0, count).values(), int(min(own.size.sum() for own in sites))
-    if count < _FEWEST_TRIALS or min(len(own.x) for own in trials) < 2:
+    halves, fewest = log.halves(count), int(min(own.size.sum() for own in sites))
+    if count < _FEWEST_TRIALS or not all(len(half.x) for both in halves for half in both):
         return final, ModelCheck("not possible", fewest)
-    early = [own.take(slice(len(own.x) // 2)).merged() for own in trials]
-    late = [
-        own.take(slice(len(own.x) // 2, None)).merged().thinned(gp.MOST_FITTED_SITES)
-        for own in trials
-    ]
+    early = [own.merged() for own, _ in halves]
+    late = [own.merged().thinned(gp.MOST_FITTED_SITES) for _, own in halves]
     before = surfaces.condition(surfaces.fit(early, None), early)
     errors = [_errors(before, final, surface, own) for surface, own in enumerate(late)]
     z = np.concatenate([own.z for own in errors])

@@ -25,25 +25,27 @@ class Sharing(Surfaces):
 
     def fit(self, sites: list[gp.Sites], earlier: Fit | None, afresh: Collection[int] = ()) -> Fit:
         fit = super().fit(sites, earlier, afresh)
-        # The shared model is normal, which samples that lie on a bound are far from.
-        if any(isinstance(p, gp.LinkedPrior) and p.link.is_attained for p in fit.priors):
+        priors = [p for p in fit.priors if isinstance(p, gp.Prior) and not p.kernel.is_rough]
+        # A common part would not add up behind a link, and would pass one's jump on to the rest.
+        if len(priors) < len(sites):
             return fit
-        fit = fit._replace(priors=self._lend_noise(fit.priors, sites))
+        priors = self._lend_noise(priors, sites)
         # Like the kernel's family, the choice is made afresh only when a fit is.
-        start = None if earlier is None or afresh else earlier
-        settled = start is not None and start.shared is None
-        constant = not all(own.spread() for own in sites)
-        if settled or constant or sum(len(own.x) for own in sites) > _MOST_SITES:
-            return fit
-        shared = None if start is None else start.shared
-        return fit._replace(shared=gp.fit_shared(self.models[0], fit.priors, sites, shared))
+        is_open = earlier is None or bool(afresh)
+        shared = None if earlier is None or is_open else earlier.shared
+        fits = (
+            all(own.spread() for own in sites) and sum(len(own.x) for own in sites) <= _MOST_SITES
+        )
+        if fits and (is_open or shared):
+            return Fit([*priors], fit.samples, gp.fit_shared(self.models[0], priors, sites, shared))
+        return Fit([*priors], fit.samples)
 
     def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
         if fit.shared is None:
             return super().condition(fit, sites)
         return SharedBelief(self, fit.shared.condition(sites))
 
-    def _lend_noise(self, priors: list[gp.AnyPrior], sites: list[gp.Sites]) -> list[gp.AnyPrior]:
+    def _lend_noise(self, priors: list[gp.Prior], sites: list[gp.Sites]) -> list[gp.Prior]:
         """If the noise of the most sampled alternative varies, so may that of those with few."""
         samples = [own.size.sum() for own in sites]
         lender = priors[int(np.argmax(samples))]
@@ -51,10 +53,7 @@ class Sharing(Surfaces):
             return priors
         return [
             gp.borrow_noise(self.models[0], prior, own, lender.noise)
-            if count < _FEW_SAMPLES
-            and prior is not lender
-            and isinstance(prior, gp.Prior)
-            and own.spread()
+            if count < _FEW_SAMPLES and prior is not lender and own.spread()
             else prior
             for prior, own, count in zip(priors, sites, samples, strict=True)
         ]

@@ -45,7 +45,7 @@ class SpotChecks:
             return None
         if (done := sum(trial.is_check for trial in since)) < len(self._outliers):
             x, alternative = self._outliers[done]
-            return Observation(x, (alternative,), max(size, 1 + is_free), is_check=True)
+            return Observation(x, (alternative,), max(size, 1 + is_free), origin="check")
         if not task.surfaces.together and (neglected := tally.neglected(task.costs)):
             return self._farthest(neglected, since, size)
         if self._is_settled and tally.total % 4:
@@ -67,7 +67,7 @@ class SpotChecks:
         # In a finite space every distance may be 0, and the priorities then decide.
         score = ((distance + 1e-9) * self._priority)[list(alternatives)]
         row, point = divmod(int(score.argmax()), _POINTS)
-        return Observation(self._x[point], (alternatives[row],), size, is_check=True)
+        return Observation(self._x[point], (alternatives[row],), size, origin="check")
 
     def _distance(self, trials: Sequence[Observation]) -> Floats:
         """From each point to each alternative's nearest trial. Unequal categories are far apart."""

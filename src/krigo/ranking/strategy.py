@@ -25,10 +25,10 @@ class RankStrategy:
                 translator.space.decode_point(trial.x),
                 tuple(names[i] for i in trial.alternatives),
                 trial.size,
-                origin,
+                trial.origin,
                 translator.task.surfaces.together,
             )
-            for trial, origin in picks
+            for trial in picks
         ]
 
     def stop_reason(self, history: History) -> str | None:
@@ -45,7 +45,7 @@ class RankStrategy:
         return Ranking(self._translator.restarted(), history, self._rule, stop_reason)
 
     def _meets(self, tolerance: float, engine: Engine) -> bool:
-        """Whether the expected loss was within tolerance at the engine's last fixed count."""
+        """Whether the tolerance was met and confirmed at the engine's last mark."""
         count = len(engine.observations)
         # The initial design alone is too little to vouch for the model that judges it.
         if engine.first is None or (mark := engine.mark(count)) < 2 * engine.first:
@@ -61,7 +61,7 @@ def _is_confirmed(tolerance: float, engine: Engine, mark: int) -> bool:
     task, before = engine.task, engine.mark(mark - 1)
     tally = Tally(len(task.costs))
     for observation in engine.observations[:before]:
-        tally.add(observation)
+        tally.observe(observation)
     if tally.short_of(task.least_samples):
         return False
     # The rough figures only screen; the one that the result will report decides.

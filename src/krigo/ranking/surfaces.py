@@ -20,7 +20,11 @@ class Observation(NamedTuple):
     size: int
     mean: Floats | None = None
     comoment: Floats | None = None
-    is_check: bool = False  # whether it is a spot check, and not the rule's choice
+    origin: str = "model"  # as that of a trial
+
+    @property
+    def is_check(self) -> bool:
+        return self.origin == "check"
 
 
 class Fit(NamedTuple):
@@ -50,11 +54,7 @@ class Surfaces:
 
     def split(self, observation: Observation) -> Iterator[tuple[int, float | None, float]]:
         """The surfaces that an observation informs, each with a mean and its scatter."""
-        alternatives, mean, comoment = (
-            observation.alternatives,
-            observation.mean,
-            observation.comoment,
-        )
+        _, alternatives, _, mean, comoment, _ = observation
         for i, alternative in enumerate(alternatives):
             if mean is None or comoment is None:
                 yield alternative, None, 0.0
@@ -118,10 +118,7 @@ class Surfaces:
 def _posterior(
     model: gp.Model, prior: gp.AnyPrior, sites: gp.Sites
 ) -> gp.Posterior | gp.LinkedPosterior | gp.LocalVariance:
-    if isinstance(prior, gp.Prior) and (model.family, prior.kernel.family.name) == (
-        "auto",
-        gp.ROUGH,
-    ):
+    if model.family == "auto" and isinstance(prior, gp.Prior) and prior.kernel.is_rough:
         return gp.LocalVariance.of(prior.condition(sites), sites)
     return prior.condition(sites)
 

@@ -26,8 +26,7 @@ class Translator:
     def observation(self, trial: Trial, outcome: Outcome | None = None) -> Observation:
         x = self.space.encode_point(trial.params)
         alternatives = tuple(self._position[name] for name in trial.alternatives)
-        is_check = trial.origin == "check"
         if outcome is None or outcome.moments is None:
-            return Observation(x, alternatives, trial.replicates, is_check=is_check)
+            return Observation(x, alternatives, trial.replicates, origin=trial.origin)
         mean, comoment = outcome.moments.select(self.terms.outputs[0])
-        return Observation(x, alternatives, outcome.moments.count, mean, comoment, is_check)
+        return Observation(x, alternatives, outcome.moments.count, mean, comoment, trial.origin)

@@ -80,9 +80,7 @@ def picture_ranking(ranking: Ranking) -> list[Section]:
     loss = _Wish(
         "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
     )
-    fit = _Wish(
-        "fit", "Each site is predicted from the others. About nine in ten should lie in the shade."
-    )
+    fit = _Wish("fit", "Predicted from the others, nine sites in ten should lie in the shade.")
     return [
         _section(ranking, "The map of winners", maps),
         _section(ranking, "Progress", [loss]),
