@@ -94,7 +94,7 @@ def shocks():
     def shocked(mean, point, rng, count):
         return rng.normal(mean - 0.5, 0.1, count) + 50 * event(0.01, point, rng, count)
 
-    problem = cube("shocks", 1, 1000, [lambda x: 1 + x[0], lambda x: 1.5 + 0 * x[0]], None)
+    problem = cube("shocks", 1, 3000, [lambda x: 1 + x[0], lambda x: 1.5 + 0 * x[0]], None)
     return with_draws(problem, shocked, normal(0.1))
 
 
@@ -244,6 +244,45 @@ def resonance():
     return cube("resonance", 1, 600, means, lambda m, _, rng, n: m * rng.gamma(25, 0.04, n))
 
 
+def repairs():
+    """Weibull repair times with a very long tail, on top of a fixed time."""
+
+    def draw(mean, point, rng, count):
+        return 0.5 + (mean - 0.5) * rng.weibull(0.5, count) / 2
+
+    means = [
+        lambda x: 0.8 + 2 * x[0] * x[1] + 0.3 * x[3],
+        lambda x: 1.0 + 1.2 * (x[2] - x[0]) ** 2 + 0.3 * x[1],
+    ]
+    return cube("repair times", 4, 2000, means, draw)
+
+
+def recalls():
+    """An inspection costs more for large batches, and catches most of the rare recalls."""
+
+    def simulate(inspect, batch, rng, replicates):
+        chance, caught = 0.004 + 0.025 * batch**2, inspect * event(0.7, None, rng, replicates)
+        recall = event(chance, None, rng, replicates) * rng.lognormal(4, 0.5, replicates)
+        return batch + inspect * (0.3 + 0.3 * batch) + recall * (1 - caught)
+
+    def mean(inspect, batch):
+        recall = (0.004 + 0.025 * batch**2) * np.exp(4.125)
+        return batch + inspect * (0.3 + 0.3 * batch) + recall * (1 - 0.7 * inspect)
+
+    plans = {"ship": 0, "inspect": 1}
+    simulators, means = ({n: partial(f, i) for n, i in plans.items()} for f in (simulate, mean))
+    return RankingProblem("recalls", {"batch": (0.0, 1.0)}, simulators, 6000, means, None, None)
+
+
+def notch():
+    """A rival wins in a narrow notch, apart from the plain crossing."""
+    means = [
+        lambda x: 0.4 * np.cos(3 * x[0]),
+        lambda x: 0.25 - 1.1 * np.maximum(1 - abs(x[0] - 0.71) / 0.04, 0),
+    ]
+    return cube("notch", 1, 500, means, normal(0.12))
+
+
 DEVELOPMENT = [
     Case(call_centre(), 0.1),
     Case(rates(), 2e-5),
@@ -252,13 +291,16 @@ DEVELOPMENT = [
     Case(dip(), 1e-3),
     Case(jump(), 1e-3),
     Case(servers(), 2e-3, paired=True),
+    Case(heavy_tails(), 0.01),
+    Case(outages(), 0.01, paired=True),
+    Case(resonance(), 5e-4),
 ]
 HELD_OUT = [
     Case(help_desk(), 0.03, paired=True),
     Case(defects(), 3e-3),
-    Case(heavy_tails(), 0.01),
     Case(uptime(), 3e-4),
-    Case(outages(), 0.01, paired=True),
     Case(tariff(), 4e-3),
-    Case(resonance(), 5e-4),
+    Case(repairs(), 0.015),
+    Case(recalls(), 5e-3, paired=True),
+    Case(notch(), 5e-4),
 ]

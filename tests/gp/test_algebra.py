@@ -17,6 +17,7 @@ from krigo.gp.metric import Metric
 CORRELATIONS = {
     "matern52": Matern(nu=2.5),
     "matern32": Matern(nu=1.5),
+    "matern12": Matern(nu=0.5),
     "squared-exponential": RBF(),
 }
 TRENDS = {"given": (0.0, 0.0), "constant": (2.0, 0.0), "linear": (2.0, 5.0)}

@@ -97,3 +97,23 @@ def test_noise_that_levels_off_is_not_overstated_at_the_loud_end(rng):
     x = np.concatenate([np.linspace(0, 0.5, 40).repeat(20), np.linspace(0.55, 1, 12)])
     model = kg.GP().fit(x, rng.normal(100 * x, sd(x)))
     assert 0.1 < model.noise_sd([1.0])[0] / sd(1.0) < 5
+
+
+@pytest.mark.parametrize("replicates", [5, 500])
+def test_weights_do_not_follow_the_luck_of_rare_events(replicates, rng):
+    x = np.linspace(0, 1, 200).repeat(replicates)
+    errors, covered = [], []
+    for _ in range(20):
+        y = rng.normal(x, 0.1) + 50 * (rng.random(len(x)) < 0.01)
+        mean, sd = kg.GP(link="identity").fit(x, y).predict(GRID)
+        errors.append((mean - GRID - 0.5) / sd)
+        covered.append(abs(errors[-1]) < 1.645)
+    assert abs(np.mean(errors)) < 0.7
+    assert np.mean(covered) > 0.8
+
+
+def test_two_events_close_together_do_not_make_the_rest_quiet(rng):
+    x = np.linspace(0, 1, 200).repeat(4)
+    y = rng.normal(x, 0.1)
+    y[[640, 648]] += 50
+    assert kg.GP().fit(x, y).noise_sd(GRID).min() > 0.5 * y.std()

@@ -85,7 +85,7 @@ def test_the_expected_loss_is_about_the_true_loss_under_rare_events():
         return 10.0 * (rng.random(replicates) < 0.01 + 0.1 * x)
 
     x, true, expected = np.linspace(0, 1, 1001), 0, 0
-    for seed in range(8):
+    for seed in range(20):
         ranking = kg.rank({"risky": risky, "safe": lambda x: 0.5}, SPACE, budget=400, seed=seed)
         wrong = (ranking.choose({"x": x}) == "risky") != (x < 0.4)
         true, expected = true + np.mean(wrong * abs(x - 0.4)), expected + ranking.expected_loss

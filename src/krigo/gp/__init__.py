@@ -8,6 +8,7 @@ from krigo.gp.linked_fitting import AnyPrior, fit_with_link
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
 from krigo.gp.model import Model, Start
+from krigo.gp.noise import rests_on_outliers
 from krigo.gp.posterior import Constant, Field, Posterior, Prior
 from krigo.gp.schedule import Refits, round_down
 from krigo.gp.shared import SharedPosterior, SharedPrior
@@ -45,6 +46,7 @@ __all__ = [
     "fit_shared",
     "fit_with_link",
     "log_evidence",
+    "rests_on_outliers",
     "round_down",
     "single_threaded",
 ]

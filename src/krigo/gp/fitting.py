@@ -80,10 +80,13 @@ def _allowing_for_tails(problem: Problem, prior: Prior, estimate: Floats, freedo
         return prior
     kurtosis, allowance = tails
     # Rare events that give the samples a variance of 1 move their mean by only about 1/√kurtosis.
-    guess, sd = problem.model.signal
-    model = replace(problem.model, signal=(guess * min(1, 4 / kurtosis), sd))
+    # The bulk of the samples may show more than that.
+    bulk = np.subtract(*np.quantile(problem.sites.mean, [0.75, 0.25])) / problem.spread
+    guess = problem.model.signal[0] * min(1, max(4 / kurtosis, bulk**2))
+    # Such samples say little of the signal, and its mode would fall too low under a wide prior.
+    model = replace(problem.model, signal=(guess, 1.0))
     # A normal likelihood takes a chance cluster of a few events for a feature, so it is tempered.
-    tempered = replace(problem, model=model).solve(Constant(allowance**4 * noise), prior)
+    tempered = replace(problem, model=model).solve(Constant(allowance**2.5 * noise), prior)
     return replace(tempered, noise=Constant(allowance * noise))
 
 

@@ -88,6 +88,11 @@ class Link:
         ceiling, average = -ceiling, float(sites.mean.mean())
         if not floor < average < ceiling:
             return None
+        # Where samples do not vary, they should lie on a bound. If not, it moves with the input.
+        still = sites.take((sites.scatter == 0) & (sites.size > 1))
+        apart = np.minimum(still.mean - sites.mean.min(), sites.mean.max() - still.mean)
+        if 2 * still.size @ (apart > 1e-6 * (ceiling - floor)) > still.size.sum():
+            return None
         noise = math.sqrt(sites.scatter.sum() / sites.size.sum())
         if _CROWDING * max(below, above) <= noise:
             return cls(floor, ceiling - floor, True, not (below or above))

@@ -13,7 +13,7 @@ from krigo.gp.hyperparameters import Problem
 from krigo.gp.link import Link
 from krigo.gp.linked import LinkedPrior, working_sites
 from krigo.gp.model import Model, Start
-from krigo.gp.noise import log_linear, overdispersion, residual_overdispersion
+from krigo.gp.noise import heavy_tails, log_linear, overdispersion, residual_overdispersion
 from krigo.gp.posterior import Constant, Field, Prior
 from krigo.gp.sites import Sites
 
@@ -21,7 +21,7 @@ AnyPrior = Prior | LinkedPrior
 
 _LEAST_SITES = 8
 _MARGIN = 2.0  # in log likelihood: against a link, or for it if the noise clearly fades
-_SOME_FADING, _CLEAR_FADING = 10.0, 50.0  # the loudest variance over the quietest
+_FADING = 50.0  # the loudest variance over the quietest, where it does
 _POWER_SD = 0.3  # of the prior on p
 _MOST_FREEDOM = 50.0  # of one site, since h·sᵖ is only roughly its variance
 
@@ -47,26 +47,27 @@ def fit_with_link(
         return plain
     # Noise fades towards a true bound. And with no noise at all, a mean on it has no finite η.
     noise = plain.noise(sites.x)
-    fading = np.inf if link.is_attained else noise.max() / (noise.min() + 1e-300)
-    if fading < _SOME_FADING or noise.mean() < 1e-6 * sites.spread() ** 2:
+    is_even = not np.ptp(noise) and heavy_tails(sites.sample_variance(), sites.size - 1) is None
+    if (is_even and not link.is_attained) or noise.mean() < 1e-6 * sites.spread() ** 2:
         return plain
     linked, some = _fit_behind(link, model, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
-    return linked if _is_better(linked, plain, some, fading > _CLEAR_FADING) else plain
+    fades = link.is_attained or bool(noise.max() > _FADING * noise.min())
+    return linked if _is_better(linked, plain, some, fades) else plain
 
 
-def _is_better(linked: LinkedPrior, plain: Prior, sites: Sites, is_expected: bool) -> bool:
+def _is_better(linked: LinkedPrior, plain: Prior, sites: Sites, fades: bool) -> bool:
     # A normal likelihood of skewed samples rewards variances that follow their luck. So both
     # surfaces are judged under one noise.
     noise = np.sqrt(plain.noise(sites.x)) * np.sqrt(linked.noise(sites.x))
     gain = (
         linked.condition(sites, noise).log_density() - plain.condition(sites, noise).log_density()
     )
-    if is_expected and sites.scatter.any():
+    if fades and sites.scatter.any():
         return gain > -3 * _MARGIN
     # A link that does not suit the surface passes its misfit off as noise, which shows here.
     posterior = linked.condition(sites)
     gain = min(gain, posterior.log_density() - plain.condition(sites).log_density())
-    if is_expected:
+    if fades:
         return gain > -_MARGIN
     return gain > _MARGIN * residual_overdispersion(*posterior.leave_one_out())
 

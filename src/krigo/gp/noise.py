@@ -89,7 +89,7 @@ def smooth_noise(
     if (as_normal := _smoothed(x, nonzero, capped, categorical, insist)) is None:
         return None
     kurtosis = _kurtosis(estimate / pooled, freedom)
-    if not _rests_on_outliers(x, estimate, freedom):
+    if not rests_on_outliers(x, estimate, freedom):
         # Variation that a fit leaves out looks like kurtosis, so believe the fit that shows less.
         held_out = as_normal.estimate / as_normal.cross_validate()[0]
         kurtosis = min(kurtosis, _kurtosis(held_out, freedom))
@@ -115,19 +115,26 @@ def _kurtosis(relative: Floats, freedom: Floats) -> float:
     return float(freedom @ excess / np.sum(freedom / (freedom + 1)))
 
 
-def _rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
+def rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
     """Whether most of the scatter is at sites far louder than nearly all their neighbours.
 
     Two or three such sites may lie together by chance, and would vouch for each other in a fit.
     """
+    if len(x) < _LEAST_SITES:
+        return False
     _, near = KDTree(x).query(x, _LEAST_SITES)
     is_outlier = estimate > 100 * np.sort(estimate[near], axis=1)[:, -4]
     return bool(2 * freedom @ (estimate * is_outlier) > freedom @ estimate)
 
 
 def _unseen(kurtosis: float, freedom: Floats) -> float:
-    """The share of the variance that two more large samples would add. Each has about k/Σν."""
-    return 2 * min(kurtosis / float(freedom.sum()), 1)
+    """The share of the variance that large samples not yet seen may add.
+
+    The variance rests on about Σν/k of them. Allow for two more, and for more still if they are
+    very few, as Student's law does.
+    """
+    each = min(kurtosis / float(freedom.sum()), 1)
+    return each * (2 + 10 * each)
 
 
 def _smoothed(

@@ -13,7 +13,7 @@ from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.model import Model
 from krigo.gp.noise import residual_overdispersion
-from krigo.gp.posterior import Prior, Scaled, log_density
+from krigo.gp.posterior import Field, Prior, Scaled, log_density
 from krigo.gp.shared import SharedKernel, SharedPrior, labelled, same_surface
 from krigo.gp.sites import Sites
 
@@ -33,12 +33,11 @@ def fit_shared(
     if start is not None:
         return _solve(model, apart, sites, start.kernel)
     some, kernel = _thinned(sites, 2 * MOST_FITTED_SITES), _typical([p.kernel for p in apart])
-    posteriors = [prior.condition(own) for prior, own in zip(apart, some, strict=True)]
-    to_beat = sum(posterior.log_density() for posterior in posteriors)
-    to_beat += _MARGIN * residual_overdispersion(
-        *np.hstack([p.leave_one_out() for p in posteriors])
-    )
     first = _solve(model, apart, sites, SharedKernel(kernel, kernel.scaled_by(0.1)))
+    # Its rescaled noise must not be all that it gains by.
+    to_beat = max(
+        _to_beat(apart, some, noises) for noises in (first.noises, [p.noise for p in apart])
+    )
     if (evidence := _log_evidence(first, some)) < to_beat:
         return None
     rough, smooth = FAMILIES["matern52"], FAMILIES["squared-exponential"]
@@ -47,6 +46,13 @@ def fit_shared(
     second = _solve(model, apart, sites, SharedKernel(*parts))
     evidence += SMOOTH_MARGIN if other is smooth else -SMOOTH_MARGIN
     return second if _log_evidence(second, some) > evidence else first
+
+
+def _to_beat(apart: Sequence[Prior], sites: Sequence[Sites], noises: Sequence[Field]) -> float:
+    each = zip(apart, sites, noises, strict=True)
+    posteriors = [prior.condition(own, noise(own.x)) for prior, own, noise in each]
+    margin = _MARGIN * residual_overdispersion(*np.hstack([p.leave_one_out() for p in posteriors]))
+    return margin + sum(posterior.log_density() for posterior in posteriors)
 
 
 def _solve(

@@ -18,10 +18,11 @@ class Tally:
         self.trials, self.samples = [0] * alternatives, [0] * alternatives
         self.checked = [0] * alternatives  # the samples that spot checks took
         self.failed = [0] * alternatives  # and those of trials that gave nothing
-        self.total = 0
+        self.total = self.checks = 0  # trials
 
     def add(self, trial: Observation) -> None:
         self.total += 1
+        self.checks += trial.is_check
         for alternative in trial.alternatives:
             self.trials[alternative] += 1
             self.samples[alternative] += trial.size
@@ -90,14 +91,14 @@ class SiteLog:
                 found[surface] = gp.Sites(table[:, 4:], table[:, 1], table[:, 2], table[:, 3])
         return found
 
-    def halves(self, count: int) -> list[tuple[gp.Sites, gp.Sites]]:
-        """Each surface's earlier and later trials, among the first `count` observations.
+    def halves(self) -> list[tuple[gp.Sites, gp.Sites]]:
+        """Each surface's earlier and later trials.
 
         Added results alternate between the two, since a table is often sorted by its inputs.
         """
         halves = []
-        for rows, trials in zip(self._rows, self.trials(0, count).values(), strict=True):
-            is_added = np.isin([row[0] for row in rows[: len(trials.x)]], self._added)
+        for rows, trials in zip(self._rows, self.trials(0, self._count).values(), strict=True):
+            is_added = np.isin([row[0] for row in rows], self._added)
             is_late = np.cumsum(~is_added) > np.count_nonzero(~is_added) // 2
             is_late[is_added] = np.arange(np.count_nonzero(is_added)) % 2
             halves.append((trials.take(~is_late), trials.take(is_late)))

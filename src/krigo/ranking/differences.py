@@ -9,14 +9,16 @@ Symbols
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
+from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.ranking import correlated, statistics
+from krigo.ranking.statistics import TINY
 from krigo.ranking.surfaces import Observation, Surfaces
 
 Pairs = Sequence[tuple[int, int]]
@@ -38,19 +40,24 @@ def regrets(differences: Floats, pairs: Pairs, allowed: Bools) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Differences(Surfaces):
-    """`models` has one for each pair. If it has one more, that is of the alternatives' average."""
+    """`models` has one for each pair. An answer adds one for each alternative's own level."""
 
     count: int  # of alternatives
     pairs: Pairs
     allowed: Callable[[Floats], Bools] | None = None  # (p, d) points in, (k, p) out
+    level: gp.Model | None = None  # of an alternative's own mean, which no choice depends on
 
     together: ClassVar[bool] = True
+
+    def for_answer(self) -> Self:
+        assert self.level is not None
+        return replace(self, models=[*self.models, *[self.level] * self.count])
 
     def choices(self, x: Floats) -> tuple[int, ...]:
         return tuple(np.flatnonzero(self._allowed(x[None])).tolist())
 
     def names(self, alternatives: Sequence[str]) -> Sequence[str]:
-        return [*(f"{alternatives[i]} − {alternatives[j]}" for i, j in self.pairs), "average"]
+        return [*(f"{alternatives[i]} − {alternatives[j]}" for i, j in self.pairs), *alternatives]
 
     def split(self, observation: Observation) -> Iterator[tuple[int, float | None, float]]:
         _, alternatives, _, mean, comoment, _ = observation
@@ -67,7 +74,8 @@ class Differences(Surfaces):
                 # Noise that cancels altogether leaves only rounding.
                 yield surface, mean.item(i) - mean.item(j), scatter * (scatter > 1e-13 * levels)
         if len(self.models) > len(self.pairs) and mean is not None and comoment is not None:
-            yield len(self.pairs), float(mean.mean()), max(0.0, float(comoment.mean()))
+            for alternative, i in place.items():
+                yield len(self.pairs) + alternative, mean.item(i), comoment.item(i, i)
 
     def beliefs(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         """Means above the best, and variances that are right for each difference from the best."""
@@ -100,10 +108,15 @@ class Differences(Surfaces):
         return np.asarray(gain.sum(0) / costs.sum())
 
     def levels(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        regret, u = self.beliefs(x, mean, variance)
-        # Var(μᵢ − average) = (1 − 2/k) uᵢ + Σ u/k²
-        apart = (1 - 2 / self.count) * u + u.sum(0) / self.count**2
-        return mean[-1] + self.sign * (regret - regret.mean(0)), variance[-1] + apart
+        """Each level is the others' plus the differences, weighted towards the best known."""
+        lead = self.sign * self.beliefs(x, mean, variance)[0]
+        own_mean, own_sd = mean[len(self.pairs) :], np.sqrt(variance[len(self.pairs) :] + TINY)
+        weight = (own_sd.min(0) / own_sd) ** 4
+        weight /= weight.sum(0)
+        # The errors of a level and of a difference are correlated, here taken as by a half.
+        apart = np.sqrt(self._between(variance))
+        sd = (weight * np.sqrt(own_sd**2 + own_sd * apart + apart**2)).sum(1)
+        return (weight * (own_mean - lead)).sum(0) + lead, sd**2
 
     def _between(self, variance: Floats) -> Floats:
         """v, from the surfaces' variances."""

@@ -82,7 +82,7 @@ class Engine:
 
     def conclusion(self, count: int) -> tuple[Belief, ModelCheck]:
         """The belief to report after `count` observations, and its check."""
-        return checked_belief(self.task.surfaces, self._log, count)
+        return checked_belief(self.task.surfaces.for_answer(), self.observations[:count])
 
     @cached_property
     def _refitting(self) -> Refitting:

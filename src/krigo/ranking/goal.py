@@ -207,8 +207,8 @@ class Rank:
                 f"link={shared.link!r}"
             )
         pairs = list(combinations(range(len(models)), 2))
-        level = _LEARNED.encoded(space)
-        return Differences([shared.encoded(space)] * len(pairs) + [level], sign, len(models), pairs)
+        of_pairs, level = [shared.encoded(space)] * len(pairs), _LEARNED.encoded(space)
+        return Differences(of_pairs, sign, len(models), pairs, level=level)
 
     def _pace(self, space: Space, budget: int | None, costs: Floats) -> Pace:
         k = len(costs)

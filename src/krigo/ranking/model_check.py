@@ -12,17 +12,19 @@ Symbols
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR, NINETY
 from krigo.ranking.belief import Belief
 from krigo.ranking.books import SiteLog
-from krigo.ranking.surfaces import Surfaces
+from krigo.ranking.surfaces import Observation, Surfaces
 
 _FEWEST_TRIALS = 20
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
@@ -71,12 +73,17 @@ class ModelCheck:
         return f"Model check: {self.verdict}. {self.meaning}"
 
 
-def checked_belief(surfaces: Surfaces, log: SiteLog, count: int) -> tuple[Belief, ModelCheck]:
-    """A fresh fit to the first `count` observations, widened as far as its check calls for."""
+def checked_belief(
+    surfaces: Surfaces, observations: Sequence[Observation]
+) -> tuple[Belief, ModelCheck]:
+    """A fresh fit to the observations, widened as far as its check calls for."""
+    log, count = SiteLog(surfaces), len(observations)
+    for observation in observations:
+        log.add(observation)
     sites = log.sites(count)
     fit = surfaces.fit(sites, None)
     final = surfaces.condition(fit, sites)
-    halves, fewest = log.halves(count), int(min(own.size.sum() for own in sites))
+    halves, fewest = log.halves(), int(min(own.size.sum() for own in sites))
     if count < _FEWEST_TRIALS or not all(len(half.x) for both in halves for half in both):
         return final, ModelCheck("not possible", fewest)
     early = [own.merged() for own, _ in halves]
@@ -102,10 +109,12 @@ class _Errors(NamedTuple):
     z: Floats  # each r in its own sds
     factor: float  # the likeliest λ
     evidence: float  # its log likelihood, over that of 1
+    pattern: float  # the correlation of neighbours' remaining errors, in its standard errors
 
     def is_too_large(self, surfaces: int) -> bool:
         many_are_far = np.count_nonzero(np.abs(self.z) > FAR) > 2 + 0.03 * len(self.z)
-        return bool(many_are_far or self.evidence > _MARGIN + math.log(surfaces))
+        is_unlikely = max(self.evidence, self.pattern**2 / 3) > _MARGIN + math.log(surfaces)
+        return bool(many_are_far or is_unlikely)
 
 
 def _errors(before: Belief, final: Belief, surface: int, sites: gp.Sites) -> _Errors:
@@ -118,7 +127,18 @@ def _errors(before: Belief, final: Belief, surface: int, sites: gp.Sites) -> _Er
     z = residual / np.sqrt(variance + np.maximum(noise, sites.sample_variance() / sites.size))
     sd = np.sqrt(noise)
     e, vectors = np.linalg.eigh(covariance / sd / sd[:, None])
-    u = (residual / sd) @ vectors[:, e > _LEAST_SIGNAL]
-    spread = 1 + _FACTORS[:, None] * e[e > _LEAST_SIGNAL]
+    e, vectors = e[e > _LEAST_SIGNAL], vectors[:, e > _LEAST_SIGNAL]
+    u, spread = (residual / sd) @ vectors, 1 + _FACTORS[:, None] * e
     likelihood = -0.5 * (np.log(spread) + (_TAILS + 1) * np.log1p(u * u / spread / _TAILS)).sum(1)
-    return _Errors(z, float(_FACTORS[likelihood.argmax()]), float(likelihood.max() - likelihood[0]))
+    factor, evidence = float(_FACTORS[likelihood.argmax()]), float(likelihood.max() - likelihood[0])
+    # A model too stiff to follow a feature takes it for noise, but neighbours then err alike.
+    rest = residual / sd - vectors @ u
+    if len(rest) < _FEWEST_TRIALS or not rest.any():
+        return _Errors(z, factor, evidence, 0.0)
+    _, near = KDTree(sites.x).query(sites.x, 2)
+    common = rest[near].prod(1)
+    # Many pairs count twice, being each other's nearest.
+    pattern = max(float(common.mean() / np.mean(rest**2)), 0) * math.sqrt(len(rest) / 2)
+    if pattern > FAR:
+        factor = max(factor, float(common @ noise / (variance.sum() + 1e-300)))
+    return _Errors(z, factor, evidence, pattern)

@@ -129,7 +129,7 @@ class Ranking:
 
     def leave_one_out(self) -> pd.DataFrame:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
-        frames, names = [], self._task.surfaces.names(self.alternatives)
+        frames, names = [], self._belief.surfaces.names(self.alternatives)
         for name, (x, residual, variance) in zip(names, self._belief.leave_one_out(), strict=True):
             columns: dict[str, Any] = self.space.decode(x) | {"alternative": name}
             frames.append(with_columns(columns, [("residual", residual), ("sd", variance**0.5)]))

@@ -25,27 +25,23 @@ class Sharing(Surfaces):
 
     def fit(self, sites: list[gp.Sites], earlier: Fit | None, afresh: Collection[int] = ()) -> Fit:
         fit = super().fit(sites, earlier, afresh)
+        fit = fit._replace(priors=self._lend_noise(fit.priors, sites))
         priors = [p for p in fit.priors if isinstance(p, gp.Prior) and not p.kernel.is_rough]
-        # A common part would not add up behind a link, and would pass one's jump on to the rest.
-        if len(priors) < len(sites):
-            return fit
-        priors = self._lend_noise(priors, sites)
         # Like the kernel's family, the choice is made afresh only when a fit is.
         is_open = earlier is None or bool(afresh)
         shared = None if earlier is None or is_open else earlier.shared
-        fits = (
-            all(own.spread() for own in sites) and sum(len(own.x) for own in sites) <= _MOST_SITES
-        )
-        if fits and (is_open or shared):
-            return Fit([*priors], fit.samples, gp.fit_shared(self.models[0], priors, sites, shared))
-        return Fit([*priors], fit.samples)
+        # A common part would not add up behind a link, and would pass one's jump on to the rest.
+        are_alike = len(priors) == len(sites) and all(own.spread() for own in sites)
+        if are_alike and (is_open or shared) and sum(len(own.x) for own in sites) <= _MOST_SITES:
+            return fit._replace(shared=gp.fit_shared(self.models[0], priors, sites, shared))
+        return fit
 
     def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
         if fit.shared is None:
             return super().condition(fit, sites)
         return SharedBelief(self, fit.shared.condition(sites))
 
-    def _lend_noise(self, priors: list[gp.Prior], sites: list[gp.Sites]) -> list[gp.Prior]:
+    def _lend_noise(self, priors: list[gp.AnyPrior], sites: list[gp.Sites]) -> list[gp.AnyPrior]:
         """If the noise of the most sampled alternative varies, so may that of those with few."""
         samples = [own.size.sum() for own in sites]
         lender = priors[int(np.argmax(samples))]
@@ -53,7 +49,10 @@ class Sharing(Surfaces):
             return priors
         return [
             gp.borrow_noise(self.models[0], prior, own, lender.noise)
-            if count < _FEW_SAMPLES and prior is not lender and own.spread()
+            if isinstance(prior, gp.Prior)
+            and prior is not lender
+            and count < _FEW_SAMPLES
+            and own.spread()
             else prior
             for prior, own, count in zip(priors, sites, samples, strict=True)
         ]

@@ -17,11 +17,14 @@ from krigo.ranking.surfaces import Observation
 from krigo.ranking.task import Snapshot, Stream, Task
 
 _SHARE = 0.08  # of the cost after the initial design
+_EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
 _POINTS = 256
 _OUTSIDER_DENSITY = 0.5  # of checks on a third choice or worse, relative to the first two
-_SETTLED = 3.0  # sds: with such a lead everywhere, the rule has nothing to gain
+_SETTLED = 3.0  # sds of a lead
+_LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
+_AMPLE_CHECKS = 40  # for each alternative
 _OUTLIER = 4.0  # sds
-_MOST_REPEATS = 3  # at each mark
+_MOST_OUTLIERS = 3  # at each mark
 _CONFIRMING_TRIALS = 40  # over which the least samples for a tolerance are spread
 
 
@@ -46,17 +49,25 @@ class SpotChecks:
         if (done := sum(trial.is_check for trial in since)) < len(self._outliers):
             x, alternative = self._outliers[done]
             return Observation(x, (alternative,), max(size, 1 + is_free), origin="check")
+        # Smaller trials than the rule's, so that a larger budget also checks more points.
+        small = max(1, round(size**0.85 / 2)) if is_free else size
         if not task.surfaces.together and (neglected := tally.neglected(task.costs)):
             return self._farthest(neglected, since, size)
-        if self._is_settled and tally.total % 4:
+        # Events may be far commoner away from where the rule has looked.
+        if eventful := [
+            i for i in self._with_few_events if tally.checked[i] < _EVENT_SHARE * tally.samples[i]
+        ]:
+            return self._farthest(eventful, since, size)
+        # With little in doubt, a feature not yet seen is a greater risk than a boundary's place.
+        is_sparse = tally.checks < _AMPLE_CHECKS * len(task.costs)
+        if self._in_doubt == 0 and tally.total % 4:
             return self._farthest(everyone, since, size)
+        if self._in_doubt < _LITTLE_DOUBT and is_sparse and not tally.total % 3:
+            return self._farthest(everyone, since, small)
         initial = task.pace.initial_sites * task.pace.initial_replicates
         spent = np.dot(task.costs, tally.samples) - initial * sum(task.costs)
         if np.dot(task.costs, tally.checked) < _SHARE * spent:
-            # Smaller trials than the rule's, so that a larger budget also checks more points.
-            return self._farthest(
-                everyone, since, max(1, round(size**0.85 / 2)) if is_free else size
-            )
+            return self._farthest(everyone, since, small)
         return None
 
     def _farthest(
@@ -94,21 +105,36 @@ class SpotChecks:
         return np.asarray(density ** (1 / task.domain.dimension) * chance)
 
     @cached_property
-    def _is_settled(self) -> bool:
-        return bool(self.snapshot.survey.margin().min() > _SETTLED)
+    def _in_doubt(self) -> float:
+        survey = self.snapshot.survey
+        return float(survey.weight @ (survey.margin() < _SETTLED))
+
+    @cached_property
+    def _with_few_events(self) -> list[int]:
+        replicated = (own.take(own.size > 1) for own in self.sites)
+        few = [
+            gp.rests_on_outliers(own.x, own.sample_variance(), own.size - 1) for own in replicated
+        ]
+        if self.task.surfaces.together:
+            return [0] if all(few) else []
+        return np.flatnonzero(few).tolist()
 
     @cached_property
     def _outliers(self) -> list[tuple[Floats, int]]:
-        """Single samples far from their neighbours. Only a repeat can tell a feature from noise."""
+        """Where to follow up the sites that lie farthest from their neighbours' prediction."""
         belief, found = self.snapshot.belief, []
-        if not any((own.size == 1).any() for own in self.sites):
-            return []
         for surface, (x, residual, variance) in enumerate(belief.leave_one_out()):
-            # The fit may have put such a sample down to a loud stretch, so take typical noise.
+            # The fit may have put such a site down to a loud stretch, so take typical noise.
             own, noise = self.sites[surface], belief.noise(surface, x)
-            typical = np.minimum(noise, np.median(noise))
-            square = residual**2 / ((variance - noise).clip(0) + typical + 1e-300)
-            for site in np.flatnonzero((own.size == 1) & (square > _OUTLIER**2)).tolist():
-                found.append((square[site], x[site], 0 if self.task.surfaces.together else surface))
+            typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())
+            square = residual**2 / (
+                (variance - noise / own.size).clip(0) + typical / own.size + 1e-300
+            )
+            for site in np.flatnonzero(square > _OUTLIER**2).tolist():
+                # A repeat tells a feature from noise, and a neighbour then shows its shape.
+                point = (
+                    x[site] if own.size[site] == 1 else self._x[cdist(x[[site]], self._x).argmin()]
+                )
+                found.append((square[site], point, 0 if self.task.surfaces.together else surface))
         found.sort(key=lambda outlier: -outlier[0])
-        return [(x, alternative) for _, x, alternative in found[:_MOST_REPEATS]]
+        return [(x, alternative) for _, x, alternative in found[:_MOST_OUTLIERS]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +43,10 @@ class Surfaces:
     sign: float  # −1 if the highest mean wins
 
     together: ClassVar[bool] = False  # whether a trial runs all the alternatives at its site
+
+    def for_answer(self) -> Self:
+        """With any further surfaces that a result needs, and the rule does not."""
+        return self
 
     def choices(self, x: Floats) -> tuple[int, ...]:
         """The alternatives that can be sampled at a point."""
