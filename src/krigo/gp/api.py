@@ -91,6 +91,7 @@ class GP:
             mean if isinstance(mean, str) else _field(mean, space, "the GP's mean", 1),
             sd if isinstance(sd, str) else _field(sd, space, "the GP's noise_sd", 2),
             self.link if self._allows_link() else "identity",
+            skewed=True,
         )
 
     def _allows_link(self) -> bool:

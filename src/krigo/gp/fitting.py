@@ -76,7 +76,8 @@ def _allowing_for_tails(problem: Problem, prior: Prior, estimate: Floats, freedo
     """A fit under constant noise, made again if that noise has heavy tails."""
     noise = prior.noise(problem.sites.x[:1]).item()
     # Slight noise with heavy tails is more likely the misfit at a kink.
-    if noise < 0.25 * problem.spread**2 or (tails := heavy_tails(estimate, freedom)) is None:
+    is_slight = noise < 0.25 * problem.spread**2
+    if is_slight or not problem.model.skewed or (tails := heavy_tails(estimate, freedom)) is None:
         return prior
     kurtosis, allowance = tails
     # Rare events that give the samples a variance of 1 move their mean by only about 1/√kurtosis.
@@ -135,7 +136,14 @@ def log_evidence(posterior: Posterior, sites: Sites) -> float:
 def varying_noise(model: Model, x: Floats, estimate: Floats, freedom: Floats) -> SmoothNoise | None:
     keep = slice(None, None, 1 + len(x) // (3 * MOST_FITTED_SITES))
     insist = model.noise == "varying"
-    return smooth_noise(x[keep], estimate[keep], freedom[keep], model.categorical, insist=insist)
+    return smooth_noise(
+        x[keep],
+        estimate[keep],
+        freedom[keep],
+        model.categorical,
+        insist=insist,
+        skewed=model.skewed,
+    )
 
 
 def residual_variances(posterior: Posterior, sites: Sites, noise: Floats) -> tuple[Floats, Floats]:

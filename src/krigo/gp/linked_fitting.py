@@ -59,9 +59,8 @@ def _is_better(linked: LinkedPrior, plain: Prior, sites: Sites, fades: bool) -> 
     # A normal likelihood of skewed samples rewards variances that follow their luck. So both
     # surfaces are judged under one noise.
     noise = np.sqrt(plain.noise(sites.x)) * np.sqrt(linked.noise(sites.x))
-    gain = (
-        linked.condition(sites, noise).log_density() - plain.condition(sites, noise).log_density()
-    )
+    gain = linked.condition(sites, noise).log_density()
+    gain -= plain.condition(sites, noise).log_density()
     if fades and sites.scatter.any():
         return gain > -3 * _MARGIN
     # A link that does not suit the surface passes its misfit off as noise, which shows here.
@@ -139,9 +138,8 @@ def _power(link: Link, slope: Floats, estimate: Floats, freedom: Floats) -> floa
     guess = 1.0 if link.is_attained else 1.7
     log_slope = np.log(slope) - np.average(np.log(slope), weights=freedom)
     columns, ratio = np.column_stack([np.ones(len(slope)), log_slope]), estimate / slope**guess
-    _, (_, rise) = log_linear(
-        columns, ratio / np.average(ratio, weights=freedom), freedom, _POWER_SD
-    )
+    ratio /= np.average(ratio, weights=freedom)
+    _, (_, rise) = log_linear(columns, ratio, freedom, _POWER_SD)
     return float(np.clip(guess + rise, 0, 2))
 
 

@@ -26,6 +26,7 @@ class Model:
     trend: Field | Literal["constant", "linear", "quadratic"] = "constant"
     noise: Field | Literal["auto", "constant", "varying"] = "auto"
     link: str = "identity"  # or "log", "logit" or "auto"; only `fit_with_link` heeds it
+    skewed: bool = False  # whether learned noise is to allow for heavy tails
     # The prior's guesses of two variances, relative to that of the samples.
     typical_noise: float = 1e-2
     signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm

@@ -75,7 +75,7 @@ class SmoothNoise:
 
 
 def smooth_noise(
-    x: Floats, estimate: Floats, freedom: Floats, categorical: Bools, *, insist: bool
+    x: Floats, estimate: Floats, freedom: Floats, categorical: Bools, *, insist: bool, skewed: bool
 ) -> SmoothNoise | None:
     """The smoother that cross-validates best, or None if constant noise does about as well."""
     informative = freedom > 0
@@ -86,8 +86,9 @@ def smooth_noise(
     # A variance of zero is no certainty: a rare event may be a sample or two away.
     nonzero = np.where(estimate > 0, estimate, 2 * pooled / (freedom + 1))
     capped = freedom / (1 + freedom / _MOST_FREEDOM)
-    if (as_normal := _smoothed(x, nonzero, capped, categorical, insist)) is None:
-        return None
+    as_normal = _smoothed(x, nonzero, capped, categorical, insist)
+    if as_normal is None or not skewed:
+        return as_normal
     kurtosis = _kurtosis(estimate / pooled, freedom)
     if not rests_on_outliers(x, estimate, freedom):
         # Variation that a fit leaves out looks like kurtosis, so believe the fit that shows less.

@@ -161,9 +161,8 @@ class Engine:
         assert self.first is not None
         task, rng = self.task, self.task.rng(Stream.PLAN)
         size = task.pace.least_replicates
-        each = zip(
-            self._refitting.at(self.first)[0].priors, self._log.sites(self.first), strict=True
-        )
+        fit, _ = self._refitting.at(self.first)
+        each = zip(fit.priors, self._log.sites(self.first), strict=True)
         noise = np.array([prior.noise(sites.x).mean() for prior, sites in each])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
         taken = task.pace.initial_sites * task.pace.initial_replicates

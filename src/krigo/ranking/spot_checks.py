@@ -54,9 +54,8 @@ class SpotChecks:
         if not task.surfaces.together and (neglected := tally.neglected(task.costs)):
             return self._farthest(neglected, since, size)
         # Events may be far commoner away from where the rule has looked.
-        if eventful := [
-            i for i in self._with_few_events if tally.checked[i] < _EVENT_SHARE * tally.samples[i]
-        ]:
+        few = self._with_few_events
+        if eventful := [i for i in few if tally.checked[i] < _EVENT_SHARE * tally.samples[i]]:
             return self._farthest(eventful, since, size)
         # With little in doubt, a feature not yet seen is a greater risk than a boundary's place.
         is_sparse = tally.checks < _AMPLE_CHECKS * len(task.costs)
@@ -127,14 +126,12 @@ class SpotChecks:
             # The fit may have put such a site down to a loud stretch, so take typical noise.
             own, noise = self.sites[surface], belief.noise(surface, x)
             typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())
-            square = residual**2 / (
-                (variance - noise / own.size).clip(0) + typical / own.size + 1e-300
-            )
+            doubt = (variance - noise / own.size).clip(0)
+            square = residual**2 / (doubt + typical / own.size + 1e-300)
             for site in np.flatnonzero(square > _OUTLIER**2).tolist():
                 # A repeat tells a feature from noise, and a neighbour then shows its shape.
-                point = (
-                    x[site] if own.size[site] == 1 else self._x[cdist(x[[site]], self._x).argmin()]
-                )
+                beside = self._x[cdist(x[[site]], self._x).argmin()]
+                point = x[site] if own.size[site] == 1 else beside
                 found.append((square[site], point, 0 if self.task.surfaces.together else surface))
         found.sort(key=lambda outlier: -outlier[0])
         return [(x, alternative) for _, x, alternative in found[:_MOST_OUTLIERS]]
