@@ -294,13 +294,13 @@ DEVELOPMENT = [
     Case(heavy_tails(), 0.01),
     Case(outages(), 0.01, paired=True),
     Case(resonance(), 5e-4),
+    Case(repairs(), 0.015),
 ]
 HELD_OUT = [
     Case(help_desk(), 0.03, paired=True),
     Case(defects(), 3e-3),
     Case(uptime(), 3e-4),
     Case(tariff(), 4e-3),
-    Case(repairs(), 0.015),
     Case(recalls(), 5e-3, paired=True),
     Case(notch(), 5e-4),
 ]

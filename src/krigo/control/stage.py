@@ -170,7 +170,7 @@ def fit_value(course: Course, own: States, effort: Effort, sample: Sampler) -> M
     totals = sample(course, own.t, own.states[rows], None, counts, _VALUE_KEY)
     sites = gp.Sites.from_samples(np.repeat(own.points.x[rows], replicates, axis=0), totals)
     model = gp.Model(own.scale.labelled)
-    return own.compiled([gp.fit(model, sites).condition(sites)])
+    return own.compiled([gp.condition(model, gp.fit(model, sites), sites)])
 
 
 def _varying(states: Floats) -> int:

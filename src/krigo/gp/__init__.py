@@ -1,7 +1,7 @@
 """Gaussian-process regression on site summaries."""
 
 from krigo.gp.api import GP, FittedGP, field_of
-from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, fit, log_evidence
+from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, fit, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.linked import LinkedPosterior, LinkedPrior
 from krigo.gp.linked_fitting import AnyPrior, fit_with_link
@@ -41,6 +41,7 @@ __all__ = [
     "Start",
     "View",
     "borrow_noise",
+    "condition",
     "field_of",
     "fit",
     "fit_shared",

@@ -8,7 +8,7 @@ from krigo.arrays import Floats
 from krigo.gp.hyperparameters import Problem
 from krigo.gp.kernel import ROUGH
 from krigo.gp.model import Model, Start
-from krigo.gp.noise import SmoothNoise, heavy_tails, smooth_noise
+from krigo.gp.noise import SmoothNoise, heavy_tails, reconciled, smooth_noise
 from krigo.gp.posterior import Constant, Field, Posterior, Prior
 from krigo.gp.sites import Sites
 
@@ -102,7 +102,12 @@ def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: fl
         replace(model, family="squared-exponential", noise=first.noise), sites, start=first
     )
     before, after = (prior.condition(some).log_density() for prior in (first, smooth))
-    best, evidence = (smooth, after) if after > before + SMOOTH_MARGIN else (first, before)
+    wins = after > before + SMOOTH_MARGIN
+    if wins and smooth.kernel.variance < first.kernel.variance:
+        # Heavy tails hide a signal, and a fit that has lost it is sure of a flat surface.
+        estimates = residual_variances(first.condition(some), some, first.noise(some.x))
+        wins = heavy_tails(*estimates) is None
+    best, evidence = (smooth, after) if wins else (first, before)
     # A jump shows as a dislike of smoothness, or as a length scale that has collapsed.
     if after < before - _ROUGH_MARGIN or first.kernel.metric.lengthscale.min() < 0.1:
         # Single samples at a jump pass for a loud stretch, so their noise is learned again.
@@ -124,6 +129,13 @@ def borrow_noise(model: Model, prior: Prior, sites: Sites, noise: Field) -> Prio
     before, after = (log_evidence(each.condition(sites), sites) for each in (prior, borrowed))
     # The margin allows for a noise that was fitted to these very samples.
     return borrowed if after > before - 4 else prior
+
+
+def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
+    """The posterior under a fitted prior."""
+    if model.noise in ("auto", "varying") and not model.skewed:
+        return prior.condition(sites, reconciled(prior.noise(sites.x), sites))
+    return prior.condition(sites)
 
 
 def log_evidence(posterior: Posterior, sites: Sites) -> float:

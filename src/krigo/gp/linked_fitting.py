@@ -145,7 +145,8 @@ def _power(link: Link, slope: Floats, estimate: Floats, freedom: Floats) -> floa
 
 def _dispersion(model: Model, x: Floats, ratio: Floats, freedom: Floats) -> Field:
     """h, from estimates of it."""
-    # An event is worth two degrees of freedom. Allow for two that have not been seen.
-    ratio = ratio + np.average(ratio, weights=freedom) * min(4 / freedom.sum(), 2)
+    # An event is worth two degrees of freedom. Allow for two unseen ones along each input, since
+    # the hyperparameters fit some of the luck along each.
+    ratio = ratio + np.average(ratio, weights=freedom) * min(4 * x.shape[1] / freedom.sum(), 2)
     varying = varying_noise(model, x, ratio, freedom)
     return varying or Constant(float(np.average(ratio, weights=freedom)))

@@ -22,6 +22,7 @@ from krigo.arrays import Bools, Floats
 from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES
 from krigo.gp.metric import Derivatives, Metric
+from krigo.gp.sites import Sites
 
 _WEIGHTS = FAMILIES["squared-exponential"]
 _LEAST_SITES = 8
@@ -228,3 +229,15 @@ def overdispersion(relative: Floats, freedom: Floats) -> float:
 def residual_overdispersion(residual: Floats, variance: Floats) -> float:
     """By how much heavy tails exaggerate a difference of normal log likelihoods."""
     return overdispersion(residual**2 / variance, np.ones(len(residual)))
+
+
+def reconciled(smooth: Floats, sites: Sites) -> Floats:
+    """The noise at each site: `smooth`, unless the site's own replicates rule that out.
+
+    The band is wide, but it takes the noise for normal: a site without a rare event would pass
+    for a quiet one.
+    """
+    freedom = np.maximum(sites.size - 1, 1)
+    leeway = np.exp(8 / np.sqrt(freedom))
+    upper = (sites.scatter + 10 * smooth) / freedom * leeway
+    return np.clip(smooth, sites.scatter / freedom / leeway, upper)

@@ -90,7 +90,7 @@ class Surface:
 
     @cached_property
     def posterior(self) -> gp.Posterior:
-        return self.fit.prior.condition(self.sites)
+        return gp.condition(self.fit.model, self.fit.prior, self.sites)
 
     @cached_property
     def exact(self) -> bool | None:

@@ -30,7 +30,7 @@ class RoundEngine(Engine):
         sites = self._log.sites(len(self.observations))
         fitted = self.task.surfaces.fit_from(self._starts, sites).priors
         self._starts = priors = [prior for prior in fitted if isinstance(prior, gp.Prior)]
-        return [prior.condition(own) for prior, own in zip(priors, sites, strict=True)]
+        return list(map(gp.condition, self.task.surfaces.models, priors, sites))
 
     def _without_model(self, tally: Tally, at_random: bool) -> None:
         return None
