@@ -77,7 +77,9 @@ class Engine:
         if mark not in self._snapshots:
             # The last two are kept: a tolerance must be met at both.
             self._snapshots = dict(list(self._snapshots.items())[-1:])
-            self._snapshots[mark] = Snapshot(self.task, self.belief(mark), mark)
+            self._snapshots[mark] = Snapshot(
+                self.task, self.belief(mark), mark, self._log.sites(mark)
+            )
         return self._snapshots[mark]
 
     def conclusion(self, count: int) -> tuple[Belief, ModelCheck]:
@@ -110,7 +112,7 @@ class Engine:
         mark = self.mark(len(self.observations))
         if self._checks is None or self._checks.snapshot.mark != mark:
             snapshot, past = self.snapshot(mark), self.observations[:mark]
-            self._checks = SpotChecks(self.task, snapshot, past, self._log.sites(mark))
+            self._checks = SpotChecks(self.task, snapshot, past)
         return self._checks.next(tally, [*self.observations[mark:], *unfinished])
 
     def _without_model(self, tally: Tally, at_random: bool) -> Observation | None:

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking.books import Tally
 from krigo.ranking.surfaces import Observation
@@ -35,14 +34,14 @@ class SpotChecks:
     task: Task
     snapshot: Snapshot
     past: Sequence[Observation]  # up to the mark
-    sites: Sequence[gp.Sites]  # of each surface, from those
 
     def next(self, tally: Tally, since: Sequence[Observation]) -> Observation | None:
         """The check that is due, if any is, after the trials since the mark."""
         task, size = self.task, self.task.pace.replicates(sum(tally.samples))
         everyone, is_free = range(len(task.costs)), bool(task.pace.growth)
-        if self.snapshot.is_near_tolerance and (short := tally.short_of(task.least_samples)):
-            ample = max(task.least_samples) // _CONFIRMING_TRIALS
+        least = self.snapshot.least_samples
+        if self.snapshot.is_near_tolerance and (short := tally.short_of(least)):
+            ample = max(least) // _CONFIRMING_TRIALS
             return self._farthest(short, since, max(size, ample) if is_free else size)
         if not task.checks_itself:
             return None
@@ -54,7 +53,7 @@ class SpotChecks:
         if not task.surfaces.together and (neglected := tally.neglected(task.costs)):
             return self._farthest(neglected, since, size)
         # Events may be far commoner away from where the rule has looked.
-        few = self._with_few_events
+        few = self.snapshot.with_few_events
         if eventful := [i for i in few if tally.checked[i] < _EVENT_SHARE * tally.samples[i]]:
             return self._farthest(eventful, since, size)
         # With little in doubt, a feature not yet seen is a greater risk than a boundary's place.
@@ -109,22 +108,12 @@ class SpotChecks:
         return float(survey.weight @ (survey.margin() < _SETTLED))
 
     @cached_property
-    def _with_few_events(self) -> list[int]:
-        replicated = (own.take(own.size > 1) for own in self.sites)
-        few = [
-            gp.rests_on_outliers(own.x, own.sample_variance(), own.size - 1) for own in replicated
-        ]
-        if self.task.surfaces.together:
-            return [0] if all(few) else []
-        return np.flatnonzero(few).tolist()
-
-    @cached_property
     def _outliers(self) -> list[tuple[Floats, int]]:
         """Where to follow up the sites that lie farthest from their neighbours' prediction."""
         belief, found = self.snapshot.belief, []
         for surface, (x, residual, variance) in enumerate(belief.leave_one_out()):
             # The fit may have put such a site down to a loud stretch, so take typical noise.
-            own, noise = self.sites[surface], belief.noise(surface, x)
+            own, noise = self.snapshot.sites[surface], belief.noise(surface, x)
             typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())
             doubt = (variance - noise / own.size).clip(0)
             square = residual**2 / (doubt + typical / own.size + 1e-300)

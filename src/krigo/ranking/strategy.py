@@ -62,7 +62,7 @@ def _is_confirmed(tolerance: float, engine: Engine, mark: int) -> bool:
     tally = Tally(len(task.costs))
     for observation in engine.observations[:before]:
         tally.observe(observation)
-    if tally.short_of(task.least_samples):
+    if tally.short_of(engine.snapshot(before).least_samples):
         return False
     # The rough figures only screen; the one that the result will report decides.
     if not all(engine.snapshot(each).is_near_tolerance for each in (before, mark)):

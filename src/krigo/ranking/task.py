@@ -1,6 +1,7 @@
 """What is fixed about a ranking, and how its rule scores candidates under a belief."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from krigo import gp
 from krigo.arrays import Floats
 from krigo.ranking.belief import Belief
 from krigo.ranking.domain import Domain
@@ -83,6 +85,7 @@ class Snapshot:
     task: Task
     belief: Belief
     mark: int
+    sites: Sequence[gp.Sites] = ()  # of each surface
 
     @cached_property
     def survey(self) -> Quadrature:
@@ -95,6 +98,22 @@ class Snapshot:
     def is_near_tolerance(self) -> bool:
         tolerance = self.task.tolerance
         return tolerance is not None and self.survey.expected_loss() < 1.2 * tolerance
+
+    @cached_property
+    def with_few_events(self) -> list[int]:
+        """The alternatives whose noise is known only from a few large samples."""
+        replicated = (own.take(own.size > 1) for own in self.sites)
+        few = [gp.rests_on_outliers(s.x, s.sample_variance(), s.size - 1) for s in replicated]
+        if self.task.surfaces.together:
+            return [0] if all(few) else []
+        return np.flatnonzero(few).tolist()
+
+    @cached_property
+    def least_samples(self) -> list[int]:
+        """Of each alternative, before the tolerance can be met. A few events may be a lucky few."""
+        # With a fixed number of replicates, more would pass the limit on sites.
+        few = self.with_few_events if self.task.pace.growth else []
+        return [least * (4 if i in few else 1) for i, least in enumerate(self.task.least_samples)]
 
     def draw(self) -> Draw:
         """The rule's candidates."""
