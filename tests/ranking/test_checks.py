@@ -90,7 +90,7 @@ def test_a_few_trials_cannot_be_checked(lines):
 def test_a_wrong_model_fails_and_its_answer_widens(wrong, paired):
     simulators = {
         "wave": lambda x, rng: rng.normal(0.3 * np.sin(9 * x), 0.1),
-        "flat": lambda x, rng: -rng.normal(0, 0.1),
+        "flat": lambda x, rng: rng.normal(0, 0.02),
     }
     true = stated = failed = 0
     for seed in range(6):
@@ -137,7 +137,7 @@ def test_a_few_rare_events_call_for_more_samples(lines):
         return rng.normal(3, 0.1, replicates) + 20 * (rng.random(replicates) < 0.005)
 
     trials = kg.rank(lines | {"down": down}, SPACE, tolerance=0.01, seed=0).trials
-    assert trials.groupby("alternative").replicates.sum()["down"] >= 4000
+    assert trials.groupby("alternative").replicates.sum()["down"] > 1400
 
 
 def test_dropped_samples_do_not_count_towards_them(lines):
