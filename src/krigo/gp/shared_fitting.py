@@ -11,6 +11,7 @@ from krigo.gp.fitting import MOST_FITTED_SITES, SMOOTH_MARGIN
 from krigo.gp.hyperparameters import RESCALING, Hyperprior, mode, parameters_of
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
+from krigo.gp.linked_fitting import AnyPrior
 from krigo.gp.model import Model
 from krigo.gp.noise import residual_overdispersion
 from krigo.gp.posterior import Field, Prior, Scaled, log_density
@@ -22,7 +23,7 @@ _MARGIN = 3.0  # in log likelihood: on less, sharing gains too little to repay i
 
 def fit_shared(
     model: Model,
-    apart: Sequence[Prior],
+    apart: Sequence[AnyPrior],
     sites: Sequence[Sites],
     start: SharedPrior | None = None,
 ) -> SharedPrior | None:
@@ -32,7 +33,8 @@ def fit_shared(
     """
     if start is not None:
         return _solve(model, apart, sites, start.kernel)
-    some, kernel = _thinned(sites, 2 * MOST_FITTED_SITES), _typical([p.kernel for p in apart])
+    some = _thinned(sites, 2 * MOST_FITTED_SITES)
+    kernel = _typical([prior.kernel for prior in apart if isinstance(prior, Prior)])
     first = _solve(model, apart, sites, SharedKernel(kernel, kernel.scaled_by(0.1)))
     # Its rescaled noise must not be all that it gains by.
     to_beat = max(
@@ -48,7 +50,7 @@ def fit_shared(
     return second if _log_evidence(second, some) > evidence else first
 
 
-def _to_beat(apart: Sequence[Prior], sites: Sequence[Sites], noises: Sequence[Field]) -> float:
+def _to_beat(apart: Sequence[AnyPrior], sites: Sequence[Sites], noises: Sequence[Field]) -> float:
     each = zip(apart, sites, noises, strict=True)
     posteriors = [prior.condition(own, noise(own.x)) for prior, own, noise in each]
     margin = _MARGIN * residual_overdispersion(*np.hstack([p.leave_one_out() for p in posteriors]))
@@ -56,7 +58,7 @@ def _to_beat(apart: Sequence[Prior], sites: Sequence[Sites], noises: Sequence[Fi
 
 
 def _solve(
-    model: Model, apart: Sequence[Prior], sites: Sequence[Sites], start: SharedKernel
+    model: Model, apart: Sequence[AnyPrior], sites: Sequence[Sites], start: SharedKernel
 ) -> SharedPrior:
     everything, some = reduce(Sites.joined, sites), _thinned(sites, MOST_FITTED_SITES)
     trend, unit = float(np.median(everything.mean)), everything.spread() ** 2

@@ -26,14 +26,12 @@ class Sharing(Surfaces):
     def fit(self, sites: list[gp.Sites], earlier: Fit | None, afresh: Collection[int] = ()) -> Fit:
         fit = super().fit(sites, earlier, afresh)
         fit = fit._replace(priors=self._lend_noise(fit.priors, sites))
-        priors = [p for p in fit.priors if isinstance(p, gp.Prior) and not p.kernel.is_rough]
         # Like the kernel's family, the choice is made afresh only when a fit is.
         is_open = earlier is None or bool(afresh)
         shared = None if earlier is None or is_open else earlier.shared
-        # A common part would not add up behind a link, and would pass one's jump on to the rest.
-        are_alike = len(priors) == len(sites) and all(own.spread() for own in sites)
+        are_alike = _may_share(fit.priors) and all(own.spread() for own in sites)
         if are_alike and (is_open or shared) and sum(len(own.x) for own in sites) <= _MOST_SITES:
-            return fit._replace(shared=gp.fit_shared(self.models[0], priors, sites, shared))
+            return fit._replace(shared=gp.fit_shared(self.models[0], fit.priors, sites, shared))
         return fit
 
     def condition(self, fit: Fit, sites: list[gp.Sites]) -> Belief:
@@ -56,6 +54,17 @@ class Sharing(Surfaces):
             else prior
             for prior, own, count in zip(priors, sites, samples, strict=True)
         ]
+
+
+def _may_share(priors: list[gp.AnyPrior]) -> bool:
+    """A common part would pass one's jump on to the rest, and would not add up behind a link.
+
+    But one surface among several may take a link by chance, so there the evidence decides.
+    """
+    links = [prior.link for prior in priors if isinstance(prior, gp.LinkedPrior)]
+    if any(link.is_attained for link in links) or 3 * len(links) >= len(priors):
+        return False
+    return not any(isinstance(prior, gp.Prior) and prior.kernel.is_rough for prior in priors)
 
 
 @dataclass(frozen=True, eq=False)
