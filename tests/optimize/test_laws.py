@@ -1,7 +1,6 @@
-"""What must hold for any seed: order of tells, units, resuming, and no side effects."""
+"""What must hold for any optimization, beyond the laws of every goal."""
 
 import math
-import random
 
 import numpy as np
 import pytest
@@ -51,17 +50,6 @@ def assert_same(a, b):
     assert (a.params, a.value) == (b.params, b.value)
 
 
-def test_ask_and_tell_equal_minimize_even_with_results_read_on_the_way(problem):
-    function, new_study, expected = problem
-    study = new_study()
-    while not study.stop_reason:
-        trial = study.ask()
-        study.tell(trial, function(**trial.params, rng=trial.rng))
-        if trial.id == 7:
-            assert study.result().best("mean")
-    assert_same(study.result(), expected)
-
-
 def test_a_run_stopped_by_a_callback_and_run_again_equals_an_undisturbed_one(problem):
     function, new_study, expected = problem
     study = new_study()
@@ -76,19 +64,6 @@ def test_a_new_study_with_the_same_results_proposes_the_same_point(problem, coun
     study = new_study()
     study.add_table(expected.trials[:count])
     assert study.ask().params == expected.trials[["x", "n"]].to_dict("records")[count]
-
-
-def test_the_order_of_tells_does_not_matter(problem):
-    function, new_study, _ = problem
-
-    def run(order):
-        study = new_study()
-        while batch := study.ask(4):
-            for trial in order(batch):
-                study.tell(trial, function(**trial.params, rng=trial.rng))
-        return study.result()
-
-    assert_same(run(list), run(reversed))
 
 
 def test_a_batch_equals_as_many_single_asks(problem):
@@ -135,13 +110,3 @@ def test_the_default_takes_no_notice_of_timings(study_of):
     x = np.linspace(0, 1, 8)
     a, b = (study_of(x, np.sin(9 * x), seconds=s).ask() for s in (1e3**x, 1e-3**x))
     assert a.params == b.params
-
-
-def test_seeds_differ_and_global_generators_are_left_alone():
-    def states():
-        return random.getstate(), str(np.random.get_state())  # noqa: NPY002
-
-    before = states()
-    a, b = (kg.minimize(noisy, SPACE, budget=6, seed=seed).trials for seed in (0, 1))
-    assert states() == before
-    assert list(a["x"]) != list(b["x"])
