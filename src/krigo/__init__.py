@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from krigo.control import Control, Policy, Stopping, solve
+    from krigo.execution import TrialError
     from krigo.gp import GP
     from krigo.loading import load
     from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize
     from krigo.ranking import Rank, Ranking, rank
     from krigo.space import Choice, Integer, Linear, Real, Space
-    from krigo.study import Finished, Retry, Study, Trial, TrialError
+    from krigo.study import Finished, Study
+    from krigo.trials import Retry, Trial
 
 __all__ = [
     "GP",
@@ -42,12 +44,14 @@ __all__ = [
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
     "control": ["Control", "Policy", "Stopping", "solve"],
+    "execution": ["TrialError"],
     "gp": ["GP"],
     "loading": ["load"],
     "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],
     "ranking": ["Rank", "Ranking", "rank"],
     "space": ["Choice", "Integer", "Linear", "Real", "Space"],
-    "study": ["Finished", "Retry", "Study", "Trial", "TrialError"],
+    "study": ["Finished", "Study"],
+    "trials": ["Retry", "Trial"],
 }
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from krigo.optimize import Maximize, Minimize
 from krigo.ranking import Rank
-from krigo.study import Goal, Study
+from krigo.study import Study
+from krigo.trials import Goal
 
 _GOALS: dict[str, Callable[[dict[str, Any]], Goal[Any]]] = {
     "minimize": Minimize.from_data,

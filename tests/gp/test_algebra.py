@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import RBF, Matern
 
-from krigo.gp import JointView, Prior, Sites
+from krigo.gp import JointPosterior, Prior, Sites
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
@@ -97,7 +97,7 @@ def case(request):
 
 def assert_matches(views, mean, covariance):
     for view in views:
-        joint = view if isinstance(view, JointView) else view.joint()
+        joint = view if isinstance(view, JointPosterior) else view.joint()
         assert_allclose(view.mean, mean, atol=1e-8)
         assert_allclose(view.variance, covariance.diagonal(), atol=1e-8)
         assert_allclose(joint.covariance, covariance, atol=1e-8)

@@ -101,7 +101,7 @@ def test_likelihood_and_its_gradient(samples, rng, finite_differences):
 
 @pytest.mark.parametrize("share", [True, False])
 def test_a_common_part_is_found_only_where_there_is_one(share, rng):
-    model, sites = gp.Model(REAL, "auto"), []
+    model, sites = gp.ModelSpec(REAL, "auto"), []
     for i in range(3):
         x = rng.random((60, 2))
         wave = np.sin(9 * x[:, 0]) * np.cos(7 * x[:, 1]) if share else np.sin(3**i * x[:, i % 2])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import krigo as kg
-from krigo.plots.optimize.ruler import Ruler
+from krigo.plots.optimize.scale import ValueScale
 
 BOX = {"x": (-5.0, 5.0), "y": (-5.0, 5.0)}
 
@@ -151,13 +151,13 @@ def test_a_heavy_tail_leaves_room_for_the_good_values(valley):
 def test_a_ruler_spreads_decades_evenly_and_labels_them_truly(offset, sign):
     values = offset + sign * np.logspace(0, 5, 11)
     ax = plt.subplot()
-    Ruler.of(values, "low" if sign > 0 else "high").dress(ax)
+    ValueScale.of(values, "low" if sign > 0 else "high").dress(ax)
     heights = (ax.transScale + ax.transLimits).transform(np.c_[0 * values, values])[:, 1]
     assert np.abs(np.diff(heights)).min() > 0.05
     labels = [float(label.get_text().replace("−", "-")) for label in ax.get_yticklabels()]
     assert len(labels) >= 4
     np.testing.assert_allclose(labels, ax.get_yticks(), rtol=1e-13)
-    assert Ruler.of(np.linspace(0, 1, 50) ** 2).unit is None
+    assert ValueScale.of(np.linspace(0, 1, 50) ** 2).unit is None
 
 
 def test_every_kind_of_variable_gets_a_panel_and_keeps_its_name():

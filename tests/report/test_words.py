@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy.stats import norm, spearmanr
 
-from krigo.report.failures import group_failures
-from krigo.report.fit import judge, rank_correlation
+from krigo.report.optimum import judge, rank_correlation
+from krigo.report.trials import group_failures
 from krigo.report.words import percent, rounded
 
 HONEST = norm.ppf(np.linspace(0.01, 0.99, 50))

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 import krigo as kg
-from krigo.study.database import StoreError
+from krigo.storage.database import StorageError
 
 
 def execute(path, statement):
@@ -17,7 +17,7 @@ def execute(path, statement):
 def assert_refused(task, message):
     before = task.path.read_bytes()
     for opening in (task.study, lambda: kg.load(task.path)):
-        with pytest.raises(StoreError, match=f"study.krigo.*({message})"):
+        with pytest.raises(StorageError, match=f"study.krigo.*({message})"):
             opening()
     assert task.path.read_bytes() == before
     assert list(task.path.parent.iterdir()) == [task.path]
@@ -61,7 +61,7 @@ def test_a_newer_or_garbled_file(task, statement, message):
 def test_an_option_from_a_later_release(task):
     task.study()
     execute(task.path, "UPDATE settings SET data = json_set(data, '$.options.fields.novel', 1)")
-    with pytest.raises(StoreError, match=r"novel.*upgrade"):
+    with pytest.raises(StorageError, match=r"novel.*upgrade"):
         kg.load(task.path)
 
 
@@ -69,7 +69,7 @@ def test_a_missing_file_or_folder(task):
     with pytest.raises(FileNotFoundError, match=r"study\.krigo"):
         kg.load(task.path)
     for path in (task.path / "inner.krigo", task.path.parent):
-        with pytest.raises(StoreError, match="cannot be opened"):
+        with pytest.raises(StorageError, match="cannot be opened"):
             task.study(path=path)
     assert not task.path.exists()
 
@@ -79,9 +79,9 @@ def test_a_file_replaced_under_an_open_study(task):
     older = task.path.read_bytes()
     trial = study.ask()
     task.path.write_bytes(older)
-    with pytest.raises(StoreError, match="older copy"):
+    with pytest.raises(StorageError, match="older copy"):
         study.tell(trial, 1.0)
     task.path.unlink()
     task.study().ask()
-    with pytest.raises(StoreError, match="another study"):
+    with pytest.raises(StorageError, match="another study"):
         study.tell(trial, 1.0)

@@ -13,7 +13,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import krigo as kg
-from krigo.study.database import StoreError
+from krigo.storage.database import StorageError
 
 
 def die():
@@ -205,7 +205,7 @@ def test_a_full_disk_keeps_every_acknowledged_result(task, forking, exit_code, r
         import resource
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-        with pytest.raises(StoreError, match="disk"):
+        with pytest.raises(StorageError, match="disk"):
             tell_all()
 
     def tell_all():

@@ -3,8 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import krigo as kg
-from krigo.study import History, Outcome
-from krigo.study.moments import Moments
+from krigo.trials import History, Outcome
+from krigo.trials.trial import Moments
 
 
 def new_study(budget=None, seed=0, **settings):

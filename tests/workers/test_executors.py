@@ -35,7 +35,7 @@ def cluster():
 
 
 def test_threads_need_no_pickling(run):
-    lock = threading.Lock()
+    lock = threading.RunnerLock()
     with ThreadPoolExecutor(3) as threads:
         trials = run(lambda x, seed: x + lock.locked(), 20, executor=threads, workers=3).trials
         assert threads.submit(int).result() == 0  # it is still the user's
@@ -53,7 +53,10 @@ def test_a_function_that_cannot_travel_spares_the_pool_and_the_points(pool):
         def __reduce__(self):
             return int, ("one",)
 
-    for thing, message in [(threading.Lock(), "cannot be sent"), (Unloadable(), "cannot load")]:
+    for thing, message in [
+        (threading.RunnerLock(), "cannot be sent"),
+        (Unloadable(), "cannot load"),
+    ]:
         with pytest.raises(kg.TrialError, match=message) as caught:
             kg.minimize(lambda x, thing=thing: x, SPACE, executor=pool, workers=2)
         assert set(caught.value.study.trials["status"]) == {"pending"}

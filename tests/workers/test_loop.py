@@ -4,8 +4,8 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 import pytest
 
 import krigo as kg
-from krigo.study import Outcome
-from krigo.study.rhythm import Rhythm
+from krigo.execution.batching import Batching
+from krigo.trials import Outcome
 
 SPACE = {"x": (0.0, 1.0)}
 
@@ -80,7 +80,7 @@ def test_least_busy_gives_random_trials_to_workers_that_outrun_the_model(run, le
 
 @pytest.mark.parametrize(("timeout", "chunked"), [(None, True), (3000, False)])
 def test_cheap_trials_go_in_chunks_unless_each_has_a_limit(lines, monkeypatch, timeout, chunked):
-    monkeypatch.setattr("krigo.study.rhythm._CHEAP", 1e3)
+    monkeypatch.setattr("krigo.execution.batching._CHEAP", 1e3)
     executor = AtOnce()
     options = {"executor": executor, "workers": 2, "timeout": timeout}
     ranking = kg.rank(lines, SPACE, budget=100, seed=0, replicates=1, **options)
@@ -89,8 +89,8 @@ def test_cheap_trials_go_in_chunks_unless_each_has_a_limit(lines, monkeypatch, t
 
 
 def test_trials_asked_for_ahead_are_all_run(run, monkeypatch, note):
-    monkeypatch.setattr(Rhythm, "stock", lambda self: 3)
-    monkeypatch.setattr(Rhythm, "batch", lambda self: 2)
+    monkeypatch.setattr(Batching, "prefetch", lambda self: 3)
+    monkeypatch.setattr(Batching, "batch", lambda self: 2)
     with ThreadPoolExecutor(2) as threads:
         trials = run(lambda x, seed: x + 0 * note(seed), 15, executor=threads, workers=2).trials
     assert trials["status"].tolist() == ["ok"] * 15
@@ -98,13 +98,13 @@ def test_trials_asked_for_ahead_are_all_run(run, monkeypatch, note):
 
 
 @pytest.mark.parametrize(
-    ("workers", "seconds", "stock"), [(16, 1.0, 11), (2, 1.0, 1), (16, 600.0, 0), (1, 1.0, 0)]
+    ("workers", "seconds", "prefetch"), [(16, 1.0, 11), (2, 1.0, 1), (16, 600.0, 0), (1, 1.0, 0)]
 )
-def test_trials_are_kept_ready_only_if_workers_would_wait(workers, seconds, stock):
-    rhythm = Rhythm(workers, chunks=True, ahead=True)
-    rhythm.proposed(1, 0.05)
-    assert rhythm.must_sync([Outcome("ok", seconds=seconds)] * 500)
-    assert (rhythm.stock(), rhythm.chunk()) == (stock, 1)
+def test_trials_are_kept_ready_only_if_workers_would_wait(workers, seconds, prefetch):
+    batching = Batching(workers, chunks=True, ahead=True)
+    batching.proposed(1, 0.05)
+    assert batching.must_sync([Outcome("ok", seconds=seconds)] * 500)
+    assert (batching.prefetch(), batching.chunk_size()) == (prefetch, 1)
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,10 @@ import typer
 
 from krigo.cli.ask import ask
 from krigo.cli.demo import demo
-from krigo.cli.export import export
 from krigo.cli.init import init
 from krigo.cli.predict import predict
-from krigo.cli.report import report
+from krigo.cli.results import export, report, show
 from krigo.cli.run import run
-from krigo.cli.show import show
 from krigo.cli.tell import tell
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)

@@ -39,7 +39,7 @@ def ask(
         _say(
             f"Trials{f' in {output}' if output else ''}: {new} new, {still_open} still open{rows}."
         )
-        results = ", ".join(study.goal.terms.outputs)
+        results = ", ".join(study.goal.trial_spec.outputs)
         _say(f"Fill in {results}, then: krigo tell {study_file} {output or 'SHEET'}")
     if not wanted:
         _say("For new trials before these are told, pass --more.")

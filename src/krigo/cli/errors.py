@@ -23,7 +23,7 @@ def explained() -> Iterator[None]:
     except (ValueError, TypeError) as error:
         raise complaint(str(error), REFUSED) from None
     except RuntimeError as error:
-        from krigo.study import TrialError
+        from krigo.execution import TrialError
 
         if not isinstance(error, TrialError):
             raise

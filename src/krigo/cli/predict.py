@@ -34,7 +34,7 @@ def predict(
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_study
     from krigo.optimize import Optimum
-    from krigo.study import with_columns
+    from krigo.trials import with_columns
 
     if as_json and output:
         raise ValueError("--json prints the table, so it does not go with --output")

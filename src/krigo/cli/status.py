@@ -8,7 +8,7 @@ from typing import Any, get_args
 from krigo.optimize import Optimum
 from krigo.ranking import Ranking
 from krigo.study import Study
-from krigo.study.trial import Status
+from krigo.trials.trial import Status
 
 _FAILURES_SHOWN = 5
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from krigo.cli.mistakes import mistakes
-from krigo.cli.schema import StudyTable
+from krigo.cli.schema import StudyTable, mistakes
 from krigo.loading import load
 from krigo.optimize import Maximize, Minimize
 from krigo.ranking import Rank

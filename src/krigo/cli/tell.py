@@ -13,7 +13,7 @@ from krigo.cli.errors import explained
 
 if TYPE_CHECKING:
     from krigo.cli.sheets import Results
-    from krigo.study import Verdict
+    from krigo.study import ImportStatus
 
 _VERDICTS = {
     "told": "told",
@@ -64,7 +64,7 @@ def tell(
         cure = " To replace what was told, pass --correct." * isinstance(error, Conflict)
         raise ValueError(f"{error}.\nNothing was recorded.{cure}") from None
 
-    for line in _summary(results, verdicts, ranking=len(study.goal.terms.alternatives) > 1):
+    for line in _summary(results, verdicts, ranking=len(study.goal.trial_spec.alternatives) > 1):
         typer.echo(line)
     if dry_run:
         typer.echo("This was a dry run: nothing was recorded.")
@@ -73,7 +73,7 @@ def tell(
         typer.echo(f"Open trials: {len(study.pending)}. Budget used: {study.spent:g}{budget}.")
 
 
-def _summary(results: Results, verdicts: list[Verdict], *, ranking: bool) -> Iterator[str]:
+def _summary(results: Results, verdicts: list[ImportStatus], *, ranking: bool) -> Iterator[str]:
     counts = Counter[str](verdicts)
     done = ", ".join(f"{counts[key]} {words}" for key, words in _VERDICTS.items() if counts[key])
     yield f"Trials: {done}." if done else "The sheet completes no trial."

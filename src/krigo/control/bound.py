@@ -12,13 +12,13 @@ elsewhere. Their noise can only raise the bound.
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.control.rollout import Course
-from krigo.control.sampler import Sampler, generator
+from krigo.control.rollout import Rollout
+from krigo.control.sampler import PathSampler, generator
 from krigo.control.stopping import CONTINUE, STOP, Stopping
 
 
 def duality_gaps(
-    problem: Stopping, course: Course, paths: int, inner: int, sample: Sampler
+    problem: Stopping, rollout: Rollout, paths: int, inner: int, sample: PathSampler
 ) -> Floats:
     """The gap along each of so many outer paths."""
     rng, everyone = generator(sample.seed, sample.stream), np.arange(paths)
@@ -32,9 +32,9 @@ def duality_gaps(
         if len(rows := np.flatnonzero(problem.allowed_at(t, states)[STOP])):
             own = states[rows]
             arms = np.array([[True], [False]]).repeat(len(rows), axis=1)
-            totals = sample(course, t, own, arms, np.full(len(rows), inner), 0)[CONTINUE]
+            totals = sample(rollout, t, own, arms, np.full(len(rows), inner), 0)[CONTINUE]
             early = problem.payoffs(t, own) - totals.reshape(len(rows), inner).mean(1)
-            stops = course.choose(t, own) == STOP
+            stops = rollout.choose(t, own) == STOP
             gap[rows] = np.maximum(gap[rows], drift[rows] + np.where(stops, 0, early))
             drift[rows] -= np.where(stops, early, 0)
     return gap

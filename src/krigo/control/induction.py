@@ -10,15 +10,15 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_count
-from krigo.control.archive import Archive, Record
-from krigo.control.general import Control
-from krigo.control.plan import Plan, Purse
+from krigo.control.budget import BudgetAllocator, BudgetPlan
+from krigo.control.file import PolicyFile, Stage
 from krigo.control.policy import Policy
-from krigo.control.rollout import Course
-from krigo.control.sampler import Sampler, Stream, generator, mapper
+from krigo.control.problem import Control
+from krigo.control.rollout import Rollout
+from krigo.control.sampler import PathSampler, Stream, generator, mapper
 from krigo.control.stage import States, fit_value, rank_actions
 from krigo.control.stopping import Stopping
-from krigo.study.progress import progress_bar
+from krigo.execution.progress import progress_bar
 
 
 def solve(
@@ -44,16 +44,18 @@ def solve(
     """
     if not isinstance(problem, Control | Stopping):
         raise TypeError(f"problem must be a Stopping or a Control, not {problem!r}")
-    plan = Plan.of(problem, None if budget is None else check_count("budget", budget, least=1))
-    archive = None if path is None else Archive(path, create=True)
+    plan = BudgetPlan.of(
+        problem, None if budget is None else check_count("budget", budget, least=1)
+    )
+    file = None if path is None else PolicyFile(path, create=True)
     if seed is None:
-        seed = (archive.heading() or {}).get("seed") if archive else None
+        seed = (file.metadata() or {}).get("seed") if file else None
     seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
     pilot, fingerprint = _pilot(plan, seed)
-    heading = {"seed": seed, "budget": plan.budget, "fingerprint": fingerprint}
-    records = archive.resume(problem, heading) if archive else {}
+    metadata = {"seed": seed, "budget": plan.budget, "fingerprint": fingerprint}
+    records = file.resume(problem, metadata) if file else {}
     contested = [(problem.allowed_at(t, own).sum(0) > 1).any() for t, own in enumerate(pilot)]
-    purse = Purse(plan, plan.weights(np.array(contested)))
+    allocator = BudgetAllocator(plan, plan.weights(np.array(contested)))
 
     with mapper(workers, executor) as map_, progress_bar("dates", problem.stages, progress) as show:
         for t in reversed(range(problem.stages)):
@@ -62,41 +64,49 @@ def solve(
                 spent = later.transitions if later else plan.pilot_paths * (problem.stages - 1)
                 with gp.single_threaded():
                     records[t] = _solve_date(
-                        purse, t, pilot[t], records, Sampler(seed, Stream.TRAINING, map_, spent)
+                        allocator,
+                        t,
+                        pilot[t],
+                        records,
+                        PathSampler(seed, Stream.TRAINING, map_, spent),
                     )
-                if archive:
-                    archive.add(t, records[t])
+                if file:
+                    file.add(t, records[t])
             show(lambda: len(records))
-    return Policy(problem, records, heading)
+    return Policy(problem, records, metadata)
 
 
 def _solve_date(
-    purse: Purse, t: int, pilot: Floats, records: dict[int, Record], sample: Sampler
-) -> Record:
-    plan = purse.plan
+    allocator: BudgetAllocator,
+    t: int,
+    pilot: Floats,
+    records: dict[int, Stage],
+    sample: PathSampler,
+) -> Stage:
+    plan = allocator.plan
     process, end = plan.process, plan.horizon(t)
     rules = {s: solved.rule for s in range(t + 1, end) if (solved := records[s].solved)}
     ending = records[end].value if end in records else None
-    course = Course(process, rules, None if ending is None else (end, ending))
+    rollout = Rollout(process, rules, None if ending is None else (end, ending))
     solved = records[t + 1].solved if t + 1 in records else None
     # Where the pilot met no choice, the next date's rule is the best guess.
     if len(contested := pilot[process.allowed_at(t, pilot).sum(0) > 1]):
         own = States.among(plan, t, contested)
-        effort = purse.for_ranking(t, sample.transitions, own.dimension)
-        solved = rank_actions(course, own, solved, effort, sample)
+        budget = allocator.for_ranking(t, sample.transitions, own.dimension)
+        solved = rank_actions(rollout, own, solved, budget, sample)
     if solved:
         rules[t] = solved.rule
     value = None
     if plan.fits_value(t):
         own = States.among(plan, t, pilot)
         value = fit_value(
-            course, own, purse.for_value(t, sample.transitions, own.dimension), sample
+            rollout, own, allocator.for_value(t, sample.transitions, own.dimension), sample
         )
     low, high = np.quantile(pilot, [0.005, 0.995], axis=0, method="nearest")
-    return Record(solved, value, np.array([low, high]), sample.transitions)
+    return Stage(solved, value, np.array([low, high]), sample.transitions)
 
 
-def _pilot(plan: Plan, seed: int) -> tuple[list[Floats], str]:
+def _pilot(plan: BudgetPlan, seed: int) -> tuple[list[Floats], str]:
     """Its states, and a digest of how the problem behaved, since functions cannot be compared."""
     process, digest, pilot = plan.process, hashlib.sha256(), []
     for states, rewards in process.pilot(plan.pilot_paths, generator(seed, Stream.PILOT)):

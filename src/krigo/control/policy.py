@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_count
-from krigo.control.archive import Archive, Heading, Record
 from krigo.control.bound import duality_gaps
-from krigo.control.general import Control
-from krigo.control.rollout import Course
-from krigo.control.sampler import Sampler, Stream, generator, mapper
+from krigo.control.file import Metadata, PolicyFile, Stage
+from krigo.control.problem import Control
+from krigo.control.rollout import Rollout
+from krigo.control.sampler import PathSampler, Stream, generator, mapper
 from krigo.control.stopping import Stopping
-from krigo.study import with_columns
+from krigo.trials import with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,31 +37,31 @@ class Policy:
     """The answer of `solve`."""
 
     def __init__(
-        self, problem: Control | Stopping, records: dict[int, Record], heading: Heading
+        self, problem: Control | Stopping, records: dict[int, Stage], metadata: Metadata
     ) -> None:
         self.problem = problem
         self.transitions = records[0].transitions  # simulated to find it
-        self._records, self._heading = records, heading
+        self._records, self._metadata = records, metadata
         rules = {t: record.solved.rule for t, record in records.items() if record.solved}
-        self._course = Course(problem, rules)
+        self._rollout = Rollout(problem, rules)
 
     @classmethod
     def load(cls, path: str | PathLike[str], problem: Control | Stopping) -> Self:
         """A policy from `save`, or from the `path` of `solve`. The file holds no functions."""
-        archive = Archive(path, create=False)
-        records = archive.records(problem)
+        file = PolicyFile(path, create=False)
+        records = file.records(problem)
         if 0 not in records:
             raise ValueError(
                 f"{path} has {len(records)} dates solved so far: solve(..., path=...) finishes it"
             )
-        return cls(problem, records, archive.heading() or {})
+        return cls(problem, records, file.metadata() or {})
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as plain data. A file that holds anything else is refused."""
-        archive = Archive(path, create=True)
-        archive.resume(self.problem, self._heading)
+        file = PolicyFile(path, create=True)
+        file.resume(self.problem, self._metadata)
         for t in reversed(range(self.problem.stages)):
-            archive.add(t, self._records[t])
+            file.add(t, self._records[t])
 
     def act(self, t: int, states: Any) -> NDArray[np.str_]:
         """The name of the action to take at date t in each state.
@@ -73,7 +73,7 @@ class Policy:
         if not np.isfinite(matrix).all():
             raise ValueError(f"state {np.isfinite(matrix).all(1).argmin()} is not finite")
         with gp.single_threaded():
-            return np.asarray(np.take(self.problem.actions, self._course.choose(t, matrix)))
+            return np.asarray(np.take(self.problem.actions, self._rollout.choose(t, matrix)))
 
     def extent(self, t: int) -> dict[str, tuple[float, float]]:
         """The range of each numeric part of the state over which date t was learned."""
@@ -96,8 +96,8 @@ class Policy:
         """The policy's value on fresh paths: an unbiased estimate, so a lower bound on the best."""
         counts = np.array([check_count("paths", paths, least=2)])
         with mapper(workers, executor) as map_:
-            sample = Sampler(check_count("seed", seed, least=0), Stream.EVALUATION, map_)
-            return Estimate.of(sample(self._course, 0, self.problem.origin[None], None, counts, 0))
+            sample = PathSampler(check_count("seed", seed, least=0), Stream.EVALUATION, map_)
+            return Estimate.of(sample(self._rollout, 0, self.problem.origin[None], None, counts, 0))
 
     def upper_bound(
         self,
@@ -115,8 +115,8 @@ class Policy:
         paths, inner = check_count("paths", paths, least=2), check_count("inner", inner, least=1)
         lower = self.evaluate(paths * inner, seed, workers=workers, executor=executor)
         with mapper(workers, executor) as map_, gp.single_threaded():
-            sample = Sampler(seed, Stream.BOUND, map_)
-            gap = Estimate.of(duality_gaps(problem, self._course, paths, inner, sample))
+            sample = PathSampler(seed, Stream.BOUND, map_)
+            gap = Estimate.of(duality_gaps(problem, self._rollout, paths, inner, sample))
         return Estimate(
             lower.value + gap.value, math.hypot(lower.standard_error, gap.standard_error)
         )
@@ -138,7 +138,7 @@ class Policy:
 
         for t in range(problem.stages):
             with gp.single_threaded():
-                action = self._course.choose(t, states)
+                action = self._rollout.choose(t, states)
             reward, moved, _ = problem.advance(t, states, action, np.arange(len(path)), rng)
             note(t, np.take(problem.actions, action), reward)
             live = ~problem.is_over(moved)

@@ -13,7 +13,7 @@ from krigo.arrays import Bools, Floats, Ints
 MOST_COLUMNS = 50  # of a start
 
 
-class Moved(NamedTuple):
+class Transition(NamedTuple):
     reward: Floats
     states: Floats
     transitions: int  # how many were simulated
@@ -49,7 +49,9 @@ class Process(Protocol):
     def allowed_at(self, t: int, states: Floats) -> Bools:
         """(actions, states): those worth considering, which is at least one for each state."""
 
-    def advance(self, t: int, states: Floats, action: Ints, path: Ints, rng: Generator) -> Moved:
+    def advance(
+        self, t: int, states: Floats, action: Ints, path: Ints, rng: Generator
+    ) -> Transition:
         """Rows with the same `path`, numbered from 0 with no gaps, get the same shock."""
 
     def is_over(self, states: Floats) -> Bools:

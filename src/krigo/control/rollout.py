@@ -8,25 +8,25 @@ import numpy as np
 from numpy.random import Generator
 
 from krigo.arrays import Bools, Floats, Ints
-from krigo.control.maps import Map
+from krigo.control.approximation import Approximation
 from krigo.control.process import Process
 from krigo.ranking.differences import Pairs, regrets
 
 
-class Rule(NamedTuple):
+class DecisionRule(NamedTuple):
     """One date's policy: for some pairs of actions, how much more the first is worth."""
 
     pairs: Pairs
-    differences: Map
+    differences: Approximation
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class Rollout:
     """A process, with the rules to follow and where to stop following them."""
 
     process: Process
-    rules: Mapping[int, Rule]
-    ending: tuple[int, Map] | None = None  # a date, and the fitted value there
+    rules: Mapping[int, DecisionRule]
+    ending: tuple[int, Approximation] | None = None  # a date, and the fitted value there
 
     def choose(self, t: int, states: Floats) -> Ints:
         allowed, rule = self.process.allowed_at(t, states), self.rules.get(t)

@@ -12,7 +12,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count
-from krigo.control.rollout import Course
+from krigo.control.rollout import Rollout
 
 _BLOCK = 16_384  # paths: enough to hide Python's overhead, and few enough to stay in cache
 
@@ -28,31 +28,36 @@ def generator(seed: int, stream: Stream, *keys: int) -> np.random.Generator:
 
 
 @dataclass
-class Sampler:
+class PathSampler:
     seed: int
     stream: Stream
     map: Callable[..., Iterator[tuple[Floats, int]]] = map
     transitions: int = 0  # simulated so far
 
     def __call__(
-        self, course: Course, t: int, states: Floats, arms: Bools | None, counts: Ints, key: int
+        self, rollout: Rollout, t: int, states: Floats, arms: Bools | None, counts: Ints, key: int
     ) -> Floats:
         """`counts` samples from each state in turn: of its value, or with `arms` of each action."""
         site = np.repeat(np.arange(len(states)), counts)
         blocks = np.array_split(site, -(-len(site) // _BLOCK))
         rngs = [generator(self.seed, self.stream, t, key, i) for i in range(len(blocks))]
-        results = list(self.map(partial(_simulate, course, t, states, arms), blocks, rngs))
+        results = list(self.map(partial(_simulate, rollout, t, states, arms), blocks, rngs))
         self.transitions += sum(cost for _, cost in results)
         return np.concatenate([samples for samples, _ in results], axis=-1)
 
 
 def _simulate(
-    course: Course, t: int, states: Floats, arms: Bools | None, site: Ints, rng: np.random.Generator
+    rollout: Rollout,
+    t: int,
+    states: Floats,
+    arms: Bools | None,
+    site: Ints,
+    rng: np.random.Generator,
 ) -> tuple[Floats, int]:
     with gp.single_threaded():
         if arms is None:
-            return course.value(t, states[site], rng)
-        return course.compare(t, states[site], arms[:, site], rng)
+            return rollout.value(t, states[site], rng)
+        return rollout.compare(t, states[site], arms[:, site], rng)
 
 
 @contextmanager

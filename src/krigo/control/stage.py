@@ -9,26 +9,33 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
-from krigo.control.maps import Expansion, Grid, Map, Scale, kernel_from_array, kernel_to_array
-from krigo.control.plan import Effort, Plan
+from krigo.control.approximation import (
+    Approximation,
+    Expansion,
+    FeatureScaling,
+    Grid,
+    kernel_from_array,
+    kernel_to_array,
+)
+from krigo.control.budget import BudgetPlan, StageBudget
 from krigo.control.process import Process
-from krigo.control.rollout import Course, Rule
-from krigo.control.sampler import Sampler, Stream, generator
+from krigo.control.rollout import DecisionRule, Rollout
+from krigo.control.sampler import PathSampler, Stream, generator
 from krigo.ranking.differences import Differences
 from krigo.ranking.domain import Points
 from krigo.ranking.pace import Pace
 from krigo.ranking.rounds import RoundEngine
 from krigo.ranking.surfaces import Observation
 from krigo.ranking.task import Task
-from krigo.space import Taken
-from krigo.study.moments import Moments
+from krigo.space import PointIndex
+from krigo.trials.trial import Moments
 
 _SITES_FOR_A_PAIR = 4
 _VALUE_KEY = 1000  # tells the value's samples from those of the ranking's rounds
 
 
 class Solved(NamedTuple):
-    rule: Rule
+    rule: DecisionRule
     kernels: Floats  # a row for each pair, for the date before to start from
 
 
@@ -40,15 +47,15 @@ class States:
     t: int
     states: Floats
     weight: Floats
-    leisure: float
+    effort_factor: float
 
     @classmethod
-    def among(cls, plan: Plan, t: int, pilot: Floats) -> "States":
+    def among(cls, plan: BudgetPlan, t: int, pilot: Floats) -> "States":
         sites = gp.Sites.from_samples(pilot, np.zeros(len(pilot)))
         # A state that the pilot rarely met may still be where a good policy goes.
         weight = np.sqrt(sites.size)
         return cls(
-            plan.process, t, sites.x, weight / weight.sum(), plan.leisure(t, _varying(pilot))
+            plan.process, t, sites.x, weight / weight.sum(), plan.effort_factor(t, _varying(pilot))
         )
 
     @property
@@ -60,8 +67,10 @@ class States:
         return self.process.allowed_at(self.t, self.states)
 
     @cached_property
-    def scale(self) -> Scale:
-        return Scale.over(self.process.features(self.t, self.states), self.process.labelled)
+    def scale(self) -> FeatureScaling:
+        return FeatureScaling.over(
+            self.process.features(self.t, self.states), self.process.labelled
+        )
 
     @cached_property
     def points(self) -> Points:
@@ -69,18 +78,20 @@ class States:
 
     @cached_property
     def axes(self) -> list[Floats] | None:
-        return Grid.axes_over(self.states, self.process.labelled, self.leisure)
+        return Grid.axes_over(self.states, self.process.labelled, self.effort_factor)
 
     @cached_property
-    def rows(self) -> Taken:
-        return Taken(self.points.x)
+    def rows(self) -> PointIndex:
+        return PointIndex(self.points.x)
 
     def design(self, count: int, seed: int) -> Ints:
         if count >= len(self.states):
             return np.arange(len(self.states))
         return self.rows.find(self.points.design(count, generator(seed, Stream.DESIGN, self.t)))
 
-    def compiled(self, posteriors: list[gp.Posterior], base: "Base | None" = None) -> Map:
+    def compiled(
+        self, posteriors: list[gp.Posterior], base: "NextStageTrend | None" = None
+    ) -> Approximation:
         expansion = Expansion.of(self.scale, posteriors)
         if self.axes is None:
             return expansion
@@ -90,7 +101,7 @@ class States:
 
 
 @dataclass(frozen=True, eq=False)
-class Base:
+class NextStageTrend:
     """The next date's differences. Being close to this date's, they make a good trend."""
 
     process: Process
@@ -103,15 +114,18 @@ class Base:
 
 
 def rank_actions(
-    course: Course, own: States, later: Solved | None, effort: Effort, sample: Sampler
+    rollout: Rollout, own: States, later: Solved | None, budget: StageBudget, sample: PathSampler
 ) -> Solved:
     """`own` holds only states in which more than one action is allowed."""
     allowed = own.allowed
     pairs = [
         (i, j) for i, j in combinations(range(len(allowed)), 2) if (allowed[i] & allowed[j]).any()
     ]
-    base, rows = _base(own, pairs, later), _first_sites(own, pairs, effort.first_sites, sample.seed)
-    replicates = effort.replicates(sample.transitions, len(rows), 0)
+    base, rows = (
+        _next_stage_trend(own, pairs, later),
+        _first_sites(own, pairs, budget.first_sites, sample.seed),
+    )
+    replicates = budget.replicates(sample.transitions, len(rows), 0)
     models = _models(own, len(pairs), base, replicates * len(rows))
     task = Task(
         Differences(models, -1.0, len(allowed), pairs, lambda x: allowed[:, own.rows.find(x)]),
@@ -122,25 +136,25 @@ def rank_actions(
         seed=sample.seed + own.t,
     )
     engine = RoundEngine(task, _starts(own, pairs, later))
-    for number in range(effort.rounds + 1):
+    for number in range(budget.rounds + 1):
         if number:
             rows = own.rows.find(
-                np.array([trial.x for trial in engine.propose(effort.round_sites)])
+                np.array([trial.x for trial in engine.propose(budget.round_sites)])
             )
-            replicates = effort.replicates(sample.transitions, len(rows), number)
+            replicates = budget.replicates(sample.transitions, len(rows), number)
         if not replicates:
             break
         rows, repeats = np.unique(rows, return_counts=True)
         counts = repeats * replicates
-        totals = sample(course, own.t, own.states[rows], allowed[:, rows], counts, number)
-        effort.observe(sample.transitions, counts.sum())
+        totals = sample(rollout, own.t, own.states[rows], allowed[:, rows], counts, number)
+        budget.observe(sample.transitions, counts.sum())
         for row, samples in zip(
             rows, np.split(totals, np.cumsum(counts)[:-1], axis=1), strict=True
         ):
             engine.observe(_observation(own, row, samples))
     posteriors = engine.posteriors()
     kernels = np.array([kernel_to_array(posterior.prior.kernel) for posterior in posteriors])
-    return Solved(Rule(pairs, own.compiled(posteriors, base)), kernels)
+    return Solved(DecisionRule(pairs, own.compiled(posteriors, base)), kernels)
 
 
 def _first_sites(own: States, pairs: list[tuple[int, int]], count: int, seed: int) -> Ints:
@@ -162,14 +176,16 @@ def _observation(own: States, row: int, samples: Floats) -> Observation:
     )
 
 
-def fit_value(course: Course, own: States, effort: Effort, sample: Sampler) -> Map:
+def fit_value(
+    rollout: Rollout, own: States, budget: StageBudget, sample: PathSampler
+) -> Approximation:
     """The level of the value at a date, with which earlier dates can cut their paths short."""
-    rows = own.design(effort.first_sites, sample.seed)
-    replicates = effort.replicates(sample.transitions, len(rows), 0)
+    rows = own.design(budget.first_sites, sample.seed)
+    replicates = budget.replicates(sample.transitions, len(rows), 0)
     counts = np.full(len(rows), replicates)
-    totals = sample(course, own.t, own.states[rows], None, counts, _VALUE_KEY)
+    totals = sample(rollout, own.t, own.states[rows], None, counts, _VALUE_KEY)
     sites = gp.Sites.from_samples(np.repeat(own.points.x[rows], replicates, axis=0), totals)
-    model = gp.Model(own.scale.labelled)
+    model = gp.ModelSpec(own.scale.labelled)
     return own.compiled([gp.condition(model, gp.fit(model, sites), sites)])
 
 
@@ -177,26 +193,30 @@ def _varying(states: Floats) -> int:
     return max(1, int(np.count_nonzero(np.ptp(states, axis=0))))
 
 
-def _base(own: States, pairs: list[tuple[int, int]], later: Solved | None) -> Base | None:
+def _next_stage_trend(
+    own: States, pairs: list[tuple[int, int]], later: Solved | None
+) -> NextStageTrend | None:
     """Only between grids: expansions that lean on each other would cost more with each date."""
     if later is None or own.axes is None or not set(pairs) <= set(later.rule.pairs):
         return None
     grid = later.rule.differences
     rows = [list(later.rule.pairs).index(pair) for pair in pairs]
-    return Base(own.process, own.t + 1, grid, rows) if isinstance(grid, Grid) else None
+    return NextStageTrend(own.process, own.t + 1, grid, rows) if isinstance(grid, Grid) else None
 
 
-def _models(own: States, count: int, base: Base | None, samples: int) -> list[gp.Model]:
+def _models(
+    own: States, count: int, base: NextStageTrend | None, samples: int
+) -> list[gp.ModelSpec]:
     labelled = own.scale.labelled
     if base is None:
-        return [gp.Model(labelled)] * count
+        return [gp.ModelSpec(labelled)] * count
 
     def trend(values: Floats, x: Floats) -> Floats:
         return values.take(own.rows.find(x))
 
     # The base pools many dates' samples, so its error is less than that of this date's alone.
     return [
-        gp.Model(labelled, trend=partial(trend, values), signal=(0.1 / samples, 2.0))
+        gp.ModelSpec(labelled, trend=partial(trend, values), signal=(0.1 / samples, 2.0))
         for values in base(own.states)
     ]
 

@@ -11,7 +11,7 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
 from krigo.control.process import (
     MOST_COLUMNS,
-    Moved,
+    Transition,
     columns_in,
     matrix_of,
     one_for_each,
@@ -74,7 +74,9 @@ class Stopping:
             stop &= self.payoffs(t, states) > 0
         return np.array([~stop | (t < self.dates), stop])
 
-    def advance(self, t: int, states: Floats, action: Ints, path: Ints, rng: Generator) -> Moved:
+    def advance(
+        self, t: int, states: Floats, action: Ints, path: Ints, rng: Generator
+    ) -> Transition:
         reward, moved = np.zeros(len(states)), states.copy()
         moved[:, _WAIT] = np.maximum(states[:, _WAIT] - 1, 0)
         if len(stops := np.flatnonzero(action == STOP)):
@@ -83,13 +85,13 @@ class Stopping:
             moved[stops, _WAIT] = self.wait - 1
         going = np.flatnonzero(moved[:, _RIGHTS] > 0)
         if t == self.dates or not len(going):
-            return Moved(reward, moved, 0)
+            return Transition(reward, moved, 0)
         # Exercise does not move x, so the rows of a path share one transition.
         leader = np.full(int(path.max()) + 1, -1)
         leader[path[going]] = going
         x = self._step(t, states.take(leader[leader >= 0], axis=0), rng)
         moved[going, :_RIGHTS] = x.take((np.cumsum(leader >= 0) - 1)[path[going]], axis=0)
-        return Moved(reward, moved, len(x))
+        return Transition(reward, moved, len(x))
 
     def is_over(self, states: Floats) -> Bools:
         return np.asarray(states[:, _RIGHTS] == 0)

@@ -14,9 +14,9 @@ from krigo.checks import check_choice, check_flag, check_positive
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.linked import LinkedPosterior
 from krigo.gp.linked_fitting import fit_with_link
-from krigo.gp.model import Model
-from krigo.gp.posterior import Constant, Field, Posterior
+from krigo.gp.posterior import Constant, InputFunction, Posterior
 from krigo.gp.sites import Sites
+from krigo.gp.spec import ModelSpec
 from krigo.gp.threads import single_threaded
 from krigo.space import Binding, Space, SpaceLike, Table, as_space
 
@@ -59,8 +59,8 @@ class GP:
             raise ValueError(f"lengthscale must be positive and finite, not {self.lengthscale!r}")
         if self.variance is not None:
             check_positive("variance", self.variance)
-        _check_field("mean", self.mean, ("constant", "linear", "quadratic"), -math.inf)
-        _check_field("noise_sd", self.noise_sd, ("auto", "constant", "varying"), 0)
+        _check_function("mean", self.mean, ("constant", "linear", "quadratic"), -math.inf)
+        _check_function("noise_sd", self.noise_sd, ("auto", "constant", "varying"), 0)
         check_choice("link", self.link, ("auto", "identity", "log", "logit"))
         if self.link in ("log", "logit") and not self._allows_link():
             raise ValueError(
@@ -79,17 +79,17 @@ class GP:
         with single_threaded():
             return FittedGP(space, model, sites, fit_with_link(model, sites).condition(sites))
 
-    def encoded(self, space: Space) -> Model:
+    def encoded(self, space: Space) -> ModelSpec:
         """The same model over the encoded columns of `space`."""
         mean, sd = self.mean, self.noise_sd
-        return Model(
+        return ModelSpec(
             space.categorical,
             self.kernel,
             None if self.lengthscale is None else self._lengthscales(space) / space.widths,
             self.bends,
             self.variance,
-            mean if isinstance(mean, str) else _field(mean, space, "the GP's mean", 1),
-            sd if isinstance(sd, str) else _field(sd, space, "the GP's noise_sd", 2),
+            mean if isinstance(mean, str) else _as_function(mean, space, "the GP's mean", 1),
+            sd if isinstance(sd, str) else _as_function(sd, space, "the GP's noise_sd", 2),
             self.link if self._allows_link() else "identity",
             skewed=True,
         )
@@ -132,7 +132,7 @@ class FittedGP:
     """A `GP` conditioned on data."""
 
     space: Space
-    model: Model
+    model: ModelSpec
     sites: Sites
     posterior: Posterior | LinkedPosterior
 
@@ -198,11 +198,11 @@ class FittedGP:
         return f"<GP on {sites} sites: length scales {lengths}; variance {self.variance:.3g}>"
 
 
-def field_of(function: Callable[..., float], space: Space, label: str) -> Field:
+def input_function(function: Callable[..., float], space: Space, label: str) -> InputFunction:
     """A user's function of some of the variables, as a function of encoded points."""
     binding = Binding(function, space.names, label, partial=True)
 
-    def field(x: Floats) -> Floats:
+    def encoded(x: Floats) -> Floats:
         points = [space.decode_point(row) for row in x]
         values = [binding(point) for point in points]
         for point, value in zip(points, values, strict=True):
@@ -210,21 +210,23 @@ def field_of(function: Callable[..., float], space: Space, label: str) -> Field:
                 raise ValueError(f"{label} must be a finite number, but is {value!r} at {point}")
         return np.array(values, dtype=float)
 
-    return field
+    return encoded
 
 
-def _field(given: float | Callable[..., float], space: Space, label: str, power: int) -> Field:
+def _as_function(
+    given: float | Callable[..., float], space: Space, label: str, power: int
+) -> InputFunction:
     if not callable(given):
         return Constant(float(given) ** power)
-    field = field_of(given, space, label)
-    return lambda x: field(x) ** power
+    function = input_function(given, space, label)
+    return lambda x: function(x) ** power
 
 
 def _is_number(value: object) -> bool:
     return isinstance(value, Real | np.bool_) and math.isfinite(value)
 
 
-def _check_field(name: str, value: Any, words: tuple[str, ...], least: float) -> None:
+def _check_function(name: str, value: Any, words: tuple[str, ...], least: float) -> None:
     is_word = isinstance(value, str) and value in words
     if not (is_word or callable(value) or (_is_number(value) and value >= least)):
         number = "a number" if least < 0 else "a non-negative number"

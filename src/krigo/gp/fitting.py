@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.gp.hyperparameters import Problem
+from krigo.gp.hyperparameters import MapFit
 from krigo.gp.kernel import ROUGH
-from krigo.gp.model import Model, Start
 from krigo.gp.noise import SmoothNoise, heavy_tails, reconciled, smooth_noise
-from krigo.gp.posterior import Constant, Field, Posterior, Prior
+from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior
 from krigo.gp.sites import Sites
+from krigo.gp.spec import ModelSpec, Start
 
 # A few hundred sites pin down a dozen hyperparameters, and each evaluation costs n³.
 MOST_FITTED_SITES = 256
@@ -19,88 +19,88 @@ SMOOTH_MARGIN = 1.0
 _ROUGH_MARGIN = 2.0
 
 
-def fit(model: Model, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0) -> Prior:
+def fit(
+    spec: ModelSpec, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0
+) -> Prior:
     """Settle the hyperparameters, from an earlier fit, from "typical" values, or thoroughly.
 
     `fallback_spread` stands in for the scale of the values when all of them are equal.
     """
-    if model.given is not None:
-        return model.given
-    if model.family == "auto":
-        return _fit_likeliest(model, sites, start, fallback_spread)
-    if isinstance(model.trend, str):
-        trend: Field = Constant(float(np.median(sites.mean)))
+    if spec.given is not None:
+        return spec.given
+    if spec.family == "auto":
+        return _fit_likeliest(spec, sites, start, fallback_spread)
+    if isinstance(spec.trend, str):
+        trend: InputFunction = Constant(float(np.median(sites.mean)))
     else:
-        trend = model.trend
+        trend = spec.trend
     sites = sites._replace(mean=sites.mean - trend(sites.x))
     variation = sites.spread()
     spread = variation or float(np.abs(sites.mean).max()) or fallback_spread
-    problem = Problem(model, sites.thinned(MOST_FITTED_SITES), trend, spread)
-    if not isinstance(model.noise, str):
-        return problem.solve(model.noise, start)
+    map_fit = MapFit(spec, sites.thinned(MOST_FITTED_SITES), trend, spread)
+    if not isinstance(spec.noise, str):
+        return map_fit.solve(spec.noise, start)
 
     if not variation:
         # Nothing has varied yet, which is no proof that nothing can: Jeffreys's prior gives
         # the next sample this chance of coming out a typical distance away.
         share = 0.5 / (sites.size.sum() + 1)
-        quiet = replace(problem, model=replace(model, signal=(share, 2.0)))
+        quiet = replace(map_fit, spec=replace(spec, signal=(share, 2.0)))
         return quiet.solve(Constant(share * spread**2), start)
-    if model.noise == "constant":
-        return problem.solve(None, start)
+    if spec.noise == "constant":
+        return map_fit.solve(None, start)
     if not sites.is_replicated():
-        return _fit_by_residuals(problem, sites, start)
+        return _fit_by_residuals(map_fit, sites, start)
     estimates = sites.sample_variance(), sites.size - 1
-    if (varying := varying_noise(model, sites.x, *estimates)) is not None:
-        return problem.solve(varying, start)
-    return _allowing_for_tails(problem, problem.solve(None, start), *estimates)
+    if (varying := varying_noise(spec, sites.x, *estimates)) is not None:
+        return map_fit.solve(varying, start)
+    return _allowing_for_tails(map_fit, map_fit.solve(None, start), *estimates)
 
 
-def _fit_by_residuals(problem: Problem, sites: Sites, start: Start) -> Prior:
+def _fit_by_residuals(map_fit: MapFit, sites: Sites, start: Start) -> Prior:
     """Single samples show their noise only against a fitted surface."""
-    model, prior = problem.model, problem.solve(None, start)
-    if model.noise == "auto" and len(np.unique(sites.mean)) < 0.7 * len(sites.mean):
+    spec, prior = map_fit.spec, map_fit.solve(None, start)
+    if spec.noise == "auto" and len(np.unique(sites.mean)) < 0.7 * len(sites.mean):
         # Single samples of a count often tie, and a run of ties looks like silence.
-        return _allowing_for_tails(problem, prior, *_variances_under(prior, sites))
+        return _allowing_for_tails(map_fit, prior, *_variances_under(prior, sites))
     # Under constant noise, a bend can pass off a loud stretch as signal. So judge without it.
-    straight = replace(problem, model=replace(model, bends=False))
+    straight = replace(map_fit, spec=replace(spec, bends=False))
     judge = straight.solve(None, prior) if np.abs(prior.kernel.metric.bend).max() > 0.5 else prior
     estimates = _variances_under(judge, sites)
-    if (varying := varying_noise(model, sites.x, *estimates)) is None:
-        return _allowing_for_tails(problem, prior, *estimates)
+    if (varying := varying_noise(spec, sites.x, *estimates)) is None:
+        return _allowing_for_tails(map_fit, prior, *estimates)
     judge = straight.solve(varying, judge)
-    varying = varying_noise(model, sites.x, *_variances_under(judge, sites)) or varying
-    return problem.solve(varying, judge)
+    varying = varying_noise(spec, sites.x, *_variances_under(judge, sites)) or varying
+    return map_fit.solve(varying, judge)
 
 
-def _allowing_for_tails(problem: Problem, prior: Prior, estimate: Floats, freedom: Floats) -> Prior:
+def _allowing_for_tails(map_fit: MapFit, prior: Prior, estimate: Floats, freedom: Floats) -> Prior:
     """A fit under constant noise, made again if that noise has heavy tails."""
-    noise = prior.noise(problem.sites.x[:1]).item()
+    noise = prior.noise(map_fit.sites.x[:1]).item()
     # Slight noise with heavy tails is more likely the misfit at a kink.
-    is_slight = noise < 0.25 * problem.spread**2
-    if is_slight or not problem.model.skewed or (tails := heavy_tails(estimate, freedom)) is None:
+    is_slight = noise < 0.25 * map_fit.spread**2
+    if is_slight or not map_fit.spec.skewed or (tails := heavy_tails(estimate, freedom)) is None:
         return prior
     kurtosis, allowance = tails
     # Rare events that give the samples a variance of 1 move their mean by only about 1/√kurtosis.
     # The bulk of the samples may show more than that.
-    bulk = np.subtract(*np.quantile(problem.sites.mean, [0.75, 0.25])) / problem.spread
-    guess = problem.model.signal[0] * min(1, max(4 / kurtosis, bulk**2))
+    bulk = np.subtract(*np.quantile(map_fit.sites.mean, [0.75, 0.25])) / map_fit.spread
+    guess = map_fit.spec.signal[0] * min(1, max(4 / kurtosis, bulk**2))
     # Such samples say little of the signal, and its mode would fall too low under a wide prior.
-    model = replace(problem.model, signal=(guess, 1.0))
+    spec = replace(map_fit.spec, signal=(guess, 1.0))
     # A normal likelihood takes a chance cluster of a few events for a feature, so it is tempered.
-    tempered = replace(problem, model=model).solve(Constant(allowance**2.5 * noise), prior)
+    tempered = replace(map_fit, spec=spec).solve(Constant(allowance**2.5 * noise), prior)
     return replace(tempered, noise=Constant(allowance * noise))
 
 
-def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: float) -> Prior:
+def _fit_likeliest(spec: ModelSpec, sites: Sites, start: Start, fallback_spread: float) -> Prior:
     """Matérn-5/2, or on good evidence a smoother or rougher kernel. A warm fit keeps its family."""
     family = start.kernel.family.name if isinstance(start, Prior) else "matern52"
-    first = fit(replace(model, family=family), sites, start=start, fallback_spread=fallback_spread)
+    first = fit(replace(spec, family=family), sites, start=start, fallback_spread=fallback_spread)
     if isinstance(start, Prior) or not sites.spread():
         return first
     some = sites.thinned(2 * MOST_FITTED_SITES)
-    smooth = fit(
-        replace(model, family="squared-exponential", noise=first.noise), sites, start=first
-    )
+    smooth = fit(replace(spec, family="squared-exponential", noise=first.noise), sites, start=first)
     before, after = (prior.condition(some).log_density() for prior in (first, smooth))
     wins = after > before + SMOOTH_MARGIN
     if wins and smooth.kernel.variance < first.kernel.variance:
@@ -111,29 +111,29 @@ def _fit_likeliest(model: Model, sites: Sites, start: Start, fallback_spread: fl
     # A jump shows as a dislike of smoothness, or as a length scale that has collapsed.
     if after < before - _ROUGH_MARGIN or first.kernel.metric.lengthscale.min() < 0.1:
         # Single samples at a jump pass for a loud stretch, so their noise is learned again.
-        noise = first.noise if sites.is_replicated() else model.noise
-        rough = fit(replace(model, family=ROUGH, noise=noise), sites, start="typical")
+        noise = first.noise if sites.is_replicated() else spec.noise
+        rough = fit(replace(spec, family=ROUGH, noise=noise), sites, start="typical")
         if rough.condition(some).log_density() > evidence + _ROUGH_MARGIN:
             return rough
     return best
 
 
-def borrow_noise(model: Model, prior: Prior, sites: Sites, noise: Field) -> Prior:
+def borrow_noise(spec: ModelSpec, prior: Prior, sites: Sites, noise: InputFunction) -> Prior:
     """A fit under a multiple of a like surface's noise, unless the samples clearly prefer `prior`.
 
     A few samples cannot show how their noise varies, and would pass a loud stretch off as signal.
     """
     centred = sites._replace(mean=sites.mean - prior.trend(sites.x))
-    problem = Problem(replace(model, family="matern52"), centred, prior.trend, centred.spread())
-    borrowed = problem.solve(noise, "typical", rescale=True)
+    map_fit = MapFit(replace(spec, family="matern52"), centred, prior.trend, centred.spread())
+    borrowed = map_fit.solve(noise, "typical", rescale=True)
     before, after = (log_evidence(each.condition(sites), sites) for each in (prior, borrowed))
     # The margin allows for a noise that was fitted to these very samples.
     return borrowed if after > before - 4 else prior
 
 
-def condition(model: Model, prior: Prior, sites: Sites) -> Posterior:
+def condition(spec: ModelSpec, prior: Prior, sites: Sites) -> Posterior:
     """The posterior under a fitted prior."""
-    if model.noise in ("auto", "varying") and not model.skewed:
+    if spec.noise in ("auto", "varying") and not spec.skewed:
         return prior.condition(sites, reconciled(prior.noise(sites.x), sites))
     return prior.condition(sites)
 
@@ -145,16 +145,18 @@ def log_evidence(posterior: Posterior, sites: Sites) -> float:
     return posterior.log_density() - 0.5 * float(within)
 
 
-def varying_noise(model: Model, x: Floats, estimate: Floats, freedom: Floats) -> SmoothNoise | None:
+def varying_noise(
+    spec: ModelSpec, x: Floats, estimate: Floats, freedom: Floats
+) -> SmoothNoise | None:
     keep = slice(None, None, 1 + len(x) // (3 * MOST_FITTED_SITES))
-    insist = model.noise == "varying"
+    insist = spec.noise == "varying"
     return smooth_noise(
         x[keep],
         estimate[keep],
         freedom[keep],
-        model.categorical,
+        spec.categorical,
         insist=insist,
-        skewed=model.skewed,
+        skewed=spec.skewed,
     )
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
-from krigo.gp.model import Model, Start
-from krigo.gp.posterior import Constant, Field, Prior, Scaled
+from krigo.gp.newton import damped_newton
+from krigo.gp.posterior import Constant, InputFunction, Prior, Scaled
 from krigo.gp.sites import Sites
+from krigo.gp.spec import ModelSpec, Start
 
 # A line or a parabola across the cube with a spread of 1 has coefficients of about this variance.
 _SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
@@ -21,17 +21,17 @@ RESCALING = 1.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class MapFit:
     """The search for one model's hyperparameters, on values scaled to a spread of 1."""
 
-    model: Model
+    spec: ModelSpec
     sites: Sites
-    trend: Field
+    trend: InputFunction
     spread: float
 
-    def solve(self, noise: Field | None, start: Start, *, rescale: bool = False) -> Prior:
+    def solve(self, noise: InputFunction | None, start: Start, *, rescale: bool = False) -> Prior:
         """Fit the kernel under the given noise, under a multiple of it, or under a constant one."""
-        model, unit = self.model, self.spread**2
+        spec, unit = self.spec, self.spread**2
         x, size, mean, scatter = self.sites
         likelihood = Likelihood(
             self._template(),
@@ -40,19 +40,19 @@ class Problem:
         )
         given = np.full(2 * x.shape[1] + 2, np.nan)
         log_lengthscale, bend = given[:-2].reshape(2, -1)
-        if model.lengthscale is not None:
-            log_lengthscale[:] = np.log(model.lengthscale)
-        bend[~np.isnan(log_lengthscale) | model.categorical | (not model.bends)] = 0
-        if model.variance is not None:
-            given[-2] = np.log(model.variance / unit)
+        if spec.lengthscale is not None:
+            log_lengthscale[:] = np.log(spec.lengthscale)
+        bend[~np.isnan(log_lengthscale) | spec.categorical | (not spec.bends)] = 0
+        if spec.variance is not None:
+            given[-2] = np.log(spec.variance / unit)
         if noise is not None and not rescale:
             given[-1] = 0.0
-        hyperprior = Hyperprior.of(model, noise=RESCALING if rescale else (model.typical_noise, 4))
+        hyperprior = Hyperprior.of(spec, noise=RESCALING if rescale else (spec.typical_noise, 4))
         starts = self._starts(start, hyperprior.centre)
         if noise is None and (freedom := size.sum() - len(size)):
             for guess in starts:
                 guess[-1] = np.log(scatter.sum() / unit / freedom + 1e-300)
-        p = mode(likelihood, hyperprior, given, starts, model.precision)
+        p = mode(likelihood, hyperprior, given, starts, spec.precision)
         kernel = likelihood.kernels(p)[0].scaled_by(unit)
         factor = float(np.exp(p[-1]))
         if noise is None:
@@ -61,24 +61,24 @@ class Problem:
 
     def typical_kernel(self) -> Kernel:
         """The kernel that the hyperprior expects."""
-        centre = Hyperprior.of(self.model, noise=RESCALING).centre
+        centre = Hyperprior.of(self.spec, noise=RESCALING).centre
         (kernel,) = Likelihood(self._template(), self.sites, self.sites.size).kernels(centre)
         return kernel.scaled_by(self.spread**2)
 
     def _template(self) -> Kernel:
-        model = self.model
+        spec = self.spec
         return Kernel(
-            FAMILIES[model.family],
-            Metric(np.ones(len(model.categorical)), model.categorical),
+            FAMILIES[spec.family],
+            Metric(np.ones(len(spec.categorical)), spec.categorical),
             variance=1.0,
-            level=float(isinstance(model.trend, str)),
-            slope=_SLOPE_VARIANCE * (model.trend in ("linear", "quadratic")),
-            curve=_CURVE_VARIANCE * (model.trend == "quadratic"),
+            level=float(isinstance(spec.trend, str)),
+            slope=_SLOPE_VARIANCE * (spec.trend in ("linear", "quadratic")),
+            curve=_CURVE_VARIANCE * (spec.trend == "quadratic"),
         )
 
     def _starts(self, prior: Start, centre: Floats) -> list[Floats]:
         """The parameters to search from."""
-        d = len(self.model.categorical)
+        d = len(self.spec.categorical)
         if prior is None:
             # One start reads the data as a wiggly surface, the other as a smooth one under noise.
             return [
@@ -112,18 +112,18 @@ class Hyperprior(NamedTuple):
     is_bend: Floats
 
     @classmethod
-    def of(cls, *models: Model, noise: tuple[float, float]) -> Self:
+    def of(cls, *specs: ModelSpec, noise: tuple[float, float]) -> Self:
         """With a model for each kernel, and a guess of the noise with the sd of its logarithm."""
         rows = []
-        for model in models:
-            d, signal = len(model.categorical), model.signal
-            if model.trend == "quadratic":  # it may leave next to nothing to explain
+        for spec in specs:
+            d, signal = len(spec.categorical), spec.signal
+            if spec.trend == "quadratic":  # it may leave next to nothing to explain
                 signal = 0.1, 3.0
-            if model.family == "squared-exponential":  # it imitates a polynomial by a huge variance
+            if spec.family == "squared-exponential":  # it imitates a polynomial by a huge variance
                 signal = 10.0, 4.0
             # Close sites fix only the rough kernel's variance over its length scale. With a short
             # one, the mean would sag between far sites.
-            shortest = 0.3 if model.family == ROUGH else 1e-3
+            shortest = 0.3 if spec.family == ROUGH else 1e-3
             rows += [[0.4 * np.sqrt(d), 1.0, shortest, 1e3, False]] * d  # length scales
             rows += [[1.0, 0.3, 1e-3, 1e3, True]] * d  # e^bend
             rows += [[*signal, 1e-12, 1e8, False]]
@@ -163,5 +163,5 @@ def mode(
             curvature[block] + np.diag(stiffness / sd),
         )
 
-    found = [descend(objective, guess[free], low, high, precision) for guess in starts]
+    found = [damped_newton(objective, guess[free], low, high, precision) for guess in starts]
     return complete(min(found, key=lambda result: result[0])[1])

@@ -19,9 +19,9 @@ from scipy.linalg.lapack import dpotrs
 from krigo.arrays import Floats
 from krigo.gp.link import Link
 from krigo.gp.normal import NINETY
-from krigo.gp.posterior import Field, Posterior, Prior, cholesky
+from krigo.gp.posterior import InputFunction, Posterior, Prior, cholesky
 from krigo.gp.sites import Sites
-from krigo.gp.views import ScaledView
+from krigo.gp.views import RescaledPosterior
 
 _MOST_STEPS = 25
 _LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves
@@ -40,7 +40,7 @@ class LinkedPrior:
     link: Link
     latent: Prior  # of η; its noise is h
     power: float  # p
-    pilot: Field  # η as it was when this was fitted
+    pilot: InputFunction  # η as it was when this was fitted
 
     def noise(self, x: Floats) -> Floats:
         """The variance of one sample."""
@@ -96,11 +96,11 @@ class LinkedPosterior:
         eta, variance = self.latent.predict(x)
         return self.prior.link(eta), _stretch(self.prior.link, eta, variance) * variance
 
-    def at(self, x: Floats) -> ScaledView:
+    def at(self, x: Floats) -> RescaledPosterior:
         link, view = self.prior.link, self.latent.at(x)
         slope = link.reach * link.slope(view.mean)
         stretch = _stretch(link, view.mean, view.variance)
-        return ScaledView(view, link(view.mean) - slope * view.mean, slope, stretch)
+        return RescaledPosterior(view, link(view.mean) - slope * view.mean, slope, stretch)
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         residual, variance = self.latent.leave_one_out()

@@ -9,13 +9,13 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.gp.fitting import MOST_FITTED_SITES, fit, residual_variances, varying_noise
-from krigo.gp.hyperparameters import Problem
+from krigo.gp.hyperparameters import MapFit
 from krigo.gp.link import Link
 from krigo.gp.linked import LinkedPrior, working_sites
-from krigo.gp.model import Model, Start
 from krigo.gp.noise import heavy_tails, log_linear, overdispersion, residual_overdispersion
-from krigo.gp.posterior import Constant, Field, Prior
+from krigo.gp.posterior import Constant, InputFunction, Prior
 from krigo.gp.sites import Sites
+from krigo.gp.spec import ModelSpec, Start
 
 AnyPrior = Prior | LinkedPrior
 
@@ -27,22 +27,26 @@ _MOST_FREEDOM = 50.0  # of one site, since h·sᵖ is only roughly its variance
 
 
 def fit_with_link(
-    model: Model, sites: Sites, *, start: Start | LinkedPrior = None, fallback_spread: float = 1.0
+    spec: ModelSpec,
+    sites: Sites,
+    *,
+    start: Start | LinkedPrior = None,
+    fallback_spread: float = 1.0,
 ) -> AnyPrior:
     """As `fit`, but behind the model's link, or one that is likelier than none.
 
     A warm fit keeps its choice for as long as the samples suggest a link.
     """
     earlier, link = start if isinstance(start, LinkedPrior) else None, None
-    if model.link in ("log", "logit"):
-        link = Link.named(model.link, sites)
-    elif model.link == "auto" and len(sites.x) >= _LEAST_SITES and not isinstance(start, Prior):
+    if spec.link in ("log", "logit"):
+        link = Link.named(spec.link, sites)
+    elif spec.link == "auto" and len(sites.x) >= _LEAST_SITES and not isinstance(start, Prior):
         link = Link.suggested_by(sites)
     # Until the samples vary, they give η no scale.
-    if link is not None and sites.spread() and (earlier is not None or model.link != "auto"):
-        return _fit_behind(link, model, sites, earlier)
+    if link is not None and sites.spread() and (earlier is not None or spec.link != "auto"):
+        return _fit_behind(link, spec, sites, earlier)
     warm = None if isinstance(start, LinkedPrior) else start
-    plain = fit(model, sites, start=warm, fallback_spread=fallback_spread)
+    plain = fit(spec, sites, start=warm, fallback_spread=fallback_spread)
     if link is None or not sites.spread():
         return plain
     # Noise fades towards a true bound. And with no noise at all, a mean on it has no finite η.
@@ -50,7 +54,7 @@ def fit_with_link(
     is_even = not np.ptp(noise) and heavy_tails(sites.sample_variance(), sites.size - 1) is None
     if (is_even and not link.is_attained) or noise.mean() < 1e-6 * sites.spread() ** 2:
         return plain
-    linked, some = _fit_behind(link, model, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
+    linked, some = _fit_behind(link, spec, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
     fades = link.is_attained or bool(noise.max() > _FADING * noise.min())
     return linked if _is_better(linked, plain, some, fades) else plain
 
@@ -71,11 +75,13 @@ def _is_better(linked: LinkedPrior, plain: Prior, sites: Sites, fades: bool) -> 
     return gain > _MARGIN * residual_overdispersion(*posterior.leave_one_out())
 
 
-def _fit_behind(link: Link, model: Model, sites: Sites, start: LinkedPrior | None) -> LinkedPrior:
+def _fit_behind(
+    link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | None
+) -> LinkedPrior:
     """Fit η, the noise and the kernel in turn."""
     # Rates and waits are about exponential in their inputs, and η has no units.
-    family = "matern52" if model.family == "auto" else model.family
-    model = replace(model, family=family, trend="linear", signal=(0.5, 1.5))
+    family = "matern52" if spec.family == "auto" else spec.family
+    spec = replace(spec, family=family, trend="linear", signal=(0.5, 1.5))
     if start is not None and start.link.is_like(link):
         # The reach is η's unit, and with one bound any will do. So keep it.
         reach = link.reach if link.is_logit else start.link.reach
@@ -83,26 +89,26 @@ def _fit_behind(link: Link, model: Model, sites: Sites, start: LinkedPrior | Non
         eta, rounds = start.pilot(sites.x), 1
     else:
         eta, rounds = link.rough_inverse(sites.mean), 2
-        prior = _first_guess(link, model, sites, eta)
+        prior = _first_guess(link, spec, sites, eta)
     for _ in range(rounds):
         eta = prior.mode(sites, eta)
-        prior = _refitted(prior, model, sites, eta)
+        prior = _refitted(prior, spec, sites, eta)
     return prior
 
 
-def _first_guess(link: Link, model: Model, sites: Sites, eta: Floats) -> LinkedPrior:
+def _first_guess(link: Link, spec: ModelSpec, sites: Sites, eta: Floats) -> LinkedPrior:
     """A typical kernel, under noise like that of counts."""
     working, level = working_sites(link, sites, eta), link.rough_inverse(sites.mean.mean()[None])
     if sites.is_replicated():
         dispersion = float(np.mean(working.scatter / sites.size * link.slope(eta)))
     else:  # half of the samples' variance is taken for noise
         dispersion = (sites.spread() / link.reach) ** 2 / link.slope(level).item() / 2
-    problem = Problem(model, working, Constant(level.item()), 1.0)
-    latent = Prior(problem.typical_kernel(), problem.trend, Constant(dispersion + 1e-12))
-    return LinkedPrior(link, latent, 1.0, problem.trend)
+    map_fit = MapFit(spec, working, Constant(level.item()), 1.0)
+    latent = Prior(map_fit.typical_kernel(), map_fit.trend, Constant(dispersion + 1e-12))
+    return LinkedPrior(link, latent, 1.0, map_fit.trend)
 
 
-def _refitted(prior: LinkedPrior, model: Model, sites: Sites, eta: Floats) -> LinkedPrior:
+def _refitted(prior: LinkedPrior, spec: ModelSpec, sites: Sites, eta: Floats) -> LinkedPrior:
     link, slope, p = prior.link, prior.link.slope(eta), prior.power
     working = working_sites(link, sites, eta)
     noise = prior.latent.noise(sites.x) * slope ** (p - 2)
@@ -122,14 +128,14 @@ def _refitted(prior: LinkedPrior, model: Model, sites: Sites, eta: Floats) -> Li
         relative = estimate / noise / np.average(estimate / noise, weights=freedom)
         freedom = freedom / overdispersion(relative, freedom)
     power = _power(link, slope, estimate * slope**2, freedom)
-    dispersion = _dispersion(model, sites.x, estimate * slope ** (2 - power), freedom)
+    dispersion = _dispersion(spec, sites.x, estimate * slope ** (2 - power), freedom)
 
     def working_noise(x: Floats) -> Floats:
         return dispersion(x) * link.slope(posterior.mean(x)) ** (power - 2)
 
     trend = Constant(float(np.average(eta, weights=np.minimum(1 / doubt, 10))))
     centred = working._replace(mean=working.mean - trend.value).thinned(MOST_FITTED_SITES)
-    latent = Problem(model, centred, trend, 1.0).solve(working_noise, prior.latent)
+    latent = MapFit(spec, centred, trend, 1.0).solve(working_noise, prior.latent)
     return LinkedPrior(link, replace(latent, noise=dispersion), power, posterior.mean)
 
 
@@ -143,10 +149,10 @@ def _power(link: Link, slope: Floats, estimate: Floats, freedom: Floats) -> floa
     return float(np.clip(guess + rise, 0, 2))
 
 
-def _dispersion(model: Model, x: Floats, ratio: Floats, freedom: Floats) -> Field:
+def _dispersion(spec: ModelSpec, x: Floats, ratio: Floats, freedom: Floats) -> InputFunction:
     """h, from estimates of it."""
     # An event is worth two degrees of freedom. Allow for two unseen ones along each input, since
     # the hyperparameters fit some of the luck along each.
     ratio = ratio + np.average(ratio, weights=freedom) * min(4 * x.shape[1] / freedom.sum(), 2)
-    varying = varying_noise(model, x, ratio, freedom)
+    varying = varying_noise(spec, x, ratio, freedom)
     return varying or Constant(float(np.average(ratio, weights=freedom)))

@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from krigo.arrays import Floats
 from krigo.gp.posterior import Posterior, Prior
 from krigo.gp.sites import Sites
-from krigo.gp.views import ScaledView
+from krigo.gp.views import RescaledPosterior
 
 _NEIGHBOURS = 6
 _LEAST_FACTOR = 1e-4
@@ -56,10 +56,10 @@ class LocalVariance:
         mean, variance = self.posterior.predict(x)
         return mean, self._corrected(x, variance)
 
-    def at(self, x: Floats) -> ScaledView:
+    def at(self, x: Floats) -> RescaledPosterior:
         view = self.posterior.at(x)
         stretch = self._corrected(x, view.variance) / (view.variance + view.kernel.jitter)
-        return ScaledView(view, np.zeros(len(x)), np.ones(len(x)), stretch)
+        return RescaledPosterior(view, np.zeros(len(x)), np.ones(len(x)), stretch)
 
     def _corrected(self, x: Floats, variance: Floats) -> Floats:
         if len(self.x) < _NEIGHBOURS:

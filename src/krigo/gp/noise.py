@@ -9,7 +9,7 @@ that followed it would bias the fit. So estimates count for only as much as thei
 Symbols
     s   (n,) a variance estimate at each site, over a trend whose log is quadratic in each column
     ν   (n,) its degrees of freedom
-    κ   degrees of freedom lent by the pooled variance, which rules far from all sites
+    κ   degrees of freedom given to the pooled variance, which rules far from all sites
     f   the smooth variance: (Σ ρ ν s + κ·pooled) / (Σ ρ ν + κ), with Gaussian weights ρ
 """
 
@@ -19,35 +19,37 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from krigo.arrays import Bools, Floats
-from krigo.gp.descent import descend
 from krigo.gp.kernel import FAMILIES
 from krigo.gp.metric import Derivatives, Metric
+from krigo.gp.newton import damped_newton
 from krigo.gp.sites import Sites
 
 _WEIGHTS = FAMILIES["squared-exponential"]
 _LEAST_SITES = 8
 _HEAVY = 2.0  # excess kurtosis
-_TILT_SD = 4.0
+_TREND_SD = 4.0
 _PRIOR_SD = 1.5  # of each log parameter
 # However many samples a site has, it says only so much about its neighbours.
 _MOST_FREEDOM = 200.0
 _LOG_BANDWIDTH_BOUNDS = (np.log(0.01), np.log(10.0))
-_LOG_LENT_BOUNDS = (np.log(1e-3), np.log(100.0))
+_LOG_PRIOR_FREEDOM_BOUNDS = (np.log(1e-3), np.log(100.0))
 
 
 @dataclass(frozen=True, eq=False)
 class SmoothNoise:
     metric: Metric
-    lent: float  # κ
+    prior_freedom: float  # κ
     x: Floats
     estimate: Floats  # s
     freedom: Floats  # ν
-    tilt: Floats
+    log_trend: Floats
 
     def __call__(self, x: Floats) -> Floats:
         fitted, total = self.average(_WEIGHTS.correlation(self.metric(x, self.x)))
         # A variance known to ν degrees of freedom has a posterior mean of ν/(ν − 2) times that.
-        return np.asarray(fitted * (1 + 2 / np.maximum(total - 2, 2)) * _tilted(self.tilt, x))
+        return np.asarray(
+            fitted * (1 + 2 / np.maximum(total - 2, 2)) * _trend_factor(self.log_trend, x)
+        )
 
     @property
     def pooled(self) -> float:
@@ -55,8 +57,10 @@ class SmoothNoise:
 
     def average(self, weights: Floats) -> tuple[Floats, Floats]:
         """f, and its denominator."""
-        total = weights @ self.freedom + self.lent
-        return (weights @ (self.freedom * self.estimate) + self.lent * self.pooled) / total, total
+        total = weights @ self.freedom + self.prior_freedom
+        return (
+            weights @ (self.freedom * self.estimate) + self.prior_freedom * self.pooled
+        ) / total, total
 
     def misfit(self, fitted: Floats | float) -> float:
         """The −log likelihood of scaled χ² estimates: ½ Σ ν (s/f + log f)."""
@@ -71,7 +75,7 @@ class SmoothNoise:
         # dfᵢ/dρᵢⱼ = νⱼ (sⱼ − fᵢ)/totalᵢ and dρ/dq = −ρ/2
         weights *= self.estimate - fitted[:, None]
         by_length = -0.5 * derivatives.times(weights, self.freedom)[:, : self.x.shape[1]]
-        slopes = np.column_stack([by_length, self.lent * (self.pooled - fitted)])
+        slopes = np.column_stack([by_length, self.prior_freedom * (self.pooled - fitted)])
         return fitted, slopes / (total * fitted)[:, None]
 
 
@@ -143,13 +147,13 @@ def _smoothed(
     x: Floats, estimate: Floats, freedom: Floats, categorical: Bools, insist: bool
 ) -> SmoothNoise | None:
     d = x.shape[1]
-    tilt = _tilt(np.where(categorical, 0, x - 0.5), estimate, freedom)
-    estimate = estimate / _tilted(tilt, x)
+    log_trend = _log_variance_trend(np.where(categorical, 0, x - 0.5), estimate, freedom)
+    estimate = estimate / _trend_factor(log_trend, x)
     typical = np.append(np.full(d, np.log(0.2 * np.sqrt(d))), np.log(0.3))
 
     def smoother(p: Floats) -> SmoothNoise:
         metric = Metric(np.exp(p[:-1]), categorical)
-        return SmoothNoise(metric, np.exp(p[-1]), x, estimate, freedom, tilt)
+        return SmoothNoise(metric, np.exp(p[-1]), x, estimate, freedom, log_trend)
 
     def objective(p: Floats) -> tuple[float, Floats, Floats]:
         candidate = smoother(p)
@@ -161,36 +165,38 @@ def _smoothed(
             0.5 * (freedom * slopes.T) @ slopes + np.eye(d + 1) / _PRIOR_SD**2,
         )
 
-    low, high = np.transpose([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_LENT_BOUNDS])
+    low, high = np.transpose([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_PRIOR_FREEDOM_BOUNDS])
     flat = smoother(high)
     to_beat = flat.misfit(flat.pooled)
     starts = [typical + np.append(np.full(d, shift), 0) for shift in (0.0, -1.0)]
     values = [objective(p)[0] for p in starts]
     if min(values) < to_beat or insist:
-        value, p = descend(objective, starts[np.argmin(values)], low, high, 0.3)
+        value, p = damped_newton(objective, starts[np.argmin(values)], low, high, 0.3)
         best = smoother(p)
-        gain = (to_beat - value) / overdispersion(estimate * _tilted(tilt, x) / best(x), freedom)
-        if gain > 2 or (insist and not tilt.any()):
+        gain = (to_beat - value) / overdispersion(
+            estimate * _trend_factor(log_trend, x) / best(x), freedom
+        )
+        if gain > 2 or (insist and not log_trend.any()):
             return best
-    return flat if tilt.any() else None
+    return flat if log_trend.any() else None
 
 
-def _tilt(centred: Floats, estimate: Floats, freedom: Floats) -> Floats:
+def _log_variance_trend(centred: Floats, estimate: Floats, freedom: Floats) -> Floats:
     """(2, d) the slope and curvature of log variance along each column, where worth having.
 
     Few noises grow exponentially all the way. A slope alone would overstate the loud end many
     times over, and the samples there would be ignored.
     """
     d, ratio = centred.shape[1], estimate * freedom.sum() / (freedom @ estimate)
-    tilt, to_beat = np.zeros((2, d)), 0.5 * float(freedom @ ratio)
+    log_trend, to_beat = np.zeros((2, d)), 0.5 * float(freedom @ ratio)
     columns = np.ones((len(centred), 1))
     for degree, powers in enumerate(_powers(centred), 1):
         columns = np.column_stack([columns, powers])
-        value, p = log_linear(columns, ratio, freedom, _TILT_SD)
+        value, p = log_linear(columns, ratio, freedom, _TREND_SD)
         if (to_beat - value) / overdispersion(ratio * np.exp(-columns @ p), freedom) <= 1.5 + d / 2:
             break
-        tilt[:degree], to_beat = p[1:].reshape(degree, d), value
-    return tilt
+        log_trend[:degree], to_beat = p[1:].reshape(degree, d), value
+    return log_trend
 
 
 def log_linear(
@@ -209,16 +215,16 @@ def log_linear(
         )
 
     bound = np.full(columns.shape[1], 15.0)
-    return descend(objective, 0 * bound, -bound, bound, 0.1)
+    return damped_newton(objective, 0 * bound, -bound, bound, 0.1)
 
 
 def _powers(centred: Floats) -> tuple[Floats, Floats]:
     return centred, 2 * centred * centred
 
 
-def _tilted(tilt: Floats, x: Floats) -> Floats:
+def _trend_factor(log_trend: Floats, x: Floats) -> Floats:
     linear, square = _powers(x.clip(0, 1) - 0.5)
-    return np.asarray(np.exp(linear @ tilt[0] + square @ tilt[1]))
+    return np.asarray(np.exp(linear @ log_trend[0] + square @ log_trend[1]))
 
 
 def overdispersion(relative: Floats, freedom: Floats) -> float:

@@ -23,15 +23,15 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 from krigo.arrays import Floats
 from krigo.gp.kernel import BLOCK_ENTRIES, Kernel
 from krigo.gp.sites import Sites
-from krigo.gp.views import View
+from krigo.gp.views import PosteriorAtPoints
 
-Field = Callable[[Floats], Floats]
+InputFunction = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
 
 
 @dataclass(frozen=True)
 class Constant:
-    """A field with one value everywhere."""
+    """A function with one value everywhere."""
 
     value: float
 
@@ -41,13 +41,13 @@ class Constant:
 
 @dataclass(frozen=True)
 class Scaled:
-    """A multiple of another field."""
+    """A multiple of another function."""
 
-    field: Field
+    function: InputFunction
     factor: float
 
     def __call__(self, x: Floats) -> Floats:
-        return self.factor * self.field(x)
+        return self.factor * self.function(x)
 
 
 def cholesky(covariance: Floats, noise: Floats, least_jitter: float) -> Floats:
@@ -72,8 +72,8 @@ class Prior:
     """A model with every hyperparameter settled."""
 
     kernel: Kernel
-    trend: Field
-    noise: Field  # the variance of one sample
+    trend: InputFunction
+    noise: InputFunction  # the variance of one sample
 
     def condition(self, sites: Sites, noise: Floats | None = None) -> "Posterior":
         """The posterior given `sites`; `noise` overrides the variance of a sample at each."""
@@ -124,13 +124,13 @@ class Posterior:
         """α, with which the mean is trend + k(x, sites) α."""
         return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
 
-    def at(self, x: Floats) -> View:
+    def at(self, x: Floats) -> PosteriorAtPoints:
         kernel = self.prior.kernel
         cross = kernel(self.x, x).T
         projection = dtrsm(1.0, self.factor, cross, side=1, lower=1, trans_a=1, overwrite_b=1).T
         mean = self.prior.trend(x) + self.whitened @ projection
         variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
-        return View(kernel, x, mean, np.maximum(variance, 0), projection)
+        return PosteriorAtPoints(kernel, x, mean, np.maximum(variance, 0), projection)
 
     def updated(self, x: Floats, mean: float | None, size: float = 1) -> Self:
         """Add the mean of `size` samples at x, a new site or an old one, in O(n²).
@@ -162,8 +162,8 @@ class Posterior:
         return self.weights * variance, variance
 
 
-def _differences(field: Field, x: Floats) -> Floats:
+def _differences(function: InputFunction, x: Floats) -> Floats:
     """The gradient of a user's function, for which there is no formula."""
     steps = np.where(x < 0.5, 1e-7, -1e-7)
-    moved = [field(x + steps * unit) for unit in np.eye(x.shape[1])]
-    return np.asarray((np.array(moved) - field(x)).T / steps)
+    moved = [function(x + steps * unit) for unit in np.eye(x.shape[1])]
+    return np.asarray((np.array(moved) - function(x)).T / steps)

@@ -20,9 +20,9 @@ from scipy.linalg.lapack import dtrtri
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.kernel import Kernel
-from krigo.gp.posterior import Field, cholesky
+from krigo.gp.posterior import InputFunction, cholesky
 from krigo.gp.sites import Sites
-from krigo.gp.views import View
+from krigo.gp.views import PosteriorAtPoints
 
 _BLOCK_ENTRIES = 1 << 20
 
@@ -62,7 +62,7 @@ class SharedKernel:
 class SharedPrior:
     kernel: SharedKernel
     trend: float
-    noises: Sequence[Field]  # the variance of one sample of each surface
+    noises: Sequence[InputFunction]  # the variance of one sample of each surface
 
     def noise(self, sites: Sequence[Sites]) -> Floats:
         """At each surface's sites in turn."""
@@ -112,7 +112,7 @@ class SharedPosterior:
             variances.append(kernel.diagonal(block) - explained)
         return np.hstack(means), np.maximum(np.hstack(variances), 0)
 
-    def at(self, x: Floats, surface: int | None = None) -> View:
+    def at(self, x: Floats, surface: int | None = None) -> PosteriorAtPoints:
         """A view of one surface, or of the first at all the points, then the second, and so on."""
         kernel = self.prior.kernel
         points = labelled([x if surface in (None, i) else x[:0] for i in range(len(self._rows))])
@@ -121,7 +121,7 @@ class SharedPosterior:
         variance = np.resize(kernel.diagonal(x), len(points))
         variance -= np.einsum("ij,ij->j", projection, projection)
         mean = self.prior.trend + self.whitened @ projection
-        return View(kernel, points, mean, np.maximum(variance, 0), projection)
+        return PosteriorAtPoints(kernel, points, mean, np.maximum(variance, 0), projection)
 
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
         """For each surface, its sites, and their residuals and variances as in `Posterior`."""

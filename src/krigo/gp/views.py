@@ -28,7 +28,7 @@ class Covariance(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PosteriorAtPoints:
     """A posterior at p fixed points, which follows an observation at one of them in O(np)."""
 
     kernel: Covariance
@@ -45,14 +45,14 @@ class View:
         projection = np.concatenate([self.projection, row[None]])
         return type(self)(self.kernel, self.x, new_mean, variance, projection)
 
-    def joint(self) -> "JointView":
+    def joint(self) -> "JointPosterior":
         covariance = self.kernel(self.x, self.x) - self.projection.T @ self.projection
-        return JointView(self.kernel, self.mean, self.variance, covariance)
+        return JointPosterior(self.kernel, self.mean, self.variance, covariance)
 
 
 @dataclass(frozen=True, eq=False)
-class JointView:
-    """A `View` that holds the whole covariance matrix, and follows an observation in O(p²)."""
+class JointPosterior:
+    """The same with the whole covariance matrix, which follows an observation in O(p²)."""
 
     kernel: Covariance
     mean: Floats
@@ -84,10 +84,10 @@ class JointView:
 
 
 @dataclass(frozen=True, eq=False)
-class ScaledView:
+class RescaledPosterior:
     """Another view on a new scale at each point, such as along a link's tangents."""
 
-    inner: Any  # a View or a JointView
+    inner: Any  # a PosteriorAtPoints or a JointPosterior
     intercept: Floats
     slope: Floats
     stretch: Floats  # the stated variance over the inner one
@@ -120,7 +120,11 @@ class ScaledView:
 
 
 def _observe(
-    view: View | JointView, covariance: Floats, point: int, mean: float | None, noise: float
+    view: PosteriorAtPoints | JointPosterior,
+    covariance: Floats,
+    point: int,
+    mean: float | None,
+    noise: float,
 ) -> tuple[Floats, Floats, Floats]:
     # With r = c(points, x)/√(v(x) + τ²): m′ = m + r (y − m(x))/√(v(x) + τ²) and c′ = c − rrᵀ.
     pivot = math.sqrt(view.variance.item(point) + noise + view.kernel.jitter)

@@ -10,7 +10,8 @@ from krigo.optimize import Maximize, Minimize
 from krigo.space import Choice, Integer, Params, Real
 from krigo.space.validation import MAX_STEPS
 from krigo.space.variables import Variable
-from krigo.study import Study, Trial
+from krigo.study import Study
+from krigo.trials import Trial
 
 try:
     import optuna

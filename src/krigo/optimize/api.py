@@ -4,11 +4,12 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
+from krigo.execution import RunOptions, as_callbacks, can_stop, split_options
 from krigo.optimize.goal import Maximize, Minimize
 from krigo.optimize.result import Optimum
 from krigo.optimize.summary import RunTable
 from krigo.space import SpaceLike, Table
-from krigo.study import RunOptions, Study, as_callbacks, can_stop, split_options
+from krigo.study import Study
 
 
 def minimize(

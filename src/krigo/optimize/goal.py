@@ -17,7 +17,7 @@ from krigo.optimize.recommend import CRITERIA, Recommender
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.optimize.surrogate import Output
 from krigo.space import Params, Space, Table
-from krigo.study import Terms, check_sites
+from krigo.trials import TrialSpec, check_sites
 
 _MOST_SITES = 100_000
 _PENDING = ("clipped-model-prediction", "model-prediction", "max-observed", "min-observed")
@@ -60,8 +60,8 @@ class Optimize:
         self._outputs()
 
     @property
-    def terms(self) -> Terms:
-        return Terms(
+    def trial_spec(self) -> TrialSpec:
+        return TrialSpec(
             {"": 1.0}, tuple(output.name for output in self._outputs()), "fail", _MOST_SITES
         )
 
@@ -91,7 +91,7 @@ class Optimize:
                 objective = objective._replace(exact=self.model.noise_sd == 0)
         samples = math.inf if budget is None else budget
         runs, dimension = samples / self.replicates, int(space.free.sum())
-        check_sites(runs, space, self.terms)
+        check_sites(runs, space, self.trial_spec)
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
         planner = Planner(
             space=space,
@@ -109,7 +109,7 @@ class Optimize:
             seed=seed,
         )
         recommender = Recommender(planner, self.criterion, self.alpha)
-        return OptimizeStrategy(planner, recommender, self.terms, self.replicates, samples)
+        return OptimizeStrategy(planner, recommender, self.trial_spec, self.replicates, samples)
 
     def _outputs(self) -> list[Output]:
         if not isinstance(self.limits, Mapping | None):
@@ -133,7 +133,7 @@ class Optimize:
             return "worst" if (self.pending == "max-observed") == (self.sign > 0) else "best"
         return "clipped" if self.pending.startswith("clipped") else "mean"
 
-    def _encoded_model(self, model: gp.GP, space: Space) -> gp.Model:
+    def _encoded_model(self, model: gp.GP, space: Space) -> gp.ModelSpec:
         if model.link in ("log", "logit"):
             raise ValueError(f"an optimization's model cannot have link={model.link!r}")
         encoded = model.encoded(space)

@@ -53,7 +53,7 @@ class Neighbourhood(NamedTuple):
     evidence: float
     frame: Frame
     warp: Warp
-    model: gp.Model
+    model: gp.ModelSpec
     posterior: gp.Posterior  # over local points
 
 
@@ -76,7 +76,7 @@ def neighbourhood(space: Space, objective: Surface, centre: Floats) -> Neighbour
     if not span:
         return None
 
-    def fitted(frame: Frame, warp: Warp, model: gp.Model) -> Neighbourhood:
+    def fitted(frame: Frame, warp: Warp, model: gp.ModelSpec) -> Neighbourhood:
         own = gp.Sites.from_samples(frame.to_local(x), values)
         warp = warp.standardising(own)
         own = warp.apply(own)
@@ -85,7 +85,7 @@ def neighbourhood(space: Space, objective: Surface, centre: Floats) -> Neighbour
         return Neighbourhood(evidence, frame, warp, model, posterior)
 
     frame = frame.around(x)
-    plain = gp.Model(
+    plain = gp.ModelSpec(
         np.zeros(k, dtype=bool), bends=False, noise="constant", typical_noise=1e-6, precision=0.3
     )
     linear, log = (

@@ -13,8 +13,8 @@ from krigo.optimize.runs import Runs
 from krigo.optimize.search import Search
 from krigo.optimize.surrogate import Modeller, Output
 from krigo.optimize.turn import Turn
-from krigo.space import Params, Space, Taken
-from krigo.study import Follower, History
+from krigo.space import Params, PointIndex, Space
+from krigo.trials import History, HistoryCursor
 
 _DESIGN, _TURN = range(2)  # independent random streams
 
@@ -49,9 +49,9 @@ class Planner:
     def may_run_out(self) -> bool:
         return all(output.exact for output in self.outputs) and not self.space.continuous.any()
 
-    def follower(self) -> Follower[Modeller]:
+    def follower(self) -> HistoryCursor[Modeller]:
         start = partial(Modeller, self.space, self.outputs, self.sign, self.most_sites)
-        return Follower(start, Modeller.add)
+        return HistoryCursor(start, Modeller.add)
 
     def awaited(self, history: History) -> Floats:
         """The points of pending trials, and of lost ones: those might take down a worker again."""
@@ -94,7 +94,7 @@ class Planner:
         if not self.may_run_out:
             return False
         grid = self.search.grid if self.search.grid is not None else self.space.grid(len(used))
-        return grid is not None and bool(Taken(used)(grid).all())
+        return grid is not None and bool(PointIndex(used)(grid).all())
 
     def outlook(self, modeller: Modeller, pending: Floats) -> Outlook:
         surrogate = modeller.surrogate(modeller.log.count)
@@ -107,21 +107,21 @@ class Planner:
         # A point is run again only if that could show something new.
         noisy = any(surface.exact is False for surface in surrogate.surfaces)
         taken = np.concatenate([runs.x[~runs.usable] if noisy else runs.x, pending])
-        if self.search.grid is not None and Taken(taken)(self.search.grid).all():
-            all_pending = Taken(pending)(self.search.grid).all()
+        if self.search.grid is not None and PointIndex(taken)(self.search.grid).all():
+            all_pending = PointIndex(pending)(self.search.grid).all()
             taken = pending[:0] if all_pending else pending
         rng = self._rng(_TURN, index)
-        return Turn(modeller, outlook, self.search, pending, Taken(taken), rng, self.most_runs)
+        return Turn(modeller, outlook, self.search, pending, PointIndex(taken), rng, self.most_runs)
 
     def _without_model(self, runs: Runs, used: Floats) -> tuple[Params, str] | None:
         if self.given:
             # The second copy of a point is due until that point has been used twice.
             copies = np.tril((self._given_x[:, None] == self._given_x).all(2)).sum(1)
-            fresh = Taken(used).count(self._given_x) < copies
+            fresh = PointIndex(used).count(self._given_x) < copies
             if fresh.any():
                 return self.given[int(fresh.argmax())], "given"
         if len(used) < self.initial:
-            fresh = ~Taken(used)(self._design)
+            fresh = ~PointIndex(used)(self._design)
             if fresh.any():
                 return self.space.decode_point(self._design[fresh.argmax()]), "initial"
         values = runs.mean[runs.usable]
@@ -149,7 +149,7 @@ class Planner:
         if not unsure or (surrogate.objective.sites.size > 1).any():
             return False
         best = outlook.anchors[:1]
-        if Taken(turn.pending)(surrogate.runs.x).any() or not self.space.feasible(best)[0]:
+        if PointIndex(turn.pending)(surrogate.runs.x).any() or not self.space.feasible(best)[0]:
             return False
         # On a grid a repeat is conspicuous, so it takes real signs of noise.
         return bool(self.space.continuous.any()) or outlook.noise_sd > 0.03

@@ -22,7 +22,7 @@ from krigo.optimize.surface import Surface
 from krigo.optimize.surrogate import Modeller, Surrogate
 from krigo.optimize.trace import trace_table
 from krigo.space import Params, Table
-from krigo.study import History, Terms, index_of, trials_table, with_columns
+from krigo.trials import History, TrialSpec, index_of, trials_table, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +42,7 @@ class Optimum:
     def __init__(
         self,
         recommender: Recommender,
-        terms: Terms,
+        spec: TrialSpec,
         history: History,
         stop_reason: str | None,
     ) -> None:
@@ -52,7 +52,7 @@ class Optimum:
         self.maximize = planner.sign < 0
         self.limits = {output.name: (output.low, output.high) for output in planner.outputs[1:]}
         self.stop_reason = stop_reason
-        self._recommender, self._terms, self._history = recommender, terms, history
+        self._recommender, self._spec, self._history = recommender, spec, history
 
     @cached_property
     def recommended(self) -> Point | None:
@@ -108,7 +108,7 @@ class Optimum:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """A row for each run: the variables, `value`, `status`, other outputs and details."""
-        return trials_table(self._history, self.space, self._terms)
+        return trials_table(self._history, self.space, self._spec)
 
     @cached_property
     def trace(self) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.space import Space
-from krigo.study import Outcome, Trial
+from krigo.trials import Outcome, Trial
 
 # Beyond this the squares in a likelihood overflow.
 _LARGEST = 1e100

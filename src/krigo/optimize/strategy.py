@@ -4,7 +4,7 @@ from krigo import gp
 from krigo.optimize.planner import Planner
 from krigo.optimize.recommend import Recommender
 from krigo.optimize.result import Optimum
-from krigo.study import History, Proposal, Terms, how_many
+from krigo.trials import History, Proposal, TrialSpec, affordable
 
 
 class OptimizeStrategy:
@@ -12,17 +12,17 @@ class OptimizeStrategy:
         self,
         planner: Planner,
         recommender: Recommender,
-        terms: Terms,
+        spec: TrialSpec,
         replicates: int,
         budget: float,
     ) -> None:
-        self._planner, self._recommender, self._terms = planner, recommender, terms
+        self._planner, self._recommender, self._spec = planner, recommender, spec
         self._replicates, self._budget = replicates, budget
         self._modeller = planner.follower()
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
-        planner, remaining = self._planner, self._budget - self._terms.spent(history)
-        samples = how_many(1, remaining, count * self._replicates)
+        planner, remaining = self._planner, self._budget - self._spec.spent(history)
+        samples = affordable(1, remaining, count * self._replicates)
         sizes = [min(self._replicates, samples - i) for i in range(0, samples, self._replicates)]
         with gp.single_threaded():
             modeller, awaited = self._modeller(history), planner.awaited(history)
@@ -31,7 +31,7 @@ class OptimizeStrategy:
         return [Proposal(dict(params), ("",), size, origin) for (params, origin), size in each]
 
     def stop_reason(self, history: History) -> str | None:
-        if self._terms.spent(history) >= self._budget:
+        if self._spec.spent(history) >= self._budget:
             return "budget"
         planner = self._planner
         if planner.may_run_out:
@@ -41,4 +41,4 @@ class OptimizeStrategy:
         return None
 
     def conclude(self, history: History, stop_reason: str | None) -> Optimum:
-        return Optimum(self._recommender, self._terms, history, stop_reason)
+        return Optimum(self._recommender, self._spec, history, stop_reason)

@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.optimize.warp import Warp
-from krigo.space import Taken
+from krigo.space import PointIndex
 
 _SHAPES = [("matern52", "constant"), ("squared-exponential", "constant"), ("matern52", "quadratic")]
 # On a log scale, noise this large makes the median, which is modelled, stray from the mean.
@@ -24,12 +24,17 @@ class Fit(NamedTuple):
     """Hyperparameters, on the scale of one of an output's candidate warps."""
 
     warp: int
-    model: gp.Model
+    model: gp.ModelSpec
     prior: gp.Prior
 
 
 def fit_surface(
-    model: gp.Model, warps: Sequence[Warp], sites: gp.Sites, earlier: Fit | None, *, compare: bool
+    model: gp.ModelSpec,
+    warps: Sequence[Warp],
+    sites: gp.Sites,
+    earlier: Fit | None,
+    *,
+    compare: bool,
 ) -> Fit:
     """Fit the likeliest of the warps, of which the first is the mildest.
 
@@ -114,7 +119,7 @@ class Surface:
         mean, variance = self.posterior.predict(x)
         if self.exact:
             # Without noise, the fit's noise is roughness: part of the surface, and seen at sites.
-            site = Taken(self.sites.x).find(x)
+            site = PointIndex(self.sites.x).find(x)
             mean = np.where(site >= 0, self.sites.mean[site], mean)
             variance = np.where(site >= 0, 0, variance + self.fit.prior.noise(x))
         return self.warp.inverse(mean + np.reshape(z, (-1, 1)) * np.sqrt(variance))

@@ -13,7 +13,7 @@ from krigo.optimize.runs import RunLog, Runs
 from krigo.optimize.surface import Fit, Surface, fit_surface
 from krigo.optimize.warp import Warp
 from krigo.space import Space
-from krigo.study import Outcome, Trial
+from krigo.trials import Outcome, Trial
 
 # The c of log(y − min y + c), as shares of a typical range of the objective.
 _LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
@@ -30,7 +30,7 @@ class Output(NamedTuple):
     low: float = -np.inf
     high: float = np.inf
     exact: bool | None = None
-    model: gp.Model | None = None  # the user's own, which is taken as it is, with no warp
+    model: gp.ModelSpec | None = None  # the user's own, which is taken as it is, with no warp
 
     def holds(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)
@@ -67,10 +67,10 @@ class Modeller:
     ) -> None:
         self.log = RunLog(space, tuple(output.name for output in outputs), sign)
         self._space, self._outputs, self._most_sites = space, outputs, most_sites
-        self._default = gp.Model(
+        self._default = gp.ModelSpec(
             space.categorical, noise="constant", typical_noise=_NO_NOISE, precision=0.2
         )
-        self._noisy = gp.Model(space.categorical, typical_noise=_SOME_NOISE)
+        self._noisy = gp.ModelSpec(space.categorical, typical_noise=_SOME_NOISE)
         self._refits: dict[_Subject, gp.Refits[Fit | None]] = {}
 
     def add(self, trial: Trial, outcome: Outcome) -> None:
@@ -126,7 +126,7 @@ class Modeller:
         compare = free and count == gp.round_down(count, 3)
         return fit_surface(model, warps, sites, earlier, compare=compare)
 
-    def _problem(self, runs: Runs, which: _Subject) -> tuple[gp.Model, list[Warp], gp.Sites]:
+    def _problem(self, runs: Runs, which: _Subject) -> tuple[gp.ModelSpec, list[Warp], gp.Sites]:
         """The model, the candidate warps and the sites of one surface."""
         if which == "failure":
             sites = gp.Sites.from_samples(runs.x, np.where(runs.usable, -1.0, 1.0))

@@ -6,7 +6,7 @@ import pandas as pd
 from krigo import gp
 from krigo.optimize.recommend import Recommender
 from krigo.optimize.surrogate import Modeller
-from krigo.study import History
+from krigo.trials import History
 
 
 def trace_table(recommender: Recommender, modeller: Modeller, history: History) -> pd.DataFrame:

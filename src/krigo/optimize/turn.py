@@ -14,7 +14,7 @@ from krigo.optimize.outlook import Outlook
 from krigo.optimize.search import Search
 from krigo.optimize.surrogate import Modeller
 from krigo.optimize.warp import Warp
-from krigo.space import Taken
+from krigo.space import PointIndex
 
 
 class Step(NamedTuple):
@@ -32,7 +32,7 @@ class Turn:
     outlook: Outlook
     search: Search
     pending: Floats
-    taken: Taken  # the points that must not be chosen
+    taken: PointIndex  # the points that must not be chosen
     rng: np.random.Generator
     most_runs: float  # that the budget allows
 

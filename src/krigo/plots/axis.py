@@ -8,7 +8,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from krigo.arrays import Floats, Ints
-from krigo.plots.text import literal
+from krigo.plots.canvas import literal
 from krigo.space import Choice, Space
 from krigo.space.columns import Numeric
 

@@ -1,14 +1,14 @@
-"""The figure and its panels: new ones, or the one that the user supplied."""
+"""The figure and its panels, and users' names as text on them."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from textwrap import fill
 
 import matplotlib.pyplot as plt
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-
-from krigo.plots.text import literal
 
 Legend = list[tuple[str, Artist]]
 
@@ -101,3 +101,20 @@ class Canvas:
         # Set afterwards, as older Matplotlib drops a label that starts with an underscore.
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(literal(label))
+
+
+def literal(text: object) -> str:
+    """Text that shows as typed: Matplotlib would set what lies between two `$` as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def describe(values: Mapping[str, object], width: int = 70) -> str:
+    """`a = 1, b = 0.25`, in lines of about `width` characters."""
+    pairs = (
+        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
+        for name, value in values.items()
+    )
+    # Lines break between pairs only, since `fill` does not break at a no-break space.
+    text = ", ".join(pair.replace(" ", "\N{NO-BREAK SPACE}") for pair in pairs)
+    wrapped = fill(text, width, break_long_words=False, break_on_hyphens=False)
+    return literal(wrapped.replace("\N{NO-BREAK SPACE}", " "))

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Bools, Floats
 from krigo.plots.axis import Axis
-from krigo.plots.balance import Balance
-from krigo.plots.canvas import Canvas
-from krigo.plots.text import describe
+from krigo.plots.canvas import Canvas, describe
+from krigo.plots.equalities import Balance
 from krigo.space import Params, Space
 
 _LINE_RESOLUTION = 601

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.control import Control
-from krigo.control.general import State
+from krigo.control.problem import State
 from krigo.problems.control import ControlProblem
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from os import PathLike
 from typing import Any
 
+from krigo.execution import can_stop, split_options
 from krigo.ranking.goal import Rank
 from krigo.ranking.result import Ranking
 from krigo.space import SpaceLike
-from krigo.study import Study, can_stop, split_options
+from krigo.study import Study
 
 
 def rank(

@@ -45,7 +45,7 @@ class Differences(Surfaces):
     count: int  # of alternatives
     pairs: Pairs
     allowed: Callable[[Floats], Bools] | None = None  # (p, d) points in, (k, p) out
-    level: gp.Model | None = None  # of an alternative's own mean, which no choice depends on
+    level: gp.ModelSpec | None = None  # of an alternative's own mean, which no choice depends on
 
     together: ClassVar[bool] = True
 

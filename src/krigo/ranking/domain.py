@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from krigo.arrays import Floats, Ints
-from krigo.gp import Field
+from krigo.gp import InputFunction
 from krigo.space import Space
 
 # A table cannot be refined, so it gives this many times more points from the start.
@@ -47,7 +47,7 @@ class Box:
     """A space, weighted uniformly or by a density over its encoded columns."""
 
     space: Space
-    density: Field | None = None
+    density: InputFunction | None = None
     crowd_edges: bool = False
 
     def design(self, n: int, rng: Generator) -> Floats:
@@ -102,7 +102,7 @@ class Points:
     weight: Floats
 
     @classmethod
-    def weighted(cls, x: Floats, density: Field | None = None) -> "Points":
+    def weighted(cls, x: Floats, density: InputFunction | None = None) -> "Points":
         weight = np.ones(len(x)) if density is None else density(x)
         if not weight.any():
             raise ValueError("the weights are zero at every point tried")

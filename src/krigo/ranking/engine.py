@@ -20,7 +20,7 @@ from krigo.ranking.rules import NOT_ADAPTIVE
 from krigo.ranking.spot_checks import SpotChecks
 from krigo.ranking.surfaces import Observation
 from krigo.ranking.task import CANDIDATES, HYPERCUBES, Snapshot, Stream, Task
-from krigo.study import how_many, price
+from krigo.trials import affordable, total_cost
 
 
 class Engine:
@@ -50,8 +50,8 @@ class Engine:
             tally.add(awaited)
         pool, seen = None, 0
         for _ in range(count):
-            spent = price(task.costs, tally.samples)
-            if not how_many(task.least_cost, task.budget - spent, 1):
+            spent = total_cost(task.costs, tally.samples)
+            if not affordable(task.least_cost, task.budget - spent, 1):
                 break
             trial = None if at_random else self._spot_check(tally, unfinished)
             trial = trial or self._without_model(tally, at_random)
@@ -148,9 +148,9 @@ class Engine:
 
     def _affordable(self, trial: Observation, remaining: float) -> Observation:
         costs, alternatives = self.task.costs, trial.alternatives
-        if not how_many(sum(costs[i] for i in alternatives), remaining, 1):
+        if not affordable(sum(costs[i] for i in alternatives), remaining, 1):
             alternatives = (costs.index(min(costs)),)
-        size = how_many(sum(costs[i] for i in alternatives), remaining, trial.size)
+        size = affordable(sum(costs[i] for i in alternatives), remaining, trial.size)
         return trial._replace(alternatives=alternatives, size=size)
 
     @cached_property

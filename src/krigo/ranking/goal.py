@@ -28,7 +28,7 @@ from krigo.ranking.task import Task
 from krigo.ranking.translator import Translator
 from krigo.ranking.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
-from krigo.study import Terms, check_sites
+from krigo.trials import TrialSpec, check_sites
 
 T = TypeVar("T")
 
@@ -119,9 +119,9 @@ class Rank:
             raise TypeError(f"models must be a GP or a dict of them, not {self.models!r}")
 
     @property
-    def terms(self) -> Terms:
+    def trial_spec(self) -> TrialSpec:
         costs = self._each("costs", self.costs, 1.0)
-        return Terms(
+        return TrialSpec(
             costs, (self.objective,), self.on_error, min(20_000, 2_500 * len(costs)), self.paired
         )
 
@@ -139,7 +139,7 @@ class Rank:
         models = self._each("models", self.models, _LEARNED)
         return vars(self) | {
             "weights": stored_weights(space, self.weights),
-            "costs": self.terms.costs,
+            "costs": self.trial_spec.costs,
             "gamma": self._each("gamma", self.gamma, 1.0),
             "models": {name: vars(model) for name, model in models.items()},
         }
@@ -153,8 +153,8 @@ class Rank:
     def strategy(self, space: Space, budget: int | None, seed: int) -> RankStrategy:
         if self.rule == "lhs" and budget is None:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
-        terms = self.terms
-        costs = np.array(list(terms.costs.values()), dtype=float)
+        spec = self.trial_spec
+        costs = np.array(list(spec.costs.values()), dtype=float)
         least_samples = self._least_samples()
         # A budget that confirming would use up is better spent by the rule.
         can_confirm = budget is None or costs @ least_samples <= 0.8 * budget
@@ -173,7 +173,7 @@ class Rank:
             least_samples=least_samples,
         )
         name = self.rule if isinstance(self.rule, str) else getattr(self.rule, "__name__", "custom")
-        return RankStrategy(Translator(task, space, terms), name)
+        return RankStrategy(Translator(task, space, spec), name)
 
     def _each(self, option: str, given: T | Mapping[str, T] | None, default: T) -> dict[str, T]:
         if not isinstance(given, Mapping):
@@ -187,7 +187,7 @@ class Rank:
         least = _LEAST_TO_STOP
         if self.replicates:  # leave half of the sites to the rule
             least = min(
-                least, self.replicates * self.terms.most_sites // len(self.alternatives) // 2
+                least, self.replicates * self.trial_spec.most_sites // len(self.alternatives) // 2
             )
         models = self._each("models", self.models, _LEARNED).values()
         return tuple(least * isinstance(model.noise_sd, str) for model in models)
@@ -225,7 +225,7 @@ class Rank:
             check_sites(
                 budget / costs.mean() / self.replicates / (k if self.paired else 1),
                 space,
-                self.terms,
+                self.trial_spec,
             )
         dimension = int(space.free.sum())
         pace = Pace.plan(k, dimension, samples, self.initial, self.replicates, together=self.paired)

@@ -20,7 +20,7 @@ from krigo.ranking.rules import NOT_ADAPTIVE
 from krigo.ranking.task import Snapshot
 from krigo.ranking.translator import Translator
 from krigo.space import Table
-from krigo.study import History, index_of, trials_table, with_columns
+from krigo.trials import History, index_of, trials_table, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,7 +33,7 @@ class Ranking:
         self, translator: Translator, history: History, rule: str, stop_reason: str | None
     ) -> None:
         self.space = translator.space
-        self.alternatives = translator.terms.alternatives
+        self.alternatives = translator.spec.alternatives
         self.maximize = translator.task.surfaces.sign < 0
         self.rule = rule
         self.stop_reason = stop_reason
@@ -44,7 +44,7 @@ class Ranking:
     @cached_property
     def trials(self) -> pd.DataFrame:
         """A row for each trial and alternative; `value` is the mean of its replicates."""
-        return trials_table(self._history, self.space, self._translator.terms)
+        return trials_table(self._history, self.space, self._translator.spec)
 
     @property
     def samples(self) -> int:

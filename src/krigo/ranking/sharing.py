@@ -117,7 +117,7 @@ class SharedBelief:
 @dataclass(frozen=True, eq=False)
 class _SharedViews:
     surfaces: Surfaces
-    view: Any  # a gp.View or a gp.JointView, with entries in the order of `noise.flat`
+    view: Any  # with entries in the order of `noise.flat`
     noise: Floats  # (alternatives, points): the variance of one sample
 
     def updated(self, point: int, observation: Observation) -> Self:

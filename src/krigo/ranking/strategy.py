@@ -5,7 +5,7 @@ from krigo.ranking.books import Tally
 from krigo.ranking.engine import Engine
 from krigo.ranking.result import Ranking
 from krigo.ranking.translator import Translator
-from krigo.study import History, Proposal, how_many
+from krigo.trials import History, Proposal, affordable
 
 
 class RankStrategy:
@@ -19,7 +19,7 @@ class RankStrategy:
         pending = [translator.observation(trial) for trial in history.pending.values()]
         with gp.single_threaded():
             picks = translator.engine(history).propose(count, pending, at_random=at_random)
-        names = translator.terms.alternatives
+        names = translator.spec.alternatives
         return [
             Proposal(
                 translator.space.decode_point(trial.x),
@@ -33,7 +33,7 @@ class RankStrategy:
 
     def stop_reason(self, history: History) -> str | None:
         translator, task = self._translator, self._translator.task
-        if not how_many(task.least_cost, task.budget - translator.terms.spent(history), 1):
+        if not affordable(task.least_cost, task.budget - translator.spec.spent(history), 1):
             return "budget"
         if task.tolerance is None:
             return None

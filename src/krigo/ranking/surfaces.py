@@ -39,7 +39,7 @@ class Fit(NamedTuple):
 class Surfaces:
     """The Gaussian processes behind a ranking, one for each alternative."""
 
-    models: Sequence[gp.Model]
+    models: Sequence[gp.ModelSpec]
     sign: float  # −1 if the highest mean wins
 
     together: ClassVar[bool] = False  # whether a trial runs all the alternatives at its site
@@ -120,7 +120,7 @@ class Surfaces:
 
 
 def _posterior(
-    model: gp.Model, prior: gp.AnyPrior, sites: gp.Sites
+    model: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites
 ) -> gp.Posterior | gp.LinkedPosterior | gp.LocalVariance:
     if model.family == "auto" and isinstance(prior, gp.Prior) and prior.kernel.is_rough:
         return gp.LocalVariance.of(prior.condition(sites), sites)

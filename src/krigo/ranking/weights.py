@@ -41,8 +41,8 @@ def stored_weights(space: Space, weights: Weights) -> dict[str, Any]:
     return {"table": space.decode(draws), "density": weights}
 
 
-def _density(function: Callable[..., float], space: Space) -> gp.Field:
-    field = gp.field_of(function, space, "weights")
+def _density(function: Callable[..., float], space: Space) -> gp.InputFunction:
+    field = gp.input_function(function, space, "weights")
 
     def density(x: Floats) -> Floats:
         values = field(x)
@@ -54,7 +54,7 @@ def _density(function: Callable[..., float], space: Space) -> gp.Field:
     return density
 
 
-def _per_encoded_unit(density: gp.Field, space: Space) -> gp.Field:
+def _per_encoded_unit(density: gp.InputFunction, space: Space) -> gp.InputFunction:
     """The user's density is per unit of a variable, and a log column's steps are not equal."""
     is_log = np.array([getattr(variable, "log", False) for variable in space.variables.values()])
     stretch = space.widths * is_log

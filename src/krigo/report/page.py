@@ -7,11 +7,10 @@ from pathlib import Path
 
 from krigo.optimize import Optimum
 from krigo.ranking import Ranking
-from krigo.report.failures import group_failures
 from krigo.report.markup import TEMPLATES, summarize
 from krigo.report.pictures import picture_optimum, picture_ranking
-from krigo.report.trials import list_optimum, list_ranking
-from krigo.report.variables import ranges
+from krigo.report.trials import group_failures, list_optimum, list_ranking
+from krigo.report.words import ranges
 
 
 def write_report(result: Optimum | Ranking, path: str | PathLike[str], title: str | None) -> None:

@@ -14,8 +14,7 @@ from matplotlib.collections import Collection
 from krigo.optimize import Optimum
 from krigo.ranking import Ranking
 from krigo.report.content import Picture, Section
-from krigo.report.variables import free_names
-from krigo.report.words import listed
+from krigo.report.words import free_names, listed
 
 _MOST_PANELS = 6
 _MOST_MARKS = 300  # beyond which a bitmap is smaller

@@ -8,8 +8,7 @@ from krigo.ranking import ModelCheck, Ranking
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table, Verdict
 from krigo.report.trials import detail
-from krigo.report.variables import free_names
-from krigo.report.words import counted, listed, percent, rounded, shown
+from krigo.report.words import counted, free_names, listed, percent, rounded, shown
 from krigo.space import Choice, Real
 
 _POINTS = 2000

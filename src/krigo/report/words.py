@@ -1,9 +1,13 @@
-"""Numbers and lists as a reader would write them."""
+"""Numbers, lists and variables as a reader would write them."""
 
 import math
 from collections.abc import Sequence
 
 import pandas as pd
+
+from krigo.report.content import Table
+from krigo.space import Choice, Params, Space
+from krigo.space.variables import Variable
 
 _STOPS = {
     None: "The study is not finished.",
@@ -76,3 +80,43 @@ def no_result(trials: pd.DataFrame) -> str:
     if "pending" in statuses:
         return "There is no answer yet: the first trials are still pending."
     return "There is no answer yet: the study has no results."
+
+
+def free_names(space: Space) -> list[str]:
+    return [name for name, free in zip(space.names, space.free, strict=True) if free]
+
+
+def settings_table(space: Space, params: Params) -> Table:
+    rows = [
+        (name, _setting(variable, params[name]), _extent(variable))
+        for name, variable in space.variables.items()
+    ]
+    return Table(["Variable", "Setting", "Searched"], rows, [False] * 3)
+
+
+def ranges(space: Space) -> str:
+    return "; ".join(f"{name}: {_extent(variable)}" for name, variable in space.variables.items())
+
+
+def at_an_edge(space: Space, params: Params) -> list[str]:
+    """The numeric variables that a point sets to one of their bounds."""
+    return [
+        name
+        for name in free_names(space)
+        if not isinstance(variable := space.variables[name], Choice)
+        and params[name] in (variable.low, variable.high)
+    ]
+
+
+def _setting(variable: Variable, value: object) -> str:
+    if value is None and variable.when:
+        return "not used"
+    return str(value) if isinstance(variable, Choice) else shown(value)
+
+
+def _extent(variable: Variable) -> str:
+    if isinstance(variable, Choice):
+        return listed([str(value) for value in variable.values], most=12)
+    if variable.low == variable.high:
+        return f"fixed at {shown(variable.low)}"
+    return f"{shown(variable.low)} to {shown(variable.high)}{', log scale' * variable.log}"

@@ -2,10 +2,10 @@
 
 from krigo.space.binding import Binding
 from krigo.space.constraints import Linear
-from krigo.space.names import RESERVED_NAMES
+from krigo.space.index import PointIndex
 from krigo.space.space import Space, SpaceLike, as_space
 from krigo.space.tables import Table
-from krigo.space.taken import Taken
+from krigo.space.validation import RESERVED_NAMES
 from krigo.space.variables import Choice, Integer, Params, Real
 
 __all__ = [
@@ -15,10 +15,10 @@ __all__ = [
     "Integer",
     "Linear",
     "Params",
+    "PointIndex",
     "Real",
     "Space",
     "SpaceLike",
     "Table",
-    "Taken",
     "as_space",
 ]

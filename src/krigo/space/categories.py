@@ -76,8 +76,10 @@ class Categories(Column):
     def from_quantile(self, u: Floats) -> Floats:
         return self.snap(np.floor(u * self.size))
 
-    def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
-        redrawn = rng.random(len(x)) < 2.0 * scale + unrest
+    def move(
+        self, x: Floats, scale: Floats, move_chance: float, rng: np.random.Generator
+    ) -> Floats:
+        redrawn = rng.random(len(x)) < 2.0 * scale + move_chance
         return np.where(redrawn, rng.integers(self.size, size=len(x)), x)
 
 

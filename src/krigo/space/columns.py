@@ -48,8 +48,10 @@ class Column(ABC):
     def from_quantile(self, u: Floats) -> Floats: ...
 
     @abstractmethod
-    def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
-        """A reversible random step. `unrest` keeps discrete values moving at any small scale."""
+    def move(
+        self, x: Floats, scale: Floats, move_chance: float, rng: np.random.Generator
+    ) -> Floats:
+        """A reversible random step. `move_chance` keeps discrete values moving at any scale."""
 
 
 @dataclass(frozen=True)
@@ -162,7 +164,9 @@ class Interval(Numeric):
     def density(self, v: Floats) -> Floats:
         return 1.0 / v if self.scale.log else np.ones_like(v)
 
-    def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
+    def move(
+        self, x: Floats, scale: Floats, move_chance: float, rng: np.random.Generator
+    ) -> Floats:
         return reflect(x + scale * rng.standard_normal(x.shape))
 
 

@@ -64,12 +64,14 @@ class Discrete(Numeric):
         allowed = np.abs(self.value(k) - v) <= 1e-6 * self.spacing
         return allowed * (self.edge(k + 1) - self.edge(k))
 
-    def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
+    def move(
+        self, x: Floats, scale: Floats, move_chance: float, rng: np.random.Generator
+    ) -> Floats:
         # Starting anywhere in the cell keeps the step reversible when cells differ in width.
         k = self.index(x)
         start = self.edge(k)
         u = start + rng.random(len(k)) * (self.edge(k + 1) - start)
-        sd = np.hypot(scale, unrest / self.size)
+        sd = np.hypot(scale, move_chance / self.size)
         return self.from_quantile(reflect(u + sd * rng.standard_normal(len(k))))
 
 

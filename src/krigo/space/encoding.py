@@ -16,9 +16,8 @@ from krigo.arrays import Bools, Floats
 from krigo.space.categories import Categories
 from krigo.space.conditions import read_conditions
 from krigo.space.discrete import Discrete
-from krigo.space.names import check_names
 from krigo.space.tables import Table, read_table
-from krigo.space.validation import column_for
+from krigo.space.validation import check_names, column_for
 from krigo.space.variables import Params, Variable, as_variable
 
 

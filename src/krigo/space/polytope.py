@@ -47,7 +47,9 @@ class Polytope:
         self._wander(v, 5 * len(v) + 10, rng)
         return self._encode(v)
 
-    def move(self, x: Floats, scale: Floats, unrest: float, rng: np.random.Generator) -> Floats:
+    def move(
+        self, x: Floats, scale: Floats, move_chance: float, rng: np.random.Generator
+    ) -> Floats:
         """The constrained columns of whole rows x after a reversible move, encoded: (n, p)."""
         start = self.rows.values(x).T
         v = start.copy()
@@ -56,7 +58,7 @@ class Polytope:
             proposal = column.move(
                 column.scale.encode(v[line.leader]),
                 scale[:, self.rows.where[line.leader]],
-                unrest if line.stride == 1 else line.stride,
+                move_chance if line.stride == 1 else line.stride,
                 rng,
             )
             target = column.numbers(proposal)

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from krigo.arrays import Bools, Floats, Ints
-from krigo.space import box
+from krigo.space.columns import reflect
 from krigo.space.constraints import Constraint, Linear, LinearRows, Predicate
 from krigo.space.encoding import Encoding
 from krigo.space.polytope import Polytope
@@ -51,24 +51,24 @@ class Region:
 
     def propose(self, n: int, rng: np.random.Generator) -> Floats:
         """n snapped points, uniform where the linear constraints hold."""
-        x = box.latin_hypercube(self.encoding, n, rng)
+        x = _latin_hypercube(self.encoding, n, rng)
         if self.linear.constraints:
             self._draw_inside(x, rng)
         return self.encoding.rest(x)
 
     def propose_near(self, x: Floats, scale: Floats, rng: np.random.Generator) -> Floats:
         """A reversible move of each snapped point that keeps the linear constraints."""
-        moved = box.step(self.encoding, x, scale, rng)
+        moved = _step(self.encoding, x, scale, rng)
         if self.linear.constraints:
-            before, unrest = self._applies(x), box.unrest_of(self.encoding)
+            before, move_chance = self._applies(x), _move_chance(self.encoding)
             for polytope, rows in self._groups(before):
                 place = rows[:, None], polytope.rows.where
-                moved[place] = polytope.move(x[rows], scale[rows], unrest, rng)
+                moved[place] = polytope.move(x[rows], scale[rows], move_chance, rng)
             # A move into a branch with other constraints lands anywhere in that branch.
             crossed = (self._applies(moved) != before).any(axis=1)
             if crossed.any():
                 landed, where = moved[crossed], self.linear.where
-                landed[:, where] = box.latin_hypercube(self.encoding, len(landed), rng)[:, where]
+                landed[:, where] = _latin_hypercube(self.encoding, len(landed), rng)[:, where]
                 self._draw_inside(landed, rng)
                 moved[crossed] = landed
         return self.encoding.rest(moved)
@@ -93,3 +93,26 @@ class Region:
                 constraints = list(compress(self.linear.constraints, pattern))
                 self._polytopes[key] = Polytope(LinearRows(constraints, self.encoding))
             yield self._polytopes[key], np.flatnonzero(rows)
+
+
+def _latin_hypercube(encoding: Encoding, n: int, rng: np.random.Generator) -> Floats:
+    strata = np.arange(n, dtype=float).repeat(encoding.dimension).reshape(n, encoding.dimension)
+    u = (rng.permuted(strata, axis=0) + rng.random(strata.shape)) / n
+    return encoding.from_quantiles(u)
+
+
+def _step(encoding: Encoding, x: Floats, scale: Floats, rng: np.random.Generator) -> Floats:
+    """One reversible move of every column; `scale` has the shape of x."""
+    moved = reflect(x + scale * rng.standard_normal(x.shape))
+    move_chance = _move_chance(encoding)
+    for j, column in encoding.discrete_columns:
+        moved[:, j] = column.move(x[:, j], scale[:, j], move_chance, rng)
+    if any(encoding.conditions.values()):
+        # A variable that the move awakens has no past value, so it is drawn afresh.
+        moved = np.where(encoding.active(x), moved, encoding.from_quantiles(rng.random(x.shape)))
+    return moved
+
+
+def _move_chance(encoding: Encoding) -> float:
+    """Shared among discrete columns, so that most small moves leave them all alone."""
+    return 0.6 / (1 + sum(column.size > 1 for _, column in encoding.discrete_columns))

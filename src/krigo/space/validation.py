@@ -1,14 +1,37 @@
-"""From a declared variable to its column, refusing what cannot be searched."""
+"""Which names and declarations a space takes, and the column that each variable gets."""
 
 import math
+from collections.abc import Collection
 
 from krigo.space.categories import Categories
 from krigo.space.columns import Column, Interval
 from krigo.space.discrete import Lattice, Levels, count_steps
 from krigo.space.variables import Choice, Integer, Real, Variable, is_number
 
+RESERVED_NAMES = ("value", "status", "alternative", "replicates", "rng", "seed", "id")
+MAX_VARIABLES = 200
 # Beyond this many steps, neighbouring values no longer survive encoding as a float.
 MAX_STEPS = 10**12
+
+
+def check_names(names: Collection[object]) -> None:
+    if not 1 <= len(names) <= MAX_VARIABLES:
+        raise ValueError(f"a space needs 1 to {MAX_VARIABLES} variables, got {len(names)}")
+    seen: dict[str, str] = {}
+    for name in names:
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError(f"a variable's name must be a string that is not blank, got {name!r}")
+        folded = "".join(name.split()).casefold()
+        if folded in RESERVED_NAMES:
+            raise ValueError(
+                f"variable {name!r} needs another name; these are reserved: "
+                + ", ".join(RESERVED_NAMES)
+            )
+        if folded in seen:
+            raise ValueError(
+                f"variables {seen[folded]!r} and {name!r} differ only in case or spaces"
+            )
+        seen[folded] = name
 
 
 def column_for(name: str, variable: Variable) -> Column:

@@ -1,17 +1,18 @@
-"""What people report of their experiments: the runs as they were made, planned or not."""
+"""Results from elsewhere: past ones, and experiments as they were really run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from krigo.space import Params, Space
-from krigo.study.goal import Terms
-from krigo.study.past import Past
-from krigo.study.reading import outcome_of, read_samples
-from krigo.study.trial import Proposal, Trial
+from krigo.checks import check_between
+from krigo.space import Params, Space, Table
+from krigo.trials.goal import TrialSpec, check_sites
+from krigo.trials.history import History
+from krigo.trials.results import outcome_of, read_samples, read_told
+from krigo.trials.trial import Outcome, Proposal, Trial
 
 # A spreadsheet keeps 15 digits of a number, and saves as few as 9 to a CSV file.
 _SHARE_OF_NUMBER = 2e-14
@@ -39,13 +40,20 @@ class Entry:
     notes: Mapping[str, Any] = field(default_factory=dict)  # on what was skipped
 
 
-def results_of(entry: Entry, planned: Trial | None, space: Space, terms: Terms) -> list[Past]:
+class ExternalResult(NamedTuple):
+    proposal: Proposal
+    outcome: Outcome
+
+
+def results_of(
+    entry: Entry, planned: Trial | None, space: Space, spec: TrialSpec
+) -> list[ExternalResult]:
     """A result for each point where the entry has runs."""
     sites: list[tuple[Params, list[Run]]] = [(planned.params, [])] if planned else []
     for run in sorted(entry.runs, key=lambda run: run.replicate):
-        if run.alternative not in terms.alternatives:
+        if run.alternative not in spec.alternatives:
             raise ValueError(
-                f"alternative must be one of {terms.alternatives}, not {run.alternative!r}"
+                f"alternative must be one of {spec.alternatives}, not {run.alternative!r}"
             )
         params = space.check(run.params)
         there = next((runs for point, runs in sites if same_point(point, params, space)), None)
@@ -54,10 +62,10 @@ def results_of(entry: Entry, planned: Trial | None, space: Space, terms: Terms) 
         else:
             there.append(run)
     return [
-        _result(params, group, "actual" if planned else "added", terms)
+        _result(params, group, "actual" if planned else "added", spec)
         for params, runs in sites
         if runs
-        for group in _grouped(runs, planned, terms)
+        for group in _grouped(runs, planned, spec)
     ]
 
 
@@ -74,14 +82,14 @@ def same_point(a: Params, b: Params, space: Space) -> bool:
     return True
 
 
-def _grouped(runs: list[Run], planned: Trial | None, terms: Terms) -> list[dict[str, list[Run]]]:
+def _grouped(runs: list[Run], planned: Trial | None, spec: TrialSpec) -> list[dict[str, list[Run]]]:
     """One point's runs by alternative: together if they match up as planned, else each apart."""
     names = planned.alternatives if planned else ()
     together = {name: [run for run in runs if run.alternative == name] for name in names}
     replicates = {tuple(run.replicate for run in own) for own in together.values()}
     if len(replicates) == 1 and sum(map(len, together.values())) == len(runs):
         return [together]
-    if terms.paired:
+    if spec.paired:
         raise ValueError(
             "a paired ranking takes only trials that it asked for, and each replicate needs "
             "every alternative, at the same settings"
@@ -90,22 +98,24 @@ def _grouped(runs: list[Run], planned: Trial | None, terms: Terms) -> list[dict[
     return [{name: [run for run in runs if run.alternative == name]} for name in sorted(names)]
 
 
-def _result(params: Params, group: dict[str, list[Run]], origin: str, terms: Terms) -> Past:
+def _result(
+    params: Params, group: dict[str, list[Run]], origin: str, spec: TrialSpec
+) -> ExternalResult:
     count = len(next(iter(group.values())))
-    proposal = Proposal(params, tuple(group), count, origin, terms.paired)
+    proposal = Proposal(params, tuple(group), count, origin, spec.paired)
     samples = []
     for runs in group.values():
-        told = [run.outputs or dict.fromkeys(terms.outputs, math.nan) for run in runs]
-        columns = {name: np.array([own[name] for own in told]) for name in terms.outputs}
-        part = read_samples(columns, count, terms.outputs)
+        told = [run.outputs or dict.fromkeys(spec.outputs, math.nan) for run in runs]
+        columns = {name: np.array([own[name] for own in told]) for name in spec.outputs}
+        part = read_samples(columns, count, spec.outputs)
         if any(run.outputs is None for run in runs):
             part.error = "marked as failed"
         samples.append(part)
     # Whoever marks a run as failed has seen it, and has no program to fix: nothing need stop.
-    lenient = replace(terms, on_error="drop") if terms.on_error == "stop" else terms
+    lenient = replace(spec, on_error="drop") if spec.on_error == "stop" else spec
     outcome = outcome_of(Trial(-1, *proposal, seed=0), samples, lenient)
     notes = notes_of([run for runs in group.values() for run in runs])
-    return Past(proposal, outcome._replace(notes={**outcome.notes, **notes}))
+    return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, **notes}))
 
 
 def notes_of(runs: Sequence[Run]) -> dict[str, Any]:
@@ -113,3 +123,70 @@ def notes_of(runs: Sequence[Run]) -> dict[str, Any]:
     names = dict.fromkeys(name for run in runs for name in run.notes)
     each = {name: [run.notes.get(name) for run in runs] for name in names}
     return {name: own[0] if own.count(own[0]) == len(own) else own for name, own in each.items()}
+
+
+def read_past(
+    params: Mapping[str, Any], value: Any, alternative: str, space: Space, spec: TrialSpec
+) -> ExternalResult:
+    if spec.paired:
+        raise ValueError("a paired ranking takes only the results of trials that it asked for")
+    if alternative not in spec.alternatives:
+        raise ValueError(f"alternative must be one of {spec.alternatives}, not {alternative!r}")
+    objective: Any = value.get(spec.outputs[0]) if isinstance(value, Mapping) else value
+    proposal = Proposal(space.check(params), (alternative,), max(1, np.size(objective)), "added")
+    return ExternalResult(proposal, read_told(Trial(-1, *proposal, seed=0), value, spec))
+
+
+def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[ExternalResult]:
+    needed = [*spec.outputs, *["alternative"] * (len(spec.alternatives) > 1)]
+    details = {"status", "seconds", "replicates"} - {*needed, *space.names}
+    rows = space.rows(table, [*needed, *details])
+    check_sites(len(rows), space, spec)
+    results = []
+    for number, row in enumerate(rows):
+        detail = {name: row.pop(name, None) for name in details}
+        if detail.get("status") in ("pending", "lost", "withdrawn"):
+            continue
+        if missing := [name for name in needed if name not in row]:
+            raise ValueError(f"the table of results has no column {missing[0]!r}")
+        value = {name: row.pop(name) for name in needed}
+        try:
+            if (detail.get("replicates") or 1) > 1:
+                raise ValueError("it is a mean of replicates; give each sample a row of its own")
+            proposal, outcome = read_past(row, value, value.pop("alternative", ""), space, spec)
+            seconds = detail.get("seconds")
+            results.append(
+                ExternalResult(proposal, timed(outcome, seconds if seconds == seconds else None))
+            )
+        except ValueError as error:
+            raise ValueError(f"row {number} of the table of results: {error}") from None
+    return results
+
+
+def unseen(results: Iterable[ExternalResult], history: History) -> list[ExternalResult]:
+    """Those not added before. Each earlier addition accounts for one, so replicates all count."""
+    earlier: dict[str, list[Outcome]] = {}
+    for number, trial in history.trials.items():
+        if trial.origin == "added":
+            first = history.superseded.get(number, [history.outcomes[number]])[0]
+            earlier.setdefault(_key(trial), []).append(first)
+    fresh = []
+    for result in results:
+        known = earlier.get(_key(result.proposal), [])
+        match = next((i for i, seen in enumerate(known) if seen.agrees_with(result.outcome)), None)
+        if match is None:
+            fresh.append(result)
+        else:
+            del known[match]
+    return fresh
+
+
+def timed(outcome: Outcome, seconds: Any) -> Outcome:
+    if seconds is None:
+        return outcome
+    check_between("seconds", seconds, 0, math.inf)
+    return outcome._replace(seconds=float(seconds))
+
+
+def _key(trial: Trial | Proposal) -> str:
+    return repr((trial.alternatives, sorted(trial.params.items())))

@@ -6,28 +6,26 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
 from krigo.checks import check_count
+from krigo.execution.options import RunOptions
+from krigo.execution.pool import Simulate
+from krigo.execution.runner import Runner
+from krigo.execution.simulators import Functions, Simulators
 from krigo.space import Space, SpaceLike, Table, as_space
-from krigo.study.crew import Simulate
-from krigo.study.database import StoreError
-from krigo.study.desk import Desk, stamped
-from krigo.study.entries import Entry
-from krigo.study.goal import Goal, Strategy, check_sites
-from krigo.study.history import History
-from krigo.study.ledger import Ledger, Verdict
-from krigo.study.opening import open_store
-from krigo.study.options import RunOptions
-from krigo.study.past import Past, read_past, read_past_table, timed, unseen
-from krigo.study.reading import read_told
-from krigo.study.runner import Runner
-from krigo.study.settings import (
+from krigo.storage.database import StorageError
+from krigo.storage.settings import (
     goal_data,
     missing_functions,
     settings_of,
 )
-from krigo.study.simulators import Functions, Simulators
-from krigo.study.store import Change, FileStore, Store
-from krigo.study.table import table_of, trials_table
-from krigo.study.trial import PENDING, Outcome, Trial
+from krigo.storage.storage import Change, FileStorage, Storage, open_storage
+from krigo.study.entries import Entry, ExternalResult, read_past, read_past_table, timed, unseen
+from krigo.study.importing import ImportStatus, Reconciler
+from krigo.study.queue import TrialQueue, stamped
+from krigo.trials.goal import Goal, Strategy, check_sites
+from krigo.trials.history import History
+from krigo.trials.results import read_told
+from krigo.trials.table import table_of, trials_table
+from krigo.trials.trial import PENDING, Outcome, Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,84 +59,88 @@ class Study(Generic[R]):
     ) -> None:
         budget = None if budget is None else check_count("budget", budget, least=1)
         own_seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
-        self._set_up(Store(), as_space(space), goal, budget, own_seed)
+        self._set_up(Storage(), as_space(space), goal, budget, own_seed)
         if path is None:
             return
         # All that can be refused has been by now, so a mistake leaves no file behind.
         given = settings_of(self.space, goal, budget, own_seed)
-        store = open_store(path, self.space, given, keep_seed=seed is None)
-        self._set_up(store, self.space, goal, budget, store.settings[-1][1]["seed"])
+        storage = open_storage(path, self.space, given, keep_seed=seed is None)
+        self._set_up(storage, self.space, goal, budget, storage.settings[-1][1]["seed"])
 
     @classmethod
     def reopen(
         cls, path: str | PathLike[str], read_goal: Callable[[str, dict[str, Any]], Goal[R]]
     ) -> "Study[R]":
         """The study in a file, as it was last set up; `krigo.load` knows how to read its goal."""
-        store = FileStore(path, create=False)
-        store.refresh()
-        if not store.settings:
-            raise StoreError(f"{store.path} is empty")
-        stored, study = store.settings[-1][1], cls.__new__(cls)
+        storage = FileStorage(path, create=False)
+        storage.refresh()
+        if not storage.settings:
+            raise StorageError(f"{storage.path} is empty")
+        stored, study = storage.settings[-1][1], cls.__new__(cls)
         try:
             space, goal = Space.from_data(stored["space"]), read_goal(*goal_data(stored))
         except (KeyError, TypeError, ValueError) as error:
-            raise StoreError(
-                f"{store.path} has settings that this krigo does not know ({error}): upgrade krigo"
+            raise StorageError(
+                f"{storage.path} has settings that this krigo does not know ({error}): "
+                "upgrade krigo"
             ) from error
-        study._set_up(store, space, goal, stored["budget"], stored["seed"])
+        study._set_up(storage, space, goal, stored["budget"], stored["seed"])
         study._missing = missing_functions(stored)
         return study
 
     def _set_up(
-        self, store: Store, space: Space, goal: Goal[R], budget: int | None, seed: int
+        self, storage: Storage, space: Space, goal: Goal[R], budget: int | None, seed: int
     ) -> None:
         self.space, self.goal, self.budget, self.seed = space, goal, budget, seed
-        self.path = store.path if isinstance(store, FileStore) else None
-        self._terms = goal.terms
-        self._terms.check_names(space)
+        self.path = storage.path if isinstance(storage, FileStorage) else None
+        self._spec = goal.trial_spec
+        self._spec.check_names(space)
         self._strategy: Strategy[R] = goal.strategy(space, budget, seed)
-        self._store, self._desk = store, Desk(store, space, self._terms, self._strategy, seed)
+        self._storage, self._queue = (
+            storage,
+            TrialQueue(storage, space, self._spec, self._strategy, seed),
+        )
         self._missing: list[str] = []
 
     @property
     def trials(self) -> "pd.DataFrame":
         """A row for each trial and alternative."""
-        return trials_table(self.history, self.space, self._terms)
+        return trials_table(self.history, self.space, self._spec)
 
     @property
     def superseded(self) -> "pd.DataFrame":
         """The results that were corrected or withdrawn since, oldest first for each trial."""
         history = self.history
         past = [(history.trials[i], o) for i, own in history.superseded.items() for o in own]
-        return table_of(past, self.space, self._terms)
+        return table_of(past, self.space, self._spec)
 
     @property
     def settings(self) -> list[tuple[float, dict[str, Any]]]:
         """Each set of settings that a study in a file has had, with the time when it began."""
-        self._store.refresh()
-        return list(self._store.settings)
+        self._storage.refresh()
+        return list(self._storage.settings)
 
     @property
     def history(self) -> History:
         """Every trial and outcome so far, as objects; later ones leave it as it is."""
-        with self._store.lock:
-            return self._store.refresh().snapshot()
+        with self._storage.lock:
+            return self._storage.refresh().snapshot()
 
     @property
     def pending(self) -> list[Trial]:
         """The trials asked for and not yet told."""
-        with self._store.lock:
-            return [trial.copy() for trial in self._store.refresh().pending.values()]
+        with self._storage.lock:
+            return [trial.copy() for trial in self._storage.refresh().pending.values()]
 
     @property
     def spent(self) -> float:
         """How much of the budget is used, pending trials included."""
-        return self._terms.spent(self._store.refresh())
+        return self._spec.spent(self._storage.refresh())
 
     @property
     def stop_reason(self) -> str | None:
         """Why the study asks for no more trials, or None while it does."""
-        return self._desk.stop_reason()
+        return self._queue.stop_reason()
 
     @overload
     def ask(self) -> Trial: ...
@@ -152,9 +154,9 @@ class Study(Generic[R]):
         self._require_functions()
         wanted = 1 if count is None else check_count("count", count, least=0)
         if self.budget is None:  # nothing else would cut an absurd count short
-            check_sites(wanted, self.space, self._terms)
-        with self._store.connected():
-            trials = [trial.copy() for trial in self._desk.ask(wanted)]
+            check_sites(wanted, self.space, self._spec)
+        with self._storage.connected():
+            trials = [trial.copy() for trial in self._queue.ask(wanted)]
         if count is not None:
             return trials
         if not trials:
@@ -168,30 +170,32 @@ class Study(Generic[R]):
         those forms. For a trial of several alternatives, it is a dict of such values by name.
         A failed run is told as NaN, None or its exception. `seconds` is how long it ran.
         """
-        with self._store.writing() as change:
+        with self._storage.writing() as change:
             trial = self._find(trial)
-            news = self._desk.news(trial.id, timed(read_told(trial, value, self._terms), seconds))
+            news = self._queue.new_records(
+                trial.id, timed(read_told(trial, value, self._spec), seconds)
+            )
             if news is None:
-                withdrawn = self._store.history.outcomes[trial.id].status == "withdrawn"
+                withdrawn = self._storage.history.outcomes[trial.id].status == "withdrawn"
                 state = "was withdrawn" if withdrawn else "already has another result"
                 raise ValueError(f"trial {trial.id} {state}; to give it this one, use `correct`")
             change.outcomes = news
 
     def correct(self, trial: Trial | int, value: Any) -> None:
         """Replace a trial's result. The old one stays in `superseded`."""
-        with self._store.writing() as change:
+        with self._storage.writing() as change:
             trial = self._find(trial)
-            seconds = self._store.history.outcomes.get(trial.id, PENDING).seconds
-            outcome = timed(read_told(trial, value, self._terms), seconds)
+            seconds = self._storage.history.outcomes.get(trial.id, PENDING).seconds
+            outcome = timed(read_told(trial, value, self._spec), seconds)
             change.outcomes = [stamped(trial.id, outcome)]
 
     def withdraw(self, trials: Trial | int | Iterable[Trial | int], reason: str = "") -> None:
         """Take trials back: they then use no budget and teach nothing."""
         if not isinstance(reason, str):
             raise TypeError(f"reason must be text, not {reason!r}; give several trials as a list")
-        with self._store.writing() as change:
+        with self._storage.writing() as change:
             given = trials if isinstance(trials, Iterable) else [trials]
-            gone = {trial.id for trial in self._store.history.with_status("withdrawn")}
+            gone = {trial.id for trial in self._storage.history.with_status("withdrawn")}
             numbers = sorted({self._find(trial).id for trial in given} - gone)
             change.outcomes = [stamped(i, Outcome("withdrawn", error=reason)) for i in numbers]
 
@@ -204,8 +208,8 @@ class Study(Generic[R]):
         seconds: float | None = None,
     ) -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
-        proposal, outcome = read_past(params, value, alternative, self.space, self._terms)
-        return self._add([Past(proposal, timed(outcome, seconds))], once=False)[0].copy()
+        proposal, outcome = read_past(params, value, alternative, self.space, self._spec)
+        return self._add([ExternalResult(proposal, timed(outcome, seconds))], once=False)[0].copy()
 
     def add_table(self, table: Table) -> None:
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
@@ -214,50 +218,50 @@ class Study(Generic[R]):
         `alternative`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
         shows that they have no result are skipped. So are rows that were added before.
         """
-        self._add(read_past_table(table, self.space, self._terms), once=True)
+        self._add(read_past_table(table, self.space, self._spec), once=True)
 
     def enter(
         self, entries: Sequence[Entry], *, correct: bool = False, dry_run: bool = False
-    ) -> list[Verdict]:
+    ) -> list[ImportStatus]:
         """Record experiments as they were really run: all of them, or none if one is refused.
 
         It returns what became of each entry. Twice does no harm; an entry that contradicts the
         record raises `Conflict`, unless `correct` is set. With `dry_run`, nothing is kept.
         """
-        with self._store.writing() as kept:
+        with self._storage.writing() as kept:
             change = Change() if dry_run else kept
-            verdicts = Ledger(self._desk, change, correct=correct).enter(entries)
-            check_sites(self._store.history.next_id + len(change.trials), self.space, self._terms)
-        return verdicts
+            statuses = Reconciler(self._queue, change, correct=correct).enter(entries)
+            check_sites(self._storage.history.next_id + len(change.trials), self.space, self._spec)
+        return statuses
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop."""
         self._require_functions()
-        return self.run_with(Simulators(functions, self.space.names, self._terms), **options)
+        return self.run_with(Simulators(functions, self.space.names, self._spec), **options)
 
     def run_with(self, simulate: Simulate, **options: Unpack[RunOptions]) -> R:
         """Like `run`, for one callable that takes a whole `Trial` and returns its `Outcome`."""
         self._require_functions()
-        reason = Runner(self, self._desk, simulate, **options).run()
-        return self._strategy.conclude(self._store.history.snapshot(), reason)
+        reason = Runner(self, self._queue, simulate, **options).run()
+        return self._strategy.conclude(self._storage.history.snapshot(), reason)
 
     def result(self) -> R:
         """The answer, from the results so far."""
-        with self._store.lock:
+        with self._storage.lock:
             reason = self.stop_reason
-            return self._strategy.conclude(self._store.history.snapshot(), reason)
+            return self._strategy.conclude(self._storage.history.snapshot(), reason)
 
     def __repr__(self) -> str:
-        history = self._store.history
+        history = self._storage.history
         told, pending = len(history.outcomes), len(history.pending)
         return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
 
-    def _add(self, results: Sequence[Past], *, once: bool) -> list[Trial]:
-        with self._store.writing() as change:
-            history = self._store.history
+    def _add(self, results: Sequence[ExternalResult], *, once: bool) -> list[Trial]:
+        with self._storage.writing() as change:
+            history = self._storage.history
             results = unseen(results, history) if once else results
-            check_sites(history.next_id + len(results), self.space, self._terms)
-            change.trials = self._desk.numbered([result.proposal for result in results])
+            check_sites(history.next_id + len(results), self.space, self._spec)
+            change.trials = self._queue.numbered([result.proposal for result in results])
             each = zip(change.trials, results, strict=True)
             change.outcomes = [stamped(trial.id, result.outcome) for trial, result in each]
         return change.trials
@@ -266,7 +270,7 @@ class Study(Generic[R]):
         if isinstance(trial, str | bool):
             raise TypeError(f"a trial is given as itself or by its id, a number, not {trial!r}")
         number = trial.id if isinstance(trial, Trial) else trial
-        known = self._store.history.trials.get(number)
+        known = self._storage.history.trials.get(number)
         if known is None or (isinstance(trial, Trial) and trial.seed != known.seed):
             raise ValueError(f"trial {number} was not asked for by this study")
         return known

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from krigo.cli.mistakes import suggestion
 from krigo.cli.programs.folder import Input
 from krigo.cli.programs.supervisor import STDERR, STDOUT
+from krigo.cli.schema import suggestion
 from krigo.cli.studyfile import StudyFile
 
 PARAMS = "params.json"

@@ -15,10 +15,11 @@ from typing import Any
 
 from krigo.cli.programs.command import Command
 from krigo.cli.programs.output import NoResult, brief
-from krigo.cli.programs.simulator import Run, Simulator
+from krigo.cli.programs.simulator import ProgramRun, Simulator
 from krigo.cli.studyfile import StudyFile
-from krigo.study import Outcome, Retry, Study, Trial
-from krigo.study.reading import ResultError
+from krigo.study import Study
+from krigo.trials import Outcome, Retry, Trial
+from krigo.trials.results import ResultError
 
 _LINES_SHOWN = 20
 
@@ -94,7 +95,7 @@ def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
         return outcome
     means = [
         f"{alternative or output} = {mean:.6g}"
-        for output in file.goal.terms.outputs
+        for output in file.goal.trial_spec.outputs
         for alternative, mean in zip(
             trial.alternatives, outcome.moments.select(output)[0], strict=True
         )
@@ -103,7 +104,7 @@ def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
     return outcome
 
 
-def _account(simulator: Simulator, run: Run) -> dict[str, Any]:
+def _account(simulator: Simulator, run: ProgramRun) -> dict[str, Any]:
     ending = run.folder.run(run.job, simulator.stop)
     outputs: dict[str, Any] = {}
     try:

@@ -12,8 +12,8 @@ from krigo.cli.programs.command import Command
 from krigo.cli.programs.folder import Ending, Folder, Job
 from krigo.cli.programs.output import NoResult, exit_reason, filed_result, printed_result
 from krigo.cli.studyfile import StudyFile
-from krigo.study import Outcome, Retry, Trial
-from krigo.study.reading import (
+from krigo.trials import Outcome, Retry, Trial
+from krigo.trials.results import (
     ResultError,
     Samples,
     describe,
@@ -22,11 +22,11 @@ from krigo.study.reading import (
     read_samples,
     refusal_to_drop,
 )
-from krigo.study.trial import derive_seed
+from krigo.trials.trial import derive_seed
 
 
 @dataclass(frozen=True)
-class Run:
+class ProgramRun:
     """One start of the program, for `count` samples."""
 
     label: str
@@ -45,7 +45,7 @@ class Simulator:
         self.root = file.path.parent.resolve() / file.path.with_suffix(".trials").name
         self.stop = threading.Event()
         self._command, self._study = command, study
-        self._settings, self._terms = file.settings, file.goal.terms
+        self._settings, self._spec = file.settings, file.goal.trial_spec
 
     def __call__(self, trial: Trial) -> Outcome:
         samples, seconds, doomed = [], 0.0, None
@@ -56,12 +56,12 @@ class Simulator:
                     part, took = self._sample(run)
                     seconds += took
                     # One failure fails an optimization's trial, so its other runs are spared.
-                    doomed = part if part.error and self._terms.on_error == "fail" else None
+                    doomed = part if part.error and self._spec.on_error == "fail" else None
                 parts.append(part)
             samples.append(joined(parts))
-        return outcome_of(trial, samples, self._terms)._replace(seconds=seconds)
+        return outcome_of(trial, samples, self._spec)._replace(seconds=seconds)
 
-    def runs(self, trial: Trial, alternative: str, path: Path) -> Iterator[Run]:
+    def runs(self, trial: Trial, alternative: str, path: Path) -> Iterator[ProgramRun]:
         """The runs that give an alternative's samples. Their seeds are those a function gets."""
         if len(trial.alternatives) > 1:
             plain = re.sub(r"[^\w-]", "_", alternative)[:40]
@@ -79,9 +79,9 @@ class Simulator:
                 self._settings.timeout,
                 self._command.inputs(values, place),
             )
-            yield Run(describe(trial, alternative, seed), count, Folder(place), job)
+            yield ProgramRun(describe(trial, alternative, seed), count, Folder(place), job)
 
-    def read(self, run: Run, ending: Ending) -> Samples:
+    def read(self, run: ProgramRun, ending: Ending) -> Samples:
         """A run's samples. Without any, raise NoResult, Retry or, for a mistake, ResultError."""
         settings, folder = self._settings, run.folder
         if ending.how == "unstarted":
@@ -101,9 +101,9 @@ class Simulator:
             if settings.result is None
             else filed_result(folder.path / settings.result)
         )
-        return read_samples(result, run.count, self._terms.outputs)
+        return read_samples(result, run.count, self._spec.outputs)
 
-    def _sample(self, run: Run) -> tuple[Samples, float]:
+    def _sample(self, run: ProgramRun) -> tuple[Samples, float]:
         """A run that leaves its trial pending is discarded, so that a fix can take effect."""
         if self.stop.is_set():
             raise Retry("the run was interrupted")
@@ -116,7 +116,7 @@ class Simulator:
         try:
             samples = self.read(run, ending)
         except NoResult as reason:
-            samples = read_samples(None, run.count, self._terms.outputs)
+            samples = read_samples(None, run.count, self._spec.outputs)
             samples.error = str(reason)
         except Retry as reason:
             folder.discard()
@@ -126,7 +126,7 @@ class Simulator:
             raise ResultError(f"{run.label}: {error} {where}") from None
         if samples.error:
             samples.error += f" {where}"
-            if self._terms.on_error == "stop":
+            if self._spec.on_error == "stop":
                 folder.discard()
                 raise refusal_to_drop(run.label, samples.error)
         return samples, ending.seconds

@@ -10,13 +10,14 @@ from krigo.cli.sheets.cells import SheetError
 from krigo.cli.sheets.choices import Labels, label_choices
 from krigo.cli.sheets.results import ResultReader, replicate_column
 from krigo.cli.sheets.writing import check_destination
-from krigo.study import Study, Trial
+from krigo.study import Study
+from krigo.trials import Trial
 
 
 def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
     """A row for each sample, with blank cells for its results."""
-    terms, replicate = study.goal.terms, replicate_column(study)
-    ranking, labels = len(terms.alternatives) > 1, Labels(terms.alternatives)
+    spec, replicate = study.goal.trial_spec, replicate_column(study)
+    ranking, labels = len(spec.alternatives) > 1, Labels(spec.alternatives)
     repeated = ranking or any(trial.replicates > 1 for trial in trials)
     rows = [
         {"id": trial.id, "alternative": labels.write(name), replicate: number, **trial.params}
@@ -25,7 +26,7 @@ def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
         for name in trial.alternatives
     ]
     keys = ["id", *["alternative"] * ranking, *[replicate] * repeated]
-    table = pd.DataFrame(rows, columns=[*keys, *study.space.names, *terms.outputs], dtype=object)
+    table = pd.DataFrame(rows, columns=[*keys, *study.space.names, *spec.outputs], dtype=object)
     return label_choices(table, study.space)
 
 

@@ -10,7 +10,7 @@ from krigo.cli.sheets.choices import labels_of
 from krigo.cli.sheets.numbers import Numbers, as_written, readings
 from krigo.cli.sheets.sheet import Row, Sheet, read_sheet
 from krigo.space import Params, Space
-from krigo.study.table import typed_column
+from krigo.trials.table import typed_column
 
 
 def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.DataFrame:

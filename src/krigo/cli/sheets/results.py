@@ -11,8 +11,9 @@ from krigo.cli.sheets.choices import Labels
 from krigo.cli.sheets.numbers import as_written, readings
 from krigo.cli.sheets.points import PointReader, numeric, unconditional
 from krigo.cli.sheets.sheet import Row, read_sheet
-from krigo.study import Entry, Run, Study, Trial
+from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
+from krigo.trials import Trial
 
 State = Literal["blank", "ok", "failed", "skipped"]
 
@@ -41,7 +42,7 @@ class _Line(NamedTuple):
 
 
 def replicate_column(study: Study[Any]) -> str:
-    taken = set(map(folded, [*study.space.names, *study.goal.terms.outputs]))
+    taken = set(map(folded, [*study.space.names, *study.goal.trial_spec.outputs]))
     return "replicate_" if "replicate" in taken else "replicate"
 
 
@@ -51,20 +52,20 @@ class ResultReader:
     def __init__(
         self, path: Path, study: Study[Any], *, decimal: str | None = None, past: bool = False
     ) -> None:
-        self._space, self._terms, self._history = study.space, study.goal.terms, study.history
+        self._space, self._spec, self._history = study.space, study.goal.trial_spec, study.history
         self._replicate = replicate_column(study)
-        self._ranking = len(self._terms.alternatives) > 1
-        self._alternatives = Labels(self._terms.alternatives)
-        names = [*self._space.names, *self._terms.outputs, "status", "replicates"]
+        self._ranking = len(self._spec.alternatives) > 1
+        self._alternatives = Labels(self._spec.alternatives)
+        names = [*self._space.names, *self._spec.outputs, "status", "replicates"]
         names += ["id"] * (not past) + [self._replicate] + ["alternative"] * self._ranking
         self._sheet = sheet = read_sheet(path, names)
         self._has_ids = not past and "id" in sheet.columns
-        sheet.require(self._terms.outputs)
+        sheet.require(self._spec.outputs)
         # Ids and results alone will do, but one misspelt name must not hide actual settings.
         if not self._has_ids or set(self._space.names) & set(sheet.columns):
             variables = self._space.names if self._has_ids else unconditional(self._space)
             sheet.require([*variables, *["alternative"] * self._ranking])
-        self._numbers = sheet.numbers([*numeric(self._space), *self._terms.outputs], decimal)
+        self._numbers = sheet.numbers([*numeric(self._space), *self._spec.outputs], decimal)
         self._points = PointReader(sheet, self._space, self._numbers)
         exported = _EXPORTED if set(sheet.columns) >= _EXPORTED else ()
         self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
@@ -110,11 +111,11 @@ class ResultReader:
         statuses = {folded(row.cells.get("status", "")) for row in rows}
         if outcome is None or statuses != {outcome.status}:
             return False
-        cells = [row.cells[self._terms.outputs[0]] for row in rows]
+        cells = [row.cells[self._spec.outputs[0]] for row in rows]
         averaged = trial.replicates > 1 and "replicates" in self._sheet.columns
         if outcome.moments is None:
             return all(map(is_blank, cells)) and (averaged or outcome.status != "failed")
-        means = outcome.moments.select(self._terms.outputs[0])[0]
+        means = outcome.moments.select(self._spec.outputs[0])[0]
         return averaged and all(
             any(math.isclose(n, mean) for n in readings(cell).values() for mean in means)
             for cell in cells
@@ -161,7 +162,7 @@ class ResultReader:
                     f"{cell!r} is not one of ok, failed, skipped and pending; "
                     f"to keep this column as a note, rename it"
                 )
-        cells = {name: folded(row.cells[name]) for name in self._terms.outputs}
+        cells = {name: folded(row.cells[name]) for name in self._spec.outputs}
         if mark := next((word for word in [status, *cells.values()] if word in _MARKS), None):
             return _MARKS[mark]
         if not any(cells.values()) and status not in ("ok", "done"):
@@ -177,11 +178,11 @@ class ResultReader:
         kept = self._notes
         outputs = None
         if state == "ok":
-            outputs = {name: self._output(row, name) for name in self._terms.outputs}
+            outputs = {name: self._output(row, name) for name in self._spec.outputs}
         elif state == "failed":  # what was measured all the same
-            kept = [*kept, *(name for name in self._terms.outputs if readings(row.cells[name]))]
+            kept = [*kept, *(name for name in self._spec.outputs if readings(row.cells[name]))]
         notes = {
-            f"measured {name}" if name == self._terms.outputs[0] else name: as_written(
+            f"measured {name}" if name == self._spec.outputs[0] else name: as_written(
                 row.cells[name]
             )
             for name in kept
@@ -209,7 +210,7 @@ class ResultReader:
 
     def _place(self, rows: list[Row]) -> str:
         numbers = ", ".join(str(row.number) for row in rows[:5]) + ", ..." * (len(rows) > 5)
-        names = " or ".join(map(repr, self._terms.outputs))
+        names = " or ".join(map(repr, self._spec.outputs))
         return f"{self._sheet.path}, row{'s' * (len(rows) > 1)} {numbers}, column {names}"
 
 

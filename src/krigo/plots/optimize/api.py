@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from krigo.checks import check_choice
 from krigo.optimize import Optimum
-from krigo.plots.optimize import course, diagnostics, fields
+from krigo.plots.optimize import charts, fields
 from krigo.plots.optimize.marks import Marks
 from krigo.plots.optimize.models import plot_fields
 from krigo.plots.slices import View
@@ -21,12 +21,12 @@ _MODELS = {
     "run-time": fields.run_time,
 }
 _CHARTS = {
-    "values": course.plot_values,
-    "seconds": course.plot_seconds,
-    "progress": course.plot_progress,
-    "elapsed": course.plot_elapsed,
-    "importance": diagnostics.plot_importance,
-    "fit": diagnostics.plot_fit,
+    "values": charts.plot_values,
+    "seconds": charts.plot_seconds,
+    "progress": charts.plot_progress,
+    "elapsed": charts.plot_elapsed,
+    "importance": charts.plot_importance,
+    "fit": charts.plot_fit,
 }
 
 

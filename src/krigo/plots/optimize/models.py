@@ -10,13 +10,12 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from krigo.arrays import Floats
-from krigo.plots.canvas import Canvas, Legend
+from krigo.plots.canvas import Canvas, Legend, literal
 from krigo.plots.optimize.fields import Field
 from krigo.plots.optimize.marks import NEXT, RECOMMENDED, Marks
-from krigo.plots.optimize.ruler import Ruler
+from krigo.plots.optimize.scale import ValueScale
 from krigo.plots.palette import BLUE, GREY, INK, ORANGE, RED
 from krigo.plots.slices import Slice, title_slices
-from krigo.plots.text import literal
 
 _DEPTH = 10
 _BAND = 0.2
@@ -43,10 +42,10 @@ def plot_fields(
     legend: Legend = []
     for row, (field, predictions) in enumerate(zip(fields, tables, strict=True)):
         panels = canvas.panels[row * len(slices) : (row + 1) * len(slices)]
-        ruler = _ruler(field, predictions, slices, marks)
+        value_scale = _ruler(field, predictions, slices, marks)
         for panel, cut, table, chance in zip(panels, slices, predictions, chances, strict=True):
             if is_plane:
-                legend += _draw_plane(panel, cut, field, table["mean"].to_numpy(), ruler)
+                legend += _draw_plane(panel, cut, field, table["mean"].to_numpy(), value_scale)
                 legend += _mark_plane(panel, cut, marks, chance)
             else:
                 legend += _draw_line(panel, cut, field, table)
@@ -54,7 +53,9 @@ def plot_fields(
             legend += _draw_excluded(panel, cut)
             cut.dress(panel)
         if not is_plane:
-            ruler.dress(panels[0], band=pd.concat(predictions).filter(["low", "high"]).to_numpy())
+            value_scale.dress(
+                panels[0], band=pd.concat(predictions).filter(["low", "high"]).to_numpy()
+            )
             Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(field.label))
 
     title_slices(canvas, slices, "" if len(marks.recommended) else "no feasible point yet")
@@ -63,18 +64,18 @@ def plot_fields(
 
 def _ruler(
     field: Field, predictions: Sequence[pd.DataFrame], slices: Sequence[Slice], marks: Marks
-) -> Ruler:
+) -> ValueScale:
     if field.is_chance:
-        return Ruler(0.0, 1.0)
+        return ValueScale(0.0, 1.0)
     values = [table["mean"].to_numpy() for table in predictions]
     if field.is_score:
         # A log acquisition falls without end where runs are futile. Half of each panel is kept.
         scores = pd.concat(predictions)["mean"]
         floor = min(scores.max() - _DEPTH, *(table["mean"].median() for table in predictions))
-        return Ruler.of(scores.clip(lower=floor), "high")
+        return ValueScale.of(scores.clip(lower=floor), "high")
     if field.observed is not None:
         values += [field.observed[cut.near(marks.sites)] for cut in slices]
-    return Ruler.of(np.concatenate([*values, field.limits]), field.better)
+    return ValueScale.of(np.concatenate([*values, field.limits]), field.better)
 
 
 def _draw_line(ax: Axes, cut: Slice, field: Field, table: pd.DataFrame) -> Legend:
@@ -127,17 +128,23 @@ def _mark_line(ax: Axes, cut: Slice, field: Field, marks: Marks, chance: Floats)
     return legend
 
 
-def _draw_plane(ax: Axes, cut: Slice, field: Field, mean: Floats, ruler: Ruler) -> Legend:
-    norm = Normalize(ruler.low, ruler.high)
-    if ruler.unit:
-        norm = FuncNorm((ruler.forward, ruler.inverse), ruler.low, ruler.high)
+def _draw_plane(
+    ax: Axes, cut: Slice, field: Field, mean: Floats, value_scale: ValueScale
+) -> Legend:
+    norm = Normalize(value_scale.low, value_scale.high)
+    if value_scale.unit:
+        norm = FuncNorm(
+            (value_scale.forward, value_scale.inverse), value_scale.low, value_scale.high
+        )
     x, y = cut.axes
     colours = "viridis_r" if field.better == "low" else "viridis"
     mesh = ax.pcolormesh(
         x.edges, y.edges, cut.fill(mean), norm=norm, cmap=colours, rasterized=True, gid="mean"
     )
     extend = "min" if field.is_score else "neither"
-    ruler.tick(ax.figure.colorbar(mesh, ax=ax, label=literal(field.label), extend=extend).ax.yaxis)
+    value_scale.tick(
+        ax.figure.colorbar(mesh, ax=ax, label=literal(field.label), extend=extend).ax.yaxis
+    )
     crossed = [limit for limit in field.limits if mean.min() < limit < mean.max()]
     if not crossed:
         return []

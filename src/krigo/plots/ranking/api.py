@@ -7,10 +7,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from krigo.plots.ranking.fit import plot_fit
+from krigo.plots.ranking.charts import plot_fit, plot_loss, plot_order
 from krigo.plots.ranking.maps import plot_map
-from krigo.plots.ranking.progress import plot_loss, plot_order
-from krigo.plots.ranking.samples import Samples
+from krigo.plots.ranking.samples import SampleMarks
 from krigo.plots.ranking.scores import plot_scores
 from krigo.plots.slices import View
 from krigo.ranking import Ranking
@@ -41,7 +40,7 @@ def plot_ranking(
         ax: A panel to draw on instead of a new figure. It gets the main panel only: the first
             two variables, the highest score over a plane, or the first variable's order.
     """
-    samples = Samples.of(ranking)
+    samples = SampleMarks.of(ranking)
     names = [variables] if isinstance(variables, str) else variables
     view = View(ranking.space, names, at or {}, samples.sites)
     match kind:

@@ -12,7 +12,7 @@ from krigo.ranking import Ranking
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleMarks:
     """A row per finished trial and alternative, in the order of asking. Sites are encoded."""
 
     sites: Floats
@@ -22,7 +22,7 @@ class Samples:
     in_bounds: Bools
 
     @classmethod
-    def of(cls, ranking: Ranking) -> "Samples":
+    def of(cls, ranking: Ranking) -> "SampleMarks":
         trials = ranking.trials
         done = trials[trials["status"] == "ok"]
         sites = ranking.space.encode(done)

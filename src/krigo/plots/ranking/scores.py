@@ -6,10 +6,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 
-from krigo.plots.canvas import Canvas, Legend
+from krigo.plots.canvas import Canvas, Legend, literal
 from krigo.plots.palette import looks
 from krigo.plots.slices import Slice, title_slices
-from krigo.plots.text import literal
 from krigo.ranking import Ranking
 
 

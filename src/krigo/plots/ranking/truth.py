@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from krigo.plots.palette import INK
 from krigo.plots.ranking.maps import plot_map
-from krigo.plots.ranking.samples import Samples
+from krigo.plots.ranking.samples import SampleMarks
 from krigo.plots.slices import View
 from krigo.ranking import Ranking
 
@@ -21,7 +21,7 @@ def plot_against_truth(
 
     `means` takes columns of points and returns a column per alternative.
     """
-    samples = Samples.of(ranking)
+    samples = SampleMarks.of(ranking)
     (cut,) = View(ranking.space, None, {}, samples.sites).slices(single=True)
     canvas, legend = plot_map(ranking, [cut], samples, None)
     ax, truth = canvas.panels[0], means(cut.points)

@@ -1,0 +1,172 @@
+"""Fitted surfaces in forms that are quick along millions of paths, and plain to store."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from krigo import gp
+from krigo.arrays import Bools, Floats
+from krigo.control.process import Process
+
+Arrays = dict[str, NDArray[Any]]
+
+_NODES = 10_000
+_NODES_ON_AN_AXIS = 32, 400  # the fewest that resolve a continuous column, and the most needed
+_FEW_VALUES = 48
+
+
+class FeatureScaling(NamedTuple):
+    """Takes features to about the unit cube, leaving out those that never vary."""
+
+    used: Bools
+    low: Floats
+    width: Floats
+    labelled: Bools
+
+    @classmethod
+    def over(cls, features: Floats, labelled: Bools) -> Self:
+        used = np.ptp(features, axis=0) > 0
+        used[0] |= not used.any()
+        labelled = np.append(labelled, np.zeros(len(used) - len(labelled), dtype=bool))[used]
+        low, high = np.quantile(features[:, used], [0.002, 0.998], axis=0)
+        width = np.where(high > low, high - low, np.ptp(features[:, used], axis=0))
+        return cls(used, low, np.where(width > 0, width, 1.0), labelled)
+
+    def __call__(self, features: Floats) -> Floats:
+        return np.asarray((features[:, self.used] - self.low) / self.width)
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Posterior means as sums over their sites: exact in any dimension, at a cost for each site."""
+
+    scale: FeatureScaling
+    parts: list[tuple[gp.Kernel, Floats, Floats]]  # a kernel, its sites and their weights
+    offsets: Floats
+
+    @classmethod
+    def of(cls, scale: FeatureScaling, posteriors: list[gp.Posterior]) -> Self:
+        """A trend that is not constant is left out."""
+        trends = [posterior.prior.trend for posterior in posteriors]
+        offsets = np.array([t.value if isinstance(t, gp.Constant) else 0.0 for t in trends])
+        return cls(scale, [(p.prior.kernel, p.x, p.weights) for p in posteriors], offsets)
+
+    def __call__(self, process: Process, t: int, states: Floats) -> Floats:
+        x = self.scale(process.features(t, states))
+        sums = [kernel.sum(x, sites, weights) for kernel, sites, weights in self.parts]
+        return np.asarray(sums + self.offsets[:, None])
+
+    def to_arrays(self) -> Arrays:
+        arrays: Arrays = {**self.scale._asdict(), "offsets": self.offsets}
+        for i, (kernel, sites, weights) in enumerate(self.parts):
+            arrays |= {
+                f"kernel{i}": kernel_to_array(kernel),
+                f"sites{i}": sites,
+                f"weights{i}": weights,
+            }
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        scale = FeatureScaling(*(arrays[name] for name in FeatureScaling._fields))
+        parts = [
+            (
+                kernel_from_array(arrays[f"kernel{i}"], scale.labelled),
+                arrays[f"sites{i}"],
+                arrays[f"weights{i}"],
+            )
+            for i in range(len(arrays["offsets"]))
+        ]
+        return cls(scale, parts, arrays["offsets"])
+
+
+def kernel_to_array(kernel: gp.Kernel) -> Floats:
+    return np.concatenate(
+        [kernel.metric.lengthscale, kernel.metric.bend, [kernel.variance, kernel.level]]
+    )
+
+
+def kernel_from_array(array: Floats, labelled: Bools) -> gp.Kernel:
+    lengthscale, bend = array[:-2].reshape(2, -1)
+    return gp.Kernel(
+        gp.FAMILIES["matern52"], gp.Metric(lengthscale, labelled, bend), *array[-2:].tolist()
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Values at the nodes of a grid: linear between them, and level beyond its edges."""
+
+    axes: list[Floats]
+    values: Floats  # (surfaces, nodes), with the last axis running fastest
+
+    @staticmethod
+    def axes_over(states: Floats, labelled: Bools, effort_factor: float) -> list[Floats] | None:
+        """Nodes that follow where the states lie, or None if it would take too many."""
+        distinct = [np.unique(column) for column in states.T]
+        if np.prod([float(len(values)) for values in distinct]) <= _NODES_ON_AN_AXIS[1]:
+            return distinct
+        smooth = (
+            (np.array([len(values) for values in distinct]) > _FEW_VALUES) & ~labelled
+        ).tolist()
+        room = (
+            effort_factor
+            * _NODES
+            / np.prod([1.0 if s else len(v) for v, s in zip(distinct, smooth, strict=True)])
+        )
+        count = int(min(room ** (1 / max(1, sum(smooth))), _NODES_ON_AN_AXIS[1]))
+        if count < (_NODES_ON_AN_AXIS[0] if any(smooth) else 1):
+            return None
+        # Half by rank and half evenly: fine where states are dense, yet not blind in the tails.
+        share = np.linspace(0, 1, count)
+        return [
+            (np.quantile(values, share) + values[0] + share * np.ptp(values)) / 2
+            if is_smooth and len(values) > count
+            else values
+            for values, is_smooth in zip(distinct, smooth, strict=True)
+        ]
+
+    @staticmethod
+    def nodes(axes: list[Floats]) -> Floats:
+        return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
+
+    def __call__(self, process: Process, t: int, states: Floats) -> Floats:
+        corner, between = np.zeros(len(states), dtype=np.intp), []
+        for axis, stride, column in zip(self.axes, self._strides, states.T, strict=True):
+            if len(axis) > 1:
+                place = np.interp(column, axis, np.arange(len(axis)))
+                below = place.astype(np.intp)
+                corner += stride * below
+                if (place != below).any():
+                    between.append((stride * (place != below), place - below))
+        layers = [
+            self.values.take(corner + sum(steps), axis=1)
+            for steps in product(*[(0, stride) for stride, _ in between])
+        ]
+        for _, share in reversed(between):
+            layers = [a + share * (b - a) for a, b in zip(layers[::2], layers[1::2], strict=True)]
+        return layers[0]
+
+    def to_arrays(self) -> Arrays:
+        return {"values": self.values} | {f"axis{i}": axis for i, axis in enumerate(self.axes)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        count = sum(name.startswith("axis") for name in arrays)
+        return cls([arrays[f"axis{i}"] for i in range(count)], arrays["values"])
+
+    @cached_property
+    def _strides(self) -> list[int]:
+        sizes = [len(axis) for axis in self.axes]
+        return [int(np.prod(sizes[i + 1 :])) for i in range(len(sizes))]
+
+
+Approximation = Grid | Expansion
+
+
+def approximation_from_arrays(arrays: Arrays) -> Approximation:
+    return (Grid if "values" in arrays else Expansion).from_arrays(arrays)

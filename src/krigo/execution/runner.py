@@ -1,0 +1,278 @@
+"""The one loop that runs a study's trials, in this process or on workers."""
+
+import inspect
+import logging
+import math
+import secrets
+import time
+import warnings
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from krigo.checks import check_count, check_positive
+from krigo.execution.batching import Batching
+from krigo.execution.executors import ExecutorPool
+from krigo.execution.interrupts import Interrupts
+from krigo.execution.options import Callback, as_callbacks
+from krigo.execution.pool import Report, SerialPool, Simulate, WorkerFailure, WorkerPool
+from krigo.execution.progress import progress_bar
+from krigo.storage.database import StorageError
+from krigo.trials.results import ResultError, describe, failure
+from krigo.trials.table import table_of
+from krigo.trials.trial import Outcome, Trial
+
+if TYPE_CHECKING:
+    from krigo.study.queue import TrialQueue
+    from krigo.study.study import Study
+
+_log = logging.getLogger("krigo")
+# If an eighth of the space works, a space-filling search all but surely finds it by then.
+_PATIENCE = 30
+_MOST_LOST = 10
+
+
+class TrialError(RuntimeError):
+    """An error stopped the run. `study` holds every result so far, and can be run again."""
+
+    def __init__(self, message: str, study: "Study[Any]", trial: Trial | None) -> None:
+        super().__init__(f"{message}\nThe results so far are in this error's .study.")
+        self.study = study
+        self.trial = trial
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A study holds the user's functions, so only the message can leave this process.
+        return RuntimeError, self.args
+
+
+class Runner:
+    def __init__(
+        self,
+        study: "Study[Any]",
+        queue: "TrialQueue",
+        simulate: Simulate,
+        *,
+        time_limit: float | None = None,
+        callback: Callback | Sequence[Callback] | None = None,
+        progress: bool | None = None,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        timeout: float | None = None,
+        retries: int = 3,
+        least_busy: int = 0,
+    ) -> None:
+        self._study, self._queue, self._progress = study, queue, progress
+        limit = math.inf if time_limit is None else check_positive("time_limit", time_limit)
+        self._deadline = time.monotonic() + limit
+        self._callbacks = as_callbacks(callback)
+        self._retries = check_count("retries", retries, least=0)
+        self._least_busy = check_count("least_busy", least_busy, least=0)
+        self._interrupts = Interrupts()
+        self._pool = _worker_pool(simulate, workers, executor, timeout, self._interrupts)
+        if self._least_busy > self._pool.size:
+            raise ValueError(f"least_busy is {least_busy}, but workers only {self._pool.size}")
+        # A run that may be cut short asks for nothing ahead, which it would leave pending.
+        ahead = time_limit is None and not self._callbacks
+        self._batching = Batching(self._pool.size, chunks=timeout is None, ahead=ahead)
+        proven = {
+            name for t in queue.storage.refresh().with_status("ok") for name in t.alternatives
+        }
+        self._failure_limit = FailureLimit(proven, self._pool.size)
+        self._name = secrets.token_hex(8)
+        self._due: deque[list[Trial]] = deque()  # chunks of ours that wait for a worker
+        self._retried: Counter[int] = Counter()
+        self._started = False
+        self._reason: str | None = None  # why we start nothing more
+        self._error: TrialError | None = None
+
+    def run(self) -> str | None:
+        """Run trials until there is a reason to stop, and return that reason."""
+        queue, bar = self._queue, progress_bar("samples", self._study.budget, self._progress)
+        with self._interrupts.deferred(), queue.storage.running(self._name), bar as show:
+            try:
+                self._loop(show)
+            except Exception as error:
+                self._stop(f"the run raised {error!r}", None, error)
+            finally:
+                self._pool.shutdown()
+                with suppress(StorageError):  # the next runner can do without
+                    queue.release(self._name)
+        if self._error:
+            raise self._error
+        if self._interrupts.requested:
+            _log.warning("Interrupted. The results so far are kept.")
+            return "interrupted"
+        reason = self._reason or queue.stop_reason()
+        if not (self._started or self._reason):
+            _log.warning("Nothing was run: the study is already finished (%s).", reason)
+        return reason
+
+    def _loop(self, show: Callable[[Callable[[], float]], None]) -> None:
+        pool = self._pool
+        while not self._interrupts.requested:
+            if time.monotonic() >= self._deadline:
+                self._reason = self._reason or "time limit"
+            try:
+                step = "done" if self._reason else self._advance()
+            except Exception as error:  # from the user's own rule, say, or a broken executor
+                self._stop(f"starting a trial raised {error!r}", None, error)
+                step = "done"
+            if step == "done" and not pool.busy:
+                return
+            self._receive(pool.collect(wait=step != "more"))
+            show(self._finished)
+        self._receive(pool.collect(wait=False))
+
+    def _advance(self) -> Literal["more", "wait", "done"]:
+        """Start a chunk if a worker is free. Is there more to do now, only later, or nothing?"""
+        pool, queue = self._pool, self._queue
+        if not self._due:
+            self._due += ([trial] for trial in queue.reclaim(self._name))
+        if not pool.idle:
+            if not self._due and queue.stop_reason():
+                return "done"
+            pool.spawn()
+            return "more" if len(self._due) < self._batching.prefetch() and self._ask() else "wait"
+        if not (self._due or self._ask()) or self._interrupts.requested:
+            return "done"
+        pool.start(self._due.popleft())
+        self._started = True
+        return "more" if pool.idle or self._batching.prefetch() else "wait"
+
+    def _ask(self) -> bool:
+        """Add new trials to those that are due, if the study has any."""
+        size, began = self._batching.chunk_size(), time.monotonic()
+        at_random = self._pool.busy + len(self._due) + 1 < self._least_busy
+        count = size if at_random else max(size, self._batching.batch())
+        trials = self._queue.ask(count, runner=self._name, at_random=at_random)
+        self._due += (trials[i : i + size] for i in range(0, len(trials), size))
+        if trials and not at_random:
+            self._batching.proposed(len(trials), time.monotonic() - began)
+        return bool(trials)
+
+    def _finished(self) -> float:
+        """How much of the budget has gone on trials that have ended."""
+        history, spec = self._queue.storage.history, self._queue.spec
+        pending = history.pending.values()
+        awaited = sum(spec.costs[name] * t.replicates for t in pending for name in t.alternatives)
+        return round(spec.spent(history) - awaited, 9)
+
+    def _receive(self, reports: list[Report]) -> None:
+        results = [
+            (trial, outcome) for trial, found in reports if (outcome := self._judge(trial, found))
+        ]
+        if not results:
+            return
+        try:
+            self._queue.record(results, durable=self._batching.must_sync([o for _, o in results]))
+        except StorageError as error:
+            unsaved = table_of(results, self._queue.space, self._queue.spec).to_dict("records")
+            self._stop(f"{error}. These results were not saved: {unsaved}", results[0][0], error)
+            return
+        if self._callbacks and not self._error:
+            try:
+                result = self._study.result()
+                answers = [callback(result) for callback in self._callbacks]
+            except Exception as error:
+                self._stop(f"a callback raised {error!r}", None, error)
+                return
+            if any(verdict is True or verdict is np.True_ for verdict in answers):
+                self._reason = self._reason or "callback"
+
+    def _judge(self, trial: Trial, found: Outcome | WorkerFailure) -> Outcome | None:
+        """The outcome to record, if any. Without one, the trial stays pending."""
+        try:
+            outcome = found if isinstance(found, Outcome) else self._after_failure(trial, found)
+            if outcome is None or (self._interrupts.requested and outcome.status != "ok"):
+                return None  # The same Ctrl-C may have hit a program that the function ran.
+            self._failure_limit.check(trial, outcome)
+        except ResultError as error:
+            self._stop(str(error), trial, error.__cause__)
+            return None
+        except RuntimeWarning as warning:  # the user has made warnings errors
+            self._stop(str(warning), trial, warning)
+        return outcome
+
+    def _after_failure(self, trial: Trial, worker_failure: WorkerFailure) -> Outcome | None:
+        if worker_failure.kind == "mistake":
+            raise ResultError(worker_failure.message) from worker_failure.cause
+        if worker_failure.kind == "timeout":
+            return failure(trial, worker_failure.message, self._queue.spec)
+        self._retried[trial.id] += worker_failure.kind == "retry"
+        if self._retried[trial.id] > self._retries:
+            return Outcome("lost", error=worker_failure.message)
+        self._due.append([trial])
+        return None
+
+    def _stop(self, message: str, trial: Trial | None, cause: BaseException | None) -> None:
+        """Start nothing more, and raise once the trials that are running have been kept."""
+        if self._error is None:
+            self._reason, self._error = "error", TrialError(message, self._study, trial)
+            self._error.__cause__ = cause
+
+
+def _worker_pool(
+    simulate: Simulate,
+    workers: int | None,
+    executor: Executor | None,
+    timeout: float | None,
+    interrupts: Interrupts,
+) -> WorkerPool:
+    size = 1 if workers is None else check_count("workers", workers, least=1)
+    timeout = None if timeout is None else check_positive("timeout", timeout)
+    if executor is not None:
+        if workers is None or not hasattr(executor, "submit"):
+            raise TypeError(
+                "executor must be an Executor, and workers how many trials it runs at once"
+            )
+        return ExecutorPool(simulate, executor, size, timeout)
+    if size == 1 and timeout is None:
+        return SerialPool(simulate, interrupts)
+    from krigo.execution.processes import ProcessPool  # loky is slow to import
+
+    return ProcessPool(simulate, size, timeout)
+
+
+class FailureLimit:
+    """Watches the alternatives that have never had a success."""
+
+    def __init__(self, proven: Iterable[str], workers: int) -> None:
+        self._proven = set(proven)
+        self._failures: Counter[str] = Counter()
+        self._lost, self._most_lost = 0, _MOST_LOST + workers
+        self._first_error: dict[str, str] = {}
+
+    def check(self, trial: Trial, outcome: Outcome) -> None:
+        """Warn of a first failure, and raise a ResultError when there is no point going on."""
+        # Lost trials cost no budget, so nothing else would end a run in which all are lost.
+        self._lost = self._lost + 1 if outcome.status == "lost" else 0
+        if self._lost >= self._most_lost:
+            raise ResultError(f"{self._lost} trials in a row were lost. Last: {outcome.error}")
+        if outcome.status == "ok":
+            self._proven.update(trial.alternatives)
+        name = next((name for name in trial.alternatives if name not in self._proven), None)
+        if outcome.status != "failed" or name is None:
+            return
+        error = f"{describe(trial, name)} failed:\n{outcome.error}"
+        if outcome.everywhere:
+            raise ResultError(f"{error}\nNo other point would fare better, so the study stops.")
+        self._failures[name] += 1
+        if name not in self._first_error:
+            self._first_error[name] = error
+            _warn(f"nothing has succeeded yet, and {error}")
+        if self._failures[name] >= _PATIENCE:
+            raise ResultError(
+                f"{_PATIENCE} trials in a row have failed. First, {self._first_error[name]}"
+            )
+
+
+def _warn(message: str) -> None:
+    """Point at the user's own call, however many of ours lie between."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("krigo."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)

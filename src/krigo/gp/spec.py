@@ -1,0 +1,44 @@
+"""A model before its fit: what is given about a surface, and what is left to learn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats
+from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.metric import Metric
+from krigo.gp.posterior import InputFunction, Prior
+
+Start = Prior | Literal["typical"] | None
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpec:
+    """What is given about one surface, in encoded units. The rest is learned."""
+
+    categorical: Bools
+    family: str = "matern52"
+    lengthscale: Floats | None = None  # NaN where it is to be learned
+    bends: bool = True  # whether a learned length scale may vary along its column
+    variance: float | None = None
+    trend: InputFunction | Literal["constant", "linear", "quadratic"] = "constant"
+    noise: InputFunction | Literal["auto", "constant", "varying"] = "auto"
+    link: str = "identity"  # or "log", "logit" or "auto"; only `fit_with_link` heeds it
+    skewed: bool = False  # whether learned noise is to allow for heavy tails
+    # The prior's guesses of two variances, relative to that of the samples.
+    typical_noise: float = 1e-2
+    signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm
+    precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
+
+    @cached_property
+    def given(self) -> Prior | None:
+        """The prior, if there is nothing to learn."""
+        lengthscale, trend, noise = self.lengthscale, self.trend, self.noise
+        if lengthscale is None or np.isnan(lengthscale).any() or self.variance is None:
+            return None
+        if self.family not in FAMILIES or isinstance(trend, str) or isinstance(noise, str):
+            return None
+        kernel = Kernel(FAMILIES[self.family], Metric(lengthscale, self.categorical), self.variance)
+        return Prior(kernel, trend, noise)

@@ -1,0 +1,90 @@
+"""Charts of a ranking: where it sampled, how its loss fell, and how well its models predict."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from krigo.gp.normal import FAR, NINETY
+from krigo.plots.axis import Axis
+from krigo.plots.canvas import Canvas, Legend, literal
+from krigo.plots.palette import BLUE, GREY, INK, RED, looks
+from krigo.plots.ranking.samples import SampleMarks
+from krigo.ranking import Ranking
+
+_GOLDEN = 0.618034
+
+
+def plot_order(
+    ranking: Ranking, names: Sequence[str], samples: SampleMarks, ax: Axes | None
+) -> tuple[Canvas, Legend]:
+    canvas = Canvas.grid(len(names), sharex=True) if ax is None else Canvas.single(ax)
+    styles = looks(ranking.alternatives)
+    spent = samples.replicates.cumsum()
+    active = ranking.space.active(samples.sites)
+    for panel, variable in zip(canvas.panels, names, strict=False):
+        axis = Axis(ranking.space, variable, resolution=2)
+        axis.dress(panel, "y")
+        places = axis.place(samples.sites[:, axis.index])
+        for name, look in styles.items():
+            rows = active[:, axis.index] & (samples.alternatives == name)
+            samples.scatter(panel, spent, places, rows, look)
+        _count_samples(panel)
+    return canvas, [(name, look.key(line=False)) for name, look in styles.items()]
+
+
+def plot_loss(ranking: Ranking, ax: Axes | None) -> Canvas:
+    trace = ranking.loss_trace()
+    canvas = Canvas.single(ax)
+    (panel,) = canvas.panels
+    loss = trace["expected_loss"]
+    panel.plot(trace["samples"], loss, color=INK, marker="o", markersize=3, linewidth=1.2)
+    if loss.min() > 0:
+        panel.set_yscale("log")
+    panel.set_ylabel("expected loss")
+    panel.grid(axis="y", which="both", alpha=0.25)
+    _count_samples(panel)
+    return canvas
+
+
+def _count_samples(ax: Axes) -> None:
+    ax.set_xlabel("samples")
+    ax.set_xlim(left=0, auto=None)
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def plot_fit(ranking: Ranking, ax: Axes | None) -> tuple[Canvas, Legend]:
+    table = ranking.leave_one_out()
+    # These are the last columns. A variable may have taken one of their names.
+    residual, sd = table.iloc[:, -2:].to_numpy(float).T
+    z = residual / sd
+    row, surfaces = table["alternative"].factorize()
+    # Steps of the golden ratio spread the marks evenly across their row.
+    height = row + 0.6 * (np.arange(len(z)) * _GOLDEN % 1 - 0.5)
+
+    canvas = Canvas.single(ax)
+    if not canvas.borrowed:
+        canvas.figure.set_figheight(max(3.0, 0.25 * len(surfaces)))
+    (panel,) = canvas.panels
+    band = panel.axvspan(-NINETY, NINETY, color=GREY, alpha=0.18, linewidth=0)
+    legend: Legend = [("90% expected here", band)]
+    far = np.abs(z) > FAR
+    for label, rows, colour, marker in [
+        ("site", ~far, BLUE, "o"),
+        (f"over {FAR} sd off", far, RED, "D"),
+    ]:
+        if rows.any():
+            marks = panel.scatter(
+                z[rows], height[rows], 18, colour, marker=marker, alpha=0.7, linewidths=0, gid=label
+            )
+            legend.append((label, marks))
+    reach = 1.1 * max(FAR, np.abs(z).max())
+    panel.set_yticks(range(len(surfaces)), [literal(name) for name in surfaces])
+    panel.set(
+        xlabel="result less its prediction from the other sites, in sds",
+        xlim=(-reach, reach),
+        ylim=(len(surfaces) - 0.5, -0.5),
+    )
+    return canvas, legend

@@ -1,0 +1,143 @@
+"""An SQLite file that is known to be ours, with transactions and clear errors."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+_APPLICATION_IDS = {"study": int.from_bytes(b"krig"), "policy": int.from_bytes(b"krip")}
+_PATIENCE = 60.0  # seconds to wait for another process's transaction
+
+
+class StorageError(OSError):
+    """A file could not be read or written. It is as it was before."""
+
+
+class Database:
+    """Connected only while in use, so that at rest all is in the one file."""
+
+    def __init__(self, path: str | os.PathLike[str], version: int, kind: str = "study") -> None:
+        self.path = Path(path).expanduser().resolve()
+        self._version, self._kind = version, kind
+        self._log = self.path.with_name(self.path.name + "-wal")
+        self._connections: dict[int, sqlite3.Connection] = {}  # by thread
+
+    def create(self, schema: list[str]) -> None:
+        """Make the tables, unless they are there. A kill at any moment leaves none or all."""
+        with self._explained(), closing(self._connect("rwc")) as connection:
+            if self._is_ours(connection):
+                return
+            self._use_log(connection)
+            connection.execute("BEGIN IMMEDIATE")
+            if not self._is_ours(connection):
+                for statement in schema:
+                    connection.execute(statement)
+                connection.execute(f"PRAGMA application_id = {_APPLICATION_IDS[self._kind]}")
+                connection.execute(f"PRAGMA user_version = {self._version}")
+            connection.execute("COMMIT")
+
+    def check(self) -> None:
+        """Refuse a file that is missing, foreign, newer or damaged, without writing to it."""
+        if not self.path.exists():
+            raise FileNotFoundError(f"there is no file {self.path}")
+        with self.transaction() as connection:
+            if not self._is_ours(connection):
+                raise StorageError(f"{self.path} is empty")
+            (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+            (page,) = connection.execute("PRAGMA page_size").fetchone()
+            # A full disk can leave half a page, which is harmless while the log has all of it.
+            logged = self._log.exists() and self._log.stat().st_size
+            if verdict != "ok" or (self.path.stat().st_size % page and not logged):
+                raise StorageError(f"{self.path} is damaged or cut short; restore it from a copy")
+
+    @contextmanager
+    def connected(self) -> Iterator[sqlite3.Connection]:
+        """Hold one connection for all the transactions inside."""
+        thread = threading.get_ident()
+        if thread in self._connections:
+            yield self._connections[thread]
+            return
+        with self._explained():
+            self._connections[thread] = self._connect("rw")
+        try:
+            yield self._connections[thread]
+        finally:
+            self._connections.pop(thread).close()
+
+    @contextmanager
+    def transaction(
+        self, *, write: bool = False, durable: bool = True
+    ) -> Iterator[sqlite3.Connection]:
+        """Any commit survives a kill. A durable one has also reached the disk."""
+        with self.connected() as connection, self._explained():
+            if write:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with connection:
+                yield connection
+            if write and durable:
+                self._checkpoint(connection)
+
+    def _connect(self, mode: str) -> sqlite3.Connection:
+        # In a folder that cannot hold SQLite's side files, nobody can be writing.
+        sealed = self.path.exists() and not os.access(self.path.parent, os.W_OK)
+        query = "immutable=1" if sealed and not self._log.exists() else f"mode={mode}"
+        return sqlite3.connect(
+            f"{self.path.as_uri()}?{query}", _PATIENCE, isolation_level=None, uri=True
+        )
+
+    def _is_ours(self, connection: sqlite3.Connection) -> bool:
+        """False for a file that is still empty; an error for any that is not ours to read."""
+        owner, version, tables = connection.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if not (owner or tables or self.path.stat().st_size % 512):
+            return False
+        if owner in _APPLICATION_IDS.values() and owner != _APPLICATION_IDS[self._kind]:
+            other = "policy: use Policy.load" if self._kind == "study" else "study: use krigo.load"
+            raise StorageError(f"{self.path} is not of a {self._kind}, but of a {other}")
+        if owner != _APPLICATION_IDS[self._kind]:
+            raise StorageError(f"{self.path} is not a krigo file")
+        if version > self._version:
+            raise StorageError(
+                f"{self.path} has format version {version}, newer than the {self._version} that "
+                f"this krigo reads: upgrade krigo"
+            )
+        return True
+
+    def _use_log(self, connection: sqlite3.Connection) -> None:
+        """A write-ahead log makes commits cheap, and readers never wait for a writer."""
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                # This one statement does not wait for another process by itself.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _checkpoint(self, connection: sqlite3.Connection) -> None:
+        """Bring the main file up to date, so that a copy of it alone is whole."""
+        # The commit is safe in the log already, so a full disk here must not pass for its failure.
+        with suppress(sqlite3.OperationalError):
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            cause = {
+                sqlite3.SQLITE_NOTADB: "is not a krigo file",
+                sqlite3.SQLITE_CORRUPT: "is damaged or cut short; restore it from a copy",
+                sqlite3.SQLITE_CANTOPEN: "cannot be opened: is it a file, in a writable folder?",
+                sqlite3.SQLITE_IOERR: "could not be read or written: is the disk full?",
+            }.get(code, f"could not be used: {error}")
+            raise StorageError(f"{self.path} {cause}") from error

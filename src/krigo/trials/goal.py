@@ -1,0 +1,95 @@
+"""What a study needs from a task such as ranking. The study itself knows no model."""
+
+import math
+import operator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol, TypeVar
+
+from krigo.space import RESERVED_NAMES, Space
+from krigo.trials.history import History
+from krigo.trials.trial import Proposal
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    """How a goal's functions are run, read and paid for."""
+
+    costs: Mapping[str, float]  # of one sample, for each alternative in order
+    outputs: tuple[str, ...]  # those that must be finite numbers; the objective comes first
+    # A sample that raises or is not finite stops the study, is dropped, or fails its trial.
+    on_error: Literal["stop", "drop", "fail"]
+    most_sites: int  # beyond which the strategy would be too slow to use
+    paired: bool = False  # whether a result needs every alternative, on the same random numbers
+
+    @property
+    def alternatives(self) -> tuple[str, ...]:
+        return tuple(self.costs)
+
+    def check_names(self, space: Space) -> None:
+        """Outputs share a table with the variables and the reserved names."""
+        objective, *others = self.outputs
+        if not all(isinstance(name, str) and name for name in self.outputs):
+            raise TypeError(f"the objective and other outputs need names, not {self.outputs}")
+        for name in [objective] * (objective != "value") + others:
+            if name in space.names or name in RESERVED_NAMES:
+                raise ValueError(
+                    f"an output cannot be named {name!r}: that is a variable, or reserved"
+                )
+
+    def spent(self, history: History) -> float:
+        return total_cost(self.costs.values(), (history.samples[name] for name in self.costs))
+
+
+def check_sites(trials: float, space: Space, spec: TrialSpec) -> None:
+    """Refuse more distinct points than a study can take. An endless study is checked as it goes."""
+    if (
+        spec.most_sites < trials < math.inf
+        and space.grid(spec.most_sites // len(spec.costs)) is None
+    ):
+        raise ValueError(
+            f"{trials:,.0f} trials would pass the limit of {spec.most_sites:,} sites for this "
+            f"study: take more replicates in each trial, or fewer samples"
+        )
+
+
+def total_cost(costs: Iterable[float], samples: Iterable[int]) -> float:
+    """The total cost, rounded so that ten samples at 0.1 come to exactly 1."""
+    return round(sum(map(operator.mul, costs, samples)), 9)
+
+
+class Strategy(Protocol[R_co]):
+    """Proposes trials from a history and concludes a result from it.
+
+    It may remember work between calls, provided that a new strategy would answer alike.
+    """
+
+    def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
+        """Up to `count` trials within the budget, mindful of those that are pending."""
+
+    def stop_reason(self, history: History) -> str | None:
+        """Why no further trial should be asked for, if that is so."""
+
+    def conclude(self, history: History, stop_reason: str | None) -> R_co: ...
+
+
+class Goal(Protocol[R_co]):
+    @property
+    def trial_spec(self) -> TrialSpec: ...
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What may not change in a study's life, as plain data. "kind" names the goal's class."""
+
+    def to_data(self, space: Space) -> dict[str, Any]:
+        """The settings, for `pack`."""
+
+    def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[R_co]: ...
+
+
+def affordable(cost: float, remaining: float, wanted: int) -> int:
+    """How many of the wanted samples the rest of a budget pays for."""
+    most = remaining / cost + 1e-9
+    return wanted if most >= wanted else max(0, int(most))

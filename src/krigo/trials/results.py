@@ -1,0 +1,208 @@
+"""Turn what a function returned, or a user told, into an outcome."""
+
+import math
+import reprlib
+import subprocess
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.trials.goal import TrialSpec
+from krigo.trials.trial import Moments, Outcome, Trial
+
+# The square of a sample, and sums of them, must not overflow.
+_LARGEST = 1e100
+
+
+class ResultError(ValueError):
+    """A result that the study cannot take."""
+
+
+@dataclass
+class Samples:
+    """One alternative's samples at one point. A sample that went wrong is NaN."""
+
+    outputs: dict[str, Floats]
+    notes: dict[str, Any] = field(default_factory=dict)
+    error: str = ""
+    everywhere: bool = False  # the error cannot depend on the point
+
+
+def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
+    """Enough to run it again by hand."""
+    seed = trial.seed_of(alternative) if seed is None else seed
+    who = f"alternative {alternative!r}" if alternative else "the objective"
+    return f"{who} at {trial.params}" + f" (trial {trial.id}, seed {seed})" * (trial.id >= 0)
+
+
+def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Samples:
+    """Read `count` samples of each output. A wrong form is a ResultError."""
+    if returned is None:
+        return _failed(count, required, "the result is None")
+    if not isinstance(returned, Mapping):
+        if len(required) > 1:
+            bare = _numbers(returned, count)
+            if bare is not None and not np.isfinite(bare).any():
+                return _failed(count, required, f"the result is {np.ravel(returned)[0]}")
+            raise _wrong_form(reprlib.repr(returned), count, required)
+        returned = {required[0]: returned}
+    if missing := [name for name in required if name not in returned]:
+        raise _wrong_form(f"a dict without {missing[0]!r}, only {list(returned)}", count, required)
+
+    samples = Samples({})
+    for name in required:
+        value = returned[name]
+        numbers = _numbers(value, count)
+        if numbers is None:
+            shape = getattr(value, "shape", None)
+            got = f"an array of shape {shape}" if shape else reprlib.repr(value)
+            raise _wrong_form(f"the tuple {got}" if type(value) is tuple else got, count, required)
+        samples.outputs[name] = numbers
+        if not (samples.error or _largest(numbers) < math.inf):
+            samples.error = f"{name} is {np.ravel(value)[np.isfinite(numbers).argmin()]}"
+    for name, value in returned.items():
+        if name not in required:
+            is_note = value is None or isinstance(value, bool | np.bool_ | complex)
+            numbers = None if is_note else _numbers(value, count)
+            if numbers is None:
+                samples.notes[str(name)] = value
+            else:
+                samples.outputs[str(name)] = numbers
+    return samples
+
+
+def _failed(count: int, required: tuple[str, ...], error: str) -> Samples:
+    return Samples({name: np.full(count, np.nan) for name in required}, error=error)
+
+
+def raised(error: BaseException, count: int, required: tuple[str, ...]) -> Samples:
+    samples = _failed(count, required, "".join(traceback.format_exception(error)).strip())
+    frames = traceback.extract_tb(error.__traceback__)
+    in_launch = bool(frames) and frames[-1].filename == subprocess.__file__
+    # An unbound local is a NameError too, but one that a branch on the point may cause.
+    samples.everywhere = (
+        type(error) is NameError
+        or isinstance(error, ImportError)
+        or (isinstance(error, FileNotFoundError | PermissionError) and in_launch)
+    )
+    return samples
+
+
+def joined(parts: Sequence[Samples]) -> Samples:
+    """Single samples, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    absent = np.array([np.nan])
+    names = dict.fromkeys(name for part in parts for name in part.outputs)
+    return Samples(
+        {name: np.concatenate([p.outputs.get(name, absent) for p in parts]) for name in names},
+        {name: note for part in parts for name, note in part.notes.items()},
+        next((part.error for part in parts if part.error), ""),
+        all(part.everywhere for part in parts),
+    )
+
+
+def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Outcome:
+    """Reduce the samples of the trial's alternatives, and deal with any that went wrong."""
+    names = tuple(dict.fromkeys(name for part in samples for name in part.outputs))
+    absent = np.full(trial.replicates, np.nan)
+    table = np.array([part.outputs.get(name, absent) for part in samples for name in names])
+    notes = {name: note for part in samples for name, note in part.notes.items()}
+    if spec.on_error != "fail":
+        _refuse_overflow(trial, samples, spec.outputs[0])
+    culprit = next((i for i, part in enumerate(samples) if part.error), None)
+    if culprit is None:
+        return Outcome("ok", Moments.of(names, table), notes=notes)
+
+    error = samples[culprit].error
+    if spec.on_error == "stop":
+        raise refusal_to_drop(describe(trial, trial.alternatives[culprit]), error)
+    sound = np.isfinite([part.outputs[name] for part in samples for name in spec.outputs]).all(0)
+    if spec.on_error == "fail" or not sound.any():
+        # An exit code or a residual is what one debugs with.
+        notes |= {
+            n: float(v.mean())
+            for n, v in samples[culprit].outputs.items()
+            if n != spec.outputs[0] and np.isfinite(v).all()
+        }
+        dropped = trial.replicates * (spec.on_error == "drop")
+        return Outcome(
+            "failed", None, error, dropped, notes, everywhere=samples[culprit].everywhere
+        )
+    return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
+
+
+def _refuse_overflow(trial: Trial, samples: Sequence[Samples], objective: str) -> None:
+    for alternative, part in zip(trial.alternatives, samples, strict=True):
+        values = part.outputs[objective]
+        if not _largest(values) <= _LARGEST and np.isfinite(values[abs(values) > _LARGEST]).any():
+            raise ResultError(f"{describe(trial, alternative)}: a sample is beyond ±{_LARGEST:g}")
+
+
+def refusal_to_drop(call: str, error: str) -> ResultError:
+    return ResultError(
+        f"{call}: {error}. Dropping the sample would bias the mean, so "
+        'fix the cause and go on, or pass on_error="drop" to have such samples dropped and counted.'
+    )
+
+
+def failure(trial: Trial, error: str, spec: TrialSpec) -> Outcome:
+    """The outcome of a trial that gave no sample at all."""
+    samples = _failed(trial.replicates, spec.outputs, error)
+    return outcome_of(trial, [samples] * len(trial.alternatives), spec)
+
+
+def read_told(trial: Trial, told: Any, spec: TrialSpec) -> Outcome:
+    """The outcome for a value given to `tell`."""
+    if len(trial.alternatives) == 1:
+        told = {trial.alternative: told}
+    elif not isinstance(told, Mapping) or set(told) != set(trial.alternatives):
+        raise ResultError(
+            f"trial {trial.id} needs a dict with the results of each of {trial.alternatives}"
+        )
+    samples = []
+    for alternative in trial.alternatives:
+        value = told[alternative]
+        try:
+            if isinstance(value, BaseException):
+                samples.append(raised(value, trial.replicates, spec.outputs))
+            else:
+                samples.append(read_samples(value, trial.replicates, spec.outputs))
+        except ResultError as error:
+            raise ResultError(f"{describe(trial, alternative)}: {error}") from None
+    return outcome_of(trial, samples, spec)
+
+
+def _numbers(value: Any, count: int) -> Floats | None:
+    """`count` floats, with NaN for None and for complex values; None if the form is wrong."""
+    if isinstance(value, float) and count == 1:
+        return np.array([value])
+    if isinstance(value, tuple | str | bytes):
+        return None
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind == "c":
+            array = np.where(array.imag == 0, array.real, np.nan)
+        if array.dtype.kind not in "biufO" or array.size != count or array.squeeze().ndim > 1:
+            return None
+        return array.astype(float).reshape(count)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _largest(values: Floats) -> float:
+    """NaN if any is. Most trials have one sample, for which NumPy's reductions are slow."""
+    return abs(values.item()) if len(values) == 1 else float(abs(values).max())
+
+
+def _wrong_form(got: str, count: int, required: tuple[str, ...]) -> ResultError:
+    each = "a number" if count == 1 else f"an array of {count} numbers, one for each replicate"
+    keys = ", ".join(f'"{name}": ...' for name in required)  # which suits JSON too
+    form = f"a dict such as {{{keys}}} whose values are each {each}"
+    if len(required) == 1:
+        form = f"{each}, or a dict of named outputs such as {{{keys}}}"
+    return ResultError(f"the result must be {form}, but is {got}")
