@@ -8,8 +8,9 @@ import numpy as np
 from harness import mean_and_error, over_seeds, print_header, print_row, print_setting
 
 import krigo as kg
+from krigo.models import minimum
 from krigo.problems import toy
-from krigo.ranking import rules, statistics
+from krigo.ranking import pointwise
 
 TOY = toy()
 GRID = {"x": (np.arange(1000) + 0.5) / 1000}
@@ -21,7 +22,7 @@ LEARNED = {name: kg.GP(bends=False, noise_sd=sd) for name, sd in TOY.noise_sd.it
 
 
 def known_gap_ucb(candidates):
-    true_gap = statistics.gaps(TOY.means(candidates.points).to_numpy().T)
+    true_gap = minimum.gaps(TOY.means(candidates.points).to_numpy().T)
     return candidates.gamma * candidates.sd - true_gap
 
 
@@ -31,7 +32,7 @@ def scores_by_probability(rule):
 
 ROWS = {
     f"`{rule}`": {"rule": rule, "gamma": 5.0 if scores_by_probability(rule) else 1.0}
-    for rule in (*rules.NOT_ADAPTIVE, *rules.POINTWISE, "integrated")
+    for rule in ("uniform", "lhs", *pointwise.CRITERIA, "integrated")
 }
 ROWS["known-gap UCB"] = {"rule": known_gap_ucb}
 # The paper's c and ε for these two rows are not known to us, so each has a second setting.

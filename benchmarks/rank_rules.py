@@ -10,7 +10,7 @@ from rank_suite import SUITE
 from scipy.spatial.distance import cdist
 
 import krigo as kg
-from krigo.ranking.statistics import shortfall
+from krigo.ranking.loss import shortfall
 
 
 def levi(candidates):

@@ -1,10 +1,15 @@
 """Checks of plain options, with messages that name them."""
 
+import difflib
 import inspect
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
+from functools import wraps
 from numbers import Real
-from typing import Any
+from typing import Any, ParamSpec, Self, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 def check_count(name: str, value: Any, *, least: int) -> int:
@@ -42,3 +47,31 @@ def check_takes(name: str, function: Callable[..., Any], *arguments: str) -> Non
         inspect.signature(function).bind(*arguments)
     except TypeError:
         raise TypeError(f"{name} must be a function such as f({', '.join(arguments)})") from None
+
+
+def check_options(given: Iterable[str], known: Collection[str], taker: str) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.5)
+            hint = f"did you mean {close[0]!r}?" if close else f"it has {', '.join(known)}"
+            raise TypeError(f"{taker} has no option {name!r}; {hint}")
+
+
+def checking_options(function: Callable[P, R]) -> Callable[P, R]:
+    """Have a misspelt keyword name the nearest one."""
+    known = list(inspect.signature(function).parameters)
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        check_options(kwargs, known, function.__name__)
+        return function(*args, **kwargs)
+
+    return checked
+
+
+class ChecksOptions:
+    """The same for a dataclass."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        check_options(kwargs, cls.__dataclass_fields__, cls.__name__)  # type: ignore[attr-defined]
+        return super().__new__(cls)

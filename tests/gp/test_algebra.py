@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import RBF, Matern
 
-from krigo.gp import JointPosterior, Prior, Sites
+from krigo.gp import Prior, Sites
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
+from krigo.gp.views import JointPosterior
 
 CORRELATIONS = {
     "matern52": Matern(nu=2.5),
@@ -135,8 +136,8 @@ def test_a_stand_in_lowers_variances_and_keeps_means(case):
     points, site = case.points, case.points[0]
     mean, _ = case.dense(case.x, case.y, points)
     _, covariance = case.dense(np.vstack([case.x, site, site]), np.r_[case.y, 0, 0], points)
-    views = [v.updated(0, None, noise(points)[0] / 2) for v in views_of(case.posterior, points)]
-    assert_matches([*views, case.posterior.updated(site, None, 2).at(points)], mean, covariance)
+    views = [v.updated(0, np.nan, noise(points)[0] / 2) for v in views_of(case.posterior, points)]
+    assert_matches([*views, case.posterior.updated(site, np.nan, 2).at(points)], mean, covariance)
 
 
 def test_an_update_leaves_the_original_alone(case):

@@ -8,7 +8,7 @@ from sklearn.gaussian_process.kernels import Matern
 
 from krigo import gp
 from krigo.gp.likelihood import Likelihood
-from krigo.gp.shared import SharedKernel, labelled, same_surface
+from krigo.gp.shared import SameLabel, labelled
 
 REAL = np.zeros(2, dtype=bool)
 NOISE = np.array([0.1, 0.3, 0.2])
@@ -20,7 +20,8 @@ def kernel(lengths, variance):
 
 
 PRIOR = gp.SharedPrior(
-    SharedKernel(kernel([0.2, 0.3], 2.0), kernel([0.9, 0.6], 0.4)),
+    kernel([0.2, 0.3], 2.0),
+    kernel([0.9, 0.6], 0.4),
     TREND,
     list(map(gp.Constant, NOISE)),
 )
@@ -83,7 +84,7 @@ def test_likelihood_and_its_gradient(samples, rng, finite_differences):
         kernel([1, 1], 1.0),
         sites._replace(x=sites.x[:, :2]),
         NOISE[sites.x[:, 2].astype(int)],
-        (None, same_surface(sites.x, sites.x)),
+        (None, SameLabel()(sites.x, sites.x)),
     )
 
     def expected(p):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
-from krigo.optimize.ascent import ascend
+from krigo.search.bfgs import batched_bfgs
 
 
 def hill(top, rng):
@@ -32,7 +32,7 @@ def scipy_top(function, start, bounds=None, **options):
 def climb(function, starts, movable=True, **options):
     movable = np.broadcast_to(movable, starts.shape)
     reach = np.full(len(starts), 0.05)
-    x, value = ascend(function, starts, movable, reach, good_enough=1e-10, **options)
+    x, value = batched_bfgs(function, starts, movable, reach, good_enough=1e-10, **options)
     assert ((x >= 0) & (x <= 1)).all()
     assert_allclose(value, function(x)[0])
     assert (value >= function(starts)[0]).all()

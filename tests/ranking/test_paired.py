@@ -3,8 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import krigo as kg
-from krigo.ranking import rules, statistics
-from krigo.ranking.differences import Differences
+from krigo.models.paired import Paired
+from krigo.ranking import pointwise
+from krigo.ranking.loss import m_gap
 
 SPACE = {"x": (0.0, 1.0)}
 GRID = {"x": np.linspace(0, 1, 2001)}
@@ -106,15 +107,15 @@ def test_three_correlated_alternatives_against_monte_carlo(
     contrasts = np.array([np.eye(3)[i] - np.eye(3)[j] for i, j in pairs])
     variances = np.square(contrasts @ loadings).sum(1, keepdims=True).repeat(3, axis=1)
     surfaces, fitted = (
-        Differences([], 1.0, 3, pairs),
+        Paired([], 1.0, 3, pairs),
         (np.zeros((3, 1)), contrasts @ means, variances),
     )
-    belief = surfaces.beliefs(*fitted)
+    belief = surfaces.contrasts(*fitted)
     draws = means[..., None] + (loadings @ rng.standard_normal((4, 200_000)))[:, None]
     shares = [(draws.argmin(0) == i).mean(1) for i in range(3)]
     assert_allclose(surfaces.probabilities(*fitted), shares, atol=probability_error)
     loss = (draws[means.argmin(0), range(3)] - draws.min(0)).mean(1)
-    assert_allclose(statistics.m_gap(*belief), loss, rtol=loss_error)
+    assert_allclose(m_gap(*belief), loss, rtol=loss_error)
 
 
 def test_predictions_agree_with_the_choice_and_have_the_right_level(three):
@@ -136,7 +137,7 @@ def test_maximize():
     assert_allclose(table["up", "mean"], 10.5, atol=2)
 
 
-@pytest.mark.parametrize("rule", sorted(set(rules.NAMES) - {"lhs"}))
+@pytest.mark.parametrize("rule", ["integrated", "uniform", *pointwise.CRITERIA])
 def test_every_rule_runs_all_alternatives_within_an_uneven_budget(rule):
     model = kg.GP(lengthscale=1.0, variance=1.0, mean=0.0, noise_sd=0.15)
     options = {"rule": rule, "models": model, "initial": 18, "replicates": 1}

@@ -6,8 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import krigo as kg
-from krigo.ranking.quadrature import refined
+from krigo.models.minimum import margin
+from krigo.ranking.loss import error_probability, expected_loss, shares
 from krigo.ranking.weights import domain_of
+from krigo.search.quadrature import refined
 
 LINE = kg.Space({"x": (0.0, 1.0)})
 SQUARE = kg.Space({"x": (0.0, 1.0), "y": (0.0, 1.0)})
@@ -24,15 +26,15 @@ def local_loss(gap, sd):
 def integrate(domain, gap, sd, seeds=3):
     """The mean loss, error probability and share, for a surface against an exact zero."""
 
-    def beliefs(x):
+    def predict(x):
         zero = np.zeros(len(x))
         return np.array([gap(x), zero]), np.array([zero + sd**2, zero])
 
     found = []
     for seed in range(seeds):
-        q = refined(domain, beliefs, 4096, 600, np.random.default_rng(seed))
+        q = refined(domain, predict, margin, 4096, 600, np.random.default_rng(seed))
         assert q.weight.sum() == pytest.approx(1)
-        found.append([q.expected_loss(), q.error_probability(), q.shares()[0]])
+        found.append([expected_loss(q), error_probability(q), shares(q)[0]])
     return np.mean(found, 0)
 
 

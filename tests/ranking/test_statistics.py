@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.integrate import trapezoid
 from scipy.special import entr, ndtr
 
-from krigo.ranking import Candidates, rules, statistics
+from krigo.models import minimum
+from krigo.ranking import Candidates, pointwise
+from krigo.ranking.loss import m_gap
 
 
 def exact_m_gap(m, v):
@@ -36,7 +38,7 @@ def beliefs(k, rng):
 @pytest.mark.parametrize("k", [2, 3, 5, 20])
 def test_m_gap(k, rng):
     m, v = beliefs(k, rng)
-    error = np.abs(statistics.m_gap(m, v) / each_point(exact_m_gap, m, v) - 1)
+    error = np.abs(m_gap(m, v) / each_point(exact_m_gap, m, v) - 1)
     # Beyond two alternatives, the fold is an approximation.
     assert error.max() < (1e-6 if k == 2 else 0.1)
     assert error.mean() < 0.04
@@ -45,7 +47,7 @@ def test_m_gap(k, rng):
 @pytest.mark.parametrize("k", [2, 3, 5, 12])
 def test_probabilities(k, rng):
     m, v = beliefs(k, rng)
-    p = statistics.probabilities(m, v)
+    p = minimum.probabilities(m, v)
     assert_allclose(p, each_point(exact_probabilities, m, v), atol=2e-3)
     assert_allclose(p.sum(0), 1)
 
@@ -53,7 +55,7 @@ def test_probabilities(k, rng):
 @pytest.mark.parametrize("k", [2, 3, 7])
 @pytest.mark.parametrize("variance", [0, 1e-30, 1, 1e20])
 def test_identical_alternatives_share_equally(k, variance):
-    p = statistics.probabilities(np.full((k, 1), 5.0), np.full((k, 1), float(variance)))
+    p = minimum.probabilities(np.full((k, 1), 5.0), np.full((k, 1), float(variance)))
     assert_allclose(p, 1 / k)
 
 
@@ -77,9 +79,9 @@ def test_very_unequal_and_zero_variances(m, sd, rng):
     m, sd = np.array(m, float)[:, None], np.array(sd, float)[:, None]
     draws = rng.normal(m, sd, (len(m), 200_000))
     wins = np.bincount(draws.argmin(0), minlength=len(m)) / draws.shape[1]
-    assert_allclose(statistics.probabilities(m, sd**2)[:, 0], wins, atol=0.006)
+    assert_allclose(minimum.probabilities(m, sd**2)[:, 0], wins, atol=0.006)
     loss = m.min() - draws.min(0).mean()
-    assert statistics.m_gap(m, sd**2)[0] == pytest.approx(loss, rel=0.06, abs=1e-12)
+    assert m_gap(m, sd**2)[0] == pytest.approx(loss, rel=0.06, abs=1e-12)
 
 
 @pytest.mark.parametrize("k", [2, 4])
@@ -87,9 +89,9 @@ def test_very_unequal_and_zero_variances(m, sd, rng):
 def test_units_and_order_do_not_matter(k, scale, shift, rng):
     m, v = beliefs(k, rng)
     moved = (m * scale + shift)[::-1], v[::-1] * scale**2
-    assert_allclose(statistics.m_gap(*moved) / scale, statistics.m_gap(m, v), atol=1e-6)
-    p = statistics.probabilities(m, v)
-    assert_allclose(statistics.probabilities(*moved)[::-1], p, atol=1e-6)
+    assert_allclose(m_gap(*moved) / scale, m_gap(m, v), atol=1e-6)
+    p = minimum.probabilities(m, v)
+    assert_allclose(minimum.probabilities(*moved)[::-1], p, atol=1e-6)
 
 
 @pytest.fixture(params=[2, 3])
@@ -108,7 +110,7 @@ def gaps(m):
 
 
 def test_gap_sur(candidates):
-    c, score = candidates, rules.POINTWISE["gap-sur"](candidates)
+    c, score = candidates, pointwise.CRITERIA["gap-sur"](candidates)
     before = each_point(exact_m_gap, c.mean, c.variance)
     for i, row in enumerate(score):
         variance = c.variance.copy()
@@ -129,18 +131,18 @@ def test_rules_that_add_an_exploration_term(candidates):
         expected[f"{name}-ucb"] = doubt + c.gamma * sd
         expected[f"concurrent-{name}"] = doubt + (c.gamma * sd).sum(0)
     for name, score in expected.items():
-        assert_allclose(rules.POINTWISE[name](c), score, atol=4e-3, err_msg=name, strict=True)
+        assert_allclose(pointwise.CRITERIA[name](c), score, atol=4e-3, err_msg=name, strict=True)
 
 
 def test_rules_that_choose_the_point_first(candidates):
     c = candidates
     loss, gap = each_point(exact_m_gap, c.mean, c.variance), np.diff(np.sort(c.mean, 0), axis=0)[0]
-    assert_allclose(rules.POINTWISE["concurrent-m-gap"](c), loss, rtol=0.1)
+    assert_allclose(pointwise.CRITERIA["concurrent-m-gap"](c), loss, rtol=0.1)
     for name, of_point, of_alternative in [
         ("m-gap", loss, c.variance),
         ("two-step", -gap, c.variance),
         ("two-step-alc", -gap, c.variance - variance_after(c)),
     ]:
-        score = rules.POINTWISE[name](c)
+        score = pointwise.CRITERIA[name](c)
         assert_allclose(score.max(0), of_point, rtol=0.1, err_msg=name)
         assert (score.argmax(0) == of_alternative.argmax(0)).all(), name

@@ -35,7 +35,7 @@ def cluster():
 
 
 def test_threads_need_no_pickling(run):
-    lock = threading.RunnerLock()
+    lock = threading.Lock()
     with ThreadPoolExecutor(3) as threads:
         trials = run(lambda x, seed: x + lock.locked(), 20, executor=threads, workers=3).trials
         assert threads.submit(int).result() == 0  # it is still the user's
@@ -54,7 +54,7 @@ def test_a_function_that_cannot_travel_spares_the_pool_and_the_points(pool):
             return int, ("one",)
 
     for thing, message in [
-        (threading.RunnerLock(), "cannot be sent"),
+        (threading.Lock(), "cannot be sent"),
         (Unloadable(), "cannot load"),
     ]:
         with pytest.raises(kg.TrialError, match=message) as caught:

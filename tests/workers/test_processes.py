@@ -104,7 +104,7 @@ def test_a_mistake_keeps_the_trial_that_is_still_running(run, first, until, tmp_
 
 
 def test_a_function_that_cannot_be_pickled_is_refused(run):
-    lock = threading.RunnerLock()
+    lock = threading.Lock()
     with pytest.raises(TypeError, match=r"cannot be sent to a worker.*lock"):
         run(lambda x, seed: lock.locked(), workers=2)
 
@@ -146,7 +146,7 @@ def test_workers_share_the_cores_unless_the_user_has_chosen(monkeypatch, chosen)
 
 
 def test_a_death_in_a_chunk_is_held_against_none_of_its_trials(note, monkeypatch):
-    monkeypatch.setattr("krigo.execution.batching.Batching.chunk", lambda self: 4)
+    monkeypatch.setattr("krigo.execution.batching.Batching.chunk_size", lambda self: 4)
 
     def function(x, seed):
         note(seed)

@@ -22,7 +22,7 @@ def run(
 ) -> None:
     """Run the study's program until the budget is spent. Run it again to resume."""
     from krigo.cli.programs.driver import account_in_words, run_study, try_trial
-    from krigo.cli.status import has_answer, status_data, status_in_words, to_json
+    from krigo.cli.status import status_data, status_in_words, to_json
     from krigo.cli.studyfile import read_study_file
 
     file = read_study_file(study)
@@ -36,4 +36,4 @@ def run(
     typer.echo(to_json(status_data(opened, result)) if as_json else status_in_words(opened, result))
     if result.stop_reason == "interrupted":
         raise typer.Exit(INTERRUPTED)
-    raise typer.Exit(0 if has_answer(result) else STOPPED)
+    raise typer.Exit(0 if result.has_answer else STOPPED)

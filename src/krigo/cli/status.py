@@ -13,28 +13,20 @@ from krigo.trials.trial import Status
 _FAILURES_SHOWN = 5
 
 
-def has_answer(result: Optimum | Ranking) -> bool:
-    if isinstance(result, Optimum):
-        return result.params is not None
-    trials = result.trials
-    return set(trials["alternative"][trials["status"] == "ok"]) == set(result.alternatives)
-
-
 def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
-    statuses = result.trials.drop_duplicates("id")["status"].tolist()
     data = {
         "goal": study.goal.identity["kind"],
         "objective": study.goal.identity["objective"],
         "budget": study.budget,
         "spent": study.spent,
         "stop_reason": result.stop_reason,
-        "trials": {status: statuses.count(status) for status in get_args(Status)},
+        "trials": {status: result.status_counts[status] for status in get_args(Status)},
         "failures": _failures(result),
     }
     if isinstance(result, Optimum):
         interval = None if result.params is None else result.interval
         return data | {"params": result.params, "value": result.value, "interval": interval}
-    answered = has_answer(result)
+    answered = result.has_answer
     return data | {
         "samples": result.samples,
         "shares": result.shares.to_dict() if answered else None,

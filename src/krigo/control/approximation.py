@@ -57,7 +57,8 @@ class Expansion:
 
     def __call__(self, process: Process, t: int, states: Floats) -> Floats:
         x = self.scale(process.features(t, states))
-        sums = [kernel.sum(x, sites, weights) for kernel, sites, weights in self.parts]
+        with gp.single_threaded():
+            sums = [kernel.times(x, sites, weights) for kernel, sites, weights in self.parts]
         return np.asarray(sums + self.offsets[:, None])
 
     def to_arrays(self) -> Arrays:

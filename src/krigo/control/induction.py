@@ -7,7 +7,6 @@ from os import PathLike
 
 import numpy as np
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_count
 from krigo.control.budget import BudgetAllocator, BudgetPlan
@@ -15,9 +14,10 @@ from krigo.control.file import PolicyFile, Stage
 from krigo.control.policy import Policy
 from krigo.control.problem import Control
 from krigo.control.rollout import Rollout
-from krigo.control.sampler import PathSampler, Stream, generator, mapper
+from krigo.control.sampler import PathSampler, Stream, generator
 from krigo.control.stage import States, fit_value, rank_actions
 from krigo.control.stopping import Stopping
+from krigo.execution import parallel_map
 from krigo.execution.progress import progress_bar
 
 
@@ -54,22 +54,26 @@ def solve(
     pilot, fingerprint = _pilot(plan, seed)
     metadata = {"seed": seed, "budget": plan.budget, "fingerprint": fingerprint}
     records = file.resume(problem, metadata) if file else {}
-    contested = [(problem.allowed_at(t, own).sum(0) > 1).any() for t, own in enumerate(pilot)]
+    contested = [
+        (problem.allowed_at(t, reached).sum(0) > 1).any() for t, reached in enumerate(pilot)
+    ]
     allocator = BudgetAllocator(plan, plan.weights(np.array(contested)))
 
-    with mapper(workers, executor) as map_, progress_bar("dates", problem.stages, progress) as show:
+    with (
+        parallel_map(workers, executor) as map_,
+        progress_bar("dates", problem.stages, progress) as show,
+    ):
         for t in reversed(range(problem.stages)):
             if t not in records:
                 later = records.get(t + 1)
                 spent = later.transitions if later else plan.pilot_paths * (problem.stages - 1)
-                with gp.single_threaded():
-                    records[t] = _solve_date(
-                        allocator,
-                        t,
-                        pilot[t],
-                        records,
-                        PathSampler(seed, Stream.TRAINING, map_, spent),
-                    )
+                records[t] = _solve_date(
+                    allocator,
+                    t,
+                    pilot[t],
+                    records,
+                    PathSampler(seed, Stream.TRAINING, map_, spent),
+                )
                 if file:
                     file.add(t, records[t])
             show(lambda: len(records))
@@ -91,16 +95,16 @@ def _solve_date(
     solved = records[t + 1].solved if t + 1 in records else None
     # Where the pilot met no choice, the next date's rule is the best guess.
     if len(contested := pilot[process.allowed_at(t, pilot).sum(0) > 1]):
-        own = States.among(plan, t, contested)
-        budget = allocator.for_ranking(t, sample.transitions, own.dimension)
-        solved = rank_actions(rollout, own, solved, budget, sample)
+        reached = States.among(plan, t, contested)
+        budget = allocator.for_ranking(t, sample.transitions, reached.dimension)
+        solved = rank_actions(rollout, reached, solved, budget, sample)
     if solved:
         rules[t] = solved.rule
     value = None
     if plan.fits_value(t):
-        own = States.among(plan, t, pilot)
+        reached = States.among(plan, t, pilot)
         value = fit_value(
-            rollout, own, allocator.for_value(t, sample.transitions, own.dimension), sample
+            rollout, reached, allocator.for_value(t, sample.transitions, reached.dimension), sample
         )
     low, high = np.quantile(pilot, [0.005, 0.995], axis=0, method="nearest")
     return Stage(solved, value, np.array([low, high]), sample.transitions)

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_count
 from krigo.control.bound import duality_gaps
 from krigo.control.file import Metadata, PolicyFile, Stage
 from krigo.control.problem import Control
 from krigo.control.rollout import Rollout
-from krigo.control.sampler import PathSampler, Stream, generator, mapper
+from krigo.control.sampler import PathSampler, Stream, generator
 from krigo.control.stopping import Stopping
+from krigo.execution import parallel_map
 from krigo.trials import with_columns
 
 if TYPE_CHECKING:
@@ -72,8 +72,7 @@ class Policy:
         t, matrix = self._date(t), self.problem.read(states)
         if not np.isfinite(matrix).all():
             raise ValueError(f"state {np.isfinite(matrix).all(1).argmin()} is not finite")
-        with gp.single_threaded():
-            return np.asarray(np.take(self.problem.actions, self._rollout.choose(t, matrix)))
+        return np.asarray(np.take(self.problem.actions, self._rollout.choose(t, matrix)))
 
     def extent(self, t: int) -> dict[str, tuple[float, float]]:
         """The range of each numeric part of the state over which date t was learned."""
@@ -95,7 +94,7 @@ class Policy:
     ) -> Estimate:
         """The policy's value on fresh paths: an unbiased estimate, so a lower bound on the best."""
         counts = np.array([check_count("paths", paths, least=2)])
-        with mapper(workers, executor) as map_:
+        with parallel_map(workers, executor) as map_:
             sample = PathSampler(check_count("seed", seed, least=0), Stream.EVALUATION, map_)
             return Estimate.of(sample(self._rollout, 0, self.problem.origin[None], None, counts, 0))
 
@@ -114,7 +113,7 @@ class Policy:
             raise ValueError("an upper bound is available only for a Stopping with one right")
         paths, inner = check_count("paths", paths, least=2), check_count("inner", inner, least=1)
         lower = self.evaluate(paths * inner, seed, workers=workers, executor=executor)
-        with mapper(workers, executor) as map_, gp.single_threaded():
+        with parallel_map(workers, executor) as map_:
             sample = PathSampler(seed, Stream.BOUND, map_)
             gap = Estimate.of(duality_gaps(problem, self._rollout, paths, inner, sample))
         return Estimate(
@@ -137,8 +136,7 @@ class Policy:
             frames.append(with_columns(columns, others))
 
         for t in range(problem.stages):
-            with gp.single_threaded():
-                action = self._rollout.choose(t, states)
+            action = self._rollout.choose(t, states)
             reward, moved, _ = problem.advance(t, states, action, np.arange(len(path)), rng)
             note(t, np.take(problem.actions, action), reward)
             live = ~problem.is_over(moved)

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from krigo.arrays import Bools, Floats, Ints
 from krigo.control.approximation import Approximation
 from krigo.control.process import Process
-from krigo.ranking.differences import Pairs, regrets
+from krigo.models.paired import Pairs, regrets
 
 
 class DecisionRule(NamedTuple):

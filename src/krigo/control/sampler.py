@@ -1,18 +1,15 @@
 """Simulate in blocks, here or on workers. The samples are the same either way."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 
 import numpy as np
+from numpy.random import Generator
 
-from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
-from krigo.checks import check_count
 from krigo.control.rollout import Rollout
+from krigo.execution.parallel import Map, serial_map
 
 _BLOCK = 16_384  # paths: enough to hide Python's overhead, and few enough to stay in cache
 
@@ -31,7 +28,7 @@ def generator(seed: int, stream: Stream, *keys: int) -> np.random.Generator:
 class PathSampler:
     seed: int
     stream: Stream
-    map: Callable[..., Iterator[tuple[Floats, int]]] = map
+    map: Map = serial_map
     transitions: int = 0  # simulated so far
 
     def __call__(
@@ -41,35 +38,16 @@ class PathSampler:
         site = np.repeat(np.arange(len(states)), counts)
         blocks = np.array_split(site, -(-len(site) // _BLOCK))
         rngs = [generator(self.seed, self.stream, t, key, i) for i in range(len(blocks))]
-        results = list(self.map(partial(_simulate, rollout, t, states, arms), blocks, rngs))
+        jobs = zip(blocks, rngs, strict=True)
+        results = self.map(partial(_simulate, rollout, t, states, arms), jobs)
         self.transitions += sum(cost for _, cost in results)
         return np.concatenate([samples for samples, _ in results], axis=-1)
 
 
 def _simulate(
-    rollout: Rollout,
-    t: int,
-    states: Floats,
-    arms: Bools | None,
-    site: Ints,
-    rng: np.random.Generator,
+    rollout: Rollout, t: int, states: Floats, arms: Bools | None, job: tuple[Ints, Generator]
 ) -> tuple[Floats, int]:
-    with gp.single_threaded():
-        if arms is None:
-            return rollout.value(t, states[site], rng)
-        return rollout.compare(t, states[site], arms[:, site], rng)
-
-
-@contextmanager
-def mapper(
-    workers: int | None, executor: Executor | None
-) -> Iterator[Callable[..., Iterator[tuple[Floats, int]]]]:
-    if executor is not None:
-        yield executor.map
-    elif workers is None or check_count("workers", workers, least=1) == 1:
-        yield map
-    else:
-        import loky  # slow to import
-
-        with loky.ProcessPoolExecutor(workers) as pool:
-            yield pool.map
+    site, rng = job
+    if arms is None:
+        return rollout.value(t, states[site], rng)
+    return rollout.compare(t, states[site], arms[:, site], rng)

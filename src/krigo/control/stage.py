@@ -21,12 +21,15 @@ from krigo.control.budget import BudgetPlan, StageBudget
 from krigo.control.process import Process
 from krigo.control.rollout import DecisionRule, Rollout
 from krigo.control.sampler import PathSampler, Stream, generator
-from krigo.ranking.differences import Differences
-from krigo.ranking.domain import Points
-from krigo.ranking.pace import Pace
-from krigo.ranking.rounds import RoundEngine
-from krigo.ranking.surfaces import Observation
-from krigo.ranking.task import Task
+from krigo.models.data import Dataset, Observation
+from krigo.models.independent import SeparatePosterior
+from krigo.models.output import OutputModel
+from krigo.models.paired import Paired
+from krigo.models.warp import Warp
+from krigo.ranking.integrated import Integrated
+from krigo.ranking.learner import Snapshot
+from krigo.ranking.rules import Progress
+from krigo.search.domain import PointSet
 from krigo.space import PointIndex
 from krigo.trials.trial import Moments
 
@@ -73,8 +76,8 @@ class States:
         )
 
     @cached_property
-    def points(self) -> Points:
-        return Points(self.scale(self.process.features(self.t, self.states)), self.weight)
+    def points(self) -> PointSet:
+        return PointSet(self.scale(self.process.features(self.t, self.states)), self.weight)
 
     @cached_property
     def axes(self) -> list[Floats] | None:
@@ -114,53 +117,74 @@ class NextStageTrend:
 
 
 def rank_actions(
-    rollout: Rollout, own: States, later: Solved | None, budget: StageBudget, sample: PathSampler
+    rollout: Rollout,
+    reached: States,
+    later: Solved | None,
+    budget: StageBudget,
+    sample: PathSampler,
 ) -> Solved:
-    """`own` holds only states in which more than one action is allowed."""
-    allowed = own.allowed
+    """`reached` holds only states in which more than one action is allowed."""
+    allowed = reached.allowed
     pairs = [
         (i, j) for i, j in combinations(range(len(allowed)), 2) if (allowed[i] & allowed[j]).any()
     ]
     base, rows = (
-        _next_stage_trend(own, pairs, later),
-        _first_sites(own, pairs, budget.first_sites, sample.seed),
+        _next_stage_trend(reached, pairs, later),
+        _first_sites(reached, pairs, budget.first_sites, sample.seed),
     )
     replicates = budget.replicates(sample.transitions, len(rows), 0)
-    models = _models(own, len(pairs), base, replicates * len(rows))
-    task = Task(
-        Differences(models, -1.0, len(allowed), pairs, lambda x: allowed[:, own.rows.find(x)]),
-        own.points,
-        Pace(1, replicates, replicates, growth=0.0),
-        costs=(1.0,) * len(allowed),
-        budget=np.inf,
-        seed=sample.seed + own.t,
+    structure = Paired(
+        _specs(reached, len(pairs), base, replicates * len(rows)),
+        -1.0,
+        len(allowed),
+        pairs,
+        lambda x: allowed[:, reached.rows.find(x)],
     )
-    engine = RoundEngine(task, _starts(own, pairs, later))
+    data, starts = (
+        Dataset(structure.layout, reached.points.dimension),
+        _starts(reached, pairs, later),
+    )
+    progress = Progress(trials=0, replicates=replicates, spent=0.0)
     for number in range(budget.rounds + 1):
-        if number:
-            rows = own.rows.find(
-                np.array([trial.x for trial in engine.propose(budget.round_sites)])
-            )
-            replicates = budget.replicates(sample.transitions, len(rows), number)
-        if not replicates:
-            break
         rows, repeats = np.unique(rows, return_counts=True)
         counts = repeats * replicates
-        totals = sample(rollout, own.t, own.states[rows], allowed[:, rows], counts, number)
+        totals = sample(rollout, reached.t, reached.states[rows], allowed[:, rows], counts, number)
         budget.observe(sample.transitions, counts.sum())
-        for row, samples in zip(
-            rows, np.split(totals, np.cumsum(counts)[:-1], axis=1), strict=True
+        for row, samples in zip(rows, np.split(totals, np.cumsum(counts)[:-1], 1), strict=True):
+            data.add(_observation(reached, row, samples))
+        with gp.single_threaded():
+            sites = data.sites(len(data))
+            priors = structure.fit(sites, starts)
+            posterior, starts = structure.condition(priors, sites), [*priors.separate]
+        if number == budget.rounds:
+            break
+        if not (
+            replicates := budget.replicates(sample.transitions, budget.round_sites, number + 1)
         ):
-            engine.observe(_observation(own, row, samples))
-    posteriors = engine.posteriors()
-    kernels = np.array([kernel_to_array(posterior.prior.kernel) for posterior in posteriors])
-    return Solved(DecisionRule(pairs, own.compiled(posteriors, base)), kernels)
+            break
+        snapshot = Snapshot(posterior, reached.points, sample.seed + reached.t, len(data))
+        rows = reached.rows.find(_next_sites(snapshot, len(allowed), budget.round_sites, progress))
+    assert isinstance(posterior, SeparatePosterior)
+    posteriors = [each for each in posterior.posteriors if isinstance(each, gp.Posterior)]
+    kernels = np.array([kernel_to_array(each.prior.kernel) for each in posteriors])
+    return Solved(DecisionRule(pairs, reached.compiled(posteriors, base)), kernels)
 
 
-def _first_sites(own: States, pairs: list[tuple[int, int]], count: int, seed: int) -> Ints:
-    rows = own.design(count, seed)
+def _next_sites(snapshot: Snapshot, actions: int, count: int, progress: Progress) -> Floats:
+    """A batch from the integrated rule."""
+    rule, trials = Integrated(np.ones(actions)), list[Observation]()
+    with gp.single_threaded():
+        candidates = rule.candidates(snapshot)
+        for _ in range(count):
+            candidates = candidates.updated(trials[-1:])
+            trials.append(rule.best(candidates, progress))
+    return np.array([trial.x for trial in trials])
+
+
+def _first_sites(reached: States, pairs: list[tuple[int, int]], count: int, seed: int) -> Ints:
+    rows = reached.design(count, seed)
     for i, j in pairs:  # A pair that is seldom allowed together may have been missed.
-        both = np.flatnonzero(own.allowed[i] & own.allowed[j])
+        both = np.flatnonzero(reached.allowed[i] & reached.allowed[j])
         if np.isin(rows, both).sum() < _SITES_FOR_A_PAIR:
             rows = np.union1d(
                 rows, both[np.linspace(0, len(both) - 1, _SITES_FOR_A_PAIR).astype(int)]
@@ -168,25 +192,25 @@ def _first_sites(own: States, pairs: list[tuple[int, int]], count: int, seed: in
     return rows
 
 
-def _observation(own: States, row: int, samples: Floats) -> Observation:
-    arms = np.flatnonzero(own.allowed[:, row])
+def _observation(reached: States, row: int, samples: Floats) -> Observation:
+    arms = np.flatnonzero(reached.allowed[:, row])
     moments = Moments.of((), samples[arms] - samples[arms[0]])
-    return Observation(
-        own.points.x[row], tuple(arms.tolist()), moments.count, moments.mean, moments.comoment
-    )
+    results = [(moments.mean, moments.comoment)]
+    return Observation(reached.points.x[row], tuple(arms.tolist()), moments.count, results=results)
 
 
 def fit_value(
-    rollout: Rollout, own: States, budget: StageBudget, sample: PathSampler
+    rollout: Rollout, reached: States, budget: StageBudget, sample: PathSampler
 ) -> Approximation:
     """The level of the value at a date, with which earlier dates can cut their paths short."""
-    rows = own.design(budget.first_sites, sample.seed)
+    rows = reached.design(budget.first_sites, sample.seed)
     replicates = budget.replicates(sample.transitions, len(rows), 0)
     counts = np.full(len(rows), replicates)
-    totals = sample(rollout, own.t, own.states[rows], None, counts, _VALUE_KEY)
-    sites = gp.Sites.from_samples(np.repeat(own.points.x[rows], replicates, axis=0), totals)
-    model = gp.ModelSpec(own.scale.labelled)
-    return own.compiled([gp.condition(model, gp.fit(model, sites), sites)])
+    totals = sample(rollout, reached.t, reached.states[rows], None, counts, _VALUE_KEY)
+    sites = gp.Sites.from_samples(np.repeat(reached.points.x[rows], replicates, axis=0), totals)
+    with gp.single_threaded():
+        posterior = OutputModel.fit(gp.ModelSpec(reached.scale.labelled), sites, Warp()).posterior
+    return reached.compiled([posterior])
 
 
 def _varying(states: Floats) -> int:
@@ -194,35 +218,41 @@ def _varying(states: Floats) -> int:
 
 
 def _next_stage_trend(
-    own: States, pairs: list[tuple[int, int]], later: Solved | None
+    reached: States, pairs: list[tuple[int, int]], later: Solved | None
 ) -> NextStageTrend | None:
     """Only between grids: expansions that lean on each other would cost more with each date."""
-    if later is None or own.axes is None or not set(pairs) <= set(later.rule.pairs):
+    if later is None or reached.axes is None or not set(pairs) <= set(later.rule.pairs):
         return None
     grid = later.rule.differences
     rows = [list(later.rule.pairs).index(pair) for pair in pairs]
-    return NextStageTrend(own.process, own.t + 1, grid, rows) if isinstance(grid, Grid) else None
+    return (
+        NextStageTrend(reached.process, reached.t + 1, grid, rows)
+        if isinstance(grid, Grid)
+        else None
+    )
 
 
-def _models(
-    own: States, count: int, base: NextStageTrend | None, samples: int
+def _specs(
+    reached: States, count: int, base: NextStageTrend | None, samples: int
 ) -> list[gp.ModelSpec]:
-    labelled = own.scale.labelled
+    labelled = reached.scale.labelled
     if base is None:
         return [gp.ModelSpec(labelled)] * count
 
     def trend(values: Floats, x: Floats) -> Floats:
-        return values.take(own.rows.find(x))
+        return values.take(reached.rows.find(x))
 
     # The base pools many dates' samples, so its error is less than that of this date's alone.
     return [
         gp.ModelSpec(labelled, trend=partial(trend, values), signal=(0.1 / samples, 2.0))
-        for values in base(own.states)
+        for values in base(reached.states)
     ]
 
 
-def _starts(own: States, pairs: list[tuple[int, int]], later: Solved | None) -> list[gp.Start]:
-    labelled: Bools = own.scale.labelled
+def _starts(
+    reached: States, pairs: list[tuple[int, int]], later: Solved | None
+) -> list[gp.Start | gp.LinkedPrior]:
+    labelled: Bools = reached.scale.labelled
     if (
         later is None
         or later.rule.pairs != pairs

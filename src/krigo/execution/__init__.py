@@ -1,17 +1,20 @@
 """Running trials: the loop, and its pools of workers."""
 
-from krigo.execution.options import RunOptions, as_callbacks, can_stop, split_options
-from krigo.execution.pool import Simulate
+from krigo.execution.options import Callback, RunOptions, as_callbacks, can_stop, run_options
+from krigo.execution.parallel import parallel_map
 from krigo.execution.progress import progress_bar
 from krigo.execution.runner import Runner, TrialError
+from krigo.execution.simulators import Simulate
 
 __all__ = [
+    "Callback",
     "RunOptions",
     "Runner",
     "Simulate",
     "TrialError",
     "as_callbacks",
     "can_stop",
+    "parallel_map",
     "progress_bar",
-    "split_options",
+    "run_options",
 ]

@@ -1,6 +1,6 @@
-"""The options of a run, as the one-call functions pass them on."""
+"""The options of a run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypedDict, cast
 
@@ -10,20 +10,19 @@ Callback = Callable[[Any], object]
 
 
 class RunOptions(TypedDict, total=False):
-    time_limit: float | None  # start no trial after this many seconds
-    callback: Callback | Sequence[Callback] | None  # gets the result so far; True stops the run
-    progress: bool | None  # whether to show a progress bar; by default, only on a terminal
-    workers: int | None  # how many trials run at once; in local processes, without an executor
-    executor: Executor | None  # where to run them instead
-    timeout: float | None  # seconds after which a trial has failed
-    retries: int  # further attempts at a trial whose worker died, or that raised Retry
-    least_busy: int  # random trials bring the number of busy workers back up towards this
+    time_limit: float | None
+    callback: Callback | Sequence[Callback] | None
+    progress: bool | None
+    workers: int | None
+    executor: Executor | None
+    timeout: float | None
+    retries: int
+    least_busy: int
 
 
-def split_options(options: dict[str, Any]) -> tuple[RunOptions, dict[str, Any]]:
-    """The options that concern running, and the rest."""
-    running = {name: options[name] for name in RunOptions.__optional_keys__ & options.keys()}
-    return cast(RunOptions, running), {n: v for n, v in options.items() if n not in running}
+def run_options(arguments: Mapping[str, Any]) -> RunOptions:
+    """Those of a call's arguments that concern running."""
+    return cast(RunOptions, {name: arguments[name] for name in RunOptions.__annotations__})
 
 
 def can_stop(options: RunOptions) -> bool:

@@ -1,26 +1,25 @@
-"""What runs the trials, and what comes back from it. Workers never touch the study's file."""
+"""Pools of workers, which run one function on chunks of jobs. They never touch a study's file."""
 
 import pickle
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Literal, NamedTuple, Protocol
+from functools import cached_property
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import cloudpickle
 
 from krigo.execution.interrupts import Interrupts
-from krigo.trials.results import ResultError
-from krigo.trials.trial import Outcome, Retry, Trial
 
-Simulate = Callable[[Trial], Outcome]
+J = TypeVar("J")  # a job, such as a trial
+R = TypeVar("R")  # its result
 
 # Waits end this often, in seconds, so that Ctrl-C is seen without breaking into anyone's locks.
 POLL = 0.05
 
 
 class WorkerFailure(NamedTuple):
-    """Why a trial came back without an outcome."""
+    """Why a job came back without a result."""
 
     # A "bystander" went down with a whole chunk, and may have had nothing to do with that.
     kind: Literal["retry", "bystander", "timeout", "mistake"]
@@ -28,10 +27,10 @@ class WorkerFailure(NamedTuple):
     cause: BaseException | None = None
 
 
-Report = tuple[Trial, Outcome | WorkerFailure]
+Report = tuple[J, R | WorkerFailure]
 
 
-class WorkerPool(Protocol):
+class WorkerPool(Protocol[J, R]):
     size: int
 
     @property
@@ -45,69 +44,33 @@ class WorkerPool(Protocol):
     def spawn(self) -> None:
         """Start any workers that are missing. They become idle in a later `collect`."""
 
-    def start(self, chunk: Sequence[Trial]) -> None: ...
+    def start(self, chunk: Sequence[J]) -> None: ...
 
-    def collect(self, *, wait: bool) -> list[Report]:
+    def collect(self, *, wait: bool) -> list[Report[J, R]]:
         """What has finished; with `wait`, once something has happened or a moment has passed."""
 
     def shutdown(self) -> None:
         """Stop whatever can be stopped."""
 
 
-def lost(chunk: Sequence[Trial], message: str) -> list[Report]:
-    return [
-        (trial, WorkerFailure("bystander" if len(chunk) > 1 else "retry", message))
-        for trial in chunk
-    ]
+def lost(chunk: Sequence[J], message: str) -> list[Report[J, Any]]:
+    failure = WorkerFailure("bystander" if len(chunk) > 1 else "retry", message)
+    return [(job, failure) for job in chunk]
 
 
-def overdue(chunk: Sequence[Trial], timeout: float) -> list[Report]:
-    return [
-        (trial, WorkerFailure("timeout", f"it ran past its limit of {timeout:g} s"))
-        for trial in chunk
-    ]
+def overdue(chunk: Sequence[J], timeout: float) -> list[Report[J, Any]]:
+    failure = WorkerFailure("timeout", f"it ran past its limit of {timeout:g} s")
+    return [(job, failure) for job in chunk]
 
 
-def attempt(simulate: Simulate, trial: Trial) -> Outcome | WorkerFailure:
-    try:
-        return simulate(trial)
-    except Retry as error:
-        return WorkerFailure("retry", f"it raised {error!r}")
-    except ResultError as error:
-        return WorkerFailure("mistake", str(error), error.__cause__)
-
-
-def attempt_remotely(simulate: Simulate, chunk: Sequence[Trial]) -> list[Outcome | WorkerFailure]:
-    """Results that are sure to survive the trip back."""
-    results: list[Outcome | WorkerFailure] = []
-    for trial in chunk:
-        result = attempt(simulate, trial)
-        if isinstance(result, Outcome):
-            notes = {name: _portable(note) for name, note in result.notes.items()}
-            results.append(result._replace(notes=notes))
-        else:
-            trace = traceback.format_exception(result.cause) if result.cause else []
-            results.append(
-                WorkerFailure(result.kind, "\n".join([result.message, "".join(trace)]).strip())
-            )
-    return results
-
-
-def _portable(note: Any) -> Any:
-    try:
-        return pickle.loads(pickle.dumps(note))
-    except Exception:  # pickling runs the object's own code, which may raise anything
-        return repr(note)
-
-
-class SerialPool:
-    """This process, one trial at a time."""
+class SerialPool(Generic[J, R]):
+    """This process, one job at a time."""
 
     size = 1
 
-    def __init__(self, simulate: Simulate, interrupts: Interrupts) -> None:
-        self._simulate, self._interrupts = simulate, interrupts
-        self._waiting: list[Trial] = []
+    def __init__(self, function: Callable[[J], R | WorkerFailure], interrupts: Interrupts) -> None:
+        self._function, self._interrupts = function, interrupts
+        self._waiting: list[J] = []
 
     @property
     def idle(self) -> int:
@@ -120,16 +83,16 @@ class SerialPool:
     def spawn(self) -> None:
         """There is nobody to start."""
 
-    def start(self, chunk: Sequence[Trial]) -> None:
+    def start(self, chunk: Sequence[J]) -> None:
         self._waiting += chunk
 
-    def collect(self, *, wait: bool) -> list[Report]:
-        reports: list[Report] = []
+    def collect(self, *, wait: bool) -> list[Report[J, R]]:
+        reports: list[Report[J, R]] = []
         if wait and self._waiting:
-            trial = self._waiting.pop(0)
+            job = self._waiting.pop(0)
             with self._interrupts.welcome():
                 if not self._interrupts.requested:
-                    reports.append((trial, attempt(self._simulate, trial)))
+                    reports.append((job, self._function(job)))
         return reports
 
     def shutdown(self) -> None:
@@ -142,25 +105,23 @@ class Unsendable(TypeError):
 
 @dataclass(frozen=True, eq=False)
 class PickledFunction:
-    """The simulators, wrapped so that lambdas and a notebook's functions pickle too."""
+    """A function, wrapped so that lambdas and a notebook's functions pickle too.
 
-    simulate: Simulate
+    Its pickle always loads: if the function does not, as one that returns the reason.
+    """
 
-    @cached_property
-    def packed(self) -> bytes:
-        """A pickle that always loads: if the simulators do not, as a function that says why."""
-        return pickle.dumps(self)
+    function: Callable[..., Any]
 
-    def __call__(self, trial: Trial) -> Outcome:
-        return self.simulate(trial)
+    def __call__(self, *arguments: Any) -> Any:
+        return self.function(*arguments)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (self._contents,)
+        return _unpickle, (self._contents,)
 
     @cached_property
     def _contents(self) -> bytes:
         try:
-            return bytes(cloudpickle.dumps(self.simulate))
+            return bytes(cloudpickle.dumps(self.function))
         except Exception as error:
             raise Unsendable(
                 f"the function cannot be sent to a worker ({error}): open files, locks and "
@@ -168,14 +129,18 @@ class PickledFunction:
             ) from error
 
 
-def _unpack(contents: bytes) -> Simulate:
+def _unpickle(contents: bytes) -> Any:
     # An error here would pass for the worker's death, and break some executors for good.
     try:
-        simulate: Simulate = pickle.loads(contents)
+        return pickle.loads(contents)
     except Exception:
-        return partial(_refuse, traceback.format_exc())
-    return simulate
+        message = f"a worker cannot load the function:\n{traceback.format_exc()}"
+        return lambda *arguments: WorkerFailure("mistake", message)
 
 
-def _refuse(trace: str, trial: Trial) -> Outcome:
-    raise ResultError(f"a worker cannot load the function:\n{trace}")
+def portable(value: Any) -> Any:
+    """The value if it survives the trip back from a worker, and else its repr."""
+    try:
+        return pickle.loads(pickle.dumps(value))
+    except Exception:  # pickling runs the object's own code, which may raise anything
+        return repr(value)

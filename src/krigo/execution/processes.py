@@ -7,11 +7,11 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe, connection, resource_tracker
 from multiprocessing.connection import Connection
-from typing import Literal
+from typing import Any, Generic, Literal
 
 import cloudpickle
 import loky
@@ -19,16 +19,7 @@ from loky.backend import resource_tracker as loky_tracker
 from loky.backend.process import LokyProcess
 from loky.backend.utils import kill_process_tree
 
-from krigo.execution.pool import (
-    POLL,
-    PickledFunction,
-    Report,
-    Simulate,
-    attempt_remotely,
-    lost,
-    overdue,
-)
-from krigo.trials.trial import Trial
+from krigo.execution.pool import POLL, J, PickledFunction, R, Report, WorkerFailure, lost, overdue
 
 _THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -39,10 +30,12 @@ _THREAD_LIMITS = (
 _MOST_FALSE_STARTS = 3  # in a row, for each worker
 
 
-class ProcessPool:
-    def __init__(self, simulate: Simulate, size: int, timeout: float | None) -> None:
+class ProcessPool(Generic[J, R]):
+    def __init__(
+        self, function: Callable[[J], R | WorkerFailure], size: int, timeout: float | None
+    ) -> None:
         self.size = size
-        self._packed, self._timeout = PickledFunction(simulate).packed, timeout or math.inf
+        self._packed, self._timeout = pickle.dumps(PickledFunction(function)), timeout or math.inf
         # Workers share the cores, unless the user has said how many threads to use.
         share = str(max(1, loky.cpu_count() // size))
         chosen = any(name in os.environ for name in _THREAD_LIMITS)
@@ -64,16 +57,16 @@ class ProcessPool:
         for _ in range(self.size - len(self._workers)):
             self._workers.append(_Worker(self._environment))
 
-    def start(self, chunk: Sequence[Trial]) -> None:
+    def start(self, chunk: Sequence[J]) -> None:
         # Only a worker that has loaded the function is idle, so a time limit excludes its start.
         worker = next(worker for worker in self._workers if worker.state == "idle")
         worker.send(cloudpickle.dumps(chunk))
         worker.state, worker.chunk = "busy", chunk
         worker.deadline = time.monotonic() + self._timeout
 
-    def collect(self, *, wait: bool) -> list[Report]:
+    def collect(self, *, wait: bool) -> list[Report[J, R]]:
         heard = connection.wait([worker.pipe for worker in self._workers], POLL if wait else 0)
-        reports: list[Report] = []
+        reports: list[Report[J, R]] = []
         for worker in list(self._workers):
             late = time.monotonic() >= worker.deadline
             # The pipe of a dead worker stays open if it has left a forked child.
@@ -85,7 +78,7 @@ class ProcessPool:
         while self._workers:
             self._workers.pop().end()
 
-    def _attend(self, worker: "_Worker") -> list[Report]:
+    def _attend(self, worker: "_Worker") -> list[Report[J, R]]:
         with suppress(EOFError, OSError):  # it has died, perhaps in mid-sentence
             if worker.pipe.poll():
                 return self._listen(worker)
@@ -97,7 +90,7 @@ class ProcessPool:
             return overdue(worker.chunk, self._timeout)
         return lost(worker.chunk, f"its worker died with exit code {worker.process.exitcode}")
 
-    def _listen(self, worker: "_Worker") -> list[Report]:
+    def _listen(self, worker: "_Worker") -> list[Report[J, R]]:
         results, chunk = worker.pipe.recv(), worker.chunk
         if worker.state == "starting":
             worker.state = "loading"
@@ -112,7 +105,7 @@ class ProcessPool:
 class _Worker:
     def __init__(self, environment: dict[str, str]) -> None:
         self.state: Literal["starting", "loading", "idle", "busy"] = "starting"
-        self.chunk: Sequence[Trial] = ()
+        self.chunk: Sequence[Any] = ()
         self.deadline = math.inf
         self.pipe, its_pipe = Pipe()
         its_lifeline, self._lifeline = Pipe(duplex=False)
@@ -157,10 +150,10 @@ def serve(runner: Connection, lifeline: Connection) -> None:
     _guard = _detach(lifeline) if os.name == "posix" else None
     with suppress(EOFError, ConnectionError):  # the runner has gone
         runner.send(None)
-        simulate = pickle.loads(runner.recv_bytes())
+        function = pickle.loads(runner.recv_bytes())
         runner.send(None)
         while True:
-            results = attempt_remotely(simulate, runner.recv())
+            results = [function(job) for job in runner.recv()]
             # A worker ends by being killed, which would lose whatever its buffers hold.
             sys.stdout.flush()
             sys.stderr.flush()

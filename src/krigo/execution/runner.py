@@ -10,17 +10,19 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from krigo.checks import check_count, check_positive
 from krigo.execution.batching import Batching
-from krigo.execution.executors import ExecutorPool
 from krigo.execution.interrupts import Interrupts
 from krigo.execution.options import Callback, as_callbacks
-from krigo.execution.pool import Report, SerialPool, Simulate, WorkerFailure, WorkerPool
+from krigo.execution.parallel import remote_pool
+from krigo.execution.pool import Report, SerialPool, WorkerFailure, WorkerPool
 from krigo.execution.progress import progress_bar
+from krigo.execution.simulators import Simulate, attempt, attempt_remotely
 from krigo.storage.database import StorageError
 from krigo.trials.results import ResultError, describe, failure
 from krigo.trials.table import table_of
@@ -72,7 +74,11 @@ class Runner:
         self._retries = check_count("retries", retries, least=0)
         self._least_busy = check_count("least_busy", least_busy, least=0)
         self._interrupts = Interrupts()
-        self._pool = _worker_pool(simulate, workers, executor, timeout, self._interrupts)
+        if executor is not None and workers is None:
+            raise TypeError("with an executor, give workers too: how many trials it runs at once")
+        self._pool: WorkerPool[Trial, Outcome] = remote_pool(
+            partial(attempt_remotely, simulate), workers, executor, timeout
+        ) or SerialPool(partial(attempt, simulate), self._interrupts)
         if self._least_busy > self._pool.size:
             raise ValueError(f"least_busy is {least_busy}, but workers only {self._pool.size}")
         # A run that may be cut short asks for nothing ahead, which it would leave pending.
@@ -161,7 +167,7 @@ class Runner:
         awaited = sum(spec.costs[name] * t.replicates for t in pending for name in t.alternatives)
         return round(spec.spent(history) - awaited, 9)
 
-    def _receive(self, reports: list[Report]) -> None:
+    def _receive(self, reports: list[Report[Trial, Outcome]]) -> None:
         results = [
             (trial, outcome) for trial, found in reports if (outcome := self._judge(trial, found))
         ]
@@ -213,28 +219,6 @@ class Runner:
         if self._error is None:
             self._reason, self._error = "error", TrialError(message, self._study, trial)
             self._error.__cause__ = cause
-
-
-def _worker_pool(
-    simulate: Simulate,
-    workers: int | None,
-    executor: Executor | None,
-    timeout: float | None,
-    interrupts: Interrupts,
-) -> WorkerPool:
-    size = 1 if workers is None else check_count("workers", workers, least=1)
-    timeout = None if timeout is None else check_positive("timeout", timeout)
-    if executor is not None:
-        if workers is None or not hasattr(executor, "submit"):
-            raise TypeError(
-                "executor must be an Executor, and workers how many trials it runs at once"
-            )
-        return ExecutorPool(simulate, executor, size, timeout)
-    if size == 1 and timeout is None:
-        return SerialPool(simulate, interrupts)
-    from krigo.execution.processes import ProcessPool  # loky is slow to import
-
-    return ProcessPool(simulate, size, timeout)
 
 
 class FailureLimit:

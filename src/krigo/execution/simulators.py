@@ -1,11 +1,13 @@
 """Call the user's functions for a trial."""
 
 import time
+import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from krigo.execution.pool import WorkerFailure, portable
 from krigo.space import Binding
 from krigo.trials.goal import TrialSpec
 from krigo.trials.results import (
@@ -20,6 +22,7 @@ from krigo.trials.results import (
 )
 from krigo.trials.trial import Outcome, Retry, Trial, derive_seed
 
+Simulate = Callable[[Trial], Outcome]
 Functions = Callable[..., Any] | Mapping[str, Callable[..., Any]]
 
 
@@ -87,3 +90,21 @@ class Simulators:
         if samples.error and stop:
             raise refusal_to_drop(call(), samples.error)
         return samples
+
+
+def attempt(simulate: Simulate, trial: Trial) -> Outcome | WorkerFailure:
+    try:
+        return simulate(trial)
+    except Retry as error:
+        return WorkerFailure("retry", f"it raised {error!r}")
+    except ResultError as error:
+        return WorkerFailure("mistake", str(error), error.__cause__)
+
+
+def attempt_remotely(simulate: Simulate, trial: Trial) -> Outcome | WorkerFailure:
+    """With a result that is sure to survive the trip back."""
+    result = attempt(simulate, trial)
+    if isinstance(result, Outcome):
+        return result._replace(notes={name: portable(n) for name, n in result.notes.items()})
+    trace = "".join(traceback.format_exception(result.cause)) if result.cause else ""
+    return WorkerFailure(result.kind, f"{result.message}\n{trace}".strip())

@@ -1,21 +1,21 @@
-"""Gaussian-process regression on site summaries."""
+"""Gaussian-process regression on site summaries: arrays in, arrays out."""
 
 from krigo.gp.api import GP, FittedGP, input_function
-from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, fit, log_evidence
+from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
-from krigo.gp.linked import LinkedPosterior, LinkedPrior
-from krigo.gp.linked_fitting import AnyPrior, fit_with_link
+from krigo.gp.linked import LinkedPrior
+from krigo.gp.linked_fitting import AnyPrior, fit
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
-from krigo.gp.noise import rests_on_outliers
-from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior
-from krigo.gp.schedule import Refits, round_down
+from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, SurfacePosterior
+from krigo.gp.selection import Scored, select
 from krigo.gp.shared import SharedPosterior, SharedPrior
 from krigo.gp.shared_fitting import fit_shared
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
+from krigo.gp.tails import rests_on_outliers
 from krigo.gp.threads import single_threaded
-from krigo.gp.views import JointPosterior, PosteriorAtPoints
+from krigo.gp.views import PosteriorAtPoints, RescaledPosterior
 
 __all__ = [
     "FAMILIES",
@@ -25,9 +25,7 @@ __all__ = [
     "Constant",
     "FittedGP",
     "InputFunction",
-    "JointPosterior",
     "Kernel",
-    "LinkedPosterior",
     "LinkedPrior",
     "LocalVariance",
     "Metric",
@@ -35,19 +33,20 @@ __all__ = [
     "Posterior",
     "PosteriorAtPoints",
     "Prior",
-    "Refits",
+    "RescaledPosterior",
+    "Scored",
     "SharedPosterior",
     "SharedPrior",
     "Sites",
     "Start",
+    "SurfacePosterior",
     "borrow_noise",
     "condition",
     "fit",
     "fit_shared",
-    "fit_with_link",
     "input_function",
     "log_evidence",
     "rests_on_outliers",
-    "round_down",
+    "select",
     "single_threaded",
 ]

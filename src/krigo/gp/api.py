@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from krigo.arrays import Floats
-from krigo.checks import check_choice, check_flag, check_positive
+from krigo.checks import ChecksOptions, check_choice, check_flag, check_positive
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.linked import LinkedPosterior
-from krigo.gp.linked_fitting import fit_with_link
+from krigo.gp.linked_fitting import fit
 from krigo.gp.posterior import Constant, InputFunction, Posterior
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec
@@ -22,7 +22,7 @@ from krigo.space import Binding, Space, SpaceLike, Table, as_space
 
 
 @dataclass(frozen=True, kw_only=True)
-class GP:
+class GP(ChecksOptions):
     """A Gaussian-process model of one surface. Whatever is left out is learned.
 
     Args:
@@ -77,7 +77,7 @@ class GP:
         sites = _read_sites(space, x, y)
         model = self.encoded(space)
         with single_threaded():
-            return FittedGP(space, model, sites, fit_with_link(model, sites).condition(sites))
+            return FittedGP(space, model, sites, fit(model, sites).condition(sites))
 
     def encoded(self, space: Space) -> ModelSpec:
         """The same model over the encoded columns of `space`."""
@@ -178,7 +178,7 @@ class FittedGP:
         if isinstance(posterior, LinkedPosterior):  # every site's weight follows the new mean
             with single_threaded():
                 is_within = posterior.prior.link.allows(news.mean)
-                prior = posterior.prior if is_within else fit_with_link(self.model, sites)
+                prior = posterior.prior if is_within else fit(self.model, sites)
                 return replace(self, sites=sites, posterior=prior.condition(sites))
         for point, size, mean, _ in zip(*news, strict=True):
             posterior = posterior.updated(point, mean, size)

@@ -7,10 +7,12 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.gp.hyperparameters import MapFit
 from krigo.gp.kernel import ROUGH
-from krigo.gp.noise import SmoothNoise, heavy_tails, reconciled, smooth_noise
+from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
 from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior
+from krigo.gp.selection import Scored, select
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
+from krigo.gp.tails import heavy_tails
 
 # A few hundred sites pin down a dozen hyperparameters, and each evaluation costs n³.
 MOST_FITTED_SITES = 256
@@ -19,7 +21,7 @@ SMOOTH_MARGIN = 1.0
 _ROUGH_MARGIN = 2.0
 
 
-def fit(
+def fit_unlinked(
     spec: ModelSpec, sites: Sites, *, start: Start = None, fallback_spread: float = 1.0
 ) -> Prior:
     """Settle the hyperparameters, from an earlier fit, from "typical" values, or thoroughly.
@@ -96,26 +98,31 @@ def _allowing_for_tails(map_fit: MapFit, prior: Prior, estimate: Floats, freedom
 def _fit_likeliest(spec: ModelSpec, sites: Sites, start: Start, fallback_spread: float) -> Prior:
     """Matérn-5/2, or on good evidence a smoother or rougher kernel. A warm fit keeps its family."""
     family = start.kernel.family.name if isinstance(start, Prior) else "matern52"
-    first = fit(replace(spec, family=family), sites, start=start, fallback_spread=fallback_spread)
+    first = fit_unlinked(
+        replace(spec, family=family), sites, start=start, fallback_spread=fallback_spread
+    )
     if isinstance(start, Prior) or not sites.spread():
         return first
     some = sites.thinned(2 * MOST_FITTED_SITES)
-    smooth = fit(replace(spec, family="squared-exponential", noise=first.noise), sites, start=first)
-    before, after = (prior.condition(some).log_density() for prior in (first, smooth))
-    wins = after > before + SMOOTH_MARGIN
-    if wins and smooth.kernel.variance < first.kernel.variance:
+
+    def scored(prior: Prior) -> Scored[Prior]:
+        return Scored(prior, prior.condition(some).log_density())
+
+    smooth_spec = replace(spec, family="squared-exponential", noise=first.noise)
+    matern, smooth = scored(first), scored(fit_unlinked(smooth_spec, sites, start=first))
+    best = select(matern, smooth, margin=SMOOTH_MARGIN)
+    if best is smooth and smooth.model.kernel.variance < first.kernel.variance:
         # Heavy tails hide a signal, and a fit that has lost it is sure of a flat surface.
         estimates = residual_variances(first.condition(some), some, first.noise(some.x))
-        wins = heavy_tails(*estimates) is None
-    best, evidence = (smooth, after) if wins else (first, before)
+        best = matern if heavy_tails(*estimates) else smooth
     # A jump shows as a dislike of smoothness, or as a length scale that has collapsed.
-    if after < before - _ROUGH_MARGIN or first.kernel.metric.lengthscale.min() < 0.1:
+    dislikes_smooth = smooth.evidence < matern.evidence - _ROUGH_MARGIN
+    if dislikes_smooth or first.kernel.metric.lengthscale.min() < 0.1:
         # Single samples at a jump pass for a loud stretch, so their noise is learned again.
         noise = first.noise if sites.is_replicated() else spec.noise
-        rough = fit(replace(spec, family=ROUGH, noise=noise), sites, start="typical")
-        if rough.condition(some).log_density() > evidence + _ROUGH_MARGIN:
-            return rough
-    return best
+        rough = fit_unlinked(replace(spec, family=ROUGH, noise=noise), sites, start="typical")
+        best = select(best, scored(rough), margin=_ROUGH_MARGIN)
+    return best.model
 
 
 def borrow_noise(spec: ModelSpec, prior: Prior, sites: Sites, noise: InputFunction) -> Prior:
@@ -126,9 +133,9 @@ def borrow_noise(spec: ModelSpec, prior: Prior, sites: Sites, noise: InputFuncti
     centred = sites._replace(mean=sites.mean - prior.trend(sites.x))
     map_fit = MapFit(replace(spec, family="matern52"), centred, prior.trend, centred.spread())
     borrowed = map_fit.solve(noise, "typical", rescale=True)
-    before, after = (log_evidence(each.condition(sites), sites) for each in (prior, borrowed))
+    scored = (Scored(p, log_evidence(p.condition(sites), sites)) for p in (prior, borrowed))
     # The margin allows for a noise that was fitted to these very samples.
-    return borrowed if after > before - 4 else prior
+    return select(*scored, margin=-4).model
 
 
 def condition(spec: ModelSpec, prior: Prior, sites: Sites) -> Posterior:

@@ -5,6 +5,7 @@ Symbols
     ρ   a family's correlation, as a function of q
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -100,8 +101,57 @@ FAMILIES = {
 }
 
 
+class Covariance(ABC):
+    """All that a posterior needs of a kernel. Kernels add and multiply."""
+
+    @abstractmethod
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        """k(a, b), as a new matrix that the caller may overwrite."""
+
+    @abstractmethod
+    def diagonal(self, a: Floats) -> Floats | float:
+        """k(a, a) for each row."""
+
+    @property
+    @abstractmethod
+    def jitter(self) -> float:
+        """The least variance that reliably outweighs rounding in a factorisation."""
+
+    def times(self, a: Floats, b: Floats, weights: Floats) -> Floats:
+        """k(a, b) @ weights, in blocks that bound the memory and stay in cache."""
+        blocks = np.array_split(a, 1 + len(a) * len(b) // BLOCK_ENTRIES)
+        return np.concatenate(
+            [np.empty(0), *(self(block, b) @ weights for block in blocks if len(block))]
+        )
+
+    def __add__(self, other: "Covariance") -> "Covariance":
+        return _Combination(np.add, self, other)
+
+    def __mul__(self, other: "Covariance") -> "Covariance":
+        return _Combination(np.multiply, self, other)
+
+
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class _Combination(Covariance):
+    operation: np.ufunc
+    left: Covariance
+    right: Covariance
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        covariance = self.left(a, b)
+        return np.asarray(self.operation(covariance, self.right(a, b), out=covariance))
+
+    def diagonal(self, a: Floats) -> Floats:
+        return np.asarray(self.operation(self.left.diagonal(a), self.right.diagonal(a)))
+
+    @property
+    def jitter(self) -> float:
+        # For a product, this takes one of the factors to be a correlation.
+        return self.left.jitter + self.right.jitter
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel(Covariance):
     """k(a, b) = variance·ρ(q) + level + slope·t + curve·t², where t = (a − ½)ᵀ(b − ½).
 
     The last three terms are the normal priors of a trend's unknown constant, linear and quadratic
@@ -118,13 +168,6 @@ class Kernel:
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
 
-    def sum(self, a: Floats, b: Floats, weights: Floats) -> Floats:
-        """k(a, b) @ weights, in blocks that bound the memory and stay in cache."""
-        blocks = np.array_split(a, 1 + len(a) * len(b) // BLOCK_ENTRIES)
-        return np.concatenate(
-            [np.empty(0), *(self(block, b) @ weights for block in blocks if len(block))]
-        )
-
     def covariance_from(self, correlation: Floats, a: Floats, b: Floats) -> Floats:
         """Turn ρ(q(a, b)) into k(a, b), in place."""
         correlation *= self.variance
@@ -136,7 +179,6 @@ class Kernel:
         return correlation
 
     def diagonal(self, a: Floats) -> Floats | float:
-        """k(a, a) for each row."""
         if not self.slope:
             return self.variance + self.level
         t = (self._centred(a) ** 2).sum(1)
@@ -177,7 +219,6 @@ class Kernel:
 
     @property
     def jitter(self) -> float:
-        """The least variance that reliably outweighs rounding in a factorisation."""
         return 1e-13 * self.variance + 1e-14 * (self.level + self.slope + self.curve)
 
     def _centred(self, a: Floats) -> Floats:

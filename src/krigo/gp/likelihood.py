@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotri, dpotrs
 
-from krigo.arrays import Bools, Floats
+from krigo.arrays import Floats
 from krigo.gp.kernel import Kernel
 from krigo.gp.metric import Derivatives, Metric
 from krigo.gp.posterior import cholesky
@@ -24,7 +24,7 @@ from krigo.gp.sites import Sites
 class _Term:
     """One kernel's part of C, and sums over its derivatives."""
 
-    def __init__(self, kernel: Kernel, x: Floats, mask: Bools | None) -> None:
+    def __init__(self, kernel: Kernel, x: Floats, mask: Floats | None) -> None:
         self._variance = kernel.variance
         self._derivatives = Derivatives(kernel.metric, x)
         self._correlation, self._slope = kernel.family.with_slope(self._derivatives.q)
@@ -49,7 +49,7 @@ class Likelihood:
     template: Kernel  # gives the family, the kinds of column and the trend's prior
     sites: Sites  # with the trend subtracted
     noise_shape: Floats
-    masks: tuple[Bools | None, ...] = (None,)  # for each kernel, the pairs of sites that it links
+    masks: tuple[Floats | None, ...] = (None,)  # for each kernel, the pairs of sites that it links
 
     def kernels(self, p: Floats) -> list[Kernel]:
         kernels = []

@@ -8,14 +8,16 @@ from dataclasses import replace
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.gp.fitting import MOST_FITTED_SITES, fit, residual_variances, varying_noise
+from krigo.gp.fitting import MOST_FITTED_SITES, fit_unlinked, residual_variances, varying_noise
 from krigo.gp.hyperparameters import MapFit
 from krigo.gp.link import Link
 from krigo.gp.linked import LinkedPrior, working_sites
-from krigo.gp.noise import heavy_tails, log_linear, overdispersion, residual_overdispersion
+from krigo.gp.noise import log_linear
 from krigo.gp.posterior import Constant, InputFunction, Prior
+from krigo.gp.selection import Scored, select
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
+from krigo.gp.tails import heavy_tails, overdispersion, residual_overdispersion
 
 AnyPrior = Prior | LinkedPrior
 
@@ -26,16 +28,17 @@ _POWER_SD = 0.3  # of the prior on p
 _MOST_FREEDOM = 50.0  # of one site, since h·sᵖ is only roughly its variance
 
 
-def fit_with_link(
+def fit(
     spec: ModelSpec,
     sites: Sites,
     *,
     start: Start | LinkedPrior = None,
     fallback_spread: float = 1.0,
 ) -> AnyPrior:
-    """As `fit`, but behind the model's link, or one that is likelier than none.
+    """Learn all that the spec leaves open, behind its link or one that is likelier than none.
 
-    A warm fit keeps its choice for as long as the samples suggest a link.
+    `start` is an earlier fit, "typical" values, or None for a thorough search. A warm fit keeps
+    its family, and its link for as long as the samples suggest one.
     """
     earlier, link = start if isinstance(start, LinkedPrior) else None, None
     if spec.link in ("log", "logit"):
@@ -46,7 +49,7 @@ def fit_with_link(
     if link is not None and sites.spread() and (earlier is not None or spec.link != "auto"):
         return _fit_behind(link, spec, sites, earlier)
     warm = None if isinstance(start, LinkedPrior) else start
-    plain = fit(spec, sites, start=warm, fallback_spread=fallback_spread)
+    plain = fit_unlinked(spec, sites, start=warm, fallback_spread=fallback_spread)
     if link is None or not sites.spread():
         return plain
     # Noise fades towards a true bound. And with no noise at all, a mean on it has no finite η.
@@ -56,23 +59,25 @@ def fit_with_link(
         return plain
     linked, some = _fit_behind(link, spec, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
     fades = link.is_attained or bool(noise.max() > _FADING * noise.min())
-    return linked if _is_better(linked, plain, some, fades) else plain
+    return _likelier(plain, linked, some, fades)
 
 
-def _is_better(linked: LinkedPrior, plain: Prior, sites: Sites, fades: bool) -> bool:
+def _likelier(plain: Prior, linked: LinkedPrior, sites: Sites, fades: bool) -> AnyPrior:
+    def choice(noise: Floats | None, margin: float) -> AnyPrior:
+        priors: list[AnyPrior] = [plain, linked]
+        scored = (Scored(prior, prior.condition(sites, noise).log_density()) for prior in priors)
+        return select(*scored, margin=margin).model
+
     # A normal likelihood of skewed samples rewards variances that follow their luck. So both
     # surfaces are judged under one noise.
-    noise = np.sqrt(plain.noise(sites.x)) * np.sqrt(linked.noise(sites.x))
-    gain = linked.condition(sites, noise).log_density()
-    gain -= plain.condition(sites, noise).log_density()
+    common_noise = np.sqrt(plain.noise(sites.x)) * np.sqrt(linked.noise(sites.x))
     if fades and sites.scatter.any():
-        return gain > -3 * _MARGIN
+        return choice(common_noise, -3 * _MARGIN)
+    factor = -1 if fades else residual_overdispersion(*linked.condition(sites).leave_one_out())
+    if choice(common_noise, factor * _MARGIN) is plain:
+        return plain
     # A link that does not suit the surface passes its misfit off as noise, which shows here.
-    posterior = linked.condition(sites)
-    gain = min(gain, posterior.log_density() - plain.condition(sites).log_density())
-    if fades:
-        return gain > -_MARGIN
-    return gain > _MARGIN * residual_overdispersion(*posterior.leave_one_out())
+    return choice(None, factor * _MARGIN)
 
 
 def _fit_behind(

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from krigo.arrays import Floats
-from krigo.gp.posterior import Posterior, Prior
+from krigo.gp.posterior import Posterior
 from krigo.gp.sites import Sites
 from krigo.gp.views import RescaledPosterior
 
@@ -37,10 +37,6 @@ class LocalVariance:
         # One wild sample among a site's replicates is no fault of the surface.
         louder = np.maximum(sites.sample_variance() - posterior.prior.noise(sites.x), 0)
         return cls(posterior, KDTree(sites.x), residual**2, variance + louder / sites.size)
-
-    @property
-    def prior(self) -> Prior:
-        return self.posterior.prior
 
     @property
     def x(self) -> Floats:

@@ -16,21 +16,25 @@ Symbols
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.kernel import FAMILIES
 from krigo.gp.metric import Derivatives, Metric
 from krigo.gp.newton import damped_newton
 from krigo.gp.sites import Sites
+from krigo.gp.tails import (
+    HEAVY_KURTOSIS,
+    LEAST_SITES,
+    MOST_FREEDOM,
+    excess_kurtosis,
+    overdispersion,
+    rests_on_outliers,
+    unseen_share,
+)
 
 _WEIGHTS = FAMILIES["squared-exponential"]
-_LEAST_SITES = 8
-_HEAVY = 2.0  # excess kurtosis
 _TREND_SD = 4.0
 _PRIOR_SD = 1.5  # of each log parameter
-# However many samples a site has, it says only so much about its neighbours.
-_MOST_FREEDOM = 200.0
 _LOG_BANDWIDTH_BOUNDS = (np.log(0.01), np.log(10.0))
 _LOG_PRIOR_FREEDOM_BOUNDS = (np.log(1e-3), np.log(100.0))
 
@@ -85,62 +89,27 @@ def smooth_noise(
     """The smoother that cross-validates best, or None if constant noise does about as well."""
     informative = freedom > 0
     x, estimate, freedom = x[informative], estimate[informative], freedom[informative]
-    if len(x) < _LEAST_SITES or not estimate.any():
+    if len(x) < LEAST_SITES or not estimate.any():
         return None
     pooled = float(np.average(estimate, weights=freedom))
     # A variance of zero is no certainty: a rare event may be a sample or two away.
     nonzero = np.where(estimate > 0, estimate, 2 * pooled / (freedom + 1))
-    capped = freedom / (1 + freedom / _MOST_FREEDOM)
+    capped = freedom / (1 + freedom / MOST_FREEDOM)
     as_normal = _smoothed(x, nonzero, capped, categorical, insist)
     if as_normal is None or not skewed:
         return as_normal
-    kurtosis = _kurtosis(estimate / pooled, freedom)
+    kurtosis = excess_kurtosis(estimate / pooled, freedom)
     if not rests_on_outliers(x, estimate, freedom):
         # Variation that a fit leaves out looks like kurtosis, so believe the fit that shows less.
         held_out = as_normal.estimate / as_normal.cross_validate()[0]
-        kurtosis = min(kurtosis, _kurtosis(held_out, freedom))
-    if kurtosis < _HEAVY:
+        kurtosis = min(kurtosis, excess_kurtosis(held_out, freedom))
+    if kurtosis < HEAVY_KURTOSIS:
         return as_normal
     # The samples' kurtosis falls well short of the true one, so it is doubled here.
     worth = capped / (1 + capped * kurtosis / (freedom + 1))
-    return _smoothed(x, nonzero + pooled * _unseen(kurtosis, freedom), worth, categorical, insist)
-
-
-def heavy_tails(estimate: Floats, freedom: Floats) -> tuple[float, float] | None:
-    """The excess kurtosis of constant noise, if large, and a factor to allow for it by."""
-    estimate, freedom = estimate[freedom > 0], freedom[freedom > 0]
-    if not estimate.any():
-        return None
-    kurtosis = _kurtosis(estimate / np.average(estimate, weights=freedom), freedom)
-    return None if kurtosis < _HEAVY else (kurtosis, 1 + _unseen(kurtosis, freedom))
-
-
-def _kurtosis(relative: Floats, freedom: Floats) -> float:
-    """The excess kurtosis k, by which s/f has variance 2/ν + k/(ν + 1)."""
-    excess = (relative - 1) ** 2 - 2 / freedom - 2 / _MOST_FREEDOM
-    return float(freedom @ excess / np.sum(freedom / (freedom + 1)))
-
-
-def rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
-    """Whether most of the scatter is at sites far louder than nearly all their neighbours.
-
-    Two or three such sites may lie together by chance, and would vouch for each other in a fit.
-    """
-    if len(x) < _LEAST_SITES:
-        return False
-    _, near = KDTree(x).query(x, _LEAST_SITES)
-    is_outlier = estimate > 100 * np.sort(estimate[near], axis=1)[:, -4]
-    return bool(2 * freedom @ (estimate * is_outlier) > freedom @ estimate)
-
-
-def _unseen(kurtosis: float, freedom: Floats) -> float:
-    """The share of the variance that large samples not yet seen may add.
-
-    The variance rests on about Σν/k of them. Allow for two more, and for more still if they are
-    very few, as Student's law does.
-    """
-    each = min(kurtosis / float(freedom.sum()), 1)
-    return each * (2 + 10 * each)
+    return _smoothed(
+        x, nonzero + pooled * unseen_share(kurtosis, freedom), worth, categorical, insist
+    )
 
 
 def _smoothed(
@@ -225,16 +194,6 @@ def _powers(centred: Floats) -> tuple[Floats, Floats]:
 def _trend_factor(log_trend: Floats, x: Floats) -> Floats:
     linear, square = _powers(x.clip(0, 1) - 0.5)
     return np.asarray(np.exp(linear @ log_trend[0] + square @ log_trend[1]))
-
-
-def overdispersion(relative: Floats, freedom: Floats) -> float:
-    """Heavy tails scatter the estimates more than χ² does, so they must show a larger gain."""
-    return max(1.0, float(np.mean(0.5 * freedom * (relative - 1) ** 2)))
-
-
-def residual_overdispersion(residual: Floats, variance: Floats) -> float:
-    """By how much heavy tails exaggerate a difference of normal log likelihoods."""
-    return overdispersion(residual**2 / variance, np.ones(len(residual)))
 
 
 def reconciled(smooth: Floats, sites: Sites) -> Floats:

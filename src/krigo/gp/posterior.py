@@ -14,19 +14,26 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from krigo.arrays import Floats
-from krigo.gp.kernel import BLOCK_ENTRIES, Kernel
+from krigo.gp.kernel import BLOCK_ENTRIES, Covariance, Kernel
 from krigo.gp.sites import Sites
-from krigo.gp.views import PosteriorAtPoints
+from krigo.gp.views import PosteriorAtPoints, RescaledPosterior
 
 InputFunction = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
+
+if TYPE_CHECKING:  # Python's own TypeVar takes a default only from 3.13
+    import typing_extensions
+
+    K = typing_extensions.TypeVar("K", bound=Covariance, default=Kernel)
+else:
+    K = TypeVar("K")
 
 
 @dataclass(frozen=True)
@@ -62,20 +69,15 @@ def cholesky(covariance: Floats, noise: Floats, least_jitter: float) -> Floats:
     raise np.linalg.LinAlgError("the covariance matrix is not positive definite")
 
 
-def log_density(factor: Floats, whitened: Floats) -> float:
-    """Of a normal vector, up to a constant, from L and w."""
-    return float(-0.5 * whitened @ whitened - np.log(factor.diagonal()).sum())
-
-
 @dataclass(frozen=True, eq=False)
-class Prior:
+class Prior(Generic[K]):
     """A model with every hyperparameter settled."""
 
-    kernel: Kernel
+    kernel: K
     trend: InputFunction
     noise: InputFunction  # the variance of one sample
 
-    def condition(self, sites: Sites, noise: Floats | None = None) -> "Posterior":
+    def condition(self, sites: Sites, noise: Floats | None = None) -> "Posterior[K]":
         """The posterior given `sites`; `noise` overrides the variance of a sample at each."""
         site_noise = (self.noise(sites.x) if noise is None else noise) / sites.size
         factor = cholesky(self.kernel(sites.x, sites.x), site_noise, self.kernel.jitter)
@@ -84,8 +86,8 @@ class Prior:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    prior: Prior
+class Posterior(Generic[K]):
+    prior: Prior[K]
     x: Floats
     factor: Floats  # L, in Fortran order so that BLAS needs no copy
     whitened: Floats  # w
@@ -100,7 +102,9 @@ class Posterior:
             mean[block], variance[block] = view.mean, view.variance
         return mean, variance
 
-    def predict_with_gradient(self, x: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def predict_with_gradient(
+        self: "Posterior[Kernel]", x: Floats
+    ) -> tuple[Floats, Floats, Floats, Floats]:
         """The mean and variance at each row of x within the cube, and their gradients there."""
         # With k = k(sites, x): ∇m = ∇trend + (L⁻ᵀw)ᵀ∇k and ∇v = ∇k(x, x) − 2 (L⁻ᵀV)ᵀ∇k.
         kernel, trend = self.prior.kernel, self.prior.trend
@@ -111,13 +115,13 @@ class Posterior:
         solved = dtrsm(-2.0, self.factor, projection, lower=1, trans_a=1, overwrite_b=1)
         by_mean = gradient(np.broadcast_to(self.weights, cross.shape))
         if not isinstance(trend, Constant):
-            by_mean += _differences(trend, x)
+            by_mean += _finite_differences(trend, x)
         by_variance = gradient(solved.T) + kernel.diagonal_gradient(x)
         return mean, np.maximum(variance, 0), by_mean, by_variance
 
     def mean(self, x: Floats) -> Floats:
         """The mean alone, in O(np)."""
-        return self.prior.trend(x) + self.prior.kernel.sum(x, self.x, self.weights)
+        return self.prior.trend(x) + self.prior.kernel.times(x, self.x, self.weights)
 
     @cached_property
     def weights(self) -> Floats:
@@ -132,10 +136,10 @@ class Posterior:
         variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
         return PosteriorAtPoints(kernel, x, mean, np.maximum(variance, 0), projection)
 
-    def updated(self, x: Floats, mean: float | None, size: float = 1) -> Self:
+    def updated(self, x: Floats, mean: float, size: float = 1) -> Self:
         """Add the mean of `size` samples at x, a new site or an old one, in O(n²).
 
-        With `mean=None` the samples are still to come: variances fall and means stay.
+        With a mean of NaN the samples are still to come: variances fall and means stay.
         """
         kernel, point, n = self.prior.kernel, x[None], len(self.x)
         sites = np.concatenate([self.x, point])
@@ -146,13 +150,15 @@ class Posterior:
         pivot = math.sqrt(variance + self.prior.noise(point)[0] / size)
         factor = np.empty((n + 1, n + 1), order="F")
         factor[:n, :n], factor[:n, n], factor[n, :n], factor[n, n] = self.factor, 0, row, pivot
-        surprise = 0.0 if mean is None else mean - self.prior.trend(point)[0] - row @ self.whitened
+        surprise = (
+            0.0 if math.isnan(mean) else mean - self.prior.trend(point)[0] - row @ self.whitened
+        )
         whitened = np.concatenate([self.whitened, [surprise / pivot]])
         return type(self)(self.prior, sites, factor, whitened)
 
     def log_density(self) -> float:
         """Of the sites' means, up to a constant."""
-        return log_density(self.factor, self.whitened)
+        return float(-0.5 * self.whitened @ self.whitened - np.log(self.factor.diagonal()).sum())
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each site's mean less its prediction from the others, and that residual's variance."""
@@ -162,7 +168,22 @@ class Posterior:
         return self.weights * variance, variance
 
 
-def _differences(function: InputFunction, x: Floats) -> Floats:
+class SurfacePosterior(Protocol):
+    """A posterior of one surface, which may lie behind a link or correct its variances."""
+
+    @property
+    def x(self) -> Floats: ...
+
+    def mean(self, x: Floats) -> Floats: ...
+
+    def predict(self, x: Floats) -> tuple[Floats, Floats]: ...
+
+    def at(self, x: Floats) -> PosteriorAtPoints | RescaledPosterior: ...
+
+    def leave_one_out(self) -> tuple[Floats, Floats]: ...
+
+
+def _finite_differences(function: InputFunction, x: Floats) -> Floats:
     """The gradient of a user's function, for which there is no formula."""
     steps = np.where(x < 0.5, 1e-7, -1e-7)
     moved = [function(x + steps * unit) for unit in np.eye(x.shape[1])]

@@ -15,12 +15,11 @@ from functools import cached_property, reduce
 from itertools import pairwise
 
 import numpy as np
-from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dtrtri
 
-from krigo.arrays import Bools, Floats
-from krigo.gp.kernel import Kernel
-from krigo.gp.posterior import InputFunction, cholesky
+from krigo.arrays import Floats
+from krigo.gp.kernel import Covariance, Kernel
+from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior
 from krigo.gp.sites import Sites
 from krigo.gp.views import PosteriorAtPoints
 
@@ -32,125 +31,121 @@ def labelled(points: Sequence[Floats]) -> Floats:
     return np.vstack([np.column_stack([x, np.full(len(x), i)]) for i, x in enumerate(points)])
 
 
-def same_surface(a: Floats, b: Floats) -> Bools:
-    return np.asarray(a[:, -1, None] == b[:, -1])
+class SameLabel(Covariance):
+    """1 between `labelled` points of one surface, and 0 between the others."""
+
+    jitter = 0.0
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        return np.asarray(a[:, -1, None] == b[:, -1], dtype=float)
+
+    def diagonal(self, a: Floats) -> float:
+        return 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class SharedKernel:
-    """The covariance between `labelled` points."""
+class AnyLabel(Covariance):
+    """A kernel of the inputs alone, between `labelled` points."""
 
-    common: Kernel  # of f
-    own: Kernel  # of each gᵢ
+    kernel: Kernel
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        covariance = self.own(a[:, :-1], b[:, :-1])
-        covariance *= same_surface(a, b)
-        covariance += self.common(a[:, :-1], b[:, :-1])
-        return covariance
+        return self.kernel(a[:, :-1], b[:, :-1])
 
-    def diagonal(self, x: Floats) -> Floats | float:
-        """The variance of any one surface at points without labels."""
-        return self.common.diagonal(x) + self.own.diagonal(x)
+    def diagonal(self, a: Floats) -> Floats | float:
+        return self.kernel.diagonal(a[:, :-1])
 
     @property
     def jitter(self) -> float:
-        return self.common.jitter + self.own.jitter
+        return self.kernel.jitter
 
 
 @dataclass(frozen=True, eq=False)
 class SharedPrior:
-    kernel: SharedKernel
+    common: Kernel  # of f
+    own: Kernel  # of each gᵢ
     trend: float
     noises: Sequence[InputFunction]  # the variance of one sample of each surface
 
-    def noise(self, sites: Sequence[Sites]) -> Floats:
-        """At each surface's sites in turn."""
-        return np.concatenate([f(own.x) for f, own in zip(self.noises, sites, strict=True)])
-
     def condition(self, sites: Sequence[Sites]) -> "SharedPosterior":
-        x, joined = labelled([own.x for own in sites]), reduce(Sites.joined, sites)
-        site_noise = self.noise(sites) / joined.size
-        factor = cholesky(self.kernel(x, x), site_noise, self.kernel.jitter)
-        return SharedPosterior(self, x, factor, dtrsv(factor, joined.mean - self.trend, lower=1))
+        kernel = AnyLabel(self.own) * SameLabel() + AnyLabel(self.common)
+        joined = reduce(Sites.joined, sites)._replace(x=labelled([each.x for each in sites]))
+        joint = Prior(kernel, Constant(self.trend), self._noise).condition(joined)
+        return SharedPosterior(self, joint)
+
+    def _noise(self, x: Floats) -> Floats:
+        noise = np.empty(len(x))
+        for label in np.unique(x[:, -1]).astype(int).tolist():
+            rows = x[:, -1] == label
+            noise[rows] = self.noises[label](x[rows, :-1])
+        return noise
 
 
 @dataclass(frozen=True, eq=False)
 class SharedPosterior:
+    """A posterior over `labelled` points, with a way to predict all k surfaces for one solve."""
+
     prior: SharedPrior
-    x: Floats  # labelled
-    factor: Floats  # L
-    whitened: Floats  # L⁻¹ (site means − trend)
+    joint: Posterior[Covariance]
 
     def own_means(self, x: Floats) -> Floats:
         """(k, p) the mean of each gᵢ."""
-        kernel = self.prior.kernel.own
-        return np.array([kernel.sum(x, self.x[own, :-1], self._weights[own]) for own in self._rows])
+        sites, weights = self.joint.x[:, :-1], self.joint.weights
+        return np.array([self.prior.own.times(x, sites[r], weights[r]) for r in self._rows])
 
     def differences(self, x: Floats) -> tuple[Floats, Floats]:
         """(k, p) the mean of each gᵢ, and (k, k, p) the variance of μᵢ − μⱼ."""
-        kernel, means, variances = self.prior.kernel, [], []
+        means, variances = [], []
         for block in self._blocks(x):
             projections = self._own_projections(block).transpose(2, 0, 1)
-            means.append(projections @ self.whitened)
+            means.append(projections @ self.joint.whitened)
             # Var(gᵢ − gⱼ) = 2 k(x, x) − |Wᵢ − Wⱼ|² for i ≠ j
             gram = (projections @ projections.transpose(0, 2, 1)).T
-            left = kernel.own.diagonal(block) - np.einsum("iip->ip", gram)
+            left = self.prior.own.diagonal(block) - np.einsum("iip->ip", gram)
             variances.append(left[:, None] + left + 2 * gram)
         # The floor keeps rounding from deciding between surfaces that are exactly alike.
-        between = np.maximum(np.concatenate(variances, axis=2), 2 * kernel.jitter)
+        between = np.maximum(np.concatenate(variances, axis=2), 2 * self.joint.prior.kernel.jitter)
         return np.vstack(means).T, between * (1 - np.eye(len(between)))[:, :, None]
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """(k, p) the mean and the variance of each μᵢ."""
-        kernel, means, variances = self.prior.kernel, [], []
+        prior, means, variances = self.prior, [], []
         for block in self._blocks(x):
-            common = self._inverse @ kernel.common(self.x[:, :-1], block)
+            common = self._inverse @ prior.common(self.joint.x[:, :-1], block)
             projections = self._own_projections(block) + common
-            means.append(self.prior.trend + self.whitened @ projections)
+            means.append(prior.trend + self.joint.whitened @ projections)
             explained = np.einsum("inp,inp->ip", projections, projections)
-            variances.append(kernel.diagonal(block) - explained)
+            variances.append(prior.common.diagonal(block) + prior.own.diagonal(block) - explained)
         return np.hstack(means), np.maximum(np.hstack(variances), 0)
 
     def at(self, x: Floats, surface: int | None = None) -> PosteriorAtPoints:
-        """A view of one surface, or of the first at all the points, then the second, and so on."""
-        kernel = self.prior.kernel
-        points = labelled([x if surface in (None, i) else x[:0] for i in range(len(self._rows))])
-        # Not through L⁻¹, whose rounding each update of a view would amplify if noise is slight.
-        projection = dtrsm(1.0, self.factor, kernel(points, self.x).T, lower=1, overwrite_b=1)
-        variance = np.resize(kernel.diagonal(x), len(points))
-        variance -= np.einsum("ij,ij->j", projection, projection)
-        mean = self.prior.trend + self.whitened @ projection
-        return PosteriorAtPoints(kernel, points, mean, np.maximum(variance, 0), projection)
+        """One surface at the points, or else the first at all of them, then the second, and on."""
+        surfaces = range(len(self._rows))
+        return self.joint.at(labelled([x if surface in (None, i) else x[:0] for i in surfaces]))
 
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
-        """For each surface, its sites, and their residuals and variances as in `Posterior`."""
-        variance = 1 / np.einsum("ij,ij->j", self._inverse, self._inverse)
-        residual = self._weights * variance
-        return [(self.x[own, :-1], residual[own], variance[own]) for own in self._rows]
+        """For each surface, its sites, and their residuals and variances."""
+        residual, variance = self.joint.leave_one_out()
+        return [(self.joint.x[rows, :-1], residual[rows], variance[rows]) for rows in self._rows]
 
     def _own_projections(self, x: Floats) -> Floats:
         """(k, n, p) W."""
-        cross = self.prior.kernel.own(self.x[:, :-1], x)
+        cross = self.prior.own(self.joint.x[:, :-1], x)
         projections = np.zeros((len(self._rows), *cross.shape))
-        for projection, own in zip(projections, self._rows, strict=True):
-            projection[own.start :] = self._inverse[own.start :, own] @ cross[own]
+        for projection, rows in zip(projections, self._rows, strict=True):
+            projection[rows.start :] = self._inverse[rows.start :, rows] @ cross[rows]
         return projections
 
     def _blocks(self, x: Floats) -> list[Floats]:
-        return np.array_split(x, 1 + len(x) * len(self._rows) * len(self.x) // _BLOCK_ENTRIES)
-
-    @cached_property
-    def _weights(self) -> Floats:
-        return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
+        return np.array_split(x, 1 + len(x) * len(self._rows) * len(self.joint.x) // _BLOCK_ENTRIES)
 
     @cached_property
     def _inverse(self) -> Floats:
         """L⁻¹. Each Wᵢ takes only its columns at one surface's sites, so all cost one solve."""
-        return np.asarray(dtrtri(self.factor, lower=1)[0])
+        return np.asarray(dtrtri(self.joint.factor, lower=1)[0])
 
     @cached_property
     def _rows(self) -> list[slice]:
         """Where each surface's sites are."""
-        starts = np.searchsorted(self.x[:, -1], np.arange(len(self.prior.noises) + 1))
+        starts = np.searchsorted(self.joint.x[:, -1], np.arange(len(self.prior.noises) + 1))
         return [slice(*ends) for ends in pairwise(starts)]

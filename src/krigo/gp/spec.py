@@ -25,7 +25,7 @@ class ModelSpec:
     variance: float | None = None
     trend: InputFunction | Literal["constant", "linear", "quadratic"] = "constant"
     noise: InputFunction | Literal["auto", "constant", "varying"] = "auto"
-    link: str = "identity"  # or "log", "logit" or "auto"; only `fit_with_link` heeds it
+    link: str = "identity"  # or "log", "logit" or "auto"
     skewed: bool = False  # whether learned noise is to allow for heavy tails
     # The prior's guesses of two variances, relative to that of the samples.
     typical_noise: float = 1e-2

@@ -10,21 +10,13 @@ Symbols
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg.blas import dger
 
 from krigo.arrays import Floats, Ints
-
-
-class Covariance(Protocol):
-    """What a view needs of a kernel."""
-
-    def __call__(self, a: Floats, b: Floats) -> Floats: ...
-
-    @property
-    def jitter(self) -> float: ...
+from krigo.gp.kernel import Covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +29,8 @@ class PosteriorAtPoints:
     variance: Floats
     projection: Floats  # V, with a further row for each update
 
-    def updated(self, point: int, mean: float | None, noise: float) -> Self:
-        """Observe `mean` at one of the points; with None, variances fall and means stay."""
+    def updated(self, point: int, mean: float, noise: float) -> Self:
+        """Observe `mean` at one of the points; with NaN, variances fall and means stay."""
         covariance = self.kernel(self.x[point, None], self.x)[0]
         covariance -= self.projection[:, point] @ self.projection
         row, new_mean, variance = _observe(self, covariance, point, mean, noise)
@@ -59,7 +51,7 @@ class JointPosterior:
     variance: Floats
     covariance: Floats
 
-    def updated(self, point: int, mean: float | None, noise: float) -> Self:
+    def updated(self, point: int, mean: float, noise: float) -> Self:
         row, new_mean, variance = _observe(self, self.covariance[point], point, mean, noise)
         # The matrix is symmetric, so its transpose serves BLAS without being rearranged.
         covariance = dger(-1.0, row, row, a=self.covariance.T).T
@@ -87,7 +79,7 @@ class JointPosterior:
 class RescaledPosterior:
     """Another view on a new scale at each point, such as along a link's tangents."""
 
-    inner: Any  # a PosteriorAtPoints or a JointPosterior
+    inner: Any  # either of the two above
     intercept: Floats
     slope: Floats
     stretch: Floats  # the stated variance over the inner one
@@ -105,9 +97,9 @@ class RescaledPosterior:
         scale = np.sqrt(self.stretch)
         return np.asarray(self.inner.covariance * scale * scale[:, None])
 
-    def updated(self, point: int, mean: float | None, noise: float) -> Self:
+    def updated(self, point: int, mean: float, noise: float) -> Self:
         slope = self.slope.item(point)
-        scaled = None if mean is None else (mean - self.intercept.item(point)) / slope
+        scaled = (mean - self.intercept.item(point)) / slope
         return replace(self, inner=self.inner.updated(point, scaled, noise / slope**2))
 
     def joint(self) -> Self:
@@ -123,11 +115,11 @@ def _observe(
     view: PosteriorAtPoints | JointPosterior,
     covariance: Floats,
     point: int,
-    mean: float | None,
+    mean: float,
     noise: float,
 ) -> tuple[Floats, Floats, Floats]:
     # With r = c(points, x)/√(v(x) + τ²): m′ = m + r (y − m(x))/√(v(x) + τ²) and c′ = c − rrᵀ.
     pivot = math.sqrt(view.variance.item(point) + noise + view.kernel.jitter)
     row = covariance / pivot
-    shift = 0.0 if mean is None else (mean - view.mean.item(point)) / pivot
+    shift = 0.0 if math.isnan(mean) else (mean - view.mean.item(point)) / pivot
     return row, view.mean + shift * row, np.maximum(view.variance - row * row, 0)

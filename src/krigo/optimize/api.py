@@ -1,17 +1,24 @@
 """`minimize` and `maximize`: a whole optimization in one call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import fields
 from os import PathLike
 from typing import Any
 
-from krigo.execution import RunOptions, as_callbacks, can_stop, split_options
-from krigo.optimize.goal import Maximize, Minimize
+from krigo.arrays import Floats
+from krigo.checks import checking_options
+from krigo.execution import Callback, as_callbacks, can_stop, run_options
+from krigo.gp import GP
+from krigo.optimize.classic import Forecast
+from krigo.optimize.goal import Maximize, Minimize, Optimize
 from krigo.optimize.result import Optimum
 from krigo.optimize.summary import RunTable
 from krigo.space import SpaceLike, Table
 from krigo.study import Study
 
 
+@checking_options
 def minimize(
     function: Callable[..., Any],
     space: SpaceLike,
@@ -21,7 +28,27 @@ def minimize(
     path: str | PathLike[str] | None = None,
     past: Table | None = None,
     verbose: bool = False,
-    **options: Any,
+    objective: str = "value",
+    limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+    deterministic: bool | Collection[str] | None = None,
+    acquisition: str | Callable[[Forecast], Floats] = "auto",
+    exploration_ratio: float = 0.5,
+    initial: int | None = None,
+    initial_points: Table | None = None,
+    replicates: int = 1,
+    model: GP | None = None,
+    criterion: str = "auto",
+    alpha: float = 0.01,
+    pending: str = "clipped-model-prediction",
+    most_sites: int = 1000,
+    time_limit: float | None = None,
+    callback: Callback | Sequence[Callback] | None = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    timeout: float | None = None,
+    retries: int = 3,
+    least_busy: int = 0,
 ) -> Optimum:
     """Find the point at which a function's mean is lowest, in few runs.
 
@@ -34,13 +61,13 @@ def minimize(
         path: A file to keep the study in. If it exists, the study goes on from there.
         past: Results from elsewhere: a table of the variables and the outputs.
         verbose: Print a row for each run, and a closing summary.
-        options: Those of `Minimize`, such as `limits`, and of `Study.run`, such as `callback`.
+
+    `Minimize` describes the options from `objective` to `most_sites`, and `Study.run` the rest.
     """
-    running, settings = split_options(options)
-    study = Study(space, Minimize(**settings), budget=budget, seed=seed, path=path)
-    return _run(study, function, past, verbose, running)
+    return _run(Minimize, **locals())
 
 
+@checking_options
 def maximize(
     function: Callable[..., Any],
     space: SpaceLike,
@@ -50,21 +77,43 @@ def maximize(
     path: str | PathLike[str] | None = None,
     past: Table | None = None,
     verbose: bool = False,
-    **options: Any,
+    objective: str = "value",
+    limits: Mapping[str, tuple[float | None, float | None]] | None = None,
+    deterministic: bool | Collection[str] | None = None,
+    acquisition: str | Callable[[Forecast], Floats] = "auto",
+    exploration_ratio: float = 0.5,
+    initial: int | None = None,
+    initial_points: Table | None = None,
+    replicates: int = 1,
+    model: GP | None = None,
+    criterion: str = "auto",
+    alpha: float = 0.01,
+    pending: str = "clipped-model-prediction",
+    most_sites: int = 1000,
+    time_limit: float | None = None,
+    callback: Callback | Sequence[Callback] | None = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    timeout: float | None = None,
+    retries: int = 3,
+    least_busy: int = 0,
 ) -> Optimum:
     """Find the point at which a function's mean is highest. See `minimize`."""
-    running, settings = split_options(options)
-    study = Study(space, Maximize(**settings), budget=budget, seed=seed, path=path)
-    return _run(study, function, past, verbose, running)
+    return _run(Maximize, **locals())
 
 
 def _run(
-    study: Study[Optimum],
+    kind: type[Optimize],
     function: Callable[..., Any],
+    space: SpaceLike,
     past: Table | None,
     verbose: bool,
-    running: RunOptions,
+    **options: Any,
 ) -> Optimum:
+    goal = kind(**{option.name: options[option.name] for option in fields(kind)})
+    study = Study(space, goal, **{name: options[name] for name in ("budget", "seed", "path")})
+    running = run_options(options)
     if study.budget is None and not can_stop(running):
         raise ValueError("the search would never stop: give a budget, a time_limit or a callback")
     if past is not None:

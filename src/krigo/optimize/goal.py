@@ -8,23 +8,50 @@ from typing import Any, ClassVar, Self
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.checks import check_between, check_choice, check_count, check_positive, check_takes
-from krigo.optimize import classic
-from krigo.optimize.automatic import Automatic
-from krigo.optimize.outlook import Forecast, Imputation
+from krigo.checks import (
+    ChecksOptions,
+    check_between,
+    check_choice,
+    check_count,
+    check_positive,
+    check_takes,
+)
+from krigo.models.fantasy import Imputation
+from krigo.models.feasibility import Output
+from krigo.optimize.classic import (
+    ExpectedImprovement,
+    Forecast,
+    LowerConfidenceBound,
+    Plus,
+    ProbabilityOfImprovement,
+    UserAcquisition,
+)
+from krigo.optimize.default import DefaultRule
 from krigo.optimize.planner import Planner
 from krigo.optimize.recommend import CRITERIA, Recommender
+from krigo.optimize.rules import AcquisitionRule
 from krigo.optimize.strategy import OptimizeStrategy
-from krigo.optimize.surrogate import Output
 from krigo.space import Params, Space, Table
 from krigo.trials import TrialSpec, check_sites
 
 _MOST_SITES = 100_000
+# Each acquisition's rule, made from the exploration ratio.
+_RULES: dict[str, Callable[[float], AcquisitionRule]] = {
+    "auto": lambda ratio: DefaultRule(),
+    "expected-improvement": lambda ratio: ExpectedImprovement(),
+    "expected-improvement-plus": lambda ratio: Plus(ExpectedImprovement(), ratio),
+    "expected-improvement-per-second": lambda ratio: ExpectedImprovement(per_second=True),
+    "expected-improvement-per-second-plus": lambda ratio: Plus(
+        ExpectedImprovement(per_second=True), ratio
+    ),
+    "lower-confidence-bound": lambda ratio: LowerConfidenceBound(),
+    "probability-of-improvement": lambda ratio: ProbabilityOfImprovement(),
+}
 _PENDING = ("clipped-model-prediction", "model-prediction", "max-observed", "min-observed")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Optimize:
+class Optimize(ChecksOptions):
     """What `Minimize` and `Maximize` share. The former describes the options."""
 
     sign: ClassVar[float]  # −1 to maximise
@@ -47,7 +74,7 @@ class Optimize:
         if callable(self.acquisition):
             check_takes("acquisition", self.acquisition, "forecast")
         else:
-            check_choice("acquisition", self.acquisition, ("auto", *classic.NAMES))
+            check_choice("acquisition", self.acquisition, _RULES)
         check_choice("criterion", self.criterion, CRITERIA)
         check_choice("pending", self.pending, _PENDING)
         check_positive("exploration_ratio", self.exploration_ratio)
@@ -70,10 +97,12 @@ class Optimize:
         return {"kind": "minimize" if self.sign > 0 else "maximize", "objective": self.objective}
 
     def to_data(self, space: Space) -> dict[str, Any]:
-        exact = self.deterministic
+        deterministic = self.deterministic
         return vars(self) | {
             "limits": self.limits and dict(self.limits),
-            "deterministic": sorted(exact) if isinstance(exact, Collection) else exact,
+            "deterministic": sorted(deterministic)
+            if isinstance(deterministic, Collection)
+            else deterministic,
             "initial_points": self._given(space),
             "model": self.model and vars(self.model),
         }
@@ -86,9 +115,9 @@ class Optimize:
     def strategy(self, space: Space, budget: int | None, seed: int) -> OptimizeStrategy:
         objective, *limited = self._outputs()
         if self.model is not None:
-            objective = objective._replace(model=self._encoded_model(self.model, space))
-            if objective.exact is None and self.model.noise_sd not in ("auto", "constant"):
-                objective = objective._replace(exact=self.model.noise_sd == 0)
+            objective = objective._replace(spec=self._encoded_model(self.model, space))
+            if objective.deterministic is None and self.model.noise_sd not in ("auto", "constant"):
+                objective = objective._replace(deterministic=self.model.noise_sd == 0)
         samples = math.inf if budget is None else budget
         runs, dimension = samples / self.replicates, int(space.free.sum())
         check_sites(runs, space, self.trial_spec)
@@ -97,9 +126,9 @@ class Optimize:
             space=space,
             outputs=(objective, *limited),
             sign=self.sign,
-            chooser=Automatic()
-            if self.acquisition == "auto"
-            else classic.Classic(self.acquisition, self.exploration_ratio),
+            rule=UserAcquisition(self.acquisition)
+            if callable(self.acquisition)
+            else _RULES[self.acquisition](self.exploration_ratio),
             given=self._given(space),
             initial=initial,
             least_successes=self.initial or 3,
@@ -120,13 +149,22 @@ class Optimize:
         if self.objective in limits:
             raise ValueError(f"{self.objective!r} is the objective, so it cannot have limits too")
         outputs = [Output(self.objective), *(Output(name, *band) for name, band in limits.items())]
-        exact = self.deterministic
-        if exact is None or isinstance(exact, bool):
-            return [output._replace(exact=exact) for output in outputs]
+        deterministic = self.deterministic
+        if deterministic is None or isinstance(deterministic, bool):
+            return [output._replace(deterministic=deterministic) for output in outputs]
         names = [output.name for output in outputs]
-        if isinstance(exact, str) or not isinstance(exact, Collection) or set(exact) - set(names):
-            raise ValueError(f"deterministic must be True, False or some of {names}, not {exact!r}")
-        return [output._replace(exact=output.name in exact or None) for output in outputs]
+        if (
+            isinstance(deterministic, str)
+            or not isinstance(deterministic, Collection)
+            or set(deterministic) - set(names)
+        ):
+            raise ValueError(
+                f"deterministic must be True, False or some of {names}, not {deterministic!r}"
+            )
+        return [
+            output._replace(deterministic=output.name in deterministic or None)
+            for output in outputs
+        ]
 
     def _imputation(self) -> Imputation:
         if self.pending.endswith("observed"):
@@ -136,7 +174,7 @@ class Optimize:
     def _encoded_model(self, model: gp.GP, space: Space) -> gp.ModelSpec:
         if model.link in ("log", "logit"):
             raise ValueError(f"an optimization's model cannot have link={model.link!r}")
-        encoded = model.encoded(space)
+        encoded = replace(model.encoded(space), link="identity")
         if isinstance(trend := encoded.trend, gp.Constant):
             return replace(encoded, trend=gp.Constant(self.sign * trend.value))
         return (

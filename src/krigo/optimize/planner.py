@@ -1,30 +1,24 @@
 """Which points to run next: given ones, then a design, then the acquisition's choices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Protocol
 
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.optimize.outlook import Imputation, Outlook
-from krigo.optimize.runs import Runs
-from krigo.optimize.search import Search
-from krigo.optimize.surrogate import Modeller, Output
-from krigo.optimize.turn import Turn
+from krigo.models.data import Observation
+from krigo.models.fantasy import FantasyModel, Imputation
+from krigo.models.feasibility import Output
+from krigo.models.runs import TrialArrays
+from krigo.models.surrogate import Surrogate, SurrogateFitter
+from krigo.optimize.rules import AcquisitionRule, Progress
+from krigo.search.domain import LARGEST_GRID
+from krigo.search.maximize import Search
 from krigo.space import Params, PointIndex, Space
-from krigo.trials import History, HistoryCursor
+from krigo.trials import History, HistoryCursor, Outcome, Trial, TrialSpec
 
-_DESIGN, _TURN = range(2)  # independent random streams
-
-
-class Chooser(Protocol):
-    def choose(self, turn: Turn) -> Floats | None:
-        """The next point, or None if every candidate is taken."""
-
-    def score(self, turn: Turn, outlook: Outlook) -> Callable[[Floats], Floats]:
-        """The logarithm of the acquisition."""
+_DESIGN, _STEP = range(2)  # independent random streams
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +26,7 @@ class Planner:
     space: Space
     outputs: tuple[Output, ...]
     sign: float  # −1 to maximise
-    chooser: Chooser
+    rule: AcquisitionRule
     given: Sequence[Params]  # points to run first
     initial: int  # how many runs come before the model is used
     least_successes: int
@@ -41,28 +35,26 @@ class Planner:
     most_runs: float  # that the budget allows
     seed: int
 
-    @cached_property
-    def search(self) -> Search:
-        return Search(self.space)
-
     @property
     def may_run_out(self) -> bool:
-        return all(output.exact for output in self.outputs) and not self.space.continuous.any()
+        return (
+            all(output.deterministic for output in self.outputs) and not self.space.continuous.any()
+        )
 
-    def follower(self) -> HistoryCursor[Modeller]:
-        start = partial(Modeller, self.space, self.outputs, self.sign, self.most_sites)
-        return HistoryCursor(start, Modeller.add)
+    def cursor(self, spec: TrialSpec) -> HistoryCursor[SurrogateFitter]:
+        start = partial(SurrogateFitter, self.space, self.outputs, self.sign, self.most_sites)
+        return HistoryCursor(start, partial(_observe, self.space, spec))
 
-    def awaited(self, history: History) -> Floats:
+    def pending(self, history: History) -> Floats:
         """The points of pending trials, and of lost ones: those might take down a worker again."""
         rows = [self.space.encode_point(t.params) for t in history.with_status("pending", "lost")]
         return np.reshape(rows, (-1, self.space.dimension))
 
     def propose(
-        self, modeller: Modeller, pending: Floats, count: int, *, at_random: bool = False
+        self, fitter: SurrogateFitter, pending: Floats, count: int, *, at_random: bool = False
     ) -> list[tuple[Params, str]]:
         """Up to `count` points, each with its origin."""
-        runs, outlook = modeller.log.head(modeller.log.count), None
+        runs, model = fitter.runs(), None
         proposals: list[tuple[Params, str]] = []
         for _ in range(count):
             used = np.concatenate([runs.x, pending])
@@ -73,8 +65,8 @@ class Planner:
                 proposal = self._elsewhere(used, "random")
             if proposal is None:
                 try:
-                    outlook = outlook or self.outlook(modeller, pending)
-                    x, origin = self._by_model(self.turn(modeller, outlook, pending))
+                    model = model or self.fantasy_model(fitter, pending)
+                    x, origin = self._by_model(model, pending)
                 except np.linalg.LinAlgError:
                     x, origin = None, "fallback"
                 proposal = (
@@ -85,35 +77,32 @@ class Planner:
             proposals.append(proposal)
             x = self.space.encode_point(proposal[0])
             pending = np.concatenate([pending, x[None]])
-            if outlook is not None and len(proposals) < count:
-                outlook = outlook.awaiting(x)
+            if model is not None and len(proposals) < count:
+                model = model.with_pending(x[None])
         return proposals
 
     def exhausted(self, used: Floats) -> bool:
         """Whether every point has been run, and would only give the same again."""
         if not self.may_run_out:
             return False
-        grid = self.search.grid if self.search.grid is not None else self.space.grid(len(used))
+        grid = self.space.grid(max(LARGEST_GRID, len(used)))
         return grid is not None and bool(PointIndex(used)(grid).all())
 
-    def outlook(self, modeller: Modeller, pending: Floats) -> Outlook:
-        surrogate = modeller.surrogate(modeller.log.count)
+    def fantasy_model(self, fitter: SurrogateFitter, pending: Floats) -> FantasyModel:
+        surrogate = fitter.surrogate()
         assert surrogate is not None
-        return Outlook.of(surrogate, self.imputation, pending)
+        return FantasyModel.of(surrogate, self.imputation, pending)
 
-    def turn(self, modeller: Modeller, outlook: Outlook, pending: Floats) -> Turn:
-        surrogate = outlook.surrogate
-        runs, index = surrogate.runs, len(surrogate.runs) + len(pending)
+    def search(self, surrogate: Surrogate, pending: Floats) -> Search:
+        runs, grid = surrogate.runs, self.space.grid(LARGEST_GRID)
         # A point is run again only if that could show something new.
-        noisy = any(surface.exact is False for surface in surrogate.surfaces)
+        noisy = any(model.deterministic is False for model in surrogate.models)
         taken = np.concatenate([runs.x[~runs.usable] if noisy else runs.x, pending])
-        if self.search.grid is not None and PointIndex(taken)(self.search.grid).all():
-            all_pending = PointIndex(pending)(self.search.grid).all()
-            taken = pending[:0] if all_pending else pending
-        rng = self._rng(_TURN, index)
-        return Turn(modeller, outlook, self.search, pending, PointIndex(taken), rng, self.most_runs)
+        if grid is not None and PointIndex(taken)(grid).all():
+            taken = pending[:0] if PointIndex(pending)(grid).all() else pending
+        return Search(self.space, self._rng(_STEP, len(runs) + len(pending)), PointIndex(taken))
 
-    def _without_model(self, runs: Runs, used: Floats) -> tuple[Params, str] | None:
+    def _without_model(self, runs: TrialArrays, used: Floats) -> tuple[Params, str] | None:
         if self.given:
             # The second copy of a point is due until that point has been used twice.
             copies = np.tril((self._given_x[:, None] == self._given_x).all(2)).sum(1)
@@ -131,31 +120,31 @@ class Planner:
             return self._elsewhere(used, "initial")
         return None
 
-    def _by_model(self, turn: Turn) -> tuple[Floats | None, str]:
-        if not turn.outlook.feasible.any():
+    def _by_model(self, model: FantasyModel, pending: Floats) -> tuple[Floats | None, str]:
+        search, finished = self.search(model.surrogate, pending), len(model.surrogate.runs)
+        if not model.feasible.any():
             # With nothing to meet, the runs so far all lie outside today's space.
-            x = turn.best(turn.outlook.feasibility) if turn.outlook.bands else None
-            return x, "feasibility"
-        if self._needs_repeat(turn):
-            return turn.outlook.anchors[0], "repeat"
-        return self.chooser.choose(turn), "model"
+            found = search.maximize(model.feasibility, model.incumbents) if model.limits else None
+            return None if found is None else found[0], "feasibility"
+        if self._needs_repeat(model, pending):
+            return model.incumbents[0], "repeat"
+        progress = Progress(finished, finished + len(pending), self.most_runs)
+        return self.rule.propose(model, search, progress), "model"
 
-    def _needs_repeat(self, turn: Turn) -> bool:
+    def _needs_repeat(self, model: FantasyModel, pending: Floats) -> bool:
         """Whether to run the best point again: nothing else can tell noise from roughness."""
-        outlook, surrogate = turn.outlook, turn.outlook.surrogate
-        if turn.count < max(2 * self.initial, min(self.most_runs / 2, 30)):
+        runs, models = model.surrogate.runs, model.surrogate.models
+        if len(runs) < max(2 * self.initial, min(self.most_runs / 2, 30)):
             return False
-        unsure = [surface for surface in surrogate.surfaces if surface.exact is None]
-        if not unsure or (surrogate.objective.sites.size > 1).any():
+        if all(m.deterministic is not None for m in models) or (models[0].sites.size > 1).any():
             return False
-        best = outlook.anchors[:1]
-        if PointIndex(turn.pending)(surrogate.runs.x).any() or not self.space.feasible(best)[0]:
+        if PointIndex(pending)(runs.x).any() or not self.space.feasible(model.incumbents[:1])[0]:
             return False
         # On a grid a repeat is conspicuous, so it takes real signs of noise.
-        return bool(self.space.continuous.any()) or outlook.noise_sd > 0.03
+        return bool(self.space.continuous.any()) or model.noise_sd > 0.03
 
     def _elsewhere(self, used: Floats, origin: str) -> tuple[Params, str]:
-        x = self.space.spread(1, self._rng(_TURN, len(used)), used)[0]
+        x = self.space.spread(1, self._rng(_STEP, len(used)), used)[0]
         return self.space.decode_point(x), origin
 
     def _rng(self, stream: int, index: int = 0) -> np.random.Generator:
@@ -171,3 +160,14 @@ class Planner:
         avoid = self._given_x if self.given else None
         x = space.spread(self.initial, self._rng(_DESIGN), avoid)
         return space.as_seen(x)
+
+
+def _observe(
+    space: Space, spec: TrialSpec, fitter: SurrogateFitter, trial: Trial, outcome: Outcome
+) -> None:
+    # A run from before a limit was added cannot be judged by it.
+    if outcome.moments and not set(spec.outputs) <= set(outcome.moments.outputs):
+        return
+    observation = Observation.of(trial, space, spec, outcome)
+    if not np.isnan([(mean[0], comoment[0, 0]) for mean, comoment in observation.results]).any():
+        fitter.data.add(observation)

@@ -1,9 +1,7 @@
 """`Optimum`: the best point found, and what the models say about the rest."""
 
 import math
-from collections.abc import Callable
 from functools import cached_property
-from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,15 +12,15 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice
 from krigo.gp.normal import NINETY
-from krigo.optimize.acquisitions import Band, all_within
+from krigo.models.feasibility import Limit, log_feasible
+from krigo.models.output import OutputModel
+from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.importance import total_effects
-from krigo.optimize.recommend import CRITERIA, Pick, Recommender
+from krigo.optimize.recommend import CRITERIA, Recommendation, Recommender, trace_table
 from krigo.optimize.summary import summary
-from krigo.optimize.surface import Surface
-from krigo.optimize.surrogate import Modeller, Surrogate
-from krigo.optimize.trace import trace_table
 from krigo.space import Params, Table
-from krigo.trials import History, TrialSpec, index_of, trials_table, with_columns
+from krigo.study.result import Result
+from krigo.trials import History, TrialSpec, index_of, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,23 +34,22 @@ class Point(NamedTuple):
     score: float  # the criterion's own value, such as the bound
 
 
-class Optimum:
+class Optimum(Result):
     """The answer of `minimize` or `maximize`."""
 
     def __init__(
-        self,
-        recommender: Recommender,
-        spec: TrialSpec,
-        history: History,
-        stop_reason: str | None,
+        self, recommender: Recommender, spec: TrialSpec, history: History, stop_reason: str | None
     ) -> None:
         self._planner = planner = recommender.planner
-        self.space = planner.space
+        super().__init__(planner.space, spec, history, stop_reason)
         self.objective = planner.outputs[0].name
         self.maximize = planner.sign < 0
         self.limits = {output.name: (output.low, output.high) for output in planner.outputs[1:]}
-        self.stop_reason = stop_reason
-        self._recommender, self._spec, self._history = recommender, spec, history
+        self._recommender = recommender
+
+    @property
+    def has_answer(self) -> bool:
+        return self.recommended is not None
 
     @cached_property
     def recommended(self) -> Point | None:
@@ -77,17 +74,17 @@ class Optimum:
     @property
     def deterministic(self) -> bool:
         """Whether the objective was declared free of noise, or evidently is."""
-        return self._surrogate is not None and bool(self._surrogate.objective.exact)
+        return self._surrogate is not None and bool(self._surrogate.objective.deterministic)
 
     @property
     def noise_sd(self) -> float:
         """The sd of a single run near the best point, as far as the model can tell."""
         objective = self._model.objective
-        if objective.exact:
+        if objective.deterministic:
             return 0.0
         site = objective.sites.take(objective.sites.mean.argsort()[:1])
         slope = objective.warp.slope(objective.warp.inverse(site.mean))
-        return float(np.sqrt(objective.fit.prior.noise(site.x))[0] / slope[0])
+        return float(np.sqrt(objective.prior.noise(site.x))[0] / slope[0])
 
     def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:
         """The best feasible point by one of several criteria.
@@ -106,20 +103,23 @@ class Optimum:
             return pick and self._point(pick)
 
     @cached_property
-    def trials(self) -> pd.DataFrame:
-        """A row for each run: the variables, `value`, `status`, other outputs and details."""
-        return trials_table(self._history, self.space, self._spec)
+    def limited_outputs(self) -> dict[str, tuple[float, float]]:
+        """The mean and sd of each at the recommended point. The sd is 0 if it was measured."""
+        if self.params is None:
+            return {}
+        rows = {name: self.predict([self.params], name).iloc[0] for name in self.limits}
+        return {name: (float(row["mean"]), float(row["sd"])) for name, row in rows.items()}
 
     @cached_property
     def trace(self) -> pd.DataFrame:
         """For each finished run: the best observed and estimated values up to it, and times."""
-        return trace_table(self._recommender, self._modeller, self._history)
+        return trace_table(self._recommender, self._fitter, self._history)
 
     @cached_property
     def next_point(self) -> Params | None:
         """The point that would be run next."""
         with gp.single_threaded():
-            proposals = self._planner.propose(self._modeller, self._pending, 1)
+            proposals = self._planner.propose(self._fitter, self._pending, 1)
         return proposals[0][0] if proposals else None
 
     @cached_property
@@ -134,7 +134,7 @@ class Optimum:
         names = [self.objective, *self.limits]
         check_choice("output", output or self.objective, names)
         which = names.index(output or self.objective)
-        return self._frame(self._model.surfaces[which], points, 1 if which else self._planner.sign)
+        return self._frame(self._model.models[which], points, 1 if which else self._planner.sign)
 
     def predict_failure(self, points: Table) -> Floats:
         """The probability that a run fails at each point."""
@@ -142,33 +142,32 @@ class Optimum:
         if failure is None:
             return np.zeros(len(x))
         with gp.single_threaded():
-            return np.exp(all_within([Band(failure.posterior, 0, math.inf)])(x))
+            return np.exp(log_feasible([Limit(failure.posterior, 0, math.inf)])(x))
 
     def predict_feasible(self, points: Table) -> Floats:
         """The probability that a run succeeds and meets every limit at each point."""
-        feasibility = all_within(self._model.bands())
+        feasibility = log_feasible(self._model.limits())
         with gp.single_threaded():
             return np.exp(feasibility(self.space.encode(points)))
 
     def predict_seconds(self, points: Table, quantile: float = 0.5) -> Floats:
         """How long a run typically takes at each point, or another quantile of our belief."""
         check_between("quantile", quantile, 1e-12, 1 - 1e-12)
-        modeller = self._modeller
+        fitter = self._fitter
         with gp.single_threaded():
-            if (run_time := modeller.run_time(modeller.log.count)) is None:
+            if (run_time := fitter.run_time(fitter.runs())) is None:
                 raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
             logs = run_time.quantiles(self.space.encode(points), [ndtri(quantile)])
         return np.exp(logs.ravel())
 
     def acquisition(self, points: Table) -> Floats:
         """The natural logarithm of the acquisition at each point."""
-        space = self._model.space  # raises if there is no model yet
-        planner, modeller, pending = self._planner, self._modeller, self._pending
+        space, planner = self._model.space, self._planner  # raises if there is no model yet
         with gp.single_threaded():
-            outlook = planner.outlook(modeller, pending)
-            score: Callable[[Floats], Floats] = outlook.feasibility
-            if outlook.feasible.any():
-                score = planner.chooser.score(planner.turn(modeller, outlook, pending), outlook)
+            model = planner.fantasy_model(self._fitter, self._pending)
+            if not model.feasible.any():
+                return model.feasibility(space.encode(points))
+            score = planner.rule.score(model, planner.search(model.surrogate, self._pending))
             return score(space.encode(points))
 
     def leave_one_out(self) -> pd.DataFrame:
@@ -193,33 +192,22 @@ class Optimum:
 
         return plot_optimum(self, kind, **options)
 
-    def report(self, path: str | PathLike[str], *, title: str | None = None) -> None:
-        """Write a self-contained HTML report. Its title is the file's name unless one is given."""
-        from krigo.report.page import write_report
-
-        write_report(self, path, title)
-
-    def _repr_html_(self) -> str:
-        from krigo.report.markup import notebook_html
-
-        return notebook_html(self)
-
     def __repr__(self) -> str:
         return summary(self)
 
     @cached_property
-    def _modeller(self) -> Modeller:
-        # A new follower reads the runs in order of id, however they came in.
-        return self._planner.follower()(self._history)
+    def _fitter(self) -> SurrogateFitter:
+        # A new cursor reads the runs in order of id, however they came in.
+        return self._planner.cursor(self._spec)(self._history)
 
     @cached_property
     def _pending(self) -> Floats:
-        return self._planner.awaited(self._history)
+        return self._planner.pending(self._history)
 
     @cached_property
     def _surrogate(self) -> Surrogate | None:
         with gp.single_threaded():
-            return self._modeller.conclusion()
+            return self._fitter.final()
 
     @property
     def _model(self) -> Surrogate:
@@ -228,7 +216,7 @@ class Optimum:
             raise ValueError("there is no model yet: no run has given a value")
         return self._surrogate
 
-    def _point(self, pick: Pick) -> Point:
+    def _point(self, pick: Recommendation) -> Point:
         surrogate, sign = self._model, self._planner.sign
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
@@ -239,11 +227,11 @@ class Optimum:
             low, high = (value, value) if self.deterministic else (low, high)
         return Point(params, value, (low, high), trial.id if trial else None, sign * pick.score)
 
-    def _frame(self, surface: Surface, points: Table, sign: float) -> pd.DataFrame:
+    def _frame(self, model: OutputModel, points: Table, sign: float) -> pd.DataFrame:
         # Through a warp, the mean and sd are those of the normal law with the same middle 68%.
         z = sign * np.array([0, -1, 1, -NINETY, NINETY])
         with gp.single_threaded():
-            mean, below, above, low, high = sign * surface.quantiles(
+            mean, below, above, low, high = sign * model.quantiles(
                 self.space.encode(points), z.tolist()
             )
         columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}

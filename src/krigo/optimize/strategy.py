@@ -18,15 +18,15 @@ class OptimizeStrategy:
     ) -> None:
         self._planner, self._recommender, self._spec = planner, recommender, spec
         self._replicates, self._budget = replicates, budget
-        self._modeller = planner.follower()
+        self._fitter = planner.cursor(spec)
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         planner, remaining = self._planner, self._budget - self._spec.spent(history)
         samples = affordable(1, remaining, count * self._replicates)
         sizes = [min(self._replicates, samples - i) for i in range(0, samples, self._replicates)]
         with gp.single_threaded():
-            modeller, awaited = self._modeller(history), planner.awaited(history)
-            points = planner.propose(modeller, awaited, len(sizes), at_random=at_random)
+            fitter, pending = self._fitter(history), planner.pending(history)
+            points = planner.propose(fitter, pending, len(sizes), at_random=at_random)
         each = zip(points, sizes, strict=False)
         return [Proposal(dict(params), ("",), size, origin) for (params, origin), size in each]
 

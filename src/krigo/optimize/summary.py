@@ -12,8 +12,10 @@ _WIDTH = 12
 
 
 def summary(optimum: "Optimum") -> str:
-    counts = optimum.trials["status"].value_counts()
-    others = "".join(f", {count} {status}" for status, count in counts.items() if status != "ok")
+    counts = optimum.status_counts
+    others = "".join(
+        f", {count} {status}" for status, count in counts.most_common() if status != "ok"
+    )
     state = f"stopped by: {optimum.stop_reason}" if optimum.stop_reason else "not finished"
     lines = [
         f"{'Maximum' if optimum.maximize else 'Minimum'} of {optimum.objective} "
@@ -32,8 +34,8 @@ def summary(optimum: "Optimum") -> str:
         low, high = optimum.interval
         lines.append(f"Recommended: {_point(optimum, optimum.params)}")
         lines.append(f"  estimated at {optimum.value:.6g} (90% interval {low:.6g} to {high:.6g})")
-    if optimum.params is not None:
-        lines += [_limited(optimum, optimum.params, name) for name in optimum.limits]
+    for name, (mean, sd) in optimum.limited_outputs.items():
+        lines.append(f"  with {name} = {mean:.6g}" + f" (sd {sd:.2g})" * bool(sd))
     if observed and not (optimum.deterministic and observed.params == optimum.params):
         where = _point(optimum, observed.params)
         lines.append(f"Best single run, perhaps by luck: {observed.value:.6g} at {where}")
@@ -74,9 +76,3 @@ def _point(optimum: "Optimum", params: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{name}={_cell(params[name])}" for name in compress(optimum.space.names, active)
     )
-
-
-def _limited(optimum: "Optimum", params: Mapping[str, Any], name: str) -> str:
-    mean, sd = optimum.predict([params], name)[["mean", "sd"]].to_numpy()[0].tolist()
-    doubt = f" (sd {sd:.2g})" if sd else ""
-    return f"  with {name} = {mean:.6g}{doubt}"

@@ -1,16 +1,23 @@
 """`rank`: a whole ranking in one call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import fields
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
-from krigo.execution import can_stop, split_options
+from krigo.checks import checking_options
+from krigo.execution import Callback, can_stop, run_options
+from krigo.gp import GP
 from krigo.ranking.goal import Rank
+from krigo.ranking.pointwise import Criterion
 from krigo.ranking.result import Ranking
+from krigo.ranking.weights import Weights
 from krigo.space import SpaceLike
 from krigo.study import Study
 
 
+@checking_options
 def rank(
     simulators: Mapping[str, Callable[..., Any]],
     space: SpaceLike,
@@ -18,7 +25,27 @@ def rank(
     budget: int | None = None,
     seed: int | None = None,
     path: str | PathLike[str] | None = None,
-    **options: Any,
+    maximize: bool = False,
+    paired: bool = False,
+    objective: str = "value",
+    weights: Weights = None,
+    costs: Mapping[str, float] | None = None,
+    tolerance: float | None = None,
+    models: GP | Mapping[str, GP] | None = None,
+    rule: str | Criterion = "integrated",
+    initial: int | None = None,
+    replicates: int | None = None,
+    gamma: float | Mapping[str, float] = 1.0,
+    epsilon: float = 0.0,
+    on_error: Literal["stop", "drop"] = "stop",
+    time_limit: float | None = None,
+    callback: Callback | Sequence[Callback] | None = None,
+    progress: bool | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    timeout: float | None = None,
+    retries: int = 3,
+    least_busy: int = 0,
 ) -> Ranking:
     """Learn which simulator has the lowest mean at every input.
 
@@ -29,12 +56,14 @@ def rank(
         budget: The total number of samples.
         seed: Decides all that is random.
         path: A file to keep the study in. If it exists, the study goes on from there.
-        options: Those of `Rank`, such as `tolerance`, and of `Study.run`, such as `time_limit`.
+
+    `Rank` describes the options from `maximize` to `on_error`, and `Study.run` the rest.
     """
+    arguments: dict[str, Any] = dict(locals(), alternatives=simulators)
     if not isinstance(simulators, Mapping):
         raise TypeError("simulators must be a dict of functions, such as {'wait': f, 'act': g}")
-    running, settings = split_options(options)
-    goal = Rank(list(simulators), **settings)
+    goal = Rank(**{option.name: arguments[option.name] for option in fields(Rank)})
+    running = run_options(arguments)
     if budget is None and goal.tolerance is None and not can_stop(running):
         raise ValueError("rank would never stop: give a budget, tolerance, time_limit or callback")
     study = Study(space, goal, budget=budget, seed=seed, path=path)

@@ -1,15 +1,16 @@
 """`Rank`: the settings of a ranking, checked and turned into a strategy."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from itertools import combinations
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import combinations, repeat
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 
 from krigo.arrays import Floats
 from krigo.checks import (
+    ChecksOptions,
     check_between,
     check_choice,
     check_count,
@@ -18,20 +19,26 @@ from krigo.checks import (
     check_takes,
 )
 from krigo.gp import GP
-from krigo.ranking import rules
-from krigo.ranking.differences import Differences
-from krigo.ranking.pace import LEAST_SITES, Pace
-from krigo.ranking.sharing import MOST_SHARING, Sharing
+from krigo.models.independent import Independent
+from krigo.models.paired import Paired
+from krigo.models.shared import MOST_SHARED, SharedComponent
+from krigo.ranking.integrated import Integrated
+from krigo.ranking.pointwise import CRITERIA, Criterion, Pointwise, checked
+from krigo.ranking.rules import LatinHypercube, Rule, Uniform
+from krigo.ranking.setup import LEAST_SITES, RankingSetup, ReplicationSchedule
 from krigo.ranking.strategy import RankStrategy
-from krigo.ranking.surfaces import Surfaces
-from krigo.ranking.task import Task
-from krigo.ranking.translator import Translator
 from krigo.ranking.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
 from krigo.trials import TrialSpec, check_sites
 
 T = TypeVar("T")
 
+# Those that are not pointwise, each made from the alternatives' costs.
+_RULES: dict[str, Callable[[Floats], Rule]] = {
+    "integrated": Integrated,
+    "uniform": lambda costs: Uniform(),
+    "lhs": lambda costs: LatinHypercube(),
+}
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES = 100
 _LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
@@ -39,7 +46,7 @@ _MOST_PAIRED = 20  # there is a model for each pair
 
 
 @dataclass(frozen=True, eq=False)
-class Rank:
+class Rank(ChecksOptions):
     """The goal of learning which alternative has the best mean at every input.
 
     Args:
@@ -73,7 +80,7 @@ class Rank:
     costs: Mapping[str, float] | None = None
     tolerance: float | None = None
     models: GP | Mapping[str, GP] | None = None
-    rule: str | rules.Rule = "integrated"
+    rule: str | Criterion = "integrated"
     initial: int | None = None
     replicates: int | None = None
     gamma: float | Mapping[str, float] = 1.0
@@ -95,7 +102,7 @@ class Rank:
         if callable(self.rule):
             check_takes("rule", self.rule, "candidates")
         else:
-            check_choice("rule", self.rule, rules.NAMES)
+            check_choice("rule", self.rule, [*_RULES, *CRITERIA])
         check_choice("on_error", self.on_error, ("stop", "drop"))
         for option in ("initial", "replicates"):
             if (count := getattr(self, option)) is not None:
@@ -158,22 +165,18 @@ class Rank:
         least_samples = self._least_samples()
         # A budget that confirming would use up is better spent by the rule.
         can_confirm = budget is None or costs @ least_samples <= 0.8 * budget
-        task = Task(
-            self._surfaces(space),
-            domain_of(space, self.weights, crowd_edges=self.rule == "integrated"),
-            self._pace(space, budget, costs),
+        rule = self._rule(space, costs)
+        setup = RankingSetup(
+            self._structure(space),
+            domain_of(space, self.weights, crowd_edges=rule.checks_itself),
+            self._schedule(space, budget, costs),
             tuple(costs.tolist()),
             math.inf if budget is None else budget,
             seed,
-            self._rule(space),
-            tuple(self._each("gamma", self.gamma, 1.0).values()),
-            self.epsilon,
-            checks_itself=self.rule == "integrated",
-            tolerance=self.tolerance if can_confirm else None,
-            least_samples=least_samples,
+            self.tolerance if can_confirm else None,
+            least_samples,
         )
-        name = self.rule if isinstance(self.rule, str) else getattr(self.rule, "__name__", "custom")
-        return RankStrategy(Translator(task, space, spec), name)
+        return RankStrategy(space, spec, setup, rule, self.epsilon)
 
     def _each(self, option: str, given: T | Mapping[str, T] | None, default: T) -> dict[str, T]:
         if not isinstance(given, Mapping):
@@ -192,14 +195,14 @@ class Rank:
         models = self._each("models", self.models, _LEARNED).values()
         return tuple(least * isinstance(model.noise_sd, str) for model in models)
 
-    def _surfaces(self, space: Space) -> Surfaces:
+    def _structure(self, space: Space) -> Independent:
         sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)
         if not self.paired:
-            learned = all(model == _LEARNED for model in models.values())
-            kind = Sharing if learned and len(models) <= MOST_SHARING else Surfaces
+            learned = all(map(_is_same_model, models.values(), repeat(_LEARNED)))
+            kind = SharedComponent if learned and len(models) <= MOST_SHARED else Independent
             return kind([model.encoded(space) for model in models.values()], sign)
         shared, *others = models.values()
-        if any(other != shared for other in others):
+        if not all(map(_is_same_model, others, repeat(shared))):
             raise ValueError("with paired=True, models is one GP: that of each difference")
         if shared.link in ("log", "logit"):
             raise ValueError(
@@ -208,9 +211,9 @@ class Rank:
             )
         pairs = list(combinations(range(len(models)), 2))
         of_pairs, level = [shared.encoded(space)] * len(pairs), _LEARNED.encoded(space)
-        return Differences(of_pairs, sign, len(models), pairs, level=level)
+        return Paired(of_pairs, sign, len(models), pairs, level=level)
 
-    def _pace(self, space: Space, budget: int | None, costs: Floats) -> Pace:
+    def _schedule(self, space: Space, budget: int | None, costs: Floats) -> ReplicationSchedule:
         k = len(costs)
         if self.initial is not None and self.initial < k * (self.replicates or 1):
             raise ValueError(
@@ -228,29 +231,29 @@ class Rank:
                 self.trial_spec,
             )
         dimension = int(space.free.sum())
-        pace = Pace.plan(k, dimension, samples, self.initial, self.replicates, together=self.paired)
-        needed = math.ceil(pace.initial_sites * pace.initial_replicates * costs.sum())
+        schedule = ReplicationSchedule.plan(
+            k, dimension, samples, self.initial, self.replicates, paired=self.paired
+        )
+        needed = math.ceil(schedule.initial_sites * schedule.initial_replicates * costs.sum())
         if budget is not None and budget < needed:
             cause = f"initial={self.initial}" if self.initial else f"{LEAST_SITES} trials of each"
             raise ValueError(
                 f"a budget of {budget} is too small to start ranking {k} alternatives: "
                 f"it takes at least {needed}, for {cause}"
             )
-        return pace
+        return schedule
 
-    def _rule(self, space: Space) -> Any:
-        rule = self.rule
-        if isinstance(rule, str):
-            return rules.POINTWISE.get(rule, rule)
+    def _rule(self, space: Space, costs: Floats) -> Rule:
+        rule, gamma = self.rule, np.array(list(self._each("gamma", self.gamma, 1.0).values()))
+        if callable(rule):
+            return Pointwise(
+                getattr(rule, "__name__", "custom"), checked(rule, space), costs, gamma
+            )
+        return (
+            _RULES[rule](costs) if rule in _RULES else Pointwise(rule, CRITERIA[rule], costs, gamma)
+        )
 
-        def checked(candidates: rules.Candidates) -> Floats:
-            score = np.asarray(rule(replace(candidates, points=space.decode(candidates.x))), float)
-            k, p = candidates.mean.shape
-            if score.shape not in [(k, p), (p,)]:
-                raise ValueError(f"the rule must give shape {(k, p)} or {(p,)}, not {score.shape}")
-            if np.isnan(score).any():
-                point = space.decode_point(candidates.x[np.nonzero(np.isnan(score))[-1][0]])
-                raise ValueError(f"the rule's score is NaN at {point}")
-            return score
 
-        return checked
+def _is_same_model(a: GP, b: GP) -> bool:
+    """Unlike ==, this takes an array of length scales."""
+    return all(map(np.array_equal, vars(a).values(), vars(b).values()))

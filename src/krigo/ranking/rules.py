@@ -1,120 +1,181 @@
-"""Hu and Ludkovski's rules, which score each candidate point by the beliefs at that point alone.
+"""What a rule is, and the rules that score nothing.
 
-A rule returns a score for each alternative and point, or one for each point if every alternative
-is to be sampled there. The highest score is sampled next.
+A rule may remember work, provided that a new one would propose alike from the same observations.
 """
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
 from krigo.arrays import Floats
-from krigo.ranking import statistics
+from krigo.models.data import Observation
+from krigo.ranking.candidates import CandidateSet
+from krigo.ranking.learner import Counts, Learner, Snapshot
+from krigo.ranking.setup import RankingSetup, Stream
+from krigo.search.domain import resample
+from krigo.trials import total_cost
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """What a rule sees. Arrays have a row for each alternative and a column for each point."""
+class Progress(NamedTuple):
+    """How far the study has come, with the pending trials counted."""
 
-    x: Floats  # the encoded points, one in each row
-    mean: Floats  # negated when the highest mean wins, so that lower is always better
-    variance: Floats  # of the mean
-    noise: Floats  # the variance of the average that the next trial would give
-    cost: Floats  # of a sample, in one column
-    gamma: Floats  # c √(log k) after k trials, in one column
-    points: Mapping[str, Any] = field(default_factory=dict)  # x in the user's units
+    trials: int
+    replicates: int  # that are due in the next trial
+    spent: float  # the share of the budget
+
+
+@dataclass(eq=False)
+class Batch:
+    """The trials that are pending or just proposed, and the totals with them."""
+
+    setup: RankingSetup
+    counts: Counts
+    pending: list[Observation] = field(default_factory=list)
+
+    def add(self, trial: Observation) -> None:
+        self.pending.append(trial)
+        self.counts.add(trial, finished=False)
+
+    @property
+    def cost(self) -> float:
+        return total_cost(self.setup.costs, self.counts.samples)
+
+    @property
+    def progress(self) -> Progress:
+        replicates = self.setup.schedule.replicates(sum(self.counts.samples))
+        return Progress(self.counts.total, replicates, self.cost / self.setup.budget)
+
+
+class Rule(ABC):
+    name = ""
+    # Whether it comes with spot checks, refits on a surprise, and a design that crowds the edges.
+    checks_itself = False
+
+    @abstractmethod
+    def propose(self, learner: Learner, batch: Batch) -> Observation | None:
+        """The next trial, or None to leave the choice to the next rule."""
+
+
+class ScoringRule(Rule):
+    """Draws candidates from each snapshot, and proposes the one with the highest score."""
+
+    def __init__(self) -> None:
+        self._finished, self._pending = _UpdatedCandidates(), _UpdatedCandidates()
+
+    @abstractmethod
+    def candidates(self, snapshot: Snapshot) -> CandidateSet: ...
+
+    @abstractmethod
+    def score(self, candidates: CandidateSet, points: slice, progress: Progress) -> Floats:
+        """For each alternative and point, or for each point if all are to be sampled there."""
+
+    def offered(self, candidates: CandidateSet, progress: Progress) -> slice:
+        """Which of the candidates may be proposed now."""
+        return slice(candidates.count)
+
+    def best(self, candidates: CandidateSet, progress: Progress) -> Observation:
+        points = self.offered(candidates, progress)
+        score = self.score(candidates, points, progress)
+        alternative, point = divmod(int(score.argmax()), score.shape[-1])
+        x, structure = candidates.x[points][point], candidates.posterior.structure
+        together = score.ndim == 1 or structure.is_paired
+        run = structure.alternatives_at(x) if together else (alternative,)
+        return Observation(x, run, progress.replicates)
+
+    def propose(self, learner: Learner, batch: Batch) -> Observation:
+        snapshot, observations = learner.snapshot(), learner.data.observations
+
+        def drawn() -> CandidateSet:
+            # Sites where nothing worked would otherwise look ever more attractive.
+            failures = [trial for trial in observations[: snapshot.count] if not trial.results]
+            return self.candidates(snapshot).updated(failures)
+
+        finished = self._finished(snapshot, drawn, observations[snapshot.count :])
+        return self.best(self._pending(batch, lambda: finished, batch.pending), batch.progress)
+
+
+class _UpdatedCandidates:
+    """A memo of candidates updated by a growing list of observations, while a key holds."""
+
+    _key: object = None
+
+    def __call__(
+        self, key: object, start: Callable[[], CandidateSet], observations: list[Observation]
+    ) -> CandidateSet:
+        if key is not self._key:
+            self._key, self._candidates, self._seen = key, start(), 0
+        self._candidates = self._candidates.updated(observations[self._seen :])
+        self._seen = len(observations)
+        return self._candidates
+
+
+@dataclass(eq=False)
+class InitialDesign(Rule):
+    """The same well-spread points for every alternative."""
+
+    setup: RankingSetup
+
+    def propose(self, learner: Learner, batch: Batch) -> Observation | None:
+        trials, schedule = batch.counts.trials, self.setup.schedule
+        if (fewest := min(trials)) >= schedule.initial_sites:
+            return None
+        alternative = trials.index(fewest)
+        return Observation(self._x[fewest], (alternative,), schedule.initial_replicates, "initial")
 
     @cached_property
-    def sd(self) -> Floats:
-        return np.sqrt(self.variance)
-
-    @cached_property
-    def next_variance(self) -> Floats:
-        """The variance that would remain after a trial of that alternative at that point."""
-        return self.variance * self.noise / (self.variance + self.noise + statistics.TINY)
-
-    @cached_property
-    def gap(self) -> Floats:
-        """The distance from each mean to the lowest of the others."""
-        return statistics.gaps(self.mean)
-
-    @cached_property
-    def m_gap(self) -> Floats:
-        """The expected loss at each point, in one row."""
-        return statistics.m_gap(self.mean, self.variance)
-
-    @cached_property
-    def probability(self) -> Floats:
-        """Each alternative's probability of being the best."""
-        return statistics.probabilities(self.mean, self.variance)
+    def _x(self) -> Floats:
+        setup = self.setup
+        return setup.domain.design(setup.schedule.initial_sites, Stream.DESIGN.rng(setup.seed))
 
 
-Rule = Callable[[Candidates], Floats]
+@dataclass(eq=False)
+class Uniform(Rule):
+    """A random trial, with some chance. It is certain while the initial design is still pending."""
+
+    chance: float = 1.0
+    name = "uniform"
+
+    def propose(self, learner: Learner, batch: Batch) -> Observation | None:
+        setup, chance = learner.setup, 1 if learner.first is None else self.chance
+        if not chance:
+            return None
+        rng = Stream.RANDOM.rng(setup.seed, batch.counts.total)
+        if chance < 1 and rng.random() >= chance:
+            return None
+        alternative, x = int(rng.integers(len(setup.costs))), setup.domain.candidates(1, rng)[0]
+        return Observation(x, (alternative,), batch.progress.replicates, "random")
 
 
-def gap_sur(c: Candidates) -> Floats:
-    """The fall in the M-gap if one variance fell and the means stayed."""
-    # One case for a trial of each alternative, on the diagonal, and a last one for no trial.
-    k = len(c.mean)
-    variance = c.variance[:, None].repeat(k + 1, axis=1)
-    variance.reshape(k * (k + 1), -1)[:: k + 2] = c.next_variance
-    loss = statistics.m_gap(c.mean[:, None], variance)
-    return np.asarray((loss[-1] - loss[:-1]) / c.cost)
+class LatinHypercube(Rule):
+    """One for each alternative, with samples in proportion to its noise variance."""
 
+    name = "lhs"
+    _planned: tuple[Learner, list[Observation]] | None = None
 
-def _sd_reduction(c: Candidates) -> Floats:
-    return np.asarray(c.sd - np.sqrt(c.next_variance))
+    def propose(self, learner: Learner, batch: Batch) -> Observation:
+        assert learner.first is not None
+        if self._planned is None or self._planned[0] is not learner:
+            self._planned = learner, self._plan(learner.setup, learner.snapshot(learner.first))
+        plan = self._planned[1]
+        return plan[(batch.counts.total - learner.first) % len(plan)]
 
-
-def _entropy(c: Candidates) -> Floats:
-    return np.asarray(entr(c.probability).sum(0))
-
-
-def _leading_probabilities(c: Candidates) -> Floats:
-    """Those of the best and the second best by mean."""
-    return np.take_along_axis(c.probability, c.mean.argsort(0)[:2], 0)
-
-
-def _best_versus_second(c: Candidates) -> Floats:
-    best, second = _leading_probabilities(c)
-    return np.asarray(second - best)
-
-
-def _doubt_of_best(c: Candidates) -> Floats:
-    return np.asarray(-_leading_probabilities(c)[0])
-
-
-def _ucb(doubt: Rule) -> Rule:
-    return lambda c: doubt(c) + c.gamma * c.sd
-
-
-def _concurrent(doubt: Rule) -> Rule:
-    return lambda c: doubt(c) + (c.gamma * c.sd).sum(0)
-
-
-def _two_step(point: Floats, alternative: Floats) -> Floats:
-    """Choose the point by one score, and then the alternative by another."""
-    return np.where(alternative == alternative.max(0), point, -np.inf)
-
-
-POINTWISE: dict[str, Rule] = {
-    "gap-sur": gap_sur,
-    "gap-ucb": _ucb(lambda c: -c.gap),
-    "gap-alc": lambda c: c.gamma * _sd_reduction(c) - c.gap,
-    "entropy-ucb": _ucb(_entropy),
-    "bvsb-ucb": _ucb(_best_versus_second),
-    "best-ucb": _ucb(_doubt_of_best),
-    "m-gap": lambda c: _two_step(c.m_gap, c.variance),
-    "two-step": lambda c: _two_step(-c.gap.min(0), c.variance),
-    "two-step-alc": lambda c: _two_step(-c.gap.min(0), c.variance - c.next_variance),
-    "concurrent-m-gap": lambda c: c.m_gap,
-    "concurrent-entropy": _concurrent(_entropy),
-    "concurrent-bvsb": _concurrent(_best_versus_second),
-    "concurrent-best": _concurrent(_doubt_of_best),
-}
-NOT_ADAPTIVE = ("uniform", "lhs")
-NAMES = ("integrated", *POINTWISE, *NOT_ADAPTIVE)
+    def _plan(self, setup: RankingSetup, first: Snapshot) -> list[Observation]:
+        rng, schedule = Stream.PLAN.rng(setup.seed), setup.schedule
+        noise = np.array([first.posterior.noise(i, s.x).mean() for i, s in enumerate(first.sites)])
+        share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
+        taken, size = (
+            schedule.initial_sites * schedule.initial_replicates,
+            schedule.least_replicates,
+        )
+        wanted = np.maximum(share * setup.budget / np.dot(share, setup.costs) - taken, 1e-9) / size
+        counts = np.bincount(resample(wanted, max(1, round(wanted.sum())), rng))
+        plan = [
+            Observation(x, (alternative,), size, "random")
+            for alternative in np.flatnonzero(counts).tolist()
+            for x in setup.domain.candidates(counts[alternative], rng)
+        ]
+        return [plan[i] for i in rng.permutation(len(plan))]

@@ -3,6 +3,7 @@
 Where a model is wrong and sure, no rule that trusts it would ever send a sample.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +12,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from krigo.arrays import Floats
-from krigo.ranking.books import Tally
-from krigo.ranking.surfaces import Observation
-from krigo.ranking.task import Snapshot, Stream, Task
+from krigo.models.data import Observation
+from krigo.ranking.learner import Counts, Learner, Snapshot
+from krigo.ranking.rules import Batch, Rule
+from krigo.ranking.setup import RankingSetup, Stream
+from krigo.ranking.tolerance import is_near, least_samples
 
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
@@ -23,48 +26,71 @@ _SETTLED = 3.0  # sds of a lead
 _LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
 _AMPLE_CHECKS = 40  # for each alternative
 _OUTLIER = 4.0  # sds
-_MOST_OUTLIERS = 3  # at each mark
+_MOST_OUTLIERS = 3  # for each snapshot
 _CONFIRMING_TRIALS = 40  # over which the least samples for a tolerance are spread
 
 
-@dataclass(frozen=True, eq=False)
-class SpotChecks:
-    """The checks that follow one mark."""
+class SpotChecks(Rule):
+    """With `all_along` false, only those that make up the samples for a tolerance."""
 
-    task: Task
-    snapshot: Snapshot
-    past: Sequence[Observation]  # up to the mark
+    def __init__(self, *, all_along: bool) -> None:
+        self._all_along = all_along
+        self._round: _Round | None = None
 
-    def next(self, tally: Tally, since: Sequence[Observation]) -> Observation | None:
-        """The check that is due, if any is, after the trials since the mark."""
-        task, size = self.task, self.task.pace.replicates(sum(tally.samples))
-        everyone, is_free = range(len(task.costs)), bool(task.pace.growth)
-        least = self.snapshot.least_samples
-        if self.snapshot.is_near_tolerance and (short := tally.short_of(least)):
-            ample = max(least) // _CONFIRMING_TRIALS
-            return self._farthest(short, since, max(size, ample) if is_free else size)
-        if not task.checks_itself:
+    def propose(self, learner: Learner, batch: Batch) -> Observation | None:
+        setup, observations = learner.setup, learner.data.observations
+        if learner.first is None or not (self._all_along or setup.tolerance):
             return None
-        if (done := sum(trial.is_check for trial in since)) < len(self._outliers):
+        snapshot = learner.snapshot()
+        if self._round is None or self._round.snapshot is not snapshot:
+            self._round = _Round(setup, snapshot, observations[: snapshot.count])
+        since = [*observations[snapshot.count :], *batch.pending]
+        size = setup.schedule.replicates(sum(batch.counts.samples))
+        check = self._round.for_tolerance(batch.counts, since, size)
+        return check or (self._round.due(batch.counts, since, size) if self._all_along else None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Round:
+    """The checks that follow one snapshot. `size` is that of the rule's own next trial."""
+
+    setup: RankingSetup
+    snapshot: Snapshot
+    past: Sequence[Observation]  # up to the snapshot
+
+    def for_tolerance(
+        self, counts: Counts, since: Sequence[Observation], size: int
+    ) -> Observation | None:
+        if not is_near(self.setup, self.snapshot):
+            return None
+        least = least_samples(self.setup, self.snapshot)
+        if self.setup.schedule.growth:
+            size = max(size, max(least) // _CONFIRMING_TRIALS)
+        return self._farthest(short, since, size) if (short := counts.short_of(least)) else None
+
+    def due(self, counts: Counts, since: Sequence[Observation], size: int) -> Observation | None:
+        setup = self.setup
+        everyone, is_free = range(len(setup.costs)), bool(setup.schedule.growth)
+        if (done := sum(trial.origin == "check" for trial in since)) < len(self._outliers):
             x, alternative = self._outliers[done]
             return Observation(x, (alternative,), max(size, 1 + is_free), origin="check")
         # Smaller trials than the rule's, so that a larger budget also checks more points.
         small = max(1, round(size**0.85 / 2)) if is_free else size
-        if not task.surfaces.together and (neglected := tally.neglected(task.costs)):
+        if not setup.structure.is_paired and (neglected := _neglected(counts, setup.costs)):
             return self._farthest(neglected, since, size)
         # Events may be far commoner away from where the rule has looked.
         few = self.snapshot.with_few_events
-        if eventful := [i for i in few if tally.checked[i] < _EVENT_SHARE * tally.samples[i]]:
+        if eventful := [i for i in few if counts.checked[i] < _EVENT_SHARE * counts.samples[i]]:
             return self._farthest(eventful, since, size)
         # With little in doubt, a feature not yet seen is a greater risk than a boundary's place.
-        is_sparse = tally.checks < _AMPLE_CHECKS * len(task.costs)
-        if self._in_doubt == 0 and tally.total % 4:
+        is_sparse = counts.checks < _AMPLE_CHECKS * len(setup.costs)
+        if self._in_doubt == 0 and counts.total % 4:
             return self._farthest(everyone, since, size)
-        if self._in_doubt < _LITTLE_DOUBT and is_sparse and not tally.total % 3:
+        if self._in_doubt < _LITTLE_DOUBT and is_sparse and not counts.total % 3:
             return self._farthest(everyone, since, small)
-        initial = task.pace.initial_sites * task.pace.initial_replicates
-        spent = np.dot(task.costs, tally.samples) - initial * sum(task.costs)
-        if np.dot(task.costs, tally.checked) < _SHARE * spent:
+        initial = setup.schedule.initial_sites * setup.schedule.initial_replicates
+        spent = np.dot(setup.costs, counts.samples) - initial * sum(setup.costs)
+        if np.dot(setup.costs, counts.checked) < _SHARE * spent:
             return self._farthest(everyone, since, small)
         return None
 
@@ -80,7 +106,7 @@ class SpotChecks:
 
     def _distance(self, trials: Sequence[Observation]) -> Floats:
         """From each point to each alternative's nearest trial. Unequal categories are far apart."""
-        distance = np.full((len(self.task.costs), _POINTS), np.inf)
+        distance = np.full((len(self.setup.costs), _POINTS), np.inf)
         for alternative, row in enumerate(distance):
             if own := [trial.x for trial in trials if alternative in trial.alternatives]:
                 row[:] = cdist(own, self._x).min(0)
@@ -92,28 +118,30 @@ class SpotChecks:
 
     @cached_property
     def _x(self) -> Floats:
-        return self.task.domain.candidates(_POINTS, self.task.rng(Stream.CHECK, self.snapshot.mark))
+        return self.setup.domain.candidates(
+            _POINTS, Stream.CHECK.rng(self.setup.seed, self.snapshot.count)
+        )
 
     @cached_property
     def _priority(self) -> Floats:
-        task = self.task
-        place = self.snapshot.belief.means(self._x).argsort(0).argsort(0)
-        density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(task.costs)[:, None]
-        chance = 1 + 0.01 * task.rng(Stream.TIES, self.snapshot.mark).random(place.shape)
-        return np.asarray(density ** (1 / task.domain.dimension) * chance)
+        setup = self.setup
+        place = self.snapshot.posterior.means(self._x).argsort(0).argsort(0)
+        density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(setup.costs)[:, None]
+        chance = 1 + 0.01 * Stream.TIES.rng(setup.seed, self.snapshot.count).random(place.shape)
+        return np.asarray(density ** (1 / setup.domain.dimension) * chance)
 
     @cached_property
     def _in_doubt(self) -> float:
-        survey = self.snapshot.survey
-        return float(survey.weight @ (survey.margin() < _SETTLED))
+        quadrature = self.snapshot.quadrature
+        return float(quadrature.weight @ (quadrature.margin < _SETTLED))
 
     @cached_property
     def _outliers(self) -> list[tuple[Floats, int]]:
         """Where to follow up the sites that lie farthest from their neighbours' prediction."""
-        belief, found = self.snapshot.belief, []
-        for surface, (x, residual, variance) in enumerate(belief.leave_one_out()):
+        posterior, found = self.snapshot.posterior, []
+        for surface, (x, residual, variance) in enumerate(posterior.leave_one_out()):
             # The fit may have put such a site down to a loud stretch, so take typical noise.
-            own, noise = self.snapshot.sites[surface], belief.noise(surface, x)
+            own, noise = self.snapshot.sites[surface], posterior.noise(surface, x)
             typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())
             doubt = (variance - noise / own.size).clip(0)
             square = residual**2 / (doubt + typical / own.size + 1e-300)
@@ -121,6 +149,17 @@ class SpotChecks:
                 # A repeat tells a feature from noise, and a neighbour then shows its shape.
                 beside = self._x[cdist(x[[site]], self._x).argmin()]
                 point = x[site] if own.size[site] == 1 else beside
-                found.append((square[site], point, 0 if self.task.surfaces.together else surface))
+                found.append(
+                    (square[site], point, 0 if self.setup.structure.is_paired else surface)
+                )
         found.sort(key=lambda outlier: -outlier[0])
         return [(x, alternative) for _, x, alternative in found[:_MOST_OUTLIERS]]
+
+
+def _neglected(counts: Counts, costs: Sequence[float]) -> list[int]:
+    """The alternatives whose trials have not kept up with the square root of the average.
+
+    A dear one is due fewer, in proportion to its cost.
+    """
+    least = 2.8 * math.sqrt(counts.total / len(costs)) * min(costs)
+    return [i for i, trials in enumerate(counts.trials) if trials * costs[i] < least]

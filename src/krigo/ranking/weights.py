@@ -7,28 +7,26 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.ranking.domain import Box, Domain, Points
+from krigo.search.domain import LARGEST_GRID, Box, Domain, PointSet
 from krigo.space import Space, Table
 
 Weights = Callable[..., float] | Table | None
 
-# A finite space up to this size is summed over exactly.
-_LARGEST_GRID = 2048
 _STORED_DRAWS = 4096
 
 
 def domain_of(space: Space, weights: Weights, *, crowd_edges: bool = False) -> Domain:
     if weights is None or callable(weights):
         density = None if weights is None else _density(weights, space)
-        if (grid := space.grid(_LARGEST_GRID)) is not None:
-            return Points.weighted(grid, density)
+        if (grid := space.grid(LARGEST_GRID)) is not None:
+            return PointSet.weighted(grid, density)
         return Box(space, density and _per_encoded_unit(density, space), crowd_edges)
     x = space.snap(space.encode(weights))
     x = x[space.feasible(x)]
     if not len(x):
         raise ValueError("weights has no row that meets the space's constraints")
     # Sorted, so that draws at even steps through the table are spread over the inputs.
-    return Points.weighted(x[np.lexsort(x.T)])
+    return PointSet.weighted(x[np.lexsort(x.T)])
 
 
 def stored_weights(space: Space, weights: Weights) -> dict[str, Any]:

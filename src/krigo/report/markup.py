@@ -11,6 +11,7 @@ from krigo.report.content import Summary
 from krigo.report.optimum import summarize_optimum
 from krigo.report.policy import summarize_policy
 from krigo.report.ranking import summarize_ranking
+from krigo.study.result import Result
 
 TEMPLATES = Environment(
     loader=PackageLoader("krigo.report"),
@@ -22,12 +23,15 @@ TEMPLATES = Environment(
 TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
 
 
-def summarize(result: Optimum | Ranking | Policy) -> Summary:
-    if isinstance(result, Policy):
-        return summarize_policy(result)
-    return summarize_optimum(result) if isinstance(result, Optimum) else summarize_ranking(result)
+def summarize(result: Result | Policy) -> Summary:
+    if isinstance(result, Optimum):
+        return summarize_optimum(result)
+    if isinstance(result, Ranking):
+        return summarize_ranking(result)
+    assert isinstance(result, Policy)
+    return summarize_policy(result)
 
 
-def notebook_html(result: Optimum | Ranking | Policy) -> str:
+def notebook_html(result: Result | Policy) -> str:
     """The answer and how sure it is, as a fragment for a notebook's cell."""
     return TEMPLATES.get_template("notebook.html").render(summary=summarize(result))

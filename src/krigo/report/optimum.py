@@ -30,10 +30,10 @@ def summarize_optimum(optimum: Optimum) -> Summary:
     if limits := [f"{name} {band(*sides)}" for name, sides in optimum.limits.items()]:
         goal += f", with {listed(limits)}"
     question = f"Which settings give {goal}?"
-    state = words.state(optimum.trials, optimum.stop_reason)
+    state = words.state(optimum)
     # Runs from before a limit was added lack its output, and do not count.
-    if not (optimum.trials["status"] == "ok").any() or set(optimum.limits) - set(optimum.trials):
-        return Summary(question, state, Answer(words.no_result(optimum.trials)))
+    if not optimum.status_counts["ok"] or set(optimum.limits) - set(optimum.trials):
+        return Summary(question, state, Answer(words.no_result(optimum)))
     best = optimum.recommended
     return Summary(
         question, state, _answer(optimum, best) if best else _none(optimum), _fit(optimum)
@@ -67,23 +67,21 @@ def _answer(optimum: Optimum, best: Point) -> Answer:
             f"The answer lies at the edge of the range of {listed(edges)}. "
             "If that range can be widened, there may be more to gain."
         )
-    figures = [Figure(name, value, basis), *_limited_outputs(optimum, best)]
+    figures = [Figure(name, value, basis), *_limited_outputs(optimum)]
     return Answer(
         headline, figures, settings_table(optimum.space, best.params), certainty, cautions
     )
 
 
-def _limited_outputs(optimum: Optimum, best: Point) -> list[Figure]:
-    run = optimum.trials[optimum.trials["id"] == best.trial]
+def _limited_outputs(optimum: Optimum) -> list[Figure]:
     figures = []
-    for name, sides in optimum.limits.items():
-        if optimum.deterministic and len(run):
-            value, basis = shown(run[name].item()), "measured"
-        else:
-            mean, _, low, high = optimum.predict([best.params], name).to_numpy()[0].tolist()
-            value, margin = (rounded(v, (high - low) / 2) for v in (mean, (high - low) / 2))
+    for name, (mean, sd) in optimum.limited_outputs.items():
+        if sd:
+            value, margin = (rounded(v, NINETY * sd) for v in (mean, NINETY * sd))
             basis = f"estimated to ±{margin}"
-        figures.append(Figure(name, value, f"{basis}; must be {band(*sides)}"))
+        else:
+            value, basis = shown(mean), "measured"
+        figures.append(Figure(name, value, f"{basis}; must be {band(*optimum.limits[name])}"))
     return figures
 
 

@@ -11,9 +11,10 @@ from krigo.report.markup import TEMPLATES, summarize
 from krigo.report.pictures import picture_optimum, picture_ranking
 from krigo.report.trials import group_failures, list_optimum, list_ranking
 from krigo.report.words import ranges
+from krigo.study.result import Result
 
 
-def write_report(result: Optimum | Ranking, path: str | PathLike[str], title: str | None) -> None:
+def write_report(result: Result, path: str | PathLike[str], title: str | None) -> None:
     path = Path(path)
     # A slip of the hand must not replace a study or its file with a report.
     if path.suffix.lower() not in (".html", ".htm"):
@@ -27,6 +28,7 @@ def write_report(result: Optimum | Ranking, path: str | PathLike[str], title: st
         sections = picture_optimum(result) if has_model else []
         trials, left_out = list_optimum(result, result.recommended and result.recommended.trial)
     else:
+        assert isinstance(result, Ranking)
         sections = picture_ranking(result) if has_model else []
         trials, left_out = list_ranking(result)
     page = TEMPLATES.get_template("page.html").render(

@@ -7,7 +7,6 @@ import numpy as np
 from krigo.ranking import ModelCheck, Ranking
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table, Verdict
-from krigo.report.trials import detail
 from krigo.report.words import counted, free_names, listed, percent, rounded, shown
 from krigo.space import Choice, Real
 
@@ -22,19 +21,14 @@ def summarize_ranking(ranking: Ranking) -> Summary:
         f"{'highest' if ranking.maximize else 'lowest'} mean, "
         f"depending on {listed(free_names(ranking.space) or ranking.space.names)}?"
     )
-    trials = ranking.trials
-    state = words.state(trials, ranking.stop_reason)
-    done = trials[trials["status"] == "ok"]
-    if done.empty:
-        return Summary(question, state, Answer(words.no_result(trials)))
-    samples = (
-        (done["replicates"] - done[detail(done, "dropped")]).groupby(done["alternative"]).sum()
-    )
-    if missing := [name for name in ranking.alternatives if name not in samples]:
+    state = words.state(ranking)
+    if not ranking.samples:
+        return Summary(question, state, Answer(words.no_result(ranking)))
+    if not ranking.has_answer:
+        missing = [name for name, count in ranking.sample_counts.items() if not count]
         headline = f"There is no answer yet: there are no results for {listed(missing)}."
         return Summary(question, state, Answer(headline))
-    counts = [int(samples[name]) for name in ranking.alternatives]
-    return Summary(question, state, _answer(ranking, counts), _verdict(ranking.model_check))
+    return Summary(question, state, _answer(ranking), _verdict(ranking.model_check))
 
 
 def _verdict(check: ModelCheck) -> Verdict:
@@ -47,7 +41,7 @@ def _verdict(check: ModelCheck) -> Verdict:
     return Verdict(check.verdict, check.meaning, evidence, is_warning=check.verdict != "good")
 
 
-def _answer(ranking: Ranking, samples: list[int]) -> Answer:
+def _answer(ranking: Ranking) -> Answer:
     shares = ranking.shares.sort_values(ascending=False, kind="stable")
     winners = [f"{name} on {percent(share)}" for name, share in shares.items() if share > 0]
     if len(winners) == 1:
@@ -75,14 +69,14 @@ def _answer(ranking: Ranking, samples: list[int]) -> Answer:
     if ranking.dropped:
         dropped = counted(ranking.dropped, "failed sample")
         cautions.append(f"The answer leaves out {dropped}, which may bias it.")
-    return Answer(headline, figures, _table(ranking, samples), certainty, cautions)
+    return Answer(headline, figures, _table(ranking), certainty, cautions)
 
 
-def _table(ranking: Ranking, samples: list[int]) -> Table:
+def _table(ranking: Ranking) -> Table:
     columns = [
         ("Alternative", ranking.alternatives, False),
         ("Best on", [percent(share) for share in ranking.shares], True),
-        ("Samples", [f"{count:,}" for count in samples], True),
+        ("Samples", [f"{count:,}" for count in ranking.sample_counts.values()], True),
     ]
     if len(free := free_names(ranking.space)) == 1:
         columns.insert(1, (f"Choose it when {free[0]} is", _territories(ranking, free[0]), False))

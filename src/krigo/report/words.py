@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 
-import pandas as pd
-
 from krigo.report.content import Table
 from krigo.space import Choice, Params, Space
 from krigo.space.variables import Variable
+from krigo.study.result import Result
 
 _STOPS = {
     None: "The study is not finished.",
@@ -62,19 +61,19 @@ def band(low: float, high: float) -> str:
     return f"at least {shown(low)}" if math.isinf(high) else f"{shown(low)} to {shown(high)}"
 
 
-def state(trials: pd.DataFrame, stop_reason: str | None) -> str:
+def state(result: Result) -> str:
     """How many trials there are, what became of them, and whether more are to come."""
-    counts = trials.drop_duplicates("id")["status"].value_counts()
-    total = counted(int(counts.sum()), "trial")
-    if set(counts.index) - {"ok"}:
-        parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.items()]
+    counts, reason = result.status_counts, result.stop_reason
+    total = counted(counts.total(), "trial")
+    if set(counts) - {"ok"}:
+        parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.most_common()]
         total += f": {listed(parts)}"
-    return f"{total}. {_STOPS.get(stop_reason, f'The study stopped ({stop_reason}).')}"
+    return f"{total}. {_STOPS.get(reason, f'The study stopped ({reason}).')}"
 
 
-def no_result(trials: pd.DataFrame) -> str:
+def no_result(result: Result) -> str:
     """Why a study without a single result has none."""
-    statuses = set(trials["status"])
+    statuses = set(result.status_counts)
     if statuses & {"failed", "lost"}:
         return "There is no answer yet: no trial has succeeded."
     if "pending" in statuses:

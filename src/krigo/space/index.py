@@ -12,6 +12,8 @@ class PointIndex:
         # Distinct points have distinct keys, but for a chance of about one in 10¹².
         self._mix = np.exp(np.sin(np.arange(1.0, x.shape[1] + 1)) / 2)
         keys = np.append(x @ self._mix, np.inf)
+        # Rounding grows with the keys, which large category codes make large.
+        self._slack = _ROUNDING * max(1.0, np.abs(keys[:-1]).max(initial=0) / 100)
         self._rows = keys.argsort()
         self._keys = keys[self._rows]
 
@@ -22,12 +24,14 @@ class PointIndex:
     def find(self, x: Floats) -> Ints:
         """The row of each point in the set, or −1."""
         keys = x @ self._mix
-        place = np.searchsorted(self._keys, keys - _ROUNDING)
-        return np.where(self._keys[place] <= keys + _ROUNDING, self._rows[place], -1)
+        place = np.searchsorted(self._keys, keys - self._slack)
+        return np.where(self._keys[place] <= keys + self._slack, self._rows[place], -1)
 
     def count(self, x: Floats) -> Ints:
         """How often each point is in the set."""
         keys = x @ self._mix
         return np.asarray(
-            np.diff(np.searchsorted(self._keys, [keys - _ROUNDING, keys + _ROUNDING]), axis=0)[0]
+            np.diff(np.searchsorted(self._keys, [keys - self._slack, keys + self._slack]), axis=0)[
+                0
+            ]
         )

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
-from krigo.checks import check_count
+from krigo.checks import check_count, check_options
+from krigo.execution import Simulate
 from krigo.execution.options import RunOptions
-from krigo.execution.pool import Simulate
 from krigo.execution.runner import Runner
 from krigo.execution.simulators import Functions, Simulators
 from krigo.space import Space, SpaceLike, Table, as_space
@@ -235,12 +235,25 @@ class Study(Generic[R]):
         return statuses
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
-        """Run trials of the objective, or of a simulator for each alternative, until a stop."""
+        """Run trials of the objective, or of a simulator for each alternative, until a stop.
+
+        Args:
+            functions: The objective, or a dict of simulators by name.
+            time_limit: Start no trial after this many seconds.
+            callback: A function of the result so far, or a list of them. True stops the run.
+            progress: Whether to show a progress bar. By default, only on a terminal.
+            workers: How many trials run at once: in local processes, without an executor.
+            executor: Where to run them instead.
+            timeout: Seconds after which a trial has failed.
+            retries: Further attempts at a trial whose worker died, or that raised `Retry`.
+            least_busy: Random trials bring the number of busy workers back up towards this.
+        """
         self._require_functions()
         return self.run_with(Simulators(functions, self.space.names, self._spec), **options)
 
     def run_with(self, simulate: Simulate, **options: Unpack[RunOptions]) -> R:
         """Like `run`, for one callable that takes a whole `Trial` and returns its `Outcome`."""
+        check_options(options, RunOptions.__annotations__, "run")
         self._require_functions()
         reason = Runner(self, self._queue, simulate, **options).run()
         return self._strategy.conclude(self._storage.history.snapshot(), reason)

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
 from krigo.space import RESERVED_NAMES, Space
@@ -24,7 +25,7 @@ class TrialSpec:
     most_sites: int  # beyond which the strategy would be too slow to use
     paired: bool = False  # whether a result needs every alternative, on the same random numbers
 
-    @property
+    @cached_property
     def alternatives(self) -> tuple[str, ...]:
         return tuple(self.costs)
 

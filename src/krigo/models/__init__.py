@@ -1,0 +1,1 @@
+"""From a history to a fitted model of each output, for every task."""

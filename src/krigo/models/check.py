@@ -1,0 +1,162 @@
+"""Whether models are as accurate as they claim, on results that they had not seen.
+
+Each surface is fitted to the earlier half of its trials, and predicts the later half. One result
+is mostly noise and says little of the model's own error. So they are also judged together, in the
+directions where that error stands out from the noise, which are averages over many results.
+
+Symbols
+    r       (n,) the later sites' means less their predictions
+    C, T    (n, n) the covariance of those predictions, and the diagonal one of the noise
+    e, u    the eigenvalues of T^(−½) C T^(−½), and T^(−½) r along its eigenvectors
+    λ       the factor by which the model understates its variance: u has variances 1 + λe
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.gp.normal import FAR, NINETY
+from krigo.models.data import Dataset, Observation
+from krigo.models.independent import Independent
+from krigo.models.posterior import MultiPosterior
+
+_FEWEST_TRIALS = 20
+_FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
+_LEAST_FACTOR = 2.0  # after a failure
+_LEAST_SIGNAL = 0.2  # e
+_TAILS = 8  # degrees of freedom of u, since an average of skewed samples is not quite normal
+_MARGIN = 3.0  # in log likelihood, which an honest model exceeds in under one study in a hundred
+
+
+@dataclass(frozen=True)
+class ModelCheck:
+    """How the models did on the later half of the trials, when fitted to the earlier half.
+
+    Attributes:
+        verdict: "good", "overconfident", or "not possible" with too few trials.
+        fewest_samples: Those of the least sampled alternative, which bound what it could see.
+        predictions: How many sites were predicted.
+        coverage: The share of them within their 90% range.
+        widening: The most by which an sd in the answer was multiplied on account of a failure.
+    """
+
+    verdict: Literal["good", "overconfident", "not possible"]
+    fewest_samples: int
+    predictions: int = 0
+    coverage: float | None = None
+    widening: float = 1.0
+
+    @property
+    def meaning(self) -> str:
+        if self.verdict == "not possible":
+            return "There are too few trials to check it, so treat the answer as provisional."
+        if self.verdict == "good":
+            return "The model predicted later results as well as it said that it would."
+        return (
+            "The model missed later results by more than it expected to, so its intervals were "
+            f"made up to {self.widening:,.1f} times as wide, and the stated loss allows for that."
+        )
+
+    @property
+    def caveat(self) -> str:
+        # An event of chance 3/n fails to show in n samples one time in twenty.
+        odds = float(f"{max(self.fewest_samples / 3, 1):.2g}")
+        return f"An event rarer than 1 in {odds:,.0f} samples may not have shown yet."
+
+    def __str__(self) -> str:
+        return f"Model check: {self.verdict}. {self.meaning}"
+
+
+def fit_and_check(
+    structure: Independent, observations: Sequence[Observation]
+) -> tuple[MultiPosterior, ModelCheck]:
+    """A fresh fit to the observations, widened as far as its check calls for."""
+    structure = structure.with_levels()
+    data = Dataset(structure.layout, len(observations[0].x), observations)
+    sites = data.sites(len(data))
+    priors = structure.fit(sites)
+    final = structure.condition(priors, sites)
+    halves, fewest = _halves(data), int(min(own.size.sum() for own in sites))
+    if len(data) < _FEWEST_TRIALS or not all(len(half.x) for both in halves for half in both):
+        return final, ModelCheck("not possible", fewest)
+    early = [own.merged() for own, _ in halves]
+    late = [own.merged().thinned(gp.MOST_FITTED_SITES) for _, own in halves]
+    before = structure.condition(structure.fit(early), early)
+    errors = [_errors(before, final, surface, own) for surface, own in enumerate(late)]
+    z = np.concatenate([own.z for own in errors])
+    coverage = float(np.mean(np.abs(z) <= NINETY))
+    failed = [surface for surface, own in enumerate(errors) if own.is_too_large(len(late))]
+    if not failed:
+        return final, ModelCheck("good", fewest, len(z), coverage)
+    # The final hyperparameters may have learned from the failure. Widen by what they leave.
+    hindsight, factors = structure.condition(priors, early), np.ones(len(late))
+    for surface in failed:
+        factors[surface] = max(
+            _errors(hindsight, final, surface, late[surface]).factor, _LEAST_FACTOR
+        )
+    check = ModelCheck("overconfident", fewest, len(z), coverage, math.sqrt(factors.max()))
+    return final.widened(factors), check
+
+
+def _halves(data: Dataset) -> list[tuple[gp.Sites, gp.Sites]]:
+    """Each surface's earlier and later trials.
+
+    Added results alternate between the two, since a table is often sorted by its inputs.
+    """
+    added = np.array([observation.origin == "added" for observation in data.observations])
+    halves = []
+    for surface in range(len(data.layout.series)):
+        rows = data.rows(surface, 0, len(data)).succeeded()
+        is_added = added[rows.position.astype(int)]
+        is_late = np.cumsum(~is_added) > np.count_nonzero(~is_added) // 2
+        is_late[is_added] = np.arange(np.count_nonzero(is_added)) % 2
+        halves.append((rows.take(~is_late).sites(), rows.take(is_late).sites()))
+    return halves
+
+
+class _Errors(NamedTuple):
+    z: Floats  # each r in its own sds
+    factor: float  # the likeliest λ
+    evidence: float  # its log likelihood, over that of 1
+    pattern: float  # the correlation of neighbours' remaining errors, in its standard errors
+
+    def is_too_large(self, surfaces: int) -> bool:
+        many_are_far = np.count_nonzero(np.abs(self.z) > FAR) > 2 + 0.03 * len(self.z)
+        is_unlikely = max(self.evidence, self.pattern**2 / 3) > _MARGIN + math.log(surfaces)
+        return bool(many_are_far or is_unlikely)
+
+
+def _errors(
+    before: MultiPosterior, final: MultiPosterior, surface: int, sites: gp.Sites
+) -> _Errors:
+    predicted = before.surface_at(surface, sites.x).joint()
+    mean, covariance = predicted.mean, predicted.covariance
+    residual, variance = sites.mean - mean, covariance.diagonal().clip(0)
+    # The noise is not on trial, so it is the best known. The floor outweighs rounding in C.
+    noise = (
+        final.noise(surface, sites.x) / sites.size + 1e-9 * (variance.max() + residual**2) + 1e-300
+    )
+    z = residual / np.sqrt(variance + np.maximum(noise, sites.sample_variance() / sites.size))
+    sd = np.sqrt(noise)
+    e, vectors = np.linalg.eigh(covariance / sd / sd[:, None])
+    e, vectors = e[e > _LEAST_SIGNAL], vectors[:, e > _LEAST_SIGNAL]
+    u, spread = (residual / sd) @ vectors, 1 + _FACTORS[:, None] * e
+    likelihood = -0.5 * (np.log(spread) + (_TAILS + 1) * np.log1p(u * u / spread / _TAILS)).sum(1)
+    factor, evidence = float(_FACTORS[likelihood.argmax()]), float(likelihood.max() - likelihood[0])
+    # A model too stiff to follow a feature takes it for noise, but neighbours then err alike.
+    rest = residual / sd - vectors @ u
+    if len(rest) < _FEWEST_TRIALS or not rest.any():
+        return _Errors(z, factor, evidence, 0.0)
+    _, near = KDTree(sites.x).query(sites.x, 2)
+    common = rest[near].prod(1)
+    # Many pairs count twice, being each other's nearest.
+    pattern = max(float(common.mean() / np.mean(rest**2)), 0) * math.sqrt(len(rest) / 2)
+    if pattern > FAR:
+        factor = max(factor, float(common @ noise / (variance.sum() + 1e-300)))
+    return _Errors(z, factor, evidence, pattern)

@@ -1,0 +1,147 @@
+"""From trials to arrays: the data that every model is fitted to."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Bools, Floats
+from krigo.space import Space
+from krigo.trials import Outcome, Trial, TrialSpec
+from krigo.trials.trial import PENDING
+
+
+class Observation(NamedTuple):
+    """A trial on arrays. One that is proposed, pending or failed has no results."""
+
+    x: Floats
+    alternatives: tuple[int, ...]
+    size: int
+    origin: str = "model"  # as that of a trial
+    # For each output, its means and co-moments over the alternatives.
+    results: Sequence[tuple[Floats, Floats]] = ()
+    id: int = -1
+    seconds: float = math.nan
+
+    @classmethod
+    def of(
+        cls, trial: Trial, space: Space, spec: TrialSpec, outcome: Outcome = PENDING
+    ) -> "Observation":
+        moments, names = outcome.moments, spec.alternatives
+        return cls(
+            space.encode_point(trial.params),
+            tuple(map(names.index, trial.alternatives)),
+            moments.count if moments else trial.replicates,
+            trial.origin,
+            [moments.select(output) for output in spec.outputs] if moments else (),
+            trial.id,
+            math.nan if outcome.seconds is None else outcome.seconds,
+        )
+
+
+class Series(NamedTuple):
+    """What one surface describes: an alternative's output, or that less another alternative's."""
+
+    output: int = 0
+    alternative: int = 0
+    minus: int | None = None
+
+    def summary(self, observation: Observation) -> tuple[float, float]:
+        """The mean and scatter of its samples in a trial; NaN if that has no results."""
+        if not observation.results:
+            return math.nan, math.nan
+        mean, comoment = observation.results[self.output]
+        i = observation.alternatives.index(self.alternative)
+        if self.minus is None:
+            return mean.item(i), comoment.item(i, i)
+        j = observation.alternatives.index(self.minus)
+        levels = comoment.item(i, i) + comoment.item(j, j)
+        scatter = levels - 2 * comoment.item(i, j)
+        # Noise that cancels altogether leaves only rounding.
+        return mean.item(i) - mean.item(j), scatter * (scatter > 1e-13 * levels)
+
+
+class Layout:
+    """The series of all surfaces, in order."""
+
+    def __init__(self, series: Iterable[Series]) -> None:
+        self.series = list(series)
+        self._informed: dict[tuple[int, ...], list[int]] = {}
+
+    def split(self, observation: Observation) -> list[tuple[int, float, float]]:
+        """The surfaces that an observation informs, each with its summary."""
+        run = observation.alternatives
+        if run not in self._informed:
+            each = enumerate(self.series)
+            self._informed[run] = [
+                i for i, s in each if s.alternative in run and s.minus in (None, *run)
+            ]
+        return [(i, *self.series[i].summary(observation)) for i in self._informed[run]]
+
+
+class Rows(NamedTuple):
+    """One surface's trials in the order observed, failed ones too."""
+
+    position: Floats  # how many observations came before
+    id: Floats
+    seconds: Floats
+    size: Floats
+    mean: Floats
+    scatter: Floats
+    x: Floats
+
+    def take(self, rows: Bools) -> Self:
+        return type(self)(*(column[rows] for column in self))
+
+    def succeeded(self) -> Self:
+        return self.take(~np.isnan(self.mean))
+
+    def sites(self) -> gp.Sites:
+        """With a row for each trial, even if some share a point."""
+        return gp.Sites(self.x, self.size, self.mean, self.scatter)
+
+
+class Dataset:
+    """The observations of any outputs and alternatives. It only grows, so any start can be read."""
+
+    def __init__(
+        self, layout: Layout, dimension: int, observations: Iterable[Observation] = ()
+    ) -> None:
+        self.layout = layout
+        self.observations: list[Observation] = []
+        self.successes = [0] * len(layout.series)  # the trials with results, for each surface
+        self._tables = [np.empty((16, 6 + dimension)) for _ in layout.series]
+        self._lengths = [0] * len(layout.series)
+        self._last_sites: tuple[int, list[gp.Sites]] = (-1, [])
+        for observation in observations:
+            self.add(observation)
+
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    def add(self, observation: Observation) -> None:
+        start = len(self), observation.id, observation.seconds, observation.size
+        x = observation.x.tolist()
+        for surface, mean, scatter in self.layout.split(observation):
+            table, length = self._tables[surface], self._lengths[surface]
+            if length == len(table):
+                table = self._tables[surface] = np.concatenate([table, table])
+            table[length] = *start, mean, scatter, *x
+            self._lengths[surface] += 1
+            self.successes[surface] += bool(observation.results)
+        self.observations.append(observation)
+
+    def rows(self, surface: int, start: int, stop: int) -> Rows:
+        """A surface's trials between two counts of observations."""
+        table = self._tables[surface][: self._lengths[surface]]
+        table = table[slice(*np.searchsorted(table[:, 0], [start, stop]))]
+        return Rows._make([*table.T[:6], table[:, 6:]])
+
+    def sites(self, count: int) -> list[gp.Sites]:
+        """Each surface's distinct sites after the first `count` observations."""
+        if self._last_sites[0] != count:
+            rows = (self.rows(surface, 0, count) for surface in range(len(self._tables)))
+            self._last_sites = count, [each.succeeded().sites().merged() for each in rows]
+        return self._last_sites[1]

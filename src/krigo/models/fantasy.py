@@ -1,0 +1,133 @@
+"""Allowing for pending trials, by conditioning on made-up results for them: fantasies."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Bools, Floats
+from krigo.models.feasibility import Limit, is_feasible, log_feasible
+from krigo.models.output import OutputModel
+from krigo.models.surrogate import Surrogate
+from krigo.search.score import Formula, Score, Term
+
+Imputation = Literal["clipped", "mean", "worst", "best"]
+_INCUMBENTS = 4
+
+
+def fantasize(
+    posterior: gp.Posterior, points: Iterable[Floats], low: float = -np.inf, high: float = np.inf
+) -> gp.Posterior:
+    """Suppose that each point gives its predicted mean, held between two values.
+
+    With no bounds this is the kriging believer, and with equal ones the constant liar.
+    """
+    for x in points:
+        mean = posterior.mean(x[None]).item()
+        posterior = posterior.updated(
+            x, math.nan if low <= mean <= high else min(max(mean, low), high)
+        )
+    return posterior
+
+
+@dataclass(frozen=True, eq=False)
+class FantasyModel:
+    """A surrogate as it would stand once the pending runs are in."""
+
+    surrogate: Surrogate
+    imputation: Imputation
+    posterior: gp.Posterior  # of the objective, with fantasies for failed and pending runs
+    limits: list[Limit]
+
+    @classmethod
+    def of(cls, surrogate: Surrogate, imputation: Imputation, pending: Floats) -> Self:
+        objective, runs = surrogate.objective, surrogate.runs
+        model = cls(surrogate, imputation, objective.posterior, surrogate.limits())
+        # A failed run leaves the objective unknown there, which would draw the search back.
+        failed = runs.x[~runs.usable][-len(objective.sites.x) - 100 :]
+        if len(failed):
+            values = np.maximum(objective.posterior.mean(failed), objective.sites.mean.min())
+            sites = objective.sites.joined(gp.Sites.from_samples(failed, values))
+            model = replace(model, posterior=objective.prior.condition(sites))
+        return model.with_pending(pending)
+
+    def with_pending(self, points: Floats) -> Self:
+        if not len(points):
+            return self
+        seen = self.objective.sites.mean
+        bounds = {
+            "mean": (-np.inf, np.inf),
+            "clipped": (self.means.min(), np.inf),
+            "worst": (seen.max(), seen.max()),
+            "best": (seen.min(), seen.min()),
+        }[self.imputation]
+        limits = [
+            limit._replace(posterior=fantasize(limit.posterior, points)) for limit in self.limits
+        ]
+        return replace(self, posterior=fantasize(self.posterior, points, *bounds), limits=limits)
+
+    @property
+    def objective(self) -> OutputModel:
+        """Without the fantasies."""
+        return self.surrogate.objective
+
+    @property
+    def fantasies(self) -> Floats:
+        """The points of failed runs, and then of pending ones."""
+        return self.posterior.x[len(self.objective.sites.x) :]
+
+    @cached_property
+    def feasibility(self) -> Score:
+        """The log probability that a run succeeds and meets the limits."""
+        return log_feasible(self.limits)
+
+    def score(self, formula: Formula, *more: Term) -> Score:
+        """A formula of the objective, plus the log probability of feasibility."""
+        return Score([Term(self.posterior, formula), *self.feasibility.terms, *more])
+
+    @cached_property
+    def means(self) -> Floats:
+        """The objective's posterior mean at each of its sites."""
+        return self.objective.posterior.mean(self.objective.sites.x)
+
+    @cached_property
+    def feasible(self) -> Bools:
+        """Which of the objective's sites seem feasible."""
+        surrogate, models = self.surrogate, self.surrogate.models[1:]
+        x, observed = self.objective.sites.x, [model.data.mean for model in models]
+        return is_feasible(surrogate.space, x, surrogate.outputs[1:], observed, models)
+
+    @cached_property
+    def incumbents(self) -> Floats:
+        """The best sites, best first; while none is feasible, the likeliest to be."""
+        x = self.objective.sites.x
+        if not self.feasible.any():
+            return x[np.argsort(-self.feasibility(x))[:_INCUMBENTS]]
+        return x[np.lexsort([self.means, ~self.feasible])[:_INCUMBENTS]]
+
+    @cached_property
+    def best(self) -> float:
+        """The lowest mean at a feasible site."""
+        return float(self.means[self.feasible].min())
+
+    @cached_property
+    def best_value(self) -> float:
+        """The same in the output's units."""
+        return self.objective.warp.inverse(np.array([self.best])).item()
+
+    @cached_property
+    def noise_sd(self) -> float:
+        """At the best site."""
+        return float(np.sqrt(self.posterior.prior.noise(self.incumbents[:1])[0]))
+
+    def inflated(self, factor: float) -> Self:
+        """With the objective's signal variance multiplied, so that gaps between sites attract."""
+        prior, sites, fantasies = self.objective.prior, self.objective.sites, self.fantasies
+        kernel = replace(prior.kernel, variance=factor * prior.kernel.variance)
+        if len(fantasies):
+            sites = sites.joined(gp.Sites.from_samples(fantasies, self.posterior.mean(fantasies)))
+        return replace(self, posterior=replace(prior, kernel=kernel).condition(sites))

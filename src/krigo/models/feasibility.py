@@ -1,0 +1,94 @@
+"""What "feasible" means: inside the space, and with every limited output within its limits."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr
+
+from krigo import gp
+from krigo.arrays import Bools, Floats
+from krigo.models.output import OutputModel
+from krigo.search.score import Formula, Score, Term
+from krigo.space import Space
+
+SURE = 0.95  # how likely a recommended point must be to meet a limit that runs cannot confirm
+
+
+class Output(NamedTuple):
+    """What is known of the objective, or of an output with limits."""
+
+    name: str
+    low: float = -np.inf
+    high: float = np.inf
+    deterministic: bool | None = None
+    spec: gp.ModelSpec | None = None  # the user's own, which is taken as it is, with no warp
+
+    def holds(self, values: Floats) -> Bools:
+        return (self.low <= values) & (values <= self.high)
+
+    def limit(self, model: OutputModel) -> "Limit":
+        low, high = model.warp(np.array([self.low, self.high])).tolist()
+        return Limit(model.posterior, low, high)
+
+
+class Limit(NamedTuple):
+    """A posterior, and the range on its own scale that it must lie within."""
+
+    posterior: gp.Posterior
+    low: float
+    high: float
+
+
+def log_feasible(limits: Iterable[Limit]) -> Score:
+    """The log probability that all the limits are met."""
+    return Score([Term(posterior, within(low, high)) for posterior, low, high in limits])
+
+
+def is_feasible(
+    space: Space,
+    x: Floats,
+    outputs: Sequence[Output],
+    observed: Iterable[Floats],
+    models: Sequence[OutputModel] | None = None,
+    confidence: float | None = None,
+) -> Bools:
+    """Which of some points that were run are feasible, given each limited output's values there.
+
+    A deterministic output is judged as observed, and so are all if there are no models. A noisy
+    one is judged by its model: with this confidence, or without one by the posterior mean. Where
+    the noise is not known, both the value and the mean must meet the limits.
+    """
+    feasible = space.contains(x)
+    for i, (output, values) in enumerate(zip(outputs, observed, strict=True)):
+        if models is None or models[i].deterministic is not False:
+            feasible &= output.holds(values)
+        if models is None or models[i].deterministic:
+            continue
+        limit = output.limit(models[i])
+        if confidence is not None and models[i].deterministic is False:
+            feasible &= log_feasible([limit])(x) >= math.log(confidence)
+        else:
+            mean = limit.posterior.mean(x)
+            feasible &= (limit.low <= mean) & (mean <= limit.high)
+    return feasible
+
+
+def within(low: float, high: float) -> Formula:
+    """log P(low ≤ f ≤ high) = log (Φ(b) − Φ(a))."""
+
+    def formula(m: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
+        # Past the middle, reflect the band, so that Φ is small and keeps its precision.
+        a, b = (low - m) / s, (high - m) / s
+        side = np.where(a > -b, -1.0, 1.0)
+        a, b = np.maximum(np.minimum(a, -b), -1e100), np.minimum(b, -a)
+        log_b = log_ndtr(b)
+        share = np.maximum(-np.expm1(log_ndtr(a) - log_b), 1e-300)
+        # φ(b)/Φ(b) through erfcx, since the difference of their logarithms cancels far out.
+        pull_b = math.sqrt(2 / math.pi) / erfcx(-np.minimum(b, 30) / math.sqrt(2)) / share
+        pull_a = pull_b * np.exp(np.maximum(0.5 * (b - a) * (b + a), -700)) * (a > -1e100)
+        by_s = (a * pull_a - b * pull_b) / s
+        return log_b + np.log(share), side * (pull_a - pull_b) / s, by_s
+
+    return formula

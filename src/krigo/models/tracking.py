@@ -1,0 +1,69 @@
+"""The posterior of several alternatives, kept up with a dataset as it grows.
+
+It is *refreshed*, which means conditioned on all the data, at fixed counts of observations. At
+some of those it is also refitted: when that is due, or after a surprise.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from krigo.models.data import Dataset
+from krigo.models.independent import Independent, Priors
+from krigo.models.posterior import MultiPosterior
+from krigo.models.refits import Refits, round_down
+
+_SURPRISE = 4.5  # sds
+
+
+class _Refresh(NamedTuple):
+    observed: int  # the count
+    priors: Priors
+    posterior: MultiPosterior
+
+
+class Tracker:
+    """`first` is the count of the first fit. An `alert` one refits twice in each doubling of the
+    data, and after a surprise. Any other refits only when the data double."""
+
+    def __init__(
+        self, structure: Independent, data: Dataset, first: int, interval: int, *, alert: bool
+    ) -> None:
+        self._structure, self._data = structure, data
+        self._first, self._interval, self._alert = first, interval, alert
+        self._refits = Refits(self._refresh, self._parent, ancestors=0)
+
+    def last_refresh(self, count: int) -> int:
+        return max(self._last_due(count), count - count % self._interval)
+
+    def posterior(self, refresh: int) -> MultiPosterior:
+        return self._refits(refresh).posterior
+
+    def _last_due(self, count: int) -> int:
+        return max(self._first, round_down(count, 1 + self._alert))
+
+    def _parent(self, count: int) -> int | None:
+        starts_afresh = count == self._last_due(count) and count & (count - 1) < self._first
+        return None if starts_afresh else self.last_refresh(count - 1)
+
+    def _refresh(self, count: int, parent: _Refresh | None) -> _Refresh:
+        structure, sites = self._structure, self._data.sites(count)
+        if parent is None:
+            priors = structure.fit(sites)
+        else:
+            surprised = [i for i in range(len(sites)) if self._is_surprised(parent, i, count)]
+            is_due = surprised or count == self._last_due(count)
+            priors = structure.refit(sites, parent.priors, surprised) if is_due else parent.priors
+        return _Refresh(count, priors, structure.condition(priors, sites))
+
+    def _is_surprised(self, parent: _Refresh, surface: int, count: int) -> bool:
+        """Whether a result lies far from what was predicted before it came."""
+        news = self._data.rows(surface, parent.observed, count).succeeded().sites()
+        if not (self._alert and len(news.x)):
+            return False
+        predicted = parent.posterior.surface_at(surface, news.x)
+        noise = parent.posterior.noise(surface, news.x)
+        # Heavy tails may explain a loud trial, but not one that is louder by far.
+        noise = np.clip(news.sample_variance(), noise, 10 * noise) / news.size
+        allowed = _SURPRISE**2 * (predicted.variance + noise)
+        return bool(((news.mean - predicted.mean) ** 2 > allowed).any())

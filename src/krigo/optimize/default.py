@@ -1,0 +1,62 @@
+"""The default rule. It depends on the seed and the results, never on timings.
+
+Steps by expected improvement over the whole space take turns with steps in a trust region. When
+neither promises anything, the search restarts outside the basins that are resolved, and it comes
+back to polish the best point as the budget ends. Under noise there are only global steps.
+"""
+
+import math
+
+from krigo.arrays import Floats
+from krigo.models.fantasy import FantasyModel
+from krigo.optimize import acquisitions
+from krigo.optimize.restart import restart_step
+from krigo.optimize.rules import AcquisitionRule, Progress, Step
+from krigo.optimize.trust_region import trust_region_step
+from krigo.search.maximize import Search
+from krigo.search.score import Score
+
+# Expected improvements, as shares of the objective's typical range.
+_RESOLVED, _POLISHED = 1e-3, 1e-12
+_LAST_RUNS = 0.12  # the share of the budget kept for polishing
+
+
+class DefaultRule(AcquisitionRule):
+    def score(self, model: FantasyModel, search: Search) -> Score:
+        if model.objective.deterministic:
+            return model.score(acquisitions.expected_improvement(model.best))
+        return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))
+
+    def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
+        # A model of the user's own is the only one that is used.
+        if model.objective.deterministic is False or model.surrogate.outputs[0].spec is not None:
+            return super().propose(model, search, progress)
+        ending = _is_ending(progress)
+        is_local = progress.started % 2 and progress.finished > 3 * search.space.free.sum() + 2
+        local = trust_region_step(model, search) if ending or is_local else None
+        step = local or self._global_step(model, search)
+        if step is None:
+            return None
+        # From the best value to that of a fairly good early run, which wild values cannot sway.
+        typical = model.surrogate.runs.typical(0)
+        typical_range = abs(float(typical[len(typical) // 3]) - model.best_value)
+        negligible = _RESOLVED * typical_range
+        if (
+            step.gain < negligible
+            and not ending
+            and (away := restart_step(model, search, negligible))
+        ):
+            return away.x
+        if local and local.gain < _POLISHED * typical_range:
+            step = self._global_step(model, search)
+        return None if step is None else step.x
+
+    def _global_step(self, model: FantasyModel, search: Search) -> Step | None:
+        found = search.maximize(self.score(model, search), model.incumbents)
+        return found and Step.of(*found, model.objective.warp, model.best_value)
+
+
+def _is_ending(progress: Progress) -> bool:
+    if math.isinf(progress.most_runs):  # with no end in sight, polish now and then
+        return progress.started % 8 == 7
+    return progress.started >= (1 - _LAST_RUNS) * progress.most_runs

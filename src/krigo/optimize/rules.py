@@ -1,0 +1,54 @@
+"""What an acquisition rule is."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo.arrays import Floats
+from krigo.models.fantasy import FantasyModel
+from krigo.models.warp import Warp
+from krigo.optimize.acquisitions import lowest
+from krigo.search.maximize import Scorer, Search
+from krigo.search.score import Score, Term
+
+
+class Progress(NamedTuple):
+    finished: int  # runs
+    started: int  # those and the pending ones
+    most_runs: float  # that the budget allows
+
+
+class AcquisitionRule(ABC):
+    """It is asked only once some site seems feasible."""
+
+    @abstractmethod
+    def score(self, model: FantasyModel, search: Search) -> Scorer:
+        """The logarithm of the acquisition, with the chance of a feasible run as a factor."""
+
+    def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
+        """The next point, or None if every candidate is excluded."""
+        found = search.maximize(self.score(model, search), model.incumbents)
+        return None if found is None else found[0]
+
+
+class Step(NamedTuple):
+    x: Floats
+    gain: float  # the expected improvement, in the user's units
+
+    @classmethod
+    def of(cls, x: Floats, log_gain: float, warp: Warp, best: float) -> "Step":
+        return cls(x, float(np.exp(log_gain) / warp.slope(np.array([best]))[0]))
+
+
+def lowest_bound(
+    model: FantasyModel, rng: Generator, *, sds: float, least_chance: float
+) -> tuple[Floats, float] | None:
+    """The point and value of the lowest mean + sds·sd, among those likely enough to be feasible."""
+    search = Search(
+        model.surrogate.space, rng, lambda x: model.feasibility(x) < np.log(least_chance)
+    )
+    score = Score([Term(model.posterior, lowest(sds))])
+    found = search.maximize(score, model.incumbents, 1e-10 * model.objective.sites.spread())
+    return None if found is None else (found[0], -found[1])

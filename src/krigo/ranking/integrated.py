@@ -1,0 +1,77 @@
+"""The default rule, which scores a candidate x by its effect on the whole map.
+
+A trial at x lowers the variance of a gap Δ(u) by c(u, x)²/(v(x) + τ²), where c is their covariance.
+If the study will resolve a variance σ² of that gap in all, its final loss falls to first order by
+
+    Σᵤ F(u) · φ(Δ(u)/σ(u))/2σ(u) · c(u, x)² / (v(x) + τ²).
+
+One set of points, drawn where the loss lies, serves both as the candidates x and as the points u.
+"""
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo.arrays import Floats
+from krigo.models.minimum import TINY
+from krigo.ranking.candidates import CandidateSet
+from krigo.ranking.learner import Snapshot
+from krigo.ranking.loss import loss_slope
+from krigo.ranking.rules import Progress, ScoringRule
+from krigo.ranking.setup import Stream
+from krigo.search.domain import Domain, resample
+
+
+class Integrated(ScoringRule):
+    name = "integrated"
+    checks_itself = True
+
+    def __init__(self, costs: Floats) -> None:
+        super().__init__()
+        self._costs = costs
+
+    def candidates(self, snapshot: Snapshot) -> CandidateSet:
+        n, rng = snapshot.most_candidates, Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)
+        x, weight = _where_loss_lies(snapshot, n, rng)
+        if snapshot.domain.dimension > 1:
+            x = np.vstack([x, _near_edges(snapshot.domain, x, n // 4, rng)])
+        return CandidateSet.of(snapshot.posterior, x, weight)
+
+    def score(self, candidates: CandidateSet, points: slice, progress: Progress) -> Floats:
+        """The fall in the loss, for its cost."""
+        assert candidates.weight is not None
+        share = resolvable_share(progress.spent)
+        gain = candidates.current.gain(
+            lambda gap, variance: loss_slope(gap, share * variance),
+            candidates.weight,
+            progress.replicates,
+        )[:, points]
+        if candidates.posterior.structure.is_paired:
+            return np.asarray(gain.sum(0) / self._costs.sum())
+        return gain / self._costs[:, None]
+
+
+def resolvable_share(spent: float) -> float:
+    """The share of a variance that is yet to be resolved, once this share of the budget is spent.
+
+    What cannot be resolved in time is not worth sampling, so the rule turns from exploring to
+    the closest contests as the end nears.
+    """
+    return max(1 - spent * spent, 0.1)
+
+
+def _where_loss_lies(snapshot: Snapshot, n: int, rng: Generator) -> tuple[Floats, Floats]:
+    """Up to n of the quadrature's points and their weights, by importance sampling on the loss."""
+    x, weight, mean, variance, _ = snapshot.quadrature
+    if len(x) <= n:
+        return x, weight
+    loss = snapshot.posterior.structure.resolvable_loss(loss_slope, mean.T, variance.T) + TINY
+    # A power below 1 widens the band, which leaves room for boundaries to shift.
+    chance = (weight * loss / loss.max() + TINY) ** 0.7
+    chance *= n / chance.sum()
+    chosen = np.unique(resample(chance, n, rng))
+    return x[chosen], weight[chosen] / np.minimum(chance[chosen], 1)
+
+
+def _near_edges(domain: Domain, x: Floats, n: int, rng: Generator) -> Floats:
+    """A smooth surface is best pinned down from the edges, where few random points fall."""
+    return domain.outward(rng.permutation(x)[:n], rng)

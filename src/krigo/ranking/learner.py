@@ -1,0 +1,121 @@
+"""What a ranking has learned so far: its data, their totals, and the posterior."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from krigo import gp
+from krigo.models.data import Dataset, Observation
+from krigo.models.minimum import margin
+from krigo.models.posterior import MultiPosterior
+from krigo.models.tracking import Tracker
+from krigo.ranking.loss import expected_loss
+from krigo.ranking.setup import RankingSetup, Stream
+from krigo.search.domain import Domain
+from krigo.search.quadrature import Quadrature, refined
+
+
+class Counts:
+    """Running totals over trials, for each alternative and in all."""
+
+    def __init__(self, alternatives: int, finished: Iterable[Observation] = ()) -> None:
+        self.trials, self.samples = [0] * alternatives, [0] * alternatives
+        self.checked = [0] * alternatives  # the samples that spot checks took
+        self.failed = [0] * alternatives  # and those of trials that gave nothing
+        self.total = self.checks = 0  # trials
+        for trial in finished:
+            self.add(trial, finished=True)
+
+    def add(self, trial: Observation, *, finished: bool) -> None:
+        is_check, has_failed = trial.origin == "check", finished and not trial.results
+        self.total += 1
+        self.checks += is_check
+        for alternative in trial.alternatives:
+            self.trials[alternative] += 1
+            self.samples[alternative] += trial.size
+            self.checked[alternative] += trial.size * is_check
+            self.failed[alternative] += trial.size * has_failed
+
+    def not_failed(self) -> list[int]:
+        return [count - failed for count, failed in zip(self.samples, self.failed, strict=True)]
+
+    def short_of(self, least: Sequence[int]) -> list[int]:
+        """The alternatives with fewer samples than these."""
+        return [i for i, count in enumerate(self.not_failed()) if count < least[i]]
+
+    def copy(self) -> "Counts":
+        other = Counts(0)
+        vars(other).update({name: copy(value) for name, value in vars(self).items()})
+        return other
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The posterior after a count of observations."""
+
+    posterior: MultiPosterior
+    domain: Domain
+    seed: int
+    count: int
+    sites: Sequence[gp.Sites] = ()  # of each surface
+
+    @property
+    def most_candidates(self) -> int:
+        return min(self.posterior.most_points * 4 // 5, 96 * self.domain.dimension)
+
+    @cached_property
+    def quadrature(self) -> Quadrature:
+        """A rough one, to steer by."""
+        n = (2 if self.domain.dimension == 1 else 4) * self.most_candidates
+        rng = Stream.QUADRATURE.rng(self.seed, self.count)
+        return refined(self.domain, self.posterior.contrasts, margin, n, n // 10, rng)
+
+    @cached_property
+    def rough_loss(self) -> float:
+        return expected_loss(self.quadrature)
+
+    @cached_property
+    def with_few_events(self) -> list[int]:
+        """The alternatives whose noise is known only from a few large samples."""
+        replicated = (sites.take(sites.size > 1) for sites in self.sites)
+        few = [gp.rests_on_outliers(s.x, s.sample_variance(), s.size - 1) for s in replicated]
+        if self.posterior.structure.is_paired:
+            return [0] if all(few) else []
+        return np.flatnonzero(few).tolist()
+
+
+class Learner:
+    """All that it says depends only on the seed and the observations."""
+
+    def __init__(self, setup: RankingSetup, *, alert: bool) -> None:
+        self.setup, self._alert = setup, alert
+        self.data = Dataset(setup.structure.layout, setup.domain.dimension)
+        self.counts = Counts(len(setup.costs))
+        self.first: int | None = None  # how many observations completed the initial design
+        self._snapshots: dict[int, Snapshot] = {}
+
+    def observe(self, observation: Observation) -> None:
+        self.data.add(observation)
+        self.counts.add(observation, finished=True)
+        if self.first is None and min(self.data.successes) >= self.setup.schedule.initial_sites:
+            self.first = len(self.data)
+
+    def snapshot(self, count: int | None = None) -> Snapshot:
+        """The one in use after so many observations, or now. It needs the initial design."""
+        count = self.tracker.last_refresh(len(self.data) if count is None else count)
+        if count not in self._snapshots:
+            setup, posterior = self.setup, self.tracker.posterior(count)
+            snapshot = Snapshot(posterior, setup.domain, setup.seed, count, self.data.sites(count))
+            # The last two are kept: a tolerance must be met at both.
+            self._snapshots = dict([*list(self._snapshots.items())[-1:], (count, snapshot)])
+        return self._snapshots[count]
+
+    @cached_property
+    def tracker(self) -> Tracker:
+        assert self.first is not None
+        # A set of candidates goes stale after about ten trials of each alternative.
+        interval = 8 << len(self.setup.costs).bit_length()
+        return Tracker(self.setup.structure, self.data, self.first, interval, alert=self._alert)

@@ -1,0 +1,86 @@
+"""What is fixed about a ranking before its first trial."""
+
+import math
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from krigo.models.independent import Independent
+from krigo.search.domain import Domain
+
+LEAST_SITES = 3
+
+
+class Stream(IntEnum):
+    """Independent random streams."""
+
+    DESIGN, CANDIDATES, RANDOM, PLAN, QUADRATURE, CHECK, TIES = range(7)
+
+    def rng(self, seed: int, index: int = 0) -> np.random.Generator:
+        return np.random.default_rng([index, self, seed, 1])
+
+
+@dataclass(frozen=True)
+class ReplicationSchedule:
+    """How large the initial design is, and how many replicates each trial takes."""
+
+    initial_sites: int  # for each alternative
+    initial_replicates: int
+    least_replicates: int
+    growth: float  # replicates for each sample taken so far
+
+    @classmethod
+    def plan(
+        cls,
+        alternatives: int,
+        dimension: int,
+        samples: float | None,
+        initial: int | None = None,
+        replicates: int | None = None,
+        *,
+        paired: bool = False,
+    ) -> Self:
+        """Suit it to a study of about `samples` samples, if that is known.
+
+        Replicates per trial grow in proportion to the samples already taken. So the number of
+        sites grows with the logarithm of the budget, and new ones can still close in on a boundary.
+        """
+        trials_per_fold = min(3000, 50 * alternatives * math.sqrt(max(dimension, 1)))
+        width = alternatives if paired else 1
+        if paired:  # each site is then in every model, so there must be fewer
+            trials_per_fold = min(trials_per_fold, 70 * math.sqrt(max(dimension, 1)))
+        # Skipping the smallest trials leaves about three e-folds' worth of sites in all.
+        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold * width)))
+        ample_sites = min(10 + 15 * dimension, 4000 // alternatives)
+        if initial is None:
+            sites = min(ample_sites, 5 + 5 * dimension)
+            if samples is not None:
+                sites = min(ample_sites, int(0.2 * samples / (alternatives * least)))
+            initial = max(sites, LEAST_SITES) * alternatives * least
+        each = initial // alternatives
+        initial_replicates = replicates or math.ceil(each / ample_sites / least) * least
+        initial_replicates = min(initial_replicates, replicates or max(1, each // LEAST_SITES))
+        growth = 0.0 if replicates else 1 / (trials_per_fold * width)
+        return cls(each // initial_replicates, initial_replicates, least, growth)
+
+    def replicates(self, samples_so_far: float) -> int:
+        return max(self.least_replicates, int(self.growth * samples_so_far))
+
+
+@dataclass(frozen=True, eq=False)
+class RankingSetup:
+    structure: Independent
+    domain: Domain
+    schedule: ReplicationSchedule
+    costs: tuple[float, ...]  # of a sample of each alternative
+    budget: float
+    seed: int
+    tolerance: float | None
+    least_samples: tuple[int, ...]  # of each alternative, before the tolerance can be met
+
+    @property
+    def least_cost(self) -> float:
+        """Of the cheapest possible trial."""
+        return sum(self.costs) if self.structure.is_paired else min(self.costs)

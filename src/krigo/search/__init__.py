@@ -1,0 +1,1 @@
+"""Domains, integration over them, and maximising a score."""

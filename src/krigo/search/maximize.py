@@ -1,0 +1,115 @@
+"""Find the allowed point with the highest score."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo.arrays import Bools, Floats
+from krigo.search.bfgs import GOOD_ENOUGH, batched_bfgs
+from krigo.search.domain import LARGEST_GRID
+from krigo.search.score import Score
+from krigo.space import Space
+
+Scorer = Callable[[Floats], Floats]
+Test = Callable[[Floats], Bools]
+
+_STARTS = 6
+_WALKS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The means to maximise scores for one proposal."""
+
+    space: Space
+    rng: Generator
+    excluded: Test  # the points that must not be chosen
+
+    def maximize(
+        self, score: Scorer, near: Floats, good_enough: float = GOOD_ENOUGH
+    ) -> tuple[Floats, float] | None:
+        """The best point and its score, sought everywhere and closely `near` some points."""
+        space = self.space
+        if (grid := space.grid(LARGEST_GRID)) is not None:
+            return self._highest(grid, score(grid))
+        x, value = self._starts(score, near)
+        if not len(x):
+            return None
+        has_discrete = (space.free & ~space.continuous).any()
+        if not isinstance(score, Score) or space.constraints or has_discrete:
+            x, value = self._walk(score, x, value)
+        if isinstance(score, Score) and space.continuous.any():
+            climbed, height = self._climb(score, x, good_enough)
+            x, value = np.concatenate([climbed, x]), np.concatenate([height, value])
+        # What counts is the point as the user will see it, which may round to an excluded one.
+        return self._highest(space.as_seen(x), value)
+
+    def _starts(self, score: Scorer, near: Floats) -> tuple[Floats, Floats]:
+        space, rng = self.space, self.rng
+        count = min(1000, 200 + 40 * space.dimension)
+        wide = space.sample(count, rng)
+        near = space.snap(near)  # past results may lie outside today's space
+        near = near[space.feasible(near)]
+        close = self._perturbed(near, count, 1e-4) if len(near) else space.sample(count, rng)
+        # The starts come from both groups, or the close ones would take every place.
+        leaders = [self._ranked(x, score(x)) for x in (wide, close)]
+        return (
+            np.concatenate([x[: _STARTS // 2] for x, _ in leaders]),
+            np.concatenate([value[: _STARTS // 2] for _, value in leaders]),
+        )
+
+    def _walk(self, score: Scorer, x: Floats, value: Floats) -> tuple[Floats, Floats]:
+        """Improve each start by random moves, which go where a gradient cannot."""
+        x, value = x.copy(), value.copy()
+        for walk in range(_WALKS):
+            moved = self._perturbed(x, 32 * len(x), 10.0 ** (-2 - walk / 2))
+            gained = np.where(self.excluded(moved), -np.inf, score(moved)).reshape(-1, len(x))
+            pick = np.nan_to_num(gained, nan=-np.inf).argmax(0) * len(x) + np.arange(len(x))
+            better = gained.flat[pick] > value
+            x[better], value[better] = moved[pick[better]], gained.flat[pick[better]]
+        return x, value
+
+    def _perturbed(self, x: Floats, count: int, finest: float) -> Floats:
+        """Random moves from each point in turn, at scales down to `finest`."""
+        space, rng = self.space, self.rng
+        scale = 0.3 * (finest / 0.3) ** rng.random((count, 1))
+        # In many dimensions, a move in only a few of them is likelier to gain.
+        moving = rng.random((count, space.dimension)) < rng.uniform(
+            2 / space.dimension, 2, (count, 1)
+        )
+        return space.perturb(np.resize(x, (count, space.dimension)), scale * moving, rng)
+
+    def _climb(self, score: Score, x: Floats, good_enough: float) -> tuple[Floats, Floats]:
+        space, sites = self.space, score.terms[0].posterior.x
+        # A score's hills are about as wide as the gaps between sites.
+        gaps = np.sqrt(((x[:, None] - sites) ** 2).sum(2)).min(1)
+        return batched_bfgs(
+            score.with_gradient,
+            x,
+            space.continuous & space.active(x),
+            np.clip(0.3 * gaps, 1e-7, 0.1),
+            project=self._along_equalities,
+            allowed=space.feasible if space.constraints else None,
+            good_enough=good_enough,
+        )
+
+    @cached_property
+    def _along_equalities(self) -> Floats | None:
+        if (system := self.space.linear_system()) is None:
+            return None
+        rows, low, high = system
+        rows = rows[low == high] * self.space.continuous
+        return np.eye(self.space.dimension) - np.linalg.pinv(rows) @ rows if len(rows) else None
+
+    def _ranked(self, x: Floats, value: Floats) -> tuple[Floats, Floats]:
+        """The points that are not excluded and have a score, best first."""
+        allowed = np.flatnonzero(~self.excluded(x) & ~np.isnan(value))
+        order = allowed[np.argsort(-value[allowed], kind="stable")]
+        return x[order], value[order]
+
+    def _highest(self, x: Floats, value: Floats) -> tuple[Floats, float] | None:
+        x, value = self._ranked(x, value)
+        return (x[0], value[0]) if len(x) else None
