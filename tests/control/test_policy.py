@@ -1,4 +1,5 @@
-from concurrent.futures import ThreadPoolExecutor
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -101,7 +102,7 @@ def test_the_forms_of_a_control_state(storage_policy):
         ("put_policy", 1, {"price": 30}, "no column 'x'"),
         ("storage_policy", 5, {"price": 5, "stock": 1}, "last date with an action is 4"),
         ("storage_policy", 1, np.ones((3, 2)), "no column 'price'"),
-        ("storage_policy", 1, {"price": [4, 5], "stock": [1, 2, 3]}, "of one length"),
+        ("storage_policy", 1, {"price": [4, 5], "stock": [1, 2, 3]}, "differ in length"),
     ],
 )
 def test_states_that_cannot_be_read(request, name, t, states, message):
@@ -138,3 +139,18 @@ def test_a_notebook_shows_the_first_action_and_keeps_names_as_text():
 def test_a_notebook_shows_where_a_stopping_was_learned(put_policy):
     low, high = put_policy.extent(3)["x"]
     assert f"{low:.6g} to {high:.6g}" in put_policy._repr_html_()
+
+
+def walk(step):
+    return kg.Stopping(start=1.0, dates=3, step=step, payoff=lambda t, x: 1.1 - x[:, 0])
+
+
+def test_lambdas_run_on_a_process_pool_and_their_errors_come_back():
+    problem = walk(lambda t, x, rng: x + rng.normal(0, 0.2, x.shape))
+    policy = kg.solve(problem, budget=20_000, seed=0)
+    broken = kg.Policy(walk(lambda t, x, rng: x[:1]), policy._records, {})
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        shared = kg.solve(problem, budget=20_000, seed=0, executor=pool)
+        assert shared.evaluate(1000) == policy.evaluate(1000)
+        with pytest.raises(ValueError, match="step must give x of shape"):
+            broken.evaluate(1000, executor=pool)

@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 import krigo as kg
 from krigo.optimize import acquisitions
-from krigo.search.score import Score, Term
+from krigo.search.maximize import Score, Term
 
 MEAN, SD = np.array([-1.0, 0.0, 0.3, 0.9, 1.5]), np.array([0.5, 1.0, 0.2, 0.4, 2.0])
 BEST, NOISE = 0.3, 0.25

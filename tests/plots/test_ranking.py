@@ -9,8 +9,8 @@ from matplotlib.contour import ContourSet
 from scipy.stats import norm
 
 import krigo as kg
-from krigo.plots.palette import looks
-from krigo.plots.ranking import plot_against_truth
+from krigo.plots.canvas import looks
+from krigo.plots.ranking.maps import plot_against_truth
 from krigo.problems import five_surfaces, toy
 
 KINDS = ["map", "score", "order", "loss"]

@@ -12,8 +12,8 @@ from krigo import gp
 from krigo.models.data import Dataset, Observation
 from krigo.models.independent import Independent
 from krigo.models.shared import SharedComponentPosterior
-from krigo.ranking.candidates import CandidateSet
 from krigo.ranking.loss import loss_slope
+from krigo.ranking.rules import CandidateSet
 
 SPACE = kg.Space({"x": (0.0, 1.0)})
 POINTS = np.linspace(0, 1, 15)[:, None]

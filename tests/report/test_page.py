@@ -121,3 +121,15 @@ def test_a_report_cannot_replace_a_study(tmp_path):
     with pytest.raises(ValueError, match=r"must end in \.html"):
         study.result().report(study.path)
     assert len(kg.load(study.path).trials) == 1
+
+
+def test_a_noisy_limited_output_is_shown_as_the_summary_estimates_it(read):
+    def run(x, rng):
+        return {"value": -x, "load": x + rng.normal(0, 0.1)}
+
+    best = kg.minimize(run, {"x": (0.0, 1.0)}, limits={"load": (None, 0.6)}, budget=30, seed=1)
+    (mean, sd), text = best.limited_outputs["load"], read(best._repr_html_()).text
+    assert best.deterministic
+    assert mean + sd < 0.6
+    assert f"with load = {mean:.6g} (sd" in repr(best)
+    assert f"{mean:.3f} estimated to ±" in text

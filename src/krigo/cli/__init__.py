@@ -1,7 +1,7 @@
 """The `krigo` command.
 
 Each command has a module, and imports the numerical libraries only when it runs, so that `--help`
-answers at once. To add one, write a function under `@explained()` from `krigo.cli.errors`, import
+answers at once. To add one, write a function under `@explained()` from `krigo.cli.common`, import
 it here, and give it a line `app.command()(function)` below; `--help` lists them in that order.
 """
 

@@ -75,7 +75,7 @@ def _print_thresholds(ranking: Ranking, problem: RankingProblem) -> None:
 def _save_map(ranking: Ranking, problem: RankingProblem, path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    from krigo.plots.ranking import plot_against_truth
+    from krigo.plots.ranking.maps import plot_against_truth
 
     figure = plot_against_truth(ranking, problem.means)
     ax = figure.axes[0]

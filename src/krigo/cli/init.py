@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from krigo.cli.errors import explained
+from krigo.cli.common import explained
 
 
 class Aim(StrEnum):

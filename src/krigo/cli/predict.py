@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from krigo.cli.arguments import AsJson, SheetPath, StudyPath
-from krigo.cli.errors import explained
+from krigo.cli.common import AsJson, SheetPath, StudyPath, explained
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

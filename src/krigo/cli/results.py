@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from krigo.cli.arguments import AsJson, SheetPath, StudyPath
-from krigo.cli.errors import explained
+from krigo.cli.common import AsJson, SheetPath, StudyPath, explained
 
 
 @explained()

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from krigo.cli.arguments import AsJson
-from krigo.cli.errors import INTERRUPTED, STOPPED, explained
+from krigo.cli.common import INTERRUPTED, STOPPED, AsJson, explained
 
 
 @explained()

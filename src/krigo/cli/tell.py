@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from krigo.cli.errors import explained
+from krigo.cli.common import explained
 
 if TYPE_CHECKING:
     from krigo.cli.sheets import Results

@@ -12,8 +12,7 @@ elsewhere. Their noise can only raise the bound.
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.control.rollout import Rollout
-from krigo.control.sampler import PathSampler, generator
+from krigo.control.rollout import PathSampler, Rollout, generator
 from krigo.control.stopping import CONTINUE, STOP, Stopping
 
 

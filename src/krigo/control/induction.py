@@ -13,12 +13,11 @@ from krigo.control.budget import BudgetAllocator, BudgetPlan
 from krigo.control.file import PolicyFile, Stage
 from krigo.control.policy import Policy
 from krigo.control.problem import Control
-from krigo.control.rollout import Rollout
-from krigo.control.sampler import PathSampler, Stream, generator
+from krigo.control.rollout import PathSampler, Rollout, Stream, generator
 from krigo.control.stage import States, fit_value, rank_actions
 from krigo.control.stopping import Stopping
 from krigo.execution import parallel_map
-from krigo.execution.progress import progress_bar
+from krigo.execution.terminal import progress_bar
 
 
 def solve(

@@ -14,8 +14,7 @@ from krigo.checks import check_count
 from krigo.control.bound import duality_gaps
 from krigo.control.file import Metadata, PolicyFile, Stage
 from krigo.control.problem import Control
-from krigo.control.rollout import Rollout
-from krigo.control.sampler import PathSampler, Stream, generator
+from krigo.control.rollout import PathSampler, Rollout, Stream, generator
 from krigo.control.stopping import Stopping
 from krigo.execution import parallel_map
 from krigo.trials import with_columns

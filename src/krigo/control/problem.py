@@ -11,14 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
-from krigo.control.process import (
-    MOST_COLUMNS,
-    Transition,
-    columns_in,
-    matrix_of,
-    one_for_each,
-    state_text,
-)
+from krigo.control.process import MOST_COLUMNS, Transition, columns_in, one_for_each, state_text
 
 State = dict[str, NDArray[Any]]
 
@@ -160,11 +153,8 @@ class Control:
         return states
 
     def read(self, states: Any) -> Floats:
-        columns = columns_in(states, self.names)
-        for name, labelled in zip(self.names, self.labelled, strict=True):
-            if labelled and name in columns:
-                columns[name] = self._codes(columns[name])
-        return matrix_of(columns, self.names)
+        each = zip(columns_in(states, self.names), self.labelled, strict=True)
+        return np.column_stack([self._codes(c) if label else c for c, label in each]).astype(float)
 
     def columns(self, states: Floats) -> State:
         columns: State = {}

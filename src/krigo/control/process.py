@@ -1,6 +1,6 @@
 """A decision problem as the solver sees it: states are the rows of a matrix of floats."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats, Ints
+from krigo.space.tables import is_named, read_table
 
 MOST_COLUMNS = 50  # of a start
 
@@ -94,22 +95,13 @@ def one_for_each(values: Any, what: str, t: int, process: Process, states: Float
     return numbers
 
 
-def columns_in(states: Any, names: Sequence[str]) -> dict[str, NDArray[Any]]:
-    """Those of the named columns that a table has: a dict, a list of dicts, a frame or its row."""
-    if isinstance(states, list) and states and isinstance(states[0], Mapping):
-        states = pd.DataFrame(states)
-    present = states.keys() if hasattr(states, "keys") else getattr(states, "columns", ())
-    return {name: np.atleast_1d(states[name]) for name in names if name in present}
-
-
-def matrix_of(columns: Mapping[str, Any], names: Sequence[str]) -> Floats:
-    """A single value serves for every state."""
-    if missing := [name for name in names if name not in columns]:
+def columns_in(states: Any, names: Sequence[str], **defaults: float) -> list[NDArray[Any]]:
+    """A table's columns, or a row's. A single value serves for every state."""
+    table = dict(states) if isinstance(states, pd.Series) else states
+    count, found = read_table(table if is_named(table) else {}, names)
+    if missing := [name for name in names if name not in found | defaults]:
         raise ValueError(f"the states have no column {missing[0]!r}: they need {list(names)}")
-    shapes = {name: np.shape(columns[name]) for name in names}
-    if len(several := set(shapes.values()) - {(), (1,)}) > 1 or any(len(s) > 1 for s in several):
-        raise ValueError(f"the states must be columns of one length, not of shapes {shapes}")
-    return np.column_stack(np.broadcast_arrays(*(columns[name] for name in names))).astype(float)
+    return [found[name] if name in found else np.full(count, defaults[name]) for name in names]
 
 
 def state_text(process: Process, state: Floats) -> str:

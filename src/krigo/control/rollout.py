@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,10 @@ from numpy.random import Generator
 from krigo.arrays import Bools, Floats, Ints
 from krigo.control.approximation import Approximation
 from krigo.control.process import Process
+from krigo.execution.parallel import Map, serial_map
 from krigo.models.paired import Pairs, regrets
+
+_BLOCK = 16_384  # paths: enough to hide Python's overhead, and few enough to stay in cache
 
 
 class DecisionRule(NamedTuple):
@@ -96,3 +101,44 @@ def _met(states: Floats, path: Ints, whole: Ints) -> Bools:
         same &= np.abs(column[1:] - column[:-1]) <= 1e-12 * np.abs(column[1:])
     agreeing = 1 + np.bincount(path[1:][same], minlength=path[-1] + 1)[path]
     return np.asarray((agreeing == whole) & (whole > 1))
+
+
+class Stream(IntEnum):
+    """Independent random streams, so that no evaluation can meet a training path."""
+
+    PILOT, DESIGN, TRAINING, EVALUATION, BOUND = range(5)
+
+
+def generator(seed: int, stream: Stream, *keys: int) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, *keys)))
+
+
+@dataclass
+class PathSampler:
+    """Simulates in blocks, here or on workers. The samples are the same either way."""
+
+    seed: int
+    stream: Stream
+    map: Map = serial_map
+    transitions: int = 0  # simulated so far
+
+    def __call__(
+        self, rollout: Rollout, t: int, states: Floats, arms: Bools | None, counts: Ints, key: int
+    ) -> Floats:
+        """`counts` samples from each state in turn: of its value, or with `arms` of each action."""
+        site = np.repeat(np.arange(len(states)), counts)
+        blocks = np.array_split(site, -(-len(site) // _BLOCK))
+        rngs = [generator(self.seed, self.stream, t, key, i) for i in range(len(blocks))]
+        jobs = zip(blocks, rngs, strict=True)
+        results = self.map(partial(_simulate, rollout, t, states, arms), jobs)
+        self.transitions += sum(cost for _, cost in results)
+        return np.concatenate([samples for samples, _ in results], axis=-1)
+
+
+def _simulate(
+    rollout: Rollout, t: int, states: Floats, arms: Bools | None, job: tuple[Ints, Generator]
+) -> tuple[Floats, int]:
+    site, rng = job
+    if arms is None:
+        return rollout.value(t, states[site], rng)
+    return rollout.compare(t, states[site], arms[:, site], rng)

@@ -19,13 +19,11 @@ from krigo.control.approximation import (
 )
 from krigo.control.budget import BudgetPlan, StageBudget
 from krigo.control.process import Process
-from krigo.control.rollout import DecisionRule, Rollout
-from krigo.control.sampler import PathSampler, Stream, generator
+from krigo.control.rollout import DecisionRule, PathSampler, Rollout, Stream, generator
 from krigo.models.data import Dataset, Observation
 from krigo.models.independent import SeparatePosterior
-from krigo.models.output import OutputModel
+from krigo.models.output import OutputModel, Warp
 from krigo.models.paired import Paired
-from krigo.models.warp import Warp
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.learner import Snapshot
 from krigo.ranking.rules import Progress

@@ -1,6 +1,6 @@
 """`Stopping`: when to use one or several rights to a payoff."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_count, check_takes
-from krigo.control.process import (
-    MOST_COLUMNS,
-    Transition,
-    columns_in,
-    matrix_of,
-    one_for_each,
-    state_text,
-)
+from krigo.control.process import MOST_COLUMNS, Transition, columns_in, one_for_each, state_text
+from krigo.space.tables import is_named
 
 CONTINUE, STOP = range(2)
 _RIGHTS, _WAIT = -2, -1  # the state's last columns: rights left, and dates until one may be used
@@ -121,9 +115,10 @@ class Stopping:
 
     def read(self, states: Any) -> Floats:
         """An array of x, or a table that may also have `rights` and `wait`."""
-        d, columns = len(self.start), columns_in(states, self.names)
-        if columns or isinstance(states, Mapping) or hasattr(states, "columns"):
-            return matrix_of({"rights": self.rights, "wait": 0} | columns, self.names)
+        d = len(self.start)
+        if is_named(states) or (hasattr(states, "keys") and self.names[0] in states):
+            columns = columns_in(states, self.names, rights=self.rights, wait=0)
+            return np.column_stack(columns).astype(float)
         x = np.asarray(states, dtype=float)
         x = x.reshape(-1, d) if x.ndim < 2 and (d == 1 or x.size == d) else x
         if x.ndim != 2 or x.shape[1] != d:

@@ -2,9 +2,9 @@
 
 from krigo.execution.options import Callback, RunOptions, as_callbacks, can_stop, run_options
 from krigo.execution.parallel import parallel_map
-from krigo.execution.progress import progress_bar
 from krigo.execution.runner import Runner, TrialError
 from krigo.execution.simulators import Simulate
+from krigo.execution.terminal import progress_bar
 
 __all__ = [
     "Callback",

@@ -10,8 +10,15 @@ from functools import partial
 from typing import Any
 
 from krigo.checks import check_count, check_positive
-from krigo.execution.executors import ExecutorPool
-from krigo.execution.pool import J, PickledFunction, R, WorkerFailure, WorkerPool, portable
+from krigo.execution.pool import (
+    ExecutorPool,
+    J,
+    PickledFunction,
+    R,
+    WorkerFailure,
+    WorkerPool,
+    portable,
+)
 
 Map = Callable[[Callable[..., Any], Iterable[Any]], list[Any]]
 

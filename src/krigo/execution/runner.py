@@ -17,12 +17,11 @@ import numpy as np
 
 from krigo.checks import check_count, check_positive
 from krigo.execution.batching import Batching
-from krigo.execution.interrupts import Interrupts
 from krigo.execution.options import Callback, as_callbacks
 from krigo.execution.parallel import remote_pool
 from krigo.execution.pool import Report, SerialPool, WorkerFailure, WorkerPool
-from krigo.execution.progress import progress_bar
 from krigo.execution.simulators import Simulate, attempt, attempt_remotely
+from krigo.execution.terminal import Interrupts, progress_bar
 from krigo.storage.database import StorageError
 from krigo.trials.results import ResultError, describe, failure
 from krigo.trials.table import table_of

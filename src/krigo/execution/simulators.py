@@ -20,7 +20,7 @@ from krigo.trials.results import (
     read_samples,
     refusal_to_drop,
 )
-from krigo.trials.trial import Outcome, Retry, Trial, derive_seed
+from krigo.trials.trial import Outcome, Retry, Trial
 
 Simulate = Callable[[Trial], Outcome]
 Functions = Callable[..., Any] | Mapping[str, Callable[..., Any]]
@@ -62,7 +62,7 @@ class Simulators:
         parts = []
         for replicate in range(trial.replicates):
             if replicate and (trial.paired or "seed" in takes):
-                extras["seed"] = derive_seed(seed, 0, replicate)
+                extras["seed"] = trial.seed_of(alternative, replicate)
                 # A fresh stream each time, or unequal numbers of draws would break the pairing.
                 if trial.paired and "rng" in takes:
                     extras["rng"] = np.random.default_rng(extras["seed"])

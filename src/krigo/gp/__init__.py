@@ -3,7 +3,7 @@
 from krigo.gp.api import GP, FittedGP, input_function
 from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
-from krigo.gp.linked import LinkedPrior
+from krigo.gp.link import LinkedPrior
 from krigo.gp.linked_fitting import AnyPrior, fit
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric

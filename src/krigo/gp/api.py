@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from krigo.arrays import Floats
 from krigo.checks import ChecksOptions, check_choice, check_flag, check_positive
 from krigo.gp.kernel import FAMILIES, Kernel
-from krigo.gp.linked import LinkedPosterior
+from krigo.gp.link import LinkedPosterior
 from krigo.gp.linked_fitting import fit
 from krigo.gp.posterior import Constant, InputFunction, Posterior
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec
 from krigo.gp.threads import single_threaded
 from krigo.space import Binding, Space, SpaceLike, Table, as_space
+from krigo.space.tables import is_named
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -250,8 +251,7 @@ def _enclosing_space(x: Table | ArrayLike) -> Space:
 
 
 def _encode(space: Space, x: Any) -> Floats:
-    rows_are_named = isinstance(x, list) and any(isinstance(row, Mapping) for row in x)
-    if isinstance(x, Mapping) or hasattr(x, "columns") or rows_are_named:
+    if is_named(x):
         return space.encode(x)
     matrix = _matrix(x)
     if matrix.shape[1] != space.dimension:

@@ -1,6 +1,6 @@
 """Learn whether a surface is better described behind a link, and fit it there.
 
-The symbols are those of `linked`.
+The symbols are those of `link`.
 """
 
 from dataclasses import replace
@@ -10,8 +10,7 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.gp.fitting import MOST_FITTED_SITES, fit_unlinked, residual_variances, varying_noise
 from krigo.gp.hyperparameters import MapFit
-from krigo.gp.link import Link
-from krigo.gp.linked import LinkedPrior, working_sites
+from krigo.gp.link import Link, LinkedPrior, working_sites
 from krigo.gp.noise import log_linear
 from krigo.gp.posterior import Constant, InputFunction, Prior
 from krigo.gp.selection import Scored, select

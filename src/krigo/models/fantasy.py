@@ -13,7 +13,7 @@ from krigo.arrays import Bools, Floats
 from krigo.models.feasibility import Limit, is_feasible, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate
-from krigo.search.score import Formula, Score, Term
+from krigo.search.maximize import Formula, Score, Term
 
 Imputation = Literal["clipped", "mean", "worst", "best"]
 _INCUMBENTS = 4

@@ -10,7 +10,7 @@ from scipy.special import erfcx, log_ndtr
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.output import OutputModel
-from krigo.search.score import Formula, Score, Term
+from krigo.search.maximize import Formula, Score, Term
 from krigo.space import Space
 
 SURE = 0.95  # how likely a recommended point must be to meet a limit that runs cannot confirm

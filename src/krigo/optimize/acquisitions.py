@@ -12,7 +12,7 @@ from scipy.special import erfcx, expit
 from krigo.arrays import Floats
 from krigo.gp.normal import log_density
 from krigo.models.feasibility import within
-from krigo.search.score import Formula
+from krigo.search.maximize import Formula
 
 
 def expected_improvement(best: float, sd_factor: float = 1.0) -> Formula:

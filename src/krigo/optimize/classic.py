@@ -11,8 +11,7 @@ from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.optimize import acquisitions
 from krigo.optimize.rules import AcquisitionRule, Progress, lowest_bound
-from krigo.search.maximize import Scorer, Search
-from krigo.search.score import Score, Term
+from krigo.search.maximize import Score, Scorer, Search, Term
 
 _MOST_INFLATIONS = 5
 

@@ -13,8 +13,7 @@ from krigo.optimize import acquisitions
 from krigo.optimize.restart import restart_step
 from krigo.optimize.rules import AcquisitionRule, Progress, Step
 from krigo.optimize.trust_region import trust_region_step
-from krigo.search.maximize import Search
-from krigo.search.score import Score
+from krigo.search.maximize import Score, Search
 
 # Expected improvements, as shares of the objective's typical range.
 _RESOLVED, _POLISHED = 1e-3, 1e-12

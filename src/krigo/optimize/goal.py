@@ -27,8 +27,7 @@ from krigo.optimize.classic import (
     UserAcquisition,
 )
 from krigo.optimize.default import DefaultRule
-from krigo.optimize.planner import Planner
-from krigo.optimize.recommend import CRITERIA, Recommender
+from krigo.optimize.recommend import CRITERIA
 from krigo.optimize.rules import AcquisitionRule
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.space import Params, Space, Table
@@ -122,8 +121,9 @@ class Optimize(ChecksOptions):
         runs, dimension = samples / self.replicates, int(space.free.sum())
         check_sites(runs, space, self.trial_spec)
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
-        planner = Planner(
+        return OptimizeStrategy(
             space=space,
+            spec=self.trial_spec,
             outputs=(objective, *limited),
             sign=self.sign,
             rule=UserAcquisition(self.acquisition)
@@ -134,11 +134,12 @@ class Optimize(ChecksOptions):
             least_successes=self.initial or 3,
             imputation=self._imputation(),
             most_sites=self.most_sites,
-            most_runs=runs,
+            replicates=self.replicates,
+            budget=samples,
+            criterion=self.criterion,
+            alpha=self.alpha,
             seed=seed,
         )
-        recommender = Recommender(planner, self.criterion, self.alpha)
-        return OptimizeStrategy(planner, recommender, self.trial_spec, self.replicates, samples)
 
     def _outputs(self) -> list[Output]:
         if not isinstance(self.limits, Mapping | None):

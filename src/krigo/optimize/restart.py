@@ -11,12 +11,10 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.fantasy import FantasyModel, fantasize
-from krigo.models.output import OutputModel
-from krigo.models.warp import Warp
+from krigo.models.output import OutputModel, Warp
 from krigo.optimize import acquisitions
 from krigo.optimize.rules import Step
-from krigo.search.maximize import Search
-from krigo.search.score import Score, Term
+from krigo.search.maximize import Score, Search, Term
 
 _MOST_BASINS = 5
 _FEWEST_SITES = 3

@@ -1,6 +1,7 @@
 """`Optimum`: the best point found, and what the models say about the rest."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,15 +16,17 @@ from krigo.gp.normal import NINETY
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate, SurrogateFitter
-from krigo.optimize.importance import total_effects
-from krigo.optimize.recommend import CRITERIA, Recommendation, Recommender, trace_table
+from krigo.optimize.recommend import CRITERIA, Recommendation, recommend, trace_table
 from krigo.optimize.summary import summary
-from krigo.space import Params, Table
+from krigo.space import Params, Space, Table
 from krigo.study.result import Result
-from krigo.trials import History, TrialSpec, index_of, with_columns
+from krigo.trials import History, index_of, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from krigo.optimize.strategy import OptimizeStrategy
+_POINTS = 1024
 
 
 class Point(NamedTuple):
@@ -38,14 +41,13 @@ class Optimum(Result):
     """The answer of `minimize` or `maximize`."""
 
     def __init__(
-        self, recommender: Recommender, spec: TrialSpec, history: History, stop_reason: str | None
+        self, strategy: "OptimizeStrategy", history: History, stop_reason: str | None
     ) -> None:
-        self._planner = planner = recommender.planner
-        super().__init__(planner.space, spec, history, stop_reason)
-        self.objective = planner.outputs[0].name
-        self.maximize = planner.sign < 0
-        self.limits = {output.name: (output.low, output.high) for output in planner.outputs[1:]}
-        self._recommender = recommender
+        super().__init__(strategy.space, strategy.spec, history, stop_reason)
+        self.objective = strategy.outputs[0].name
+        self.maximize = strategy.sign < 0
+        self.limits = {output.name: (output.low, output.high) for output in strategy.outputs[1:]}
+        self._strategy = strategy
 
     @property
     def has_answer(self) -> bool:
@@ -54,7 +56,7 @@ class Optimum(Result):
     @cached_property
     def recommended(self) -> Point | None:
         """The best point by the goal's criterion."""
-        return self.best(self._recommender.criterion, self._recommender.alpha)
+        return self.best(self._strategy.criterion, self._strategy.alpha)
 
     @property
     def params(self) -> Params | None:
@@ -99,7 +101,7 @@ class Optimum(Result):
         if self._surrogate is None:
             return None
         with gp.single_threaded():
-            pick = self._recommender.pick(self._surrogate, criterion, alpha)
+            pick = recommend(self._surrogate, criterion, alpha, self._strategy.seed)
             return pick and self._point(pick)
 
     @cached_property
@@ -113,13 +115,13 @@ class Optimum(Result):
     @cached_property
     def trace(self) -> pd.DataFrame:
         """For each finished run: the best observed and estimated values up to it, and times."""
-        return trace_table(self._recommender, self._fitter, self._history)
+        return trace_table(self._strategy, self._fitter, self._history)
 
     @cached_property
     def next_point(self) -> Params | None:
         """The point that would be run next."""
         with gp.single_threaded():
-            proposals = self._planner.propose(self._fitter, self._pending, 1)
+            proposals = self._strategy.next_points(self._fitter, self._pending, 1)
         return proposals[0][0] if proposals else None
 
     @cached_property
@@ -134,7 +136,7 @@ class Optimum(Result):
         names = [self.objective, *self.limits]
         check_choice("output", output or self.objective, names)
         which = names.index(output or self.objective)
-        return self._frame(self._model.models[which], points, 1 if which else self._planner.sign)
+        return self._frame(self._model.models[which], points, 1 if which else self._strategy.sign)
 
     def predict_failure(self, points: Table) -> Floats:
         """The probability that a run fails at each point."""
@@ -162,17 +164,17 @@ class Optimum(Result):
 
     def acquisition(self, points: Table) -> Floats:
         """The natural logarithm of the acquisition at each point."""
-        space, planner = self._model.space, self._planner  # raises if there is no model yet
+        space, strategy = self._model.space, self._strategy  # raises if there is no model yet
         with gp.single_threaded():
-            model = planner.fantasy_model(self._fitter, self._pending)
+            model = strategy.fantasy_model(self._fitter, self._pending)
             if not model.feasible.any():
                 return model.feasibility(space.encode(points))
-            score = planner.rule.score(model, planner.search(model.surrogate, self._pending))
+            score = strategy.rule.score(model, strategy.search(model.surrogate, self._pending))
             return score(space.encode(points))
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each site's `value`, its prediction from the others, and their difference in sds."""
-        objective, sign = self._model.objective, self._planner.sign
+        objective, sign = self._model.objective, self._strategy.sign
         with gp.single_threaded():
             residual, variance = objective.posterior.leave_one_out()
         value, predicted = sign * objective.warp.inverse(
@@ -198,11 +200,11 @@ class Optimum(Result):
     @cached_property
     def _fitter(self) -> SurrogateFitter:
         # A new cursor reads the runs in order of id, however they came in.
-        return self._planner.cursor(self._spec)(self._history)
+        return self._strategy.cursor()(self._history)
 
     @cached_property
     def _pending(self) -> Floats:
-        return self._planner.pending(self._history)
+        return self._strategy.pending(self._history)
 
     @cached_property
     def _surrogate(self) -> Surrogate | None:
@@ -217,7 +219,7 @@ class Optimum(Result):
         return self._surrogate
 
     def _point(self, pick: Recommendation) -> Point:
-        surrogate, sign = self._model, self._planner.sign
+        surrogate, sign = self._model, self._strategy.sign
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
         z = [0, -sign * NINETY, sign * NINETY]
@@ -236,3 +238,20 @@ class Optimum(Result):
             )
         columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}
         return pd.DataFrame(columns, index_of(points))
+
+
+def total_effects(surface: Callable[[Floats], Floats], space: Space) -> Floats:
+    """The share of the surface's variance that involves each variable: Sobol's total indices."""
+    # Jansen's estimate: ½ E[(f(x) − f(x with that variable drawn anew))²] / Var f
+    rng = np.random.default_rng(0)
+    x, other = space.sample(_POINTS, rng), space.sample(_POINTS, rng)
+    values, effects = surface(x), np.zeros(space.dimension)
+    # A variable that the change makes active needs a value of its own.
+    spare = space.from_quantiles(rng.random(x.shape))
+    x = np.where(space.active(x), x, spare)
+    other = np.where(space.active(other), other, space.from_quantiles(rng.random(x.shape)))
+    for column in np.flatnonzero(space.free):
+        changed = x.copy()
+        changed[:, column] = other[:, column]
+        effects[column] = 0.5 * np.mean((surface(space.rest(changed)) - values) ** 2)
+    return effects / values.var() if values.var() > 0 else effects

@@ -8,10 +8,9 @@ from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.warp import Warp
+from krigo.models.output import Warp
 from krigo.optimize.acquisitions import lowest
-from krigo.search.maximize import Scorer, Search
-from krigo.search.score import Score, Term
+from krigo.search.maximize import Score, Scorer, Search, Term
 
 
 class Progress(NamedTuple):

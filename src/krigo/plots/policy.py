@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
 from krigo.control import Policy, Stopping
-from krigo.plots.canvas import Canvas, describe, literal
-from krigo.plots.palette import looks
+from krigo.plots.canvas import Canvas, describe, literal, looks
 
 Column = NDArray[Any]
 

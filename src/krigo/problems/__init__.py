@@ -1,7 +1,8 @@
 """Problems with known answers, for examples, tests and benchmarks."""
 
 from krigo.problems.control import ControlProblem
-from krigo.problems.objectives import (
+from krigo.problems.optimization import (
+    OptimizationProblem,
     ackley5,
     branin,
     failing_disc,
@@ -11,7 +12,6 @@ from krigo.problems.objectives import (
     rosenbrock2,
     rosenbrock4,
 )
-from krigo.problems.optimization import OptimizationProblem
 from krigo.problems.options import (
     basket_put,
     max_call2,
@@ -26,9 +26,8 @@ from krigo.problems.options import (
     swing3,
     swing5,
 )
-from krigo.problems.ranking import RankingProblem
+from krigo.problems.ranking import RankingProblem, five_surfaces, toy
 from krigo.problems.sir import epidemic
-from krigo.problems.surfaces import five_surfaces, toy
 from krigo.problems.switching import gas_storage, plant
 
 __all__ = [

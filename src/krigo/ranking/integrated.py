@@ -13,10 +13,9 @@ from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.models.minimum import TINY
-from krigo.ranking.candidates import CandidateSet
 from krigo.ranking.learner import Snapshot
 from krigo.ranking.loss import loss_slope
-from krigo.ranking.rules import Progress, ScoringRule
+from krigo.ranking.rules import CandidateSet, Progress, ScoringRule
 from krigo.ranking.setup import Stream
 from krigo.search.domain import Domain, resample
 

@@ -16,9 +16,8 @@ from scipy.special import entr
 from krigo.arrays import Floats
 from krigo.models.minimum import TINY, gaps, probabilities
 from krigo.ranking import loss
-from krigo.ranking.candidates import CandidateSet
 from krigo.ranking.learner import Snapshot
-from krigo.ranking.rules import Progress, ScoringRule
+from krigo.ranking.rules import CandidateSet, Progress, ScoringRule
 from krigo.ranking.setup import Stream
 from krigo.space import Space
 

@@ -13,10 +13,9 @@ from scipy.spatial.distance import cdist
 
 from krigo.arrays import Floats
 from krigo.models.data import Observation
-from krigo.ranking.learner import Counts, Learner, Snapshot
+from krigo.ranking.learner import Counts, Learner, Snapshot, is_near_tolerance, least_samples
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
-from krigo.ranking.tolerance import is_near, least_samples
 
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
@@ -61,7 +60,7 @@ class _Round:
     def for_tolerance(
         self, counts: Counts, since: Sequence[Observation], size: int
     ) -> Observation | None:
-        if not is_near(self.setup, self.snapshot):
+        if not is_near_tolerance(self.setup, self.snapshot):
             return None
         least = least_samples(self.setup, self.snapshot)
         if self.setup.schedule.growth:

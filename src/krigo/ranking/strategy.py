@@ -4,12 +4,11 @@ from functools import partial
 
 from krigo import gp
 from krigo.models.data import Observation
-from krigo.ranking.learner import Learner
+from krigo.ranking.learner import Learner, is_tolerance_confirmed
 from krigo.ranking.result import Ranking
 from krigo.ranking.rules import Batch, InitialDesign, Rule, Uniform
 from krigo.ranking.setup import RankingSetup
 from krigo.ranking.spot_checks import SpotChecks
-from krigo.ranking.tolerance import is_confirmed
 from krigo.space import Space
 from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec, affordable
 
@@ -85,7 +84,7 @@ class RankStrategy:
             return False
         if self._verdict is None or self._verdict[:2] != (learner, count):
             with gp.single_threaded():
-                self._verdict = learner, count, is_confirmed(learner, count)
+                self._verdict = learner, count, is_tolerance_confirmed(learner, count)
         return self._verdict[2]
 
 

@@ -1,5 +1,8 @@
 """A set of encoded points, for quick look-up."""
 
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from krigo.arrays import Bools, Floats, Ints
@@ -7,11 +10,19 @@ from krigo.arrays import Bools, Floats, Ints
 _ROUNDING = 1e-12
 
 
+def projection(x: Floats) -> Any:
+    """A number for each point. Distinct points differ in it, but for a chance of about 10⁻¹²."""
+    return x @ _mix(x.shape[-1])
+
+
+@cache
+def _mix(dimension: int) -> Floats:
+    return np.asarray(np.exp(np.sin(np.arange(1.0, dimension + 1)) / 2))
+
+
 class PointIndex:
     def __init__(self, x: Floats) -> None:
-        # Distinct points have distinct keys, but for a chance of about one in 10¹².
-        self._mix = np.exp(np.sin(np.arange(1.0, x.shape[1] + 1)) / 2)
-        keys = np.append(x @ self._mix, np.inf)
+        keys = np.append(projection(x), np.inf)
         # Rounding grows with the keys, which large category codes make large.
         self._slack = _ROUNDING * max(1.0, np.abs(keys[:-1]).max(initial=0) / 100)
         self._rows = keys.argsort()
@@ -23,15 +34,12 @@ class PointIndex:
 
     def find(self, x: Floats) -> Ints:
         """The row of each point in the set, or −1."""
-        keys = x @ self._mix
+        keys = projection(x)
         place = np.searchsorted(self._keys, keys - self._slack)
         return np.where(self._keys[place] <= keys + self._slack, self._rows[place], -1)
 
     def count(self, x: Floats) -> Ints:
         """How often each point is in the set."""
-        keys = x @ self._mix
-        return np.asarray(
-            np.diff(np.searchsorted(self._keys, [keys - self._slack, keys + self._slack]), axis=0)[
-                0
-            ]
-        )
+        keys = projection(x)
+        first, last = np.searchsorted(self._keys, [keys - self._slack, keys + self._slack])
+        return np.asarray(last - first)

@@ -22,7 +22,9 @@ Table: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]] | Frame
 
 
 def read_table(
-    points: Table, names: Sequence[str], is_choice: Callable[[str, Any], bool]
+    points: Table,
+    names: Sequence[str],
+    is_choice: Callable[[str, Any], bool] = lambda name, value: False,
 ) -> tuple[int, dict[str, NDArray[Any]]]:
     """The number of points, and those of the named columns that the table has.
 
@@ -55,6 +57,12 @@ def read_table(
         f"points must be a dict of columns, a list of dicts or a DataFrame, with the variables "
         f"{list(names)}; got {type(points).__name__}"
     )
+
+
+def is_named(points: Any) -> bool:
+    """Whether it is a table, and not a bare array."""
+    rows_are_named = isinstance(points, list) and any(isinstance(row, Mapping) for row in points)
+    return isinstance(points, Mapping) or hasattr(points, "columns") or rows_are_named
 
 
 def object_array(values: Iterable[Any]) -> NDArray[np.object_]:

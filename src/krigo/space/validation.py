@@ -3,8 +3,7 @@
 import math
 from collections.abc import Collection
 
-from krigo.space.categories import Categories
-from krigo.space.columns import Column, Interval
+from krigo.space.columns import Categories, Column, Interval
 from krigo.space.discrete import Lattice, Levels, count_steps
 from krigo.space.variables import Choice, Integer, Real, Variable, is_number
 

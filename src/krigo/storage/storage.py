@@ -16,13 +16,15 @@ from krigo.storage.format import (
     FORMAT_VERSION,
     SCHEMA,
     Row,
+    Settings,
+    check_same_study,
+    check_still_fits,
     outcome_row,
     read_outcome,
     read_trial,
     trial_row,
 )
 from krigo.storage.lock import RunnerLock, is_locked, remove_stale_locks
-from krigo.storage.settings import Settings, check_same_study, check_still_fits
 from krigo.trials.history import History
 from krigo.trials.trial import Outcome, Trial
 

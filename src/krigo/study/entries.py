@@ -1,7 +1,8 @@
 """Results from elsewhere: past ones, and experiments as they were really run."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -9,14 +10,18 @@ import numpy as np
 
 from krigo.checks import check_between
 from krigo.space import Params, Space, Table
+from krigo.space.columns import Column
 from krigo.trials.goal import TrialSpec, check_sites
-from krigo.trials.history import History
 from krigo.trials.results import outcome_of, read_samples, read_told
 from krigo.trials.trial import Outcome, Proposal, Trial
 
 # A spreadsheet keeps 15 digits of a number, and saves as few as 9 to a CSV file.
 _SHARE_OF_NUMBER = 2e-14
-_SHARE_OF_RANGE = 1e-8
+SAME_POINT = 1e-8  # of a variable's range
+
+
+class Conflict(ValueError):
+    """An entry contradicts a result that the study has, and is not meant as a correction."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Entry:
 class ExternalResult(NamedTuple):
     proposal: Proposal
     outcome: Outcome
+    place: str = ""  # where it was written down, to begin an error with
 
 
 def results_of(
@@ -70,16 +76,19 @@ def results_of(
 
 
 def same_point(a: Params, b: Params, space: Space) -> bool:
-    """Whether they differ by no more than a spreadsheet's rounding."""
-    for column in space.columns:
-        u, v = a[column.name], b[column.name]
-        if type(u) is type(v) is float:
-            apart = abs(column.encode_one(u) - column.encode_one(v))
-            if apart > _SHARE_OF_RANGE and not math.isclose(u, v, rel_tol=_SHARE_OF_NUMBER):
-                return False
-        elif repr(u) != repr(v):
-            return False
-    return True
+    return not differing(a, b, space)
+
+
+def differing(a: Params, b: Params, space: Space) -> list[str]:
+    """The variables in which two points differ by more than a spreadsheet's rounding."""
+
+    def is_same(column: Column, u: Any, v: Any) -> bool:
+        if not type(u) is type(v) is float:
+            return repr(u) == repr(v)
+        is_near = abs(column.encode_one(u) - column.encode_one(v)) <= SAME_POINT
+        return is_near or math.isclose(u, v, rel_tol=_SHARE_OF_NUMBER)
+
+    return [c.name for c in space.columns if not is_same(c, a[c.name], b[c.name])]
 
 
 def _grouped(runs: list[Run], planned: Trial | None, spec: TrialSpec) -> list[dict[str, list[Run]]]:
@@ -150,35 +159,14 @@ def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[Externa
         if missing := [name for name in needed if name not in row]:
             raise ValueError(f"the table of results has no column {missing[0]!r}")
         value = {name: row.pop(name) for name in needed}
-        try:
+        with placed(place := f"row {number} of the table of results"):
             if (detail.get("replicates") or 1) > 1:
                 raise ValueError("it is a mean of replicates; give each sample a row of its own")
-            proposal, outcome = read_past(row, value, value.pop("alternative", ""), space, spec)
+            proposal, outcome, _ = read_past(row, value, value.pop("alternative", ""), space, spec)
             seconds = detail.get("seconds")
-            results.append(
-                ExternalResult(proposal, timed(outcome, seconds if seconds == seconds else None))
-            )
-        except ValueError as error:
-            raise ValueError(f"row {number} of the table of results: {error}") from None
+            outcome = timed(outcome, seconds if seconds == seconds else None)
+        results.append(ExternalResult(proposal, outcome, place))
     return results
-
-
-def unseen(results: Iterable[ExternalResult], history: History) -> list[ExternalResult]:
-    """Those not added before. Each earlier addition accounts for one, so replicates all count."""
-    earlier: dict[str, list[Outcome]] = {}
-    for number, trial in history.trials.items():
-        if trial.origin == "added":
-            first = history.superseded.get(number, [history.outcomes[number]])[0]
-            earlier.setdefault(_key(trial), []).append(first)
-    fresh = []
-    for result in results:
-        known = earlier.get(_key(result.proposal), [])
-        match = next((i for i, seen in enumerate(known) if seen.agrees_with(result.outcome)), None)
-        if match is None:
-            fresh.append(result)
-        else:
-            del known[match]
-    return fresh
 
 
 def timed(outcome: Outcome, seconds: Any) -> Outcome:
@@ -188,5 +176,11 @@ def timed(outcome: Outcome, seconds: Any) -> Outcome:
     return outcome._replace(seconds=float(seconds))
 
 
-def _key(trial: Trial | Proposal) -> str:
-    return repr((trial.alternatives, sorted(trial.params.items())))
+@contextmanager
+def placed(place: str) -> Iterator[None]:
+    """Begin any error with where its cause was written down."""
+    try:
+        yield
+    except ValueError as error:
+        kind = Conflict if isinstance(error, Conflict) else ValueError
+        raise kind(f"{place}: {error}" if place else str(error)) from None

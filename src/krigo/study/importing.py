@@ -1,18 +1,32 @@
-"""Square entries with a history: which are news, which are known, and which contradict it.
+"""The one importer: which results are new, which are known, and which contradict the history.
 
 A trial's point is never edited. One that was not run as planned is withdrawn, and the trials that
 were really run are added; a note on each side names the other.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import math
+from bisect import bisect_left
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
+from krigo.space import Params
+from krigo.space.index import projection
 from krigo.space.variables import is_number
 from krigo.storage.storage import Change
-from krigo.study.entries import Entry, ExternalResult, results_of, same_point
+from krigo.study.entries import (
+    SAME_POINT,
+    Conflict,
+    Entry,
+    ExternalResult,
+    differing,
+    placed,
+    results_of,
+    same_point,
+)
 from krigo.study.queue import TrialQueue, stamped
-from krigo.trials.trial import PENDING, Outcome, Proposal, Trial, derive_seed
+from krigo.trials.trial import PENDING, Outcome, Proposal, Trial
 
 ImportStatus: TypeAlias = Literal[
     "told", "amended", "added", "skipped", "corrected", "noted", "known"
@@ -22,11 +36,7 @@ Notes: TypeAlias = Mapping[str, Any]
 _RUN_AS, _PLANNED_AS = "run as", "planned as"
 
 
-class Conflict(ValueError):
-    """An entry contradicts a result that the study has, and is not meant as a correction."""
-
-
-class Reconciler:
+class Importer:
     """Works out the `change` for a set of entries, and leaves the history alone."""
 
     def __init__(self, queue: TrialQueue, change: Change, *, correct: bool) -> None:
@@ -39,7 +49,7 @@ class Reconciler:
         seen: set[int | None] = set()
         # By id, so that the order of the entries makes no difference to the ids of new trials.
         for i, entry in sorted(enumerate(entries), key=lambda item: item[1].trial or 0):
-            with _placed(entry):
+            with placed(entry.place):
                 planned = None if entry.trial is None else self._history.trials.get(entry.trial)
                 if entry.trial is not None and planned is None:
                     raise ValueError(f"trial {entry.trial} was not asked for by this study")
@@ -52,8 +62,8 @@ class Reconciler:
                 if planned:
                     statuses[i] = self._enter_planned(planned, results, entry.notes)
                 else:
-                    past[i] = results[0]
-        statuses |= self._enter_past(past, entries)
+                    past[i] = results[0]._replace(place=entry.place)
+        statuses |= zip(past, self.enter_past(list(past.values())), strict=True)
         return [statuses[i] for i in range(len(entries))]
 
     def _enter_planned(
@@ -90,49 +100,99 @@ class Reconciler:
             self._record(planned.id, results[0].outcome)
             return "told"
         actual = [
-            self._add(proposal, outcome._replace(notes={**outcome.notes, _PLANNED_AS: planned.id}))
-            for proposal, outcome in results
+            self.add(
+                proposal, outcome._replace(notes={**outcome.notes, _PLANNED_AS: planned.id})
+            ).id
+            for proposal, outcome, _ in results
         ]
         link = Outcome("withdrawn", error="not run as planned", notes={**notes, _RUN_AS: actual})
         self._record(planned.id, link)
         return "amended"
 
-    def _enter_past(
-        self, past: dict[int, ExternalResult], entries: Sequence[Entry]
-    ) -> dict[int, ImportStatus]:
+    def enter_past(self, results: Sequence[ExternalResult]) -> list[ImportStatus]:
         """Each earlier addition accounts for one result, so that replicates all count."""
-        earlier: dict[str, list[Trial]] = {}
-        for trial in self._history.trials.values():
-            if trial.origin == "added":
-                earlier.setdefault(_site(trial), []).append(trial)
-
+        unmatched = {t.id: t for t in self._history.trials.values() if t.origin == "added"}
         statuses: dict[int, ImportStatus] = {}
         for ever in (False,) if self._correct else (False, True):
-            for i, result in past.items():
-                there = [] if i in statuses else earlier.get(_site(result.proposal), [])
-                if match := next((t for t in there if self._match([t], [result], ever=ever)), None):
-                    there.remove(match)
-                    statuses[i] = "known" if ever else self._annotate([match], [result])
+            for i, trial in self._pair(results, statuses, unmatched, ever=ever):
+                statuses[i] = "known" if ever else self._annotate([trial], [results[i]])
 
-        # In a table that was told before, a new value where an old one is gone is an edit.
-        retold = bool(statuses)
-        for i in sorted(past.keys() - statuses.keys()):
-            result = past[i]
-            there = earlier.get(_site(result.proposal), [])
-            if there and self._correct:
-                self._replace(there.pop(0), result.outcome)
+        # In a table that was told before, a new row much like one that is gone is an edit.
+        is_retold = bool(statuses)
+        if is_retold or self._correct:
+            for i, trial in self._pair(results, statuses, unmatched, by_value=False):
+                self._refuse_edit(trial, results[i])
+                self._replace(trial, results[i].outcome)
                 statuses[i] = "corrected"
-            elif there and retold:
-                with _placed(entries[i]):
-                    raise Conflict(
-                        f"these settings were told before, and trial {there[0].id} "
-                        f"{self._difference(there[:1], [result])} (a repeat goes beside the old "
-                        f"row, or in a table of new rows only)"
-                    )
-            else:
-                self._add(*result)
-                statuses[i] = "added"
-        return statuses
+        if is_retold:
+            for i, trial in self._pair(results, statuses, unmatched, by_point=False):
+                self._refuse_edit(trial, results[i])
+                self._record(trial.id, Outcome("withdrawn", error="corrected"))
+                self.add(results[i].proposal, results[i].outcome)
+                statuses[i] = "corrected"
+        for i, result in enumerate(results):
+            if i not in statuses:
+                self.add(result.proposal, result.outcome)
+        return [statuses.get(i, "added") for i in range(len(results))]
+
+    def _pair(
+        self,
+        results: Sequence[ExternalResult],
+        done: Collection[int],
+        unmatched: dict[int, Trial],
+        *,
+        by_point: bool = True,
+        by_value: bool = True,
+        ever: bool = False,
+    ) -> Iterator[tuple[int, Trial]]:
+        """Results that are not done, each with a like trial, which it takes out of `unmatched`."""
+        space = self._queue.space
+
+        def key(params: Params, outcome: Outcome) -> float:
+            """One number, close for results that are alike, so that a sort brings them together."""
+            x = space.encode_point(params) if by_point else np.zeros(1)
+            value = outcome.moments.mean.item(0) if by_value and outcome.moments else 0.0
+            return float(projection(x)) + math.asinh(min(max(value, -1e300), 1e300))
+
+        def is_like(trial: Trial, outcome: Outcome, result: ExternalResult) -> bool:
+            if by_value and not result.outcome.agrees_with(outcome):
+                return False
+            if by_point:
+                return self._alike([trial], [result])
+            # A value such as 0, 1 or 12 recurs by chance, but hardly with all settings but one.
+            changed = differing(trial.params, result.proposal.params, space)
+            is_telling = outcome.moments is not None and outcome.moments.mean.item(0) % 1 != 0
+            return is_telling and len(changed) == 1 and trial.alternatives == result[0].alternatives
+
+        if not unmatched or len(done) == len(results):
+            return
+        index = sorted(
+            (key(trial.params, outcome), trial.id, version, outcome)
+            for trial in unmatched.values()
+            for version, outcome in enumerate(self._outcomes(trial, ever=ever))
+        )
+        slack = 3 * SAME_POINT * space.dimension
+        for i, result in enumerate(results):
+            if i in done:
+                continue
+            wanted = key(result.proposal.params, result.outcome)
+            for place in range(bisect_left(index, (wanted - slack,)), len(index)):
+                found, number, _, outcome = index[place]
+                if found > wanted + slack:
+                    break
+                if number in unmatched and is_like(unmatched[number], outcome, result):
+                    del index[place]
+                    yield i, unmatched.pop(number)
+                    break
+
+    def _refuse_edit(self, trial: Trial, result: ExternalResult) -> None:
+        if not self._correct:
+            with placed(result.place):
+                raise Conflict(
+                    f"this looks like an edit of trial {trial.id}, which "
+                    f"{self._difference([trial], [result])} (a repeat goes beside the old row, or "
+                    f"in a table of new rows only)"
+                )
 
     def _carriers(self, planned: Trial, outcome: Outcome) -> list[Trial]:
         """The trials that hold a planned one's results: itself, those run in its place, or none."""
@@ -156,7 +216,7 @@ class Reconciler:
         return len(trials) == len(results) and all(
             (trial.alternatives, trial.replicates) == (actual.alternatives, actual.replicates)
             and same_point(trial.params, actual.params, self._queue.space)
-            for trial, (actual, _) in zip(trials, results, strict=True)
+            for trial, (actual, *_) in zip(trials, results, strict=True)
         )
 
     def _match(self, trials: list[Trial], results: list[ExternalResult], *, ever: bool) -> bool:
@@ -203,11 +263,11 @@ class Reconciler:
         notes = {name: note for name, note in old.notes.items() if name != _RUN_AS}
         self._record(trial.id, outcome._replace(notes=notes | dict(outcome.notes)))
 
-    def _add(self, proposal: Proposal, outcome: Outcome) -> int:
-        number = self._history.next_id + len(self._change.trials)
-        self._change.trials.append(Trial(number, *proposal, derive_seed(self._queue.seed, number)))
-        self._record(number, outcome)
-        return number
+    def add(self, proposal: Proposal, outcome: Outcome) -> Trial:
+        trial = self._queue.numbered(proposal, len(self._change.trials))
+        self._change.trials.append(trial)
+        self._record(trial.id, outcome)
+        return trial
 
     def _record(self, number: int, outcome: Outcome) -> None:
         self._change.outcomes.append(stamped(number, outcome))
@@ -216,18 +276,3 @@ class Reconciler:
 def _same(note: Any, other: Any) -> bool:
     """Whether two notes read alike: a sheet gives back 3.0 for 3, and text for a list."""
     return str(note) == str(other) or (is_number(note) and is_number(other) and note == other)
-
-
-def _site(trial: Trial | Proposal) -> str:
-    """A key that a spreadsheet's rounding leaves alone."""
-    values = {k: f"{v:.15g}" if type(v) is float else repr(v) for k, v in trial.params.items()}
-    return repr((trial.alternatives, sorted(values.items())))
-
-
-@contextmanager
-def _placed(entry: Entry) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        kind = Conflict if isinstance(error, Conflict) else ValueError
-        raise kind(f"{entry.place}: {error}" if entry.place else str(error)) from None

@@ -39,13 +39,14 @@ class TrialQueue:
             # A runner's trial follows from the results, so losing it to a power cut costs nothing.
             with self.storage.writing(durable=not runner) as change:
                 if history.next_id == first:
-                    change.trials = self.numbered(proposals)
+                    change.trials = [self.numbered(each, i) for i, each in enumerate(proposals)]
                     change.claims = [(trial.id, runner) for trial in change.trials if runner]
                     return change.trials
 
-    def numbered(self, proposals: Sequence[Proposal]) -> list[Trial]:
-        each = enumerate(proposals, self.storage.history.next_id)
-        return [Trial(n, *proposal, seed=derive_seed(self.seed, n)) for n, proposal in each]
+    def numbered(self, proposal: Proposal, offset: int) -> Trial:
+        """The trial that comes so many after the next one."""
+        number = self.storage.history.next_id + offset
+        return Trial(number, *proposal, seed=derive_seed(self.seed, number))
 
     def new_records(self, number: int, outcome: Outcome) -> list[tuple[int, Outcome]] | None:
         """What to record for a result: itself, nothing if it is known, or None if it conflicts."""

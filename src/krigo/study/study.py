@@ -1,7 +1,8 @@
 """`Study`: ask for trials, tell their results, and read the answer."""
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
@@ -12,14 +13,14 @@ from krigo.execution.runner import Runner
 from krigo.execution.simulators import Functions, Simulators
 from krigo.space import Space, SpaceLike, Table, as_space
 from krigo.storage.database import StorageError
-from krigo.storage.settings import (
+from krigo.storage.format import (
     goal_data,
     missing_functions,
     settings_of,
 )
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
-from krigo.study.entries import Entry, ExternalResult, read_past, read_past_table, timed, unseen
-from krigo.study.importing import ImportStatus, Reconciler
+from krigo.study.entries import Conflict, Entry, read_past, read_past_table, timed
+from krigo.study.importing import Importer, ImportStatus
 from krigo.study.queue import TrialQueue, stamped
 from krigo.trials.goal import Goal, Strategy, check_sites
 from krigo.trials.history import History
@@ -164,11 +165,12 @@ class Study(Generic[R]):
         return trials[0]
 
     def tell(self, trial: Trial | int, value: Any, *, seconds: float | None = None) -> None:
-        """Record the result of a trial, given as itself or by its id. Twice does no harm.
+        """Record the result of a trial, given as itself or by its id.
 
         `value` is a number, an array with one for each replicate, or a dict of named outputs in
         those forms. For a trial of several alternatives, it is a dict of such values by name.
-        A failed run is told as NaN, None or its exception. `seconds` is how long it ran.
+        A failed run is told as NaN, None or its exception. `seconds` is how long it ran. Telling
+        the same result again changes nothing.
         """
         with self._storage.writing() as change:
             trial = self._find(trial)
@@ -208,31 +210,35 @@ class Study(Generic[R]):
         seconds: float | None = None,
     ) -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
-        proposal, outcome = read_past(params, value, alternative, self.space, self._spec)
-        return self._add([ExternalResult(proposal, timed(outcome, seconds))], once=False)[0].copy()
+        proposal, outcome, _ = read_past(params, value, alternative, self.space, self._spec)
+        with self._importing() as importer:
+            return importer.add(proposal, timed(outcome, seconds)).copy()
 
-    def add_table(self, table: Table) -> None:
+    def add_table(self, table: Table, *, correct: bool = False) -> None:
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
 
         The columns are the variables, the outputs that the goal needs, and for a ranking the
         `alternative`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
-        shows that they have no result are skipped. So are rows that were added before.
+        shows that they have no result are skipped. So are rows that were added before. One that
+        has been edited since raises `Conflict`, unless `correct` is set.
         """
-        self._add(read_past_table(table, self.space, self._spec), once=True)
+        results = read_past_table(table, self.space, self._spec)
+        try:
+            with self._importing(correct=correct) as importer:
+                importer.enter_past(results)
+        except Conflict as error:
+            raise Conflict(f"{error}. To replace it: add_table(table, correct=True)") from None
 
     def enter(
         self, entries: Sequence[Entry], *, correct: bool = False, dry_run: bool = False
     ) -> list[ImportStatus]:
         """Record experiments as they were really run: all of them, or none if one is refused.
 
-        It returns what became of each entry. Twice does no harm; an entry that contradicts the
-        record raises `Conflict`, unless `correct` is set. With `dry_run`, nothing is kept.
+        It returns what became of each entry. One that is known is skipped, and one that
+        contradicts the record raises `Conflict`, unless `correct` is set. `dry_run` keeps nothing.
         """
-        with self._storage.writing() as kept:
-            change = Change() if dry_run else kept
-            statuses = Reconciler(self._queue, change, correct=correct).enter(entries)
-            check_sites(self._storage.history.next_id + len(change.trials), self.space, self._spec)
-        return statuses
+        with self._importing(correct=correct, dry_run=dry_run) as importer:
+            return importer.enter(entries)
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop.
@@ -269,15 +275,12 @@ class Study(Generic[R]):
         told, pending = len(history.outcomes), len(history.pending)
         return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
 
-    def _add(self, results: Sequence[ExternalResult], *, once: bool) -> list[Trial]:
-        with self._storage.writing() as change:
-            history = self._storage.history
-            results = unseen(results, history) if once else results
-            check_sites(history.next_id + len(results), self.space, self._spec)
-            change.trials = self._queue.numbered([result.proposal for result in results])
-            each = zip(change.trials, results, strict=True)
-            change.outcomes = [stamped(trial.id, result.outcome) for trial, result in each]
-        return change.trials
+    @contextmanager
+    def _importing(self, *, correct: bool = False, dry_run: bool = False) -> Iterator[Importer]:
+        with self._storage.writing() as kept:
+            change = Change() if dry_run else kept
+            yield Importer(self._queue, change, correct=correct)
+            check_sites(self._storage.history.next_id + len(change.trials), self.space, self._spec)
 
     def _find(self, trial: Trial | int) -> Trial:
         if isinstance(trial, str | bool):

@@ -93,10 +93,11 @@ class Trial:
         """One for a user, who may change its dict and draw from its stream."""
         return replace(self, params=dict(self.params))
 
-    def seed_of(self, alternative: str) -> int:
+    def seed_of(self, alternative: str, replicate: int = 0) -> int:
         """The seed for one alternative; the trial's own for the first, or for all if paired."""
         position = self.alternatives.index(alternative)
-        return derive_seed(self.seed, position) if position and not self.paired else self.seed
+        seed = derive_seed(self.seed, position) if position and not self.paired else self.seed
+        return derive_seed(seed, 0, replicate) if replicate else seed
 
     @cached_property
     def rng(self) -> np.random.Generator:

@@ -22,7 +22,6 @@ from krigo.trials.results import (
     read_samples,
     refusal_to_drop,
 )
-from krigo.trials.trial import derive_seed
 
 
 @dataclass(frozen=True)
@@ -67,9 +66,9 @@ class Simulator:
             plain = re.sub(r"[^\w-]", "_", alternative)[:40]
             path /= f"{trial.alternatives.index(alternative)}-{plain}"
         count = trial.replicates if self._command.takes_replicates else 1
-        first, starts = trial.seed_of(alternative), trial.replicates // count
+        starts = trial.replicates // count
         for number in range(starts):
-            seed = derive_seed(first, 0, number) if number else first
+            seed = trial.seed_of(alternative, number)
             values = trial.params | {"id": trial.id, "seed": seed, "replicates": count}
             values |= {"alternative": alternative} if alternative else {}
             place = path / f"{number:04d}" if starts > 1 else path

@@ -2,8 +2,7 @@
 
 from krigo.cli.sheets.batch import batch_table, check_replaceable
 from krigo.cli.sheets.cells import SheetError
-from krigo.cli.sheets.choices import label_choices
-from krigo.cli.sheets.points import read_points
+from krigo.cli.sheets.points import label_choices, read_points
 from krigo.cli.sheets.results import ResultReader, Results
 from krigo.cli.sheets.writing import write_sheet
 

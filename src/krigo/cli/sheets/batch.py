@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from krigo.cli.sheets.cells import SheetError
-from krigo.cli.sheets.choices import Labels, label_choices
+from krigo.cli.sheets.points import Labels, label_choices
 from krigo.cli.sheets.results import ResultReader, replicate_column
 from krigo.cli.sheets.writing import check_destination
 from krigo.study import Study

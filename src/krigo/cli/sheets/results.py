@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from krigo.cli.sheets.cells import Cell, folded, is_blank
-from krigo.cli.sheets.choices import Labels
-from krigo.cli.sheets.numbers import as_written, readings
-from krigo.cli.sheets.points import PointReader, numeric, unconditional
+from krigo.cli.sheets.cells import Cell, as_written, folded, is_blank, readings
+from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
 from krigo.cli.sheets.sheet import Row, read_sheet
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point

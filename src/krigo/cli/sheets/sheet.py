@@ -11,8 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank, unguarded
-from krigo.cli.sheets.numbers import Numbers
+from krigo.cli.sheets.cells import Cell, Numbers, SheetError, folded, is_blank, unguarded
 from krigo.cli.sheets.workbook import is_workbook, read_workbook
 
 _DELIMITERS = ",;\t|"

@@ -6,10 +6,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR
-from krigo.plots.canvas import Canvas, Legend, literal
+from krigo.plots.canvas import BLUE, GREY, RED, Canvas, Legend, literal, looks
 from krigo.plots.optimize.marks import RUN, Mark, Marks
 from krigo.plots.optimize.scale import ValueScale
-from krigo.plots.palette import BLUE, GREY, RED, looks
 
 _MOST_BARS = 25
 _OUTLIER = Mark(f"over {FAR} sd off", "D", RED)

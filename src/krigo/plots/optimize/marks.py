@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Bools, Floats
 from krigo.optimize import Optimum
-from krigo.plots.canvas import Legend
-from krigo.plots.palette import GREEN, INK, ORANGE, RED
+from krigo.plots.canvas import GREEN, INK, ORANGE, RED, Legend
 
 # Matplotlib's arithmetic overflows near the largest floats.
 _LARGEST = 1e100

@@ -1,6 +1,61 @@
-"""Pictures of a ranking."""
+"""The pictures of a ranking."""
 
-from krigo.plots.ranking.api import plot_ranking
-from krigo.plots.ranking.truth import plot_against_truth
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
-__all__ = ["plot_against_truth", "plot_ranking"]
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from krigo.plots.ranking.charts import plot_fit, plot_loss, plot_order, plot_scores
+from krigo.plots.ranking.maps import plot_map
+from krigo.plots.ranking.samples import SampleMarks
+from krigo.plots.slices import View
+from krigo.ranking import Ranking
+
+_COARSE = 61  # a score costs a hundred times what a prediction does
+
+
+def plot_ranking(
+    ranking: Ranking,
+    kind: str = "map",
+    *,
+    variables: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw a ranking, and return the figure.
+
+    Args:
+        ranking: What `krigo.rank` returned.
+        kind: "map" shows which alternative wins where: their means with 90% bands along one
+            variable, or their regions over two. "score" shows where the rule would sample next,
+            "order" where it sampled in turn, "loss" how the expected loss fell, and "fit" how well
+            the models predict each site from the others.
+        variables: The variables to show. By default, the one or two that `at` leaves open, or
+            else all. More than two get a panel each.
+        at: Where to hold the variables that a map or score does not show. The default is
+            mid-range, or the first choice.
+        ax: A panel to draw on instead of a new figure. It gets the main panel only: the first
+            two variables, the highest score over a plane, or the first variable's order.
+    """
+    samples = SampleMarks.of(ranking)
+    names = [variables] if isinstance(variables, str) else variables
+    view = View(ranking.space, names, at or {}, samples.sites)
+    match kind:
+        case "map":
+            canvas, legend = plot_map(ranking, view.slices(single=ax is not None), samples, ax)
+        case "score":
+            slices = replace(view, plane_resolution=_COARSE).slices(single=ax is not None)
+            canvas, legend = plot_scores(ranking, slices, ax)
+        case "order":
+            canvas, legend = plot_order(ranking, view.names, samples, ax)
+        case "loss":
+            canvas, legend = plot_loss(ranking, ax), []
+        case "fit":
+            canvas, legend = plot_fit(ranking, ax)
+        case _:
+            raise ValueError(f"kind must be 'map', 'score', 'order', 'loss' or 'fit', got {kind!r}")
+    if legend:
+        canvas.legend(legend)
+    return canvas.figure

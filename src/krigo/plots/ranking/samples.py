@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
-from krigo.plots.palette import Look
+from krigo.plots.canvas import Look
 from krigo.ranking import Ranking
 
 

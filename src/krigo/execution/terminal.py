@@ -1,12 +1,15 @@
-"""Let the first Ctrl-C take effect only where no result can be lost by it."""
+"""A run and the person who watches it: Ctrl-C, and a progress bar."""
 
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class Interrupts:
+    """Lets the first Ctrl-C take effect only where no result can be lost by it."""
+
     def __init__(self) -> None:
         self.requested = False
         self._welcome = False
@@ -39,3 +42,30 @@ class Interrupts:
         urgent, self.requested = self.requested or self._welcome, True
         if urgent:
             raise KeyboardInterrupt
+
+
+@contextmanager
+def progress_bar(
+    label: str, total: float | None, shown: bool | None
+) -> Iterator[Callable[[Callable[[], float]], None]]:
+    """Yield a function to call with a way to find the amount done, which it uses only if shown."""
+    if not (sys.stderr.isatty() if shown is None else shown):
+        yield lambda done: None
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn(label, markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        # Rich would send what the user's function prints to our stream, past any redirection.
+        redirect_stdout=sys.stdout.isatty(),
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done())

@@ -1,0 +1,37 @@
+"""Each part of the default rule, on a problem that it is there for."""
+
+import math
+
+import numpy as np
+
+import krigo as kg
+
+ROTATION = np.array([[2, -2, 1], [1, 2, 2], [2, 1, -2]]) / 3
+
+
+def minima(function, variables, budget, seeds):
+    space, options = dict.fromkeys(variables, (0.0, 1.0)), {"budget": budget, "deterministic": True}
+    return [kg.minimize(function, space, seed=seed, **options).value for seed in range(seeds)]
+
+
+def test_the_trust_region_closes_in_on_a_cusp():
+    def cusp(x, y):
+        return math.hypot(x - 0.31, y - 0.62) ** 0.7 + 0.1 * (math.sin(9 * x) * (x - 0.31)) ** 2
+
+    assert np.median(minima(cusp, "xy", 40, 3)) < 0.004  # about 0.002, and 0.008 without it
+
+
+def test_the_trust_region_turns_to_follow_a_valley():
+    def valley(x, y, z):
+        return ([1, 30, 900] @ (ROTATION @ [x - 0.3, y - 0.6, z - 0.45]) ** 2) ** 0.75
+
+    # About 0.012, and 0.07 without the rotation.
+    assert np.exp(np.log(minima(valley, "xyz", 50, 6)).mean()) < 0.03
+
+
+def test_a_restart_finds_a_narrow_well_beside_a_wide_one():
+    def wells(x, y):
+        wide, narrow = math.hypot(x - 0.3, y - 0.35), math.hypot(x - 0.85, y - 0.8)
+        return -math.exp(-(wide**2) / 0.08) - 1.3 * math.exp(-(narrow**2) / 0.012)
+
+    assert np.median(minima(wells, "xy", 45, 3)) < -1.25  # the wide one is 1 deep

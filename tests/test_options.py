@@ -1,0 +1,50 @@
+"""The one-call functions list their options, and a misspelt one names the nearest."""
+
+import dataclasses
+import inspect
+
+import numpy as np
+import pytest
+
+import krigo as kg
+from krigo.execution import Runner, RunOptions
+
+SPACE = {"x": (0.0, 1.0)}
+
+
+@pytest.mark.parametrize(
+    ("call", "goal"), [(kg.rank, kg.Rank), (kg.minimize, kg.Minimize), (kg.maximize, kg.Maximize)]
+)
+def test_a_signature_has_every_option_with_its_own_default(call, goal):
+    expected = {f.name: f.default for f in dataclasses.fields(goal) if f.kw_only}
+    running = inspect.signature(Runner).parameters
+    expected |= {name: running[name].default for name in RunOptions.__annotations__}
+    shown = inspect.signature(call).parameters
+    assert {name: shown[name].default for name in expected} == expected
+    assert all(each.kind != each.VAR_KEYWORD for each in shown.values())
+
+
+@pytest.mark.parametrize(
+    ("call", "meant"),
+    [
+        (lambda: kg.rank({"a": abs, "b": abs}, SPACE, tolerence=0.1), "tolerance"),
+        (lambda: kg.minimize(abs, SPACE, limit={}), "limits"),
+        (lambda: kg.maximize(abs, SPACE, n_workers=2), "workers"),
+        (lambda: kg.Rank(["a", "b"], model=kg.GP()), "models"),
+        (lambda: kg.Minimize(aquisition="auto"), "acquisition"),
+        (lambda: kg.GP(noise=0.1), "noise_sd"),
+        (lambda: kg.Study(SPACE, kg.Minimize()).run(lambda x: x, timelimit=1), "time_limit"),
+    ],
+)
+def test_a_misspelt_option_names_the_nearest(call, meant):
+    with pytest.raises(TypeError, match=f"did you mean '{meant}'"):
+        call()
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_model_may_have_an_array_of_length_scales(paired):
+    simulators = {"a": lambda x, y, rng: rng.normal(x, 0.01), "b": lambda x, y: 0.5}
+    models = {name: kg.GP(kernel="auto", lengthscale=np.array([0.9, 2.0])) for name in "ab"}
+    options = {"budget": 30, "seed": 0, "models": models, "paired": paired}
+    ranking = kg.rank(simulators, SPACE | {"y": (0.0, 1.0)}, **options)
+    assert list(ranking.choose({"x": [0.1, 0.9], "y": 0.5})) == ["a", "b"]
