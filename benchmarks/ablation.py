@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 from harness import mean_and_error, over_seeds, print_header, print_row, print_setting
-from rank_suite import cube, waves
+from rank_suite import cube, normal, waves
 
 import krigo as kg
 from krigo.models import output, surrogate
@@ -55,7 +55,32 @@ def ranking(number):
         return rng.normal(mean, sd * growth ** (point["x0"] - 0.5), count)
 
     problem = cube("", dimension, int(50 * alternatives * (1 + dimension) / 2), means, draw)
-    found = kg.rank(problem.simulators, problem.space, budget=problem.budget, seed=number)
+    return log_loss(problem, number)
+
+
+def harder_ranking(number):
+    """By turns, gentle surfaces in 5 to 8 inputs, and ones that are steep and loud at an edge."""
+    rng = np.random.default_rng([number, 14])
+    if number % 2:
+        dimension = rng.integers(5, 9)
+        own = [waves(rng, dimension, 2.0) for _ in range(2)]
+        levels = [f(rng.random((dimension, 64))).mean() for f in own]
+        means = [lambda x, f=f, c=c: f(x) - c for f, c in zip(own, levels, strict=True)]
+        return log_loss(cube("", dimension, 100 * dimension, means, normal(0.5)), number)
+
+    def steep(wave, height, x):
+        return wave(x) + height * np.exp(-12 * x[0])
+
+    def draw(mean, point, rng, count):
+        return rng.normal(mean, 0.2 + 3 * np.exp(-5 * point["x0"]), count)
+
+    dimension = rng.integers(1, 3)
+    means = [partial(steep, waves(rng, dimension, 3.0), rng.normal(0, 4)) for _ in range(4)]
+    return log_loss(cube("", dimension, 300 * dimension, means, draw), number)
+
+
+def log_loss(problem, seed):
+    found = kg.rank(problem.simulators, problem.space, budget=problem.budget, seed=seed)
     # A problem with hardly any loss must not decide the mean of the logarithms.
     return np.log(problem.true_loss(found) + 0.2 * found.expected_loss)
 
@@ -96,7 +121,15 @@ PARTS = {
         ),
     },
 }
-SUITES = {"minimize": (bbob, len(BBOB)), "rank": (ranking, RANKINGS)}
+PARTS["rank, harder"] = {
+    part: PARTS["rank"][part]
+    for part in ("horizon", "edge candidates", "edge crowding", "borrowed noise")
+}
+SUITES = {
+    "minimize": (bbob, len(BBOB)),
+    "rank": (ranking, RANKINGS),
+    "rank, harder": (harder_ranking, RANKINGS),
+}
 
 
 def timed(run, number):

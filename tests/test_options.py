@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import krigo as kg
-from krigo.execution import Runner, RunOptions
+from krigo.execution.options import RunOptions
+from krigo.execution.runner import Runner
 
 SPACE = {"x": (0.0, 1.0)}
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from krigo.control import Control, Policy, Stopping, solve
-    from krigo.execution import TrialError
+    from krigo.execution.runner import TrialError
     from krigo.gp import GP
     from krigo.loading import load
     from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize

@@ -154,3 +154,8 @@ def test_lambdas_run_on_a_process_pool_and_their_errors_come_back():
         assert shared.evaluate(1000) == policy.evaluate(1000)
         with pytest.raises(ValueError, match="step must give x of shape"):
             broken.evaluate(1000, executor=pool)
+
+
+def test_a_column_of_one_value_serves_for_every_state(storage_policy):
+    one, each = ({"price": [4.0, 6.0], "stock": stock} for stock in ([2], [2, 2]))
+    assert list(storage_policy.act(1, one)) == list(storage_policy.act(1, each))

@@ -86,7 +86,7 @@ class Case:
 
 @pytest.fixture(
     scope="module",
-    params=list(itertools.product(CORRELATIONS, TRENDS, ["real", "mixed"])),
+    params=list(itertools.product(FAMILIES, TRENDS, ["real", "mixed"])),
     ids="-".join,
 )
 def case(request):

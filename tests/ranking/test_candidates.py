@@ -10,8 +10,8 @@ from scipy.stats import norm
 import krigo as kg
 from krigo import gp
 from krigo.models.data import Dataset, Observation
-from krigo.models.independent import Independent
 from krigo.models.shared import SharedComponentPosterior
+from krigo.models.structure import Structure
 from krigo.ranking.loss import loss_slope
 from krigo.ranking.rules import CandidateSet
 
@@ -29,7 +29,7 @@ def observation(x, alternatives, size, rng):
 
 def separate(sign, sites):
     models = [kg.GP(lengthscale=0.3, variance=1, mean=0, noise_sd=sd) for sd in NOISE**0.5]
-    structure = Independent([model.encoded(SPACE) for model in models], sign)
+    structure = Structure([model.encoded(SPACE) for model in models], sign)
     return structure.condition(structure.fit(sites), sites)
 
 
@@ -39,7 +39,7 @@ def shared(sign, sites):
         for length in (0.2, 0.5)
     )
     prior = gp.SharedPrior(common, own, 0.0, list(map(gp.Constant, NOISE)))
-    return SharedComponentPosterior(Independent([MODEL] * 2, sign), prior.condition(sites))
+    return SharedComponentPosterior(Structure([MODEL] * 2, sign), prior.condition(sites))
 
 
 @pytest.fixture(params=itertools.product([separate, shared], [1.0, -1.0]))
@@ -47,7 +47,7 @@ def condition(request):
     kind, sign = request.param
 
     def posterior_after(observations):
-        samples = Dataset(Independent([MODEL] * 2, sign).layout, 1, observations)
+        samples = Dataset(Structure([MODEL] * 2, sign).layout, 1, observations)
         return kind(sign, samples.sites(len(observations)))
 
     return posterior_after

@@ -4,14 +4,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import krigo as kg
+from krigo.ranking.goal import _RULES
+from krigo.ranking.pointwise import CRITERIA
 
 SPACE = {"x": (0.0, 1.0)}
 KNOWN = kg.GP(lengthscale=1.0, variance=0.3, mean=0.4, noise_sd=0.1)
-RULES = [
-    *["integrated", "gap-sur", "gap-ucb", "gap-alc", "entropy-ucb", "bvsb-ucb", "best-ucb"],
-    *["m-gap", "two-step", "two-step-alc", "uniform", "lhs", "concurrent-m-gap"],
-    *["concurrent-entropy", "concurrent-bvsb", "concurrent-best"],
-]
+RULES = [*_RULES, *CRITERIA]
 
 
 def rank(simulators, budget=60, **settings):

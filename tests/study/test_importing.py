@@ -65,3 +65,20 @@ def test_a_second_table_at_the_same_few_settings_is_added(record, rng):
             study, pd.DataFrame({"x": np.arange(400) % 4 / 4, "y": 0.5, "value": rng.random(400)})
         )
     assert len(study.trials) == 800
+
+
+def test_a_value_that_recurs_elsewhere_is_no_edit():
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Minimize(), seed=0)
+    study.add_table({"x": [0.1, 0.2], "value": [3.2, 0.95]})
+    study.add_table({"x": [0.1, 0.9], "value": [3.2, 0.95]})
+    assert study.trials["x"].tolist() == [0.1, 0.2, 0.9]
+
+
+def test_a_withdrawn_row_stays_out_and_its_repeat_is_new(study, record, table):
+    study.withdraw([1, 2])
+    table.loc[2, "value"] = 0.5
+    record(study, table)
+    table.loc[7, "value"] = 0.25
+    record(study, table, correct=True)
+    assert study.trials.query("status != 'ok'")["id"].tolist() == [1, 2]
+    assert study.trials["value"][[7, 40]].tolist() == [0.25, 0.5]

@@ -25,7 +25,7 @@ def explained() -> Iterator[None]:
     except (ValueError, TypeError) as error:
         raise complaint(str(error), REFUSED) from None
     except RuntimeError as error:
-        from krigo.execution import TrialError
+        from krigo.execution.runner import TrialError
 
         if not isinstance(error, TrialError):
             raise

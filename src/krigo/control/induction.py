@@ -16,7 +16,7 @@ from krigo.control.problem import Control
 from krigo.control.rollout import PathSampler, Rollout, Stream, generator
 from krigo.control.stage import States, fit_value, rank_actions
 from krigo.control.stopping import Stopping
-from krigo.execution import parallel_map
+from krigo.execution.parallel import parallel_map
 from krigo.execution.terminal import progress_bar
 
 

@@ -16,7 +16,7 @@ from krigo.control.file import Metadata, PolicyFile, Stage
 from krigo.control.problem import Control
 from krigo.control.rollout import PathSampler, Rollout, Stream, generator
 from krigo.control.stopping import Stopping
-from krigo.execution import parallel_map
+from krigo.execution.parallel import parallel_map
 from krigo.trials import with_columns
 
 if TYPE_CHECKING:

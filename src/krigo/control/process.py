@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 from numpy.typing import NDArray
 
@@ -97,8 +96,10 @@ def one_for_each(values: Any, what: str, t: int, process: Process, states: Float
 
 def columns_in(states: Any, names: Sequence[str], **defaults: float) -> list[NDArray[Any]]:
     """A table's columns, or a row's. A single value serves for every state."""
-    table = dict(states) if isinstance(states, pd.Series) else states
-    count, found = read_table(table if is_named(table) else {}, names)
+    if hasattr(states, "keys"):
+        cells = {name: np.atleast_1d(states[name]) for name in set(names) & set(states.keys())}
+        states = {name: cell.item() if cell.size == 1 else cell for name, cell in cells.items()}
+    count, found = read_table(states if is_named(states) else {}, names)
     if missing := [name for name in names if name not in found | defaults]:
         raise ValueError(f"the states have no column {missing[0]!r}: they need {list(names)}")
     return [found[name] if name in found else np.full(count, defaults[name]) for name in names]

@@ -21,9 +21,9 @@ from krigo.control.budget import BudgetPlan, StageBudget
 from krigo.control.process import Process
 from krigo.control.rollout import DecisionRule, PathSampler, Rollout, Stream, generator
 from krigo.models.data import Dataset, Observation
-from krigo.models.independent import SeparatePosterior
 from krigo.models.output import OutputModel, Warp
 from krigo.models.paired import Paired
+from krigo.models.structure import SeparatePosterior
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.learner import Snapshot
 from krigo.ranking.rules import Progress
@@ -91,14 +91,14 @@ class States:
         return self.rows.find(self.points.design(count, generator(seed, Stream.DESIGN, self.t)))
 
     def compiled(
-        self, posteriors: list[gp.Posterior], base: "NextStageTrend | None" = None
+        self, posteriors: list[gp.Posterior], trend: "NextStageTrend | None" = None
     ) -> Approximation:
         expansion = Expansion.of(self.scale, posteriors)
         if self.axes is None:
             return expansion
         nodes = Grid.nodes(self.axes)
         values = expansion(self.process, self.t, nodes)
-        return Grid(self.axes, values if base is None else values + base(nodes))
+        return Grid(self.axes, values if trend is None else values + trend(nodes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,22 +126,18 @@ def rank_actions(
     pairs = [
         (i, j) for i, j in combinations(range(len(allowed)), 2) if (allowed[i] & allowed[j]).any()
     ]
-    base, rows = (
-        _next_stage_trend(reached, pairs, later),
-        _first_sites(reached, pairs, budget.first_sites, sample.seed),
-    )
+    trend = _next_stage_trend(reached, pairs, later)
+    rows = _first_sites(reached, pairs, budget.first_sites, sample.seed)
     replicates = budget.replicates(sample.transitions, len(rows), 0)
     structure = Paired(
-        _specs(reached, len(pairs), base, replicates * len(rows)),
+        _specs(reached, len(pairs), trend, replicates * len(rows)),
         -1.0,
         len(allowed),
         pairs,
         lambda x: allowed[:, reached.rows.find(x)],
     )
-    data, starts = (
-        Dataset(structure.layout, reached.points.dimension),
-        _starts(reached, pairs, later),
-    )
+    data = Dataset(structure.layout, reached.points.dimension)
+    starts = _starts(reached, pairs, later)
     progress = Progress(trials=0, replicates=replicates, spent=0.0)
     for number in range(budget.rounds + 1):
         rows, repeats = np.unique(rows, return_counts=True)
@@ -165,7 +161,7 @@ def rank_actions(
     assert isinstance(posterior, SeparatePosterior)
     posteriors = [each for each in posterior.posteriors if isinstance(each, gp.Posterior)]
     kernels = np.array([kernel_to_array(each.prior.kernel) for each in posteriors])
-    return Solved(DecisionRule(pairs, reached.compiled(posteriors, base)), kernels)
+    return Solved(DecisionRule(pairs, reached.compiled(posteriors, trend)), kernels)
 
 
 def _next_sites(snapshot: Snapshot, actions: int, count: int, progress: Progress) -> Floats:
@@ -231,19 +227,19 @@ def _next_stage_trend(
 
 
 def _specs(
-    reached: States, count: int, base: NextStageTrend | None, samples: int
+    reached: States, count: int, trend: NextStageTrend | None, samples: int
 ) -> list[gp.ModelSpec]:
     labelled = reached.scale.labelled
-    if base is None:
+    if trend is None:
         return [gp.ModelSpec(labelled)] * count
 
-    def trend(values: Floats, x: Floats) -> Floats:
+    def lookup(values: Floats, x: Floats) -> Floats:
         return values.take(reached.rows.find(x))
 
-    # The base pools many dates' samples, so its error is less than that of this date's alone.
+    # The trend pools many dates' samples, so its error is less than that of this date's alone.
     return [
-        gp.ModelSpec(labelled, trend=partial(trend, values), signal=(0.1 / samples, 2.0))
-        for values in base(reached.states)
+        gp.ModelSpec(labelled, trend=partial(lookup, values), signal=(0.1 / samples, 2.0))
+        for values in trend(reached.states)
     ]
 
 

@@ -116,7 +116,7 @@ class Stopping:
     def read(self, states: Any) -> Floats:
         """An array of x, or a table that may also have `rights` and `wait`."""
         d = len(self.start)
-        if is_named(states) or (hasattr(states, "keys") and self.names[0] in states):
+        if is_named(states) or self.names[0] in getattr(states, "keys", tuple)():
             columns = columns_in(states, self.names, rights=self.rights, wait=0)
             return np.column_stack(columns).astype(float)
         x = np.asarray(states, dtype=float)

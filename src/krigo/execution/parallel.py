@@ -1,28 +1,27 @@
 """The choice of a worker pool, and a plain `map` over one."""
 
+import pickle
 import sys
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+
+import cloudpickle
 
 from krigo.checks import check_count, check_positive
-from krigo.execution.pool import (
-    ExecutorPool,
-    J,
-    PickledFunction,
-    R,
-    WorkerFailure,
-    WorkerPool,
-    portable,
-)
+from krigo.execution.pool import ExecutorPool, J, PickledFunction, R, WorkerFailure, WorkerPool
 
 Map = Callable[[Callable[..., Any], Iterable[Any]], list[Any]]
 
 _RETRIES = 3
+
+
+class _Raised(NamedTuple):
+    error: bytes  # by cloudpickle, which also takes a class from the user's script
 
 
 def remote_pool(
@@ -76,6 +75,8 @@ def _map(
         while due and pool.idle:
             pool.start([due.popleft()])
         for job, result in pool.collect(wait=True):
+            if isinstance(result, _Raised):
+                raise pickle.loads(result.error)
             if not isinstance(result, WorkerFailure):
                 results[job[0]] = result
             elif result.kind == "retry" and deaths[job[0]] < _RETRIES:
@@ -90,6 +91,9 @@ def _call(job: tuple[int, PickledFunction]) -> Any:
     try:
         return job[1]()
     except Exception as error:
-        error.add_note(f"In a worker:\n{traceback.format_exc()}")
-        cause = portable(error)
-        return WorkerFailure("mistake", repr(error), None if isinstance(cause, str) else cause)
+        message = f"In a worker:\n{traceback.format_exc()}"
+        error.add_note(message)
+        with suppress(Exception):
+            pickle.loads(sent := cloudpickle.dumps(error))
+            return _Raised(sent)
+        return WorkerFailure("mistake", message)

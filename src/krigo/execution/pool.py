@@ -111,7 +111,7 @@ class Unsendable(TypeError):
 class PickledFunction:
     """A function, wrapped so that lambdas and a notebook's functions pickle too.
 
-    Its pickle always loads: if the function does not, as one that returns the reason.
+    If a worker cannot load the function, it gets one that returns a `WorkerFailure` saying why.
     """
 
     function: Callable[..., Any]
@@ -140,14 +140,6 @@ def _unpickle(contents: bytes) -> Any:
     except Exception:
         message = f"a worker cannot load the function:\n{traceback.format_exc()}"
         return lambda *arguments: WorkerFailure("mistake", message)
-
-
-def portable(value: Any) -> Any:
-    """The value if it survives the trip back from a worker, and else its repr."""
-    try:
-        return pickle.loads(pickle.dumps(value))
-    except Exception:  # pickling runs the object's own code, which may raise anything
-        return repr(value)
 
 
 @dataclass

@@ -185,7 +185,7 @@ class Runner:
             except Exception as error:
                 self._stop(f"a callback raised {error!r}", None, error)
                 return
-            if any(verdict is True or verdict is np.True_ for verdict in answers):
+            if any(answer is True or answer is np.True_ for answer in answers):
                 self._reason = self._reason or "callback"
 
     def _judge(self, trial: Trial, found: Outcome | WorkerFailure) -> Outcome | None:

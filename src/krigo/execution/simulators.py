@@ -1,5 +1,6 @@
 """Call the user's functions for a trial."""
 
+import pickle
 import time
 import traceback
 from collections.abc import Callable, Mapping
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from krigo.execution.pool import WorkerFailure, portable
+from krigo.execution.pool import WorkerFailure
 from krigo.space import Binding
 from krigo.trials.goal import TrialSpec
 from krigo.trials.results import (
@@ -105,6 +106,14 @@ def attempt_remotely(simulate: Simulate, trial: Trial) -> Outcome | WorkerFailur
     """With a result that is sure to survive the trip back."""
     result = attempt(simulate, trial)
     if isinstance(result, Outcome):
-        return result._replace(notes={name: portable(n) for name, n in result.notes.items()})
+        return result._replace(notes={name: _portable(n) for name, n in result.notes.items()})
     trace = "".join(traceback.format_exception(result.cause)) if result.cause else ""
     return WorkerFailure(result.kind, f"{result.message}\n{trace}".strip())
+
+
+def _portable(value: Any) -> Any:
+    """The value if it survives the trip back from a worker, and else its repr."""
+    try:
+        return pickle.loads(pickle.dumps(value))
+    except Exception:  # pickling runs the object's own code, which may raise anything
+        return repr(value)

@@ -27,8 +27,8 @@ class GP(ChecksOptions):
     """A Gaussian-process model of one surface. Whatever is left out is learned.
 
     Args:
-        kernel: "matern52", "matern32", "matern12", "squared-exponential", or "auto" to leave
-            the first for one of the last two if the data clearly favour it.
+        kernel: "matern52", "matern32", "matern12", "squared-exponential", or "auto", which is
+            "matern52" unless the data clearly favour "matern12" or "squared-exponential".
         lengthscale: One for all variables, one for each in order, or some by name. That of a
             log variable is in units of its natural logarithm.
         bends: Whether a learned length scale may grow or shrink along its variable.

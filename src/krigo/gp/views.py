@@ -77,7 +77,7 @@ class JointPosterior:
 
 @dataclass(frozen=True, eq=False)
 class RescaledPosterior:
-    """Another view on a new scale at each point, such as along a link's tangents."""
+    """A posterior at fixed points, on a new scale at each, such as along a link's tangents."""
 
     inner: Any  # either of the two above
     intercept: Floats

@@ -23,8 +23,8 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR, NINETY
 from krigo.models.data import Dataset, Observation
-from krigo.models.independent import Independent
 from krigo.models.posterior import MultiPosterior
+from krigo.models.structure import Structure
 
 _FEWEST_TRIALS = 20
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
@@ -74,7 +74,7 @@ class ModelCheck:
 
 
 def fit_and_check(
-    structure: Independent, observations: Sequence[Observation]
+    structure: Structure, observations: Sequence[Observation]
 ) -> tuple[MultiPosterior, ModelCheck]:
     """A fresh fit to the observations, widened as far as its check calls for."""
     structure = structure.with_levels()

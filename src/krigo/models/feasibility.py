@@ -58,7 +58,7 @@ def is_feasible(
 
     A deterministic output is judged as observed, and so are all if there are no models. A noisy
     one is judged by its model: with this confidence, or without one by the posterior mean. Where
-    the noise is not known, both the value and the mean must meet the limits.
+    the noise is not known, the value must meet the limits, and the model must not disagree.
     """
     feasible = space.contains(x)
     for i, (output, values) in enumerate(zip(outputs, observed, strict=True)):
@@ -67,8 +67,9 @@ def is_feasible(
         if models is None or models[i].deterministic:
             continue
         limit = output.limit(models[i])
-        if confidence is not None and models[i].deterministic is False:
-            feasible &= log_feasible([limit])(x) >= math.log(confidence)
+        if confidence is not None:
+            least = confidence if models[i].deterministic is False else 0.5
+            feasible &= log_feasible([limit])(x) >= math.log(least)
         else:
             mean = limit.posterior.mean(x)
             feasible &= (limit.low <= mean) & (mean <= limit.high)

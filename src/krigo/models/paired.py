@@ -18,9 +18,9 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.models.data import Layout, Series
-from krigo.models.independent import Independent
 from krigo.models.minimum import TINY, as_independent, correlated_probabilities
 from krigo.models.posterior import Slope
+from krigo.models.structure import Structure
 
 Pairs = Sequence[tuple[int, int]]
 
@@ -40,7 +40,7 @@ def regrets(differences: Floats, pairs: Pairs, allowed: Bools) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Paired(Independent):
+class Paired(Structure):
     """`specs` has one for each pair. An answer adds one for each alternative's own level."""
 
     count: int  # of alternatives

@@ -8,7 +8,7 @@ from krigo.arrays import Floats
 from krigo.models.data import Observation
 
 if TYPE_CHECKING:
-    from krigo.models.independent import Independent
+    from krigo.models.structure import Structure
 
 MOST_POINTS = 320  # with a joint covariance, each update of which costs their square
 
@@ -23,7 +23,7 @@ class CandidatePosterior(Protocol):
         """An observation without results lowers the variances, and leaves the means."""
 
     def predict(self) -> tuple[Floats, Floats]:
-        """Each alternative's mean, with lower better, and variance."""
+        """Each alternative's mean, with lower better, and variance; its `contrasts` if paired."""
 
     def sample_noise(self) -> Floats:
         """The variance of one sample of each alternative."""
@@ -36,7 +36,7 @@ class MultiPosterior(Protocol):
     """Arrays have a row for each alternative and a column for each point."""
 
     @property
-    def structure(self) -> "Independent": ...
+    def structure(self) -> "Structure": ...
 
     @property
     def most_points(self) -> int:

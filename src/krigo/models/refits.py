@@ -24,7 +24,7 @@ def binary_parent(count: int) -> int | None:
 
 
 class Refits(Generic[T]):
-    """A memo of `fit(count, the parent's fit)`, which remembers so many `ancestors` too."""
+    """A memo of `fit(count, the parent's fit)`. It keeps up to `ancestors` earlier fits too."""
 
     def __init__(
         self,

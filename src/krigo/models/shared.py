@@ -9,9 +9,9 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.models.data import Observation
-from krigo.models.independent import Independent, Priors
 from krigo.models.minimum import as_independent, correlated_probabilities
 from krigo.models.posterior import MOST_POINTS, CandidatePosterior, MultiPosterior, Slope
+from krigo.models.structure import Priors, Structure
 
 # One Gaussian process holds all the alternatives' sites, and one covariance all their candidates.
 MOST_SHARED = 12
@@ -21,7 +21,7 @@ _FEW_SAMPLES = 100  # to learn a varying noise from
 
 
 @dataclass(frozen=True, eq=False)
-class SharedComponent(Independent):
+class SharedComponent(Structure):
     """Surfaces with one spec, which learn from each other where the samples favour that."""
 
     def fit(
@@ -79,7 +79,7 @@ def _may_share(priors: list[gp.AnyPrior]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class SharedComponentPosterior:
-    structure: Independent
+    structure: Structure
     posterior: gp.SharedPosterior
     widening: float = 1.0  # a factor on the variances
 
@@ -125,7 +125,7 @@ class SharedComponentPosterior:
 
 @dataclass(frozen=True, eq=False)
 class _AtCandidates:
-    structure: Independent
+    structure: Structure
     posterior: Any  # with entries in the order of `noise.flat`
     noise: Floats  # (alternatives, points): the variance of one sample
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from krigo.models.data import Dataset
-from krigo.models.independent import Independent, Priors
 from krigo.models.posterior import MultiPosterior
 from krigo.models.refits import Refits, round_down
+from krigo.models.structure import Priors, Structure
 
 _SURPRISE = 4.5  # sds
 
@@ -23,11 +23,14 @@ class _Refresh(NamedTuple):
 
 
 class Tracker:
-    """`first` is the count of the first fit. An `alert` one refits twice in each doubling of the
-    data, and after a surprise. Any other refits only when the data double."""
+    """Gives the posterior at each refresh from `first` on, at most `interval` observations apart.
+
+    An `alert` one refits twice in each doubling of the data, and after a surprise. Any other
+    refits only when the data double.
+    """
 
     def __init__(
-        self, structure: Independent, data: Dataset, first: int, interval: int, *, alert: bool
+        self, structure: Structure, data: Dataset, first: int, interval: int, *, alert: bool
     ) -> None:
         self._structure, self._data = structure, data
         self._first, self._interval, self._alert = first, interval, alert

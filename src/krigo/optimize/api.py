@@ -8,7 +8,7 @@ from typing import Any
 
 from krigo.arrays import Floats
 from krigo.checks import checking_options
-from krigo.execution import Callback, as_callbacks, can_stop, run_options
+from krigo.execution.options import Callback, as_callbacks, can_stop, run_options
 from krigo.gp import GP
 from krigo.optimize.classic import Forecast
 from krigo.optimize.goal import Maximize, Minimize, Optimize

@@ -20,7 +20,7 @@ class Progress(NamedTuple):
 
 
 class AcquisitionRule(ABC):
-    """It is asked only once some site seems feasible."""
+    """Chooses an optimization's next point, once some site seems feasible."""
 
     @abstractmethod
     def score(self, model: FantasyModel, search: Search) -> Scorer:

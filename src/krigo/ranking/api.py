@@ -7,7 +7,7 @@ from os import PathLike
 from typing import Any, Literal
 
 from krigo.checks import checking_options
-from krigo.execution import Callback, can_stop, run_options
+from krigo.execution.options import Callback, can_stop, run_options
 from krigo.gp import GP
 from krigo.ranking.goal import Rank
 from krigo.ranking.pointwise import Criterion

@@ -19,9 +19,9 @@ from krigo.checks import (
     check_takes,
 )
 from krigo.gp import GP
-from krigo.models.independent import Independent
 from krigo.models.paired import Paired
 from krigo.models.shared import MOST_SHARED, SharedComponent
+from krigo.models.structure import Structure
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.pointwise import CRITERIA, Criterion, Pointwise, checked
 from krigo.ranking.rules import LatinHypercube, Rule, Uniform
@@ -195,11 +195,11 @@ class Rank(ChecksOptions):
         models = self._each("models", self.models, _LEARNED).values()
         return tuple(least * isinstance(model.noise_sd, str) for model in models)
 
-    def _structure(self, space: Space) -> Independent:
+    def _structure(self, space: Space) -> Structure:
         sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)
         if not self.paired:
             learned = all(map(_is_same_model, models.values(), repeat(_LEARNED)))
-            kind = SharedComponent if learned and len(models) <= MOST_SHARED else Independent
+            kind = SharedComponent if learned and len(models) <= MOST_SHARED else Structure
             return kind([model.encoded(space) for model in models.values()], sign)
         shared, *others = models.values()
         if not all(map(_is_same_model, others, repeat(shared))):

@@ -89,7 +89,7 @@ class Snapshot:
 
 
 class Learner:
-    """All that it says depends only on the seed and the observations."""
+    """A ranking's data, with snapshots that depend only on those and the seed."""
 
     def __init__(self, setup: RankingSetup, *, alert: bool) -> None:
         self.setup, self._alert = setup, alert

@@ -137,15 +137,9 @@ class Ranking(Result):
 
     def leave_one_out(self) -> pd.DataFrame:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
-        frames, names = (
-            [],
-            [
-                " − ".join(
-                    self.alternatives[i] for i in (each.alternative, each.minus) if i is not None
-                )
-                for each in self._posterior.structure.layout.series
-            ],
-        )
+        frames, series = [], self._posterior.structure.layout.series
+        members = [[i for i in (each.alternative, each.minus) if i is not None] for each in series]
+        names = [" − ".join(self.alternatives[i] for i in each) for each in members]
         for name, (x, residual, variance) in zip(
             names, self._posterior.leave_one_out(), strict=True
         ):

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -120,12 +120,21 @@ class ScoringRule(Rule):
     def __init__(self) -> None:
         self._finished, self._pending = _UpdatedCandidates(), _UpdatedCandidates()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The memos are large, and a result that is pickled has no use for them."""
+        return vars(self) | {"_finished": _UpdatedCandidates(), "_pending": _UpdatedCandidates()}
+
     @abstractmethod
-    def candidates(self, snapshot: Snapshot) -> CandidateSet: ...
+    def candidates(self, snapshot: Snapshot) -> CandidateSet:
+        """Draw them with `Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)`."""
 
     @abstractmethod
     def score(self, candidates: CandidateSet, points: slice, progress: Progress) -> Floats:
-        """For each alternative and point, or for each point if all are to be sampled there."""
+        """Of `candidates.x[points]`, for each alternative, or in one row to sample them all.
+
+        Some score must be above −∞. `Ranking.scores` asks for points beyond `candidates.count`.
+        A paired trial runs, and pays for, every alternative whatever the shape.
+        """
 
     def offered(self, candidates: CandidateSet, progress: Progress) -> slice:
         """Which of the candidates may be proposed now."""
@@ -188,7 +197,7 @@ class InitialDesign(Rule):
 
 @dataclass(eq=False)
 class Uniform(Rule):
-    """A random trial, with some chance. It is certain while the initial design is still pending."""
+    """A random trial: with some chance, and always while the initial design is pending."""
 
     chance: float = 1.0
     name = "uniform"
@@ -221,10 +230,8 @@ class LatinHypercube(Rule):
         rng, schedule = Stream.PLAN.rng(setup.seed), setup.schedule
         noise = np.array([first.posterior.noise(i, s.x).mean() for i, s in enumerate(first.sites)])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
-        taken, size = (
-            schedule.initial_sites * schedule.initial_replicates,
-            schedule.least_replicates,
-        )
+        taken = schedule.initial_sites * schedule.initial_replicates
+        size = schedule.least_replicates
         wanted = np.maximum(share * setup.budget / np.dot(share, setup.costs) - taken, 1e-9) / size
         counts = np.bincount(resample(wanted, max(1, round(wanted.sum())), rng))
         plan = [

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from krigo.models.independent import Independent
+from krigo.models.structure import Structure
 from krigo.search.domain import Domain
 
 LEAST_SITES = 3
@@ -71,7 +71,7 @@ class ReplicationSchedule:
 
 @dataclass(frozen=True, eq=False)
 class RankingSetup:
-    structure: Independent
+    structure: Structure
     domain: Domain
     schedule: ReplicationSchedule
     costs: tuple[float, ...]  # of a sample of each alternative

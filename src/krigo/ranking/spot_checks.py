@@ -30,7 +30,7 @@ _CONFIRMING_TRIALS = 40  # over which the least samples for a tolerance are spre
 
 
 class SpotChecks(Rule):
-    """With `all_along` false, only those that make up the samples for a tolerance."""
+    """Proposes a check when one is due; without `all_along`, only to confirm a tolerance."""
 
     def __init__(self, *, all_along: bool) -> None:
         self._all_along = all_along

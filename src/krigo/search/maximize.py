@@ -59,7 +59,7 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The means to maximise scores for one proposal."""
+    """Maximises scores over a space, for one proposal."""
 
     space: Space
     rng: Generator

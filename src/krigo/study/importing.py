@@ -9,8 +9,6 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from krigo.space import Params
 from krigo.space.index import projection
 from krigo.space.variables import is_number
@@ -113,23 +111,27 @@ class Importer:
         """Each earlier addition accounts for one result, so that replicates all count."""
         unmatched = {t.id: t for t in self._history.trials.values() if t.origin == "added"}
         statuses: dict[int, ImportStatus] = {}
-        for ever in (False,) if self._correct else (False, True):
+        for ever in (False, True):
             for i, trial in self._pair(results, statuses, unmatched, ever=ever):
                 statuses[i] = "known" if ever else self._annotate([trial], [results[i]])
 
-        # In a table that was told before, a new row much like one that is gone is an edit.
-        is_retold = bool(statuses)
+        # Withdrawn trials are known, but no row is an edit of one.
+        outcomes = self._history.outcomes
+        missing = {n: t for n, t in unmatched.items() if outcomes[n].status != "withdrawn"}
+        # In a table that was mostly told before, a new row much like one that is gone is an edit.
+        is_retold = len(statuses) >= min(len(missing), len(results) - len(statuses)) and bool(
+            statuses
+        )
         if is_retold or self._correct:
-            for i, trial in self._pair(results, statuses, unmatched, by_value=False):
+            for i, trial in self._pair(results, statuses, missing, by_value=False):
                 self._refuse_edit(trial, results[i])
                 self._replace(trial, results[i].outcome)
                 statuses[i] = "corrected"
-        if is_retold:
-            for i, trial in self._pair(results, statuses, unmatched, by_point=False):
-                self._refuse_edit(trial, results[i])
-                self._record(trial.id, Outcome("withdrawn", error="corrected"))
-                self.add(results[i].proposal, results[i].outcome)
-                statuses[i] = "corrected"
+        for i, trial in self._moved(results, statuses, missing) if is_retold else ():
+            self._refuse_edit(trial, results[i])
+            self._record(trial.id, Outcome("withdrawn", error="corrected"))
+            self.add(results[i].proposal, results[i].outcome)
+            statuses[i] = "corrected"
         for i, result in enumerate(results):
             if i not in statuses:
                 self.add(result.proposal, result.outcome)
@@ -141,7 +143,6 @@ class Importer:
         done: Collection[int],
         unmatched: dict[int, Trial],
         *,
-        by_point: bool = True,
         by_value: bool = True,
         ever: bool = False,
     ) -> Iterator[tuple[int, Trial]]:
@@ -150,19 +151,13 @@ class Importer:
 
         def key(params: Params, outcome: Outcome) -> float:
             """One number, close for results that are alike, so that a sort brings them together."""
-            x = space.encode_point(params) if by_point else np.zeros(1)
             value = outcome.moments.mean.item(0) if by_value and outcome.moments else 0.0
-            return float(projection(x)) + math.asinh(min(max(value, -1e300), 1e300))
+            value = math.asinh(min(max(value, -1e300), 1e300))
+            return float(projection(space.encode_point(params))) + value
 
         def is_like(trial: Trial, outcome: Outcome, result: ExternalResult) -> bool:
-            if by_value and not result.outcome.agrees_with(outcome):
-                return False
-            if by_point:
-                return self._alike([trial], [result])
-            # A value such as 0, 1 or 12 recurs by chance, but hardly with all settings but one.
-            changed = differing(trial.params, result.proposal.params, space)
-            is_telling = outcome.moments is not None and outcome.moments.mean.item(0) % 1 != 0
-            return is_telling and len(changed) == 1 and trial.alternatives == result[0].alternatives
+            agrees = not by_value or result.outcome.agrees_with(outcome)
+            return agrees and self._alike([trial], [result])
 
         if not unmatched or len(done) == len(results):
             return
@@ -170,6 +165,7 @@ class Importer:
             (key(trial.params, outcome), trial.id, version, outcome)
             for trial in unmatched.values()
             for version, outcome in enumerate(self._outcomes(trial, ever=ever))
+            if not (version and self._correct) or self._was_taken_back(trial)
         )
         slack = 3 * SAME_POINT * space.dimension
         for i, result in enumerate(results):
@@ -185,6 +181,21 @@ class Importer:
                     yield i, unmatched.pop(number)
                     break
 
+    def _moved(
+        self, results: Sequence[ExternalResult], done: Collection[int], missing: dict[int, Trial]
+    ) -> Iterator[tuple[int, Trial]]:
+        """Results with a missing trial's value, in its row of the table, but for one setting."""
+        added = [t.id for t in self._history.trials.values() if t.origin == "added"]
+        for i, (number, result) in enumerate(zip(added, results, strict=False)):
+            if i in done or number not in missing or not result.outcome.moments:
+                continue
+            changed = differing(missing[number].params, result.proposal.params, self._queue.space)
+            # With one variable, or a value such as 0 or 12, that may well be chance.
+            is_telling = self._queue.space.dimension > 1 and result.outcome.moments.mean.item(0) % 1
+            is_same = result.outcome.agrees_with(self._history.outcomes[number])
+            if is_telling and is_same and len(changed) == 1:
+                yield i, missing[number]
+
     def _refuse_edit(self, trial: Trial, result: ExternalResult) -> None:
         if not self._correct:
             with placed(result.place):
@@ -193,6 +204,11 @@ class Importer:
                     f"{self._difference([trial], [result])} (a repeat goes beside the old row, or "
                     f"in a table of new rows only)"
                 )
+
+    def _was_taken_back(self, trial: Trial) -> bool:
+        """By the user, and so not to return with a correction of some other row."""
+        outcome = self._history.outcomes[trial.id]
+        return outcome.status == "withdrawn" and outcome.error != "corrected"
 
     def _carriers(self, planned: Trial, outcome: Outcome) -> list[Trial]:
         """The trials that hold a planned one's results: itself, those run in its place, or none."""

@@ -44,7 +44,7 @@ class TrialQueue:
                     return change.trials
 
     def numbered(self, proposal: Proposal, offset: int) -> Trial:
-        """The trial that comes so many after the next one."""
+        """The trial whose id is the next free one plus `offset`."""
         number = self.storage.history.next_id + offset
         return Trial(number, *proposal, seed=derive_seed(self.seed, number))
 

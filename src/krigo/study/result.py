@@ -13,7 +13,7 @@ from krigo.trials.trial import PENDING
 
 
 class Result(ABC):
-    """It computes each fact once. The summary, the JSON and the report only put them in words."""
+    """A study's answer. It computes each fact once, for the summary, the JSON and the report."""
 
     def __init__(
         self, space: Space, spec: TrialSpec, history: History, stop_reason: str | None
@@ -29,7 +29,7 @@ class Result(ABC):
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        """A row for each trial and alternative; `value` is the mean of its replicates."""
+        """A row for each trial, and in a ranking each alternative. `value` is the mean."""
         return trials_table(self._history, self.space, self._spec)
 
     @cached_property

@@ -7,10 +7,9 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
 from krigo.checks import check_count, check_options
-from krigo.execution import Simulate
 from krigo.execution.options import RunOptions
 from krigo.execution.runner import Runner
-from krigo.execution.simulators import Functions, Simulators
+from krigo.execution.simulators import Functions, Simulate, Simulators
 from krigo.space import Space, SpaceLike, Table, as_space
 from krigo.storage.database import StorageError
 from krigo.storage.format import (
@@ -97,10 +96,8 @@ class Study(Generic[R]):
         self._spec = goal.trial_spec
         self._spec.check_names(space)
         self._strategy: Strategy[R] = goal.strategy(space, budget, seed)
-        self._storage, self._queue = (
-            storage,
-            TrialQueue(storage, space, self._spec, self._strategy, seed),
-        )
+        self._storage = storage
+        self._queue = TrialQueue(storage, space, self._spec, self._strategy, seed)
         self._missing: list[str] = []
 
     @property

@@ -17,7 +17,7 @@ _OUTLIER = Mark(f"over {FAR} sd off", "D", RED)
 def plot_values(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     canvas, numbers = _by_run(marks, ax, marks.optimum.objective)
     legend = marks.draw(canvas.panels[0], numbers, marks.values)
-    _objective_ruler(marks, marks.values).dress(canvas.panels[0])
+    _objective_scale(marks, marks.values).dress(canvas.panels[0])
     return canvas, legend
 
 
@@ -39,7 +39,7 @@ def plot_progress(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
         raise ValueError("no run is feasible yet, so none is best; the kind 'values' shows them")
     canvas, numbers = _by_run(marks, ax, marks.optimum.objective)
     legend = _draw_steps(canvas.panels[0], numbers, curves)
-    _objective_ruler(marks, values).dress(canvas.panels[0])
+    _objective_scale(marks, values).dress(canvas.panels[0])
     return canvas, legend
 
 
@@ -82,7 +82,7 @@ def _draw_steps(ax: Axes, numbers: Floats, curves: dict[str, Floats]) -> Legend:
     return legend
 
 
-def _objective_ruler(marks: Marks, values: Floats) -> ValueScale:
+def _objective_scale(marks: Marks, values: Floats) -> ValueScale:
     return ValueScale.of(values, "high" if marks.optimum.maximize else "low")
 
 

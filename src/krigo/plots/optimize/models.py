@@ -115,7 +115,7 @@ def plot_fields(
     legend: Legend = []
     for row, (field, predictions) in enumerate(zip(fields, tables, strict=True)):
         panels = canvas.panels[row * len(slices) : (row + 1) * len(slices)]
-        value_scale = _ruler(field, predictions, slices, marks)
+        value_scale = _value_scale(field, predictions, slices, marks)
         for panel, cut, table, chance in zip(panels, slices, predictions, chances, strict=True):
             if is_plane:
                 legend += _draw_plane(panel, cut, field, table["mean"].to_numpy(), value_scale)
@@ -135,7 +135,7 @@ def plot_fields(
     return canvas, list(dict(legend).items())
 
 
-def _ruler(
+def _value_scale(
     field: Field, predictions: Sequence[pd.DataFrame], slices: Sequence[Slice], marks: Marks
 ) -> ValueScale:
     if field.is_chance:

@@ -1,4 +1,4 @@
-"""The simplest structure: a Gaussian process for each alternative. The others build on it."""
+"""How the surfaces of several alternatives are joined: in the plainest structure, not at all."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,9 @@ class Priors(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Independent:
+class Structure:
+    """An independent GP for each alternative. `SharedComponent` and `Paired` build on it."""
+
     specs: Sequence[gp.ModelSpec]  # one for each surface
     sign: float  # −1 if the highest mean wins
 
@@ -108,7 +110,7 @@ def _widest_spread(sites: list[gp.Sites]) -> float:
 class SeparatePosterior:
     """A `MultiPosterior` of surfaces that were conditioned one by one."""
 
-    structure: Independent
+    structure: Structure
     posteriors: list[gp.SurfacePosterior]
     noises: list[gp.InputFunction]
     widening: Floats | float = 1.0  # a column of factors on the variances
@@ -150,7 +152,7 @@ class SeparatePosterior:
 
 @dataclass(frozen=True, eq=False)
 class _AtCandidates:
-    structure: Independent
+    structure: Structure
     x: Floats
     parts: list[Any]  # each surface's posterior at the points
     noise: Floats  # (surfaces, points): the variance of one sample
