@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOWEST := build/lowest
+NEWEST := build/newest
 
-.PHONY: demo test lint dist test-install test-lowest
+.PHONY: demo test lint dist test-install test-lowest test-newest
 
 demo: .venv/installed
 	$(BIN)/krigo demo
@@ -29,6 +30,11 @@ test-lowest:
 	$(PYTHON) .ci/floors.py > $(LOWEST)/floors.txt
 	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/floors.txt --editable ".[test]"
 	$(LOWEST)/bin/pytest -q -n 2 -W ignore::DeprecationWarning
+
+test-newest:
+	micromamba create --quiet --yes --prefix $(abspath $(NEWEST)) --channel conda-forge python=3.15 pip
+	$(NEWEST)/bin/pip install --quiet --editable ".[test]"
+	$(NEWEST)/bin/pytest -q -n 2
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import sys
 
 import numpy as np
 import pytest
@@ -49,3 +50,20 @@ def test_a_model_may_have_an_array_of_length_scales(paired):
     options = {"budget": 30, "seed": 0, "models": models, "paired": paired}
     ranking = kg.rank(simulators, SPACE | {"y": (0.0, 1.0)}, **options)
     assert list(ranking.choose({"x": [0.1, 0.9], "y": 0.5})) == ["a", "b"]
+
+
+def test_a_given_noise_contradicts_a_deterministic_objective():
+    with pytest.raises(ValueError, match="cannot both be deterministic and have a noise_sd"):
+        kg.Minimize(deterministic=True, model=kg.GP(noise_sd=0.5))
+    stored = vars(kg.Minimize()) | {"deterministic": True, "model": {"noise_sd": 0.5}}
+    assert kg.Minimize.from_data(stored).model.noise_sd == 0.5
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+def test_a_function_may_have_annotations_that_are_not_imported():
+    def bowl(x: Angle) -> Drag:  # noqa: F821
+        return x * x
+
+    def watch(result: Optimum): ...  # noqa: F821
+
+    assert kg.minimize(bowl, SPACE, budget=2, callback=watch).stop_reason == "budget"

@@ -44,7 +44,7 @@ __all__ = [
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
     "control": ["Control", "Policy", "Stopping", "solve"],
-    "execution": ["TrialError"],
+    "execution.runner": ["TrialError"],
     "gp": ["GP"],
     "loading": ["load"],
     "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],

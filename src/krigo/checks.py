@@ -3,7 +3,9 @@
 import difflib
 import inspect
 import math
-from collections.abc import Callable, Collection, Iterable
+import sys
+import warnings
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import wraps
 from numbers import Real
 from typing import Any, ParamSpec, Self, TypeVar
@@ -41,10 +43,19 @@ def check_between(name: str, value: Any, low: float, high: float) -> None:
         raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14, annotations would be evaluated, and may name what is not imported."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.STRING)
+    return inspect.signature(function)
+
+
 def check_takes(name: str, function: Callable[..., Any], *arguments: str) -> None:
     """Find a wrong signature now, and not after runs have been paid for."""
     try:
-        inspect.signature(function).bind(*arguments)
+        signature_of(function).bind(*arguments)
     except TypeError:
         raise TypeError(f"{name} must be a function such as f({', '.join(arguments)})") from None
 
@@ -59,7 +70,7 @@ def check_options(given: Iterable[str], known: Collection[str], taker: str) -> N
 
 def checking_options(function: Callable[P, R]) -> Callable[P, R]:
     """Have a misspelt keyword name the nearest one."""
-    known = list(inspect.signature(function).parameters)
+    known = list(signature_of(function).parameters)
 
     @wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -75,3 +86,37 @@ class ChecksOptions:
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         check_options(kwargs, cls.__dataclass_fields__, cls.__name__)  # type: ignore[attr-defined]
         return super().__new__(cls)
+
+
+def check_ranges(option: str, given: Any) -> dict[str, tuple[float, float]]:
+    """A dict of (low, high) by name, with None for an open side, or None for no ranges."""
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"{option} must be a dict such as {{'stress': (None, 250)}}, not {given!r}")
+    return {name: _range(f"{option} of {name!r}", sides) for name, sides in (given or {}).items()}
+
+
+def _range(label: str, sides: Any) -> tuple[float, float]:
+    is_pair = isinstance(sides, tuple | list) and len(sides) == 2
+    if is_pair and all(isinstance(side, Real | None) for side in sides):
+        low = -math.inf if sides[0] is None else float(sides[0])
+        high = math.inf if sides[1] is None else float(sides[1])
+        if low < high and (math.isfinite(low) or math.isfinite(high)):
+            return low, high
+    raise ValueError(
+        f"the {label} must be (low, high) with low < high, such as (None, 250), not {sides!r}"
+    )
+
+
+def warn(message: str) -> None:
+    """Point at the user's own call, however many of ours lie between."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("krigo."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RuntimeWarning, stacklevel=level)
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A question to append to a message, if one of the known words is close."""
+    folded = {name.casefold(): name for name in known}
+    close = difflib.get_close_matches(word.casefold(), folded, n=1, cutoff=0.7)
+    return f"; did you mean {folded[close[0]]}?" if close else ""

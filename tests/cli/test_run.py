@@ -1,8 +1,12 @@
 import io
 import json
 import math
+import sys
+from contextlib import suppress
+from types import SimpleNamespace
 
 import pandas as pd
+import psutil
 import pytest
 from typer.testing import CliRunner
 
@@ -182,6 +186,7 @@ def test_reading_leaves_the_study_and_the_inputs_as_they_are(home):
     before = (home / "s.krigo").read_bytes()
     (home / "s.toml").write_text("half edited")
     (home / "in.csv").write_text("case,x\nslack,0.2\ntaut,0.8\n")
+    assert "settings that the study last ran with" in krigo("show").stderr
 
     table = pd.read_csv(io.StringIO(krigo("predict", "my wing/in.csv").stdout))
     assert table["case"].tolist() == ["slack", "taut"]
@@ -192,3 +197,54 @@ def test_reading_leaves_the_study_and_the_inputs_as_they_are(home):
     krigo("export", "-o", "my wing/s.krigo", code=2)
     krigo("predict", "my wing/in.csv", "-o", "my wing/in.csv", code=2)
     assert (home / "s.krigo").read_bytes() == before
+
+
+def test_a_changed_command_stops_the_run_until_the_old_results_are_settled(home):
+    write(home, 'echo "$2"', "{x}", "1")
+    krigo("run")
+    write(home, 'echo "$2"', "{x}", "2", budget=3)
+    assert "has changed since 2 trials were run" in krigo("run", code=2).output
+    krigo("run", "--earlier", "keep")
+    krigo("run")
+    assert trials(home)["value"].tolist() == [1, 1, 2]
+    write(home, 'echo "$2"', "{x}", "3", budget=3)
+    krigo("run", "--earlier", "withdraw")
+    assert trials(home).query("status == 'ok'")["value"].tolist() == [3, 3, 3]
+
+
+def test_an_outage_stops_the_run_and_costs_no_budget(home):
+    script = 'echo >> ../calls; [ "$(wc -l < ../calls)" -le 3 ] && echo "$1"'
+    write(home, script, "{x}", budget=30)
+    assert "so did a repeat of trial 2" in krigo("run", code=1).output
+    assert trials(home)["status"].tolist() == ["ok"] * 3 + ["withdrawn"] * 5
+
+
+def test_a_program_that_is_told_to_end_is_run_again(home):
+    script = '[ -e ../once ] && echo "$1" && exit; touch ../once; kill -s TERM $$'
+    write(home, script, "{x}", retry_wait=0)
+    krigo("run")
+    assert trials(home)["status"].tolist() == ["ok", "ok"]
+
+
+def test_processes_that_a_program_leaves_behind_end(home):
+    write(
+        home, "sleep 600 & echo $! > child; setsid sleep 600 & echo $! >> child; echo 1", budget=1
+    )
+    krigo("run")
+    for pid in (home / "s.trials/0000/child").read_text().split():
+        with suppress(psutil.NoSuchProcess):
+            assert psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+
+
+def test_programs_are_given_the_place_that_a_linked_folder_leads_to(home, tmp_path):
+    (tmp_path / "shared").mkdir()
+    (home / "s.trials").symlink_to(tmp_path / "shared")
+    write(home, 'echo "$1" > seen; echo 1', "{trial_dir}", budget=1)
+    krigo("run")
+    assert (tmp_path / "shared/0000/seen").read_text().strip() == str(tmp_path / "shared/0000")
+
+
+def test_another_system_is_refused_by_name(home, monkeypatch):
+    write(home, "echo 1")
+    monkeypatch.setattr(sys.modules["krigo.cli.run"], "os", SimpleNamespace(name="nt"))
+    assert "needs a POSIX system" in krigo("run", code=2).output

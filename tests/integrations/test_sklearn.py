@@ -196,3 +196,9 @@ def test_callbacks_hear_of_every_fit():
 def test_a_bad_parameter_is_named(values, message):
     with pytest.raises((TypeError, ValueError), match=f"'x.*{message}"):
         search({"x": values})
+
+
+def test_no_value_of_a_discrete_distribution_is_scored_twice():
+    search = SearchCV(Ridge(), {"alpha": stats.binom(4, 0.5)}, n_iter=12, cv=2, random_state=0)
+    search.fit(np.arange(8.0)[:, None], np.arange(8.0))
+    assert sorted(search.cv_results_["param_alpha"]) == [0, 1, 2, 3, 4]

@@ -3,22 +3,26 @@
 import math
 
 import numpy as np
+import pytest
 
 import krigo as kg
 
 ROTATION = np.array([[2, -2, 1], [1, 2, 2], [2, 1, -2]]) / 3
 
 
-def minima(function, variables, budget, seeds):
-    space, options = dict.fromkeys(variables, (0.0, 1.0)), {"budget": budget, "deterministic": True}
+def minima(function, variables, budget, seeds, **options):
+    space = dict.fromkeys(variables, (0.0, 1.0))
+    options |= {"budget": budget, "deterministic": True}
     return [kg.minimize(function, space, seed=seed, **options).value for seed in range(seeds)]
 
 
-def test_the_trust_region_closes_in_on_a_cusp():
+@pytest.mark.parametrize("model", [None, kg.GP()], ids=["ours", "the user's"])
+def test_the_trust_region_closes_in_on_a_cusp(model):
     def cusp(x, y):
         return math.hypot(x - 0.31, y - 0.62) ** 0.7 + 0.1 * (math.sin(9 * x) * (x - 0.31)) ** 2
 
-    assert np.median(minima(cusp, "xy", 40, 3)) < 0.004  # about 0.002, and 0.008 without it
+    # About 0.002, and 0.008 without it.
+    assert np.median(minima(cusp, "xy", 40, 3, model=model)) < 0.004
 
 
 def test_the_trust_region_turns_to_follow_a_valley():

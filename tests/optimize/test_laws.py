@@ -110,3 +110,28 @@ def test_the_default_takes_no_notice_of_timings(study_of):
     x = np.linspace(0, 1, 8)
     a, b = (study_of(x, np.sin(9 * x), seconds=s).ask() for s in (1e3**x, 1e-3**x))
     assert a.params == b.params
+
+
+@pytest.mark.parametrize("scale", [1e300, 1e-200])
+def test_extreme_units_give_the_same_answer(scale):
+    def run(scale):
+        def outputs(x, rng):
+            return {"value": scale * rng.normal(2 + (x - 0.7) ** 2, 0.01), "load": scale * (1 + x)}
+
+        limits = {"load": (None, 1.5 * scale)}
+        best = kg.minimize(outputs, {"x": (0.0, 1.0)}, limits=limits, budget=16, seed=0)
+        return best.params["x"], *np.divide(
+            [best.value, best.noise_sd, best.trace["best_estimated"].iloc[-1]], scale
+        )
+
+    assert_allclose(run(scale), run(1.0), atol=0.02)
+
+
+def test_units_too_extreme_for_a_variance_are_refused(lines):
+    def tiny(x, rng):
+        return 1e-200 * rng.normal(x, 0.1)
+
+    with pytest.raises(kg.TrialError, match="give them in other units"):
+        kg.minimize(tiny, {"x": (0.0, 1.0)}, replicates=2)
+    with pytest.raises(kg.TrialError, match="give them in other units"):
+        kg.rank({"a": tiny, "b": tiny}, {"x": (0.0, 1.0)}, budget=40)

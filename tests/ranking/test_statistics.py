@@ -146,3 +146,7 @@ def test_rules_that_choose_the_point_first(candidates):
         score = pointwise.CRITERIA[name](c)
         assert_allclose(score.max(0), of_point, rtol=0.1, err_msg=name)
         assert (score.argmax(0) == of_alternative.argmax(0)).all(), name
+
+
+def test_a_hundred_contenders_share_the_probability():
+    assert_allclose(minimum.probabilities(np.zeros((100, 2)), np.ones((100, 2))), 0.01)

@@ -1,4 +1,5 @@
 import re
+import subprocess
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -133,3 +134,22 @@ def test_a_noisy_limited_output_is_shown_as_the_summary_estimates_it(read):
     assert mean + sd < 0.6
     assert f"with load = {mean:.6g} (sd" in repr(best)
     assert f"{mean:.3f} estimated to ±" in text
+
+
+def test_a_report_gives_the_kind_of_an_error_and_the_rest_only_on_request(tmp_path):
+    def run(x):
+        if x > 0.5:
+            subprocess.run(["false", "--token=s3cret"], check=True)
+        return x
+
+    best, page = (
+        kg.minimize(run, {"x": (0.0, 1.0)}, budget=3, initial_points={"x": [0, 1]}),
+        tmp_path / "a.html",
+    )
+    best.report(page)
+    text = page.read_text("utf-8")
+    assert "subprocess.CalledProcessError" in text
+    assert "s3cret" not in text
+    assert __file__ not in text
+    best.report(page, details=True)
+    assert "s3cret" in page.read_text("utf-8")

@@ -62,7 +62,8 @@ def test_a_small_chance_is_not_rounded_to_none():
 
 def failures(errors):
     return group_failures(
-        pd.DataFrame({"id": range(len(errors)), "status": "failed", "error": errors})
+        pd.DataFrame({"id": range(len(errors)), "status": "failed", "error": errors}),
+        details=True,
     )
 
 

@@ -19,6 +19,7 @@ def test_a_loaded_study_answers_and_asks_as_the_original(task):
     assert_frame_equal(loaded.result().predict(POINTS), result.predict(POINTS))
     assert (loaded.stop_reason, len(loaded.settings)) == ("budget", 1)
     original = task.study(goal, space, budget=10)
+    original.withdraw(0)  # which also keeps the new budget
     twin = task.path.with_name("twin.krigo")
     twin.write_bytes(task.path.read_bytes())
     assert kg.load(twin).ask() == original.ask()

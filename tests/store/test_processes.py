@@ -47,7 +47,6 @@ def test_eight_processes_ask_at_once(task, forking, start, told):
 
     if told:
         task.run(told)
-        task.study()
         copy = shutil.copy(task.path, task.path.with_name("copy.krigo"))
     barrier = forking.Barrier(8)
     for child in [start(ask_and_tell) for _ in range(8)]:
@@ -58,7 +57,7 @@ def test_eight_processes_ask_at_once(task, forking, start, told):
     assert trials["id"].tolist() == trials["value"].tolist() == list(range(told, told + 8))
     assert trials["seed"].is_unique
     if task.kind == "rank" and told:  # whose model may well want a replicate at a pending site
-        twin = kg.load(copy)
+        twin = task.study(path=copy)
         assert trials["x"].tolist() == [twin.ask().params["x"] for _ in range(8)]
     else:
         assert not trials.filter(["x", "alternative"]).duplicated().any()

@@ -82,3 +82,37 @@ def test_a_withdrawn_row_stays_out_and_its_repeat_is_new(study, record, table):
     record(study, table, correct=True)
     assert study.trials.query("status != 'ok'")["id"].tolist() == [1, 2]
     assert study.trials["value"][[7, 40]].tolist() == [0.25, 0.5]
+
+
+def test_an_output_that_was_not_measured_is_no_failure():
+    x = np.linspace(0, 1, 11)
+    impurity = np.where(abs(x - 0.5) < 0.15, np.nan, 1 + 0.1 * x)
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Maximize(limits={"impurity": (None, 5)}), seed=0)
+    study.add_table({"x": x, "value": 90 - 200 * (x - 0.5) ** 2, "impurity": impurity})
+    best = study.result()
+    assert (best.params, best.value) == ({"x": 0.5}, 90)
+    assert best.limited_outputs["impurity"][0] == pytest.approx(1.05, abs=0.01)
+    assert best.predict_failure({"x": 0.5}) == 0
+
+
+def test_other_columns_are_kept_and_count_under_a_later_limit(tmp_path, table):
+    path = tmp_path / "study.krigo"
+    kg.Study(SPACE, kg.Minimize(), path=path).add_table(table.assign(value=table.y, cost=-table.y))
+    best = kg.Study(SPACE, kg.Minimize(limits={"cost": (None, -0.5)}), path=path).result()
+    assert best.value == table.y[table.y > 0.5].min()
+
+
+def test_a_mixture_counts_to_the_precision_written_and_others_are_named():
+    whole = kg.Linear(dict.fromkeys("abc", 1), equals=100)
+    study = kg.Study(kg.Space(dict.fromkeys("abc", (0.0, 100.0)), [whole]), kg.Maximize())
+    rows = [(50, 50, 0, 40), (33.3, 33.3, 33.3, 90), (33.3, 33.3, 33.0, 95), (50, 40, 0, 99)]
+    study.add_table(pd.DataFrame(rows, columns=[*"abc", "value"]))
+    assert study.result().best("observed").value == 90
+    assert "cannot be the answer: 2, 3." in repr(study.result())
+
+
+def test_one_alternative_cannot_take_the_sites_of_all():
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Rank(["a", "b"]))
+    with pytest.raises(ValueError, match="'a' would have 2,501 sites"):
+        study.add_table({"x": np.linspace(0, 1, 2501), "alternative": "a", "value": 0.0})
+    assert study.trials.empty

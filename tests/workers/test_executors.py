@@ -1,5 +1,8 @@
+import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
@@ -138,3 +141,34 @@ def test_a_refusal_to_submit_keeps_the_trial_that_is_running():
     with Full(2) as threads, pytest.raises(kg.TrialError, match="queue is full") as caught:
         kg.minimize(lambda x: x * refused.wait(120), SPACE, executor=threads, workers=2)
     assert caught.value.study.trials["status"].tolist() == ["ok", "pending"]
+
+
+def test_a_large_function_is_sent_to_each_worker_once():
+    class Counting(ProcessPoolExecutor):
+        def submit(self, work, function, *rest):
+            sent.append(function is not None)
+            return super().submit(work, function, *rest)
+
+    sent, table = [], bytes(300_000)
+    with Counting(1, multiprocessing.get_context("spawn")) as pool:
+        options = {"executor": pool, "workers": 1, "budget": 8}
+        best = kg.minimize(lambda x: x + table[0], {"x": (0.0, 1.0)}, **options)
+    assert best.status_counts["ok"] == 8
+    assert sum(sent) <= 2
+
+
+def test_a_run_leaves_other_threads_free_to_limit_blas():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info, threadpool_limits
+import krigo as kg
+
+def limited():
+    with threadpool_limits(1, "blas"):
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+kg.minimize(lambda x: x * x, {"x": (0.0, 1.0)}, budget=5)
+assert ThreadPoolExecutor(1).submit(limited).result() == {1}
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0

@@ -16,6 +16,7 @@ from krigo.cli.predict import predict
 from krigo.cli.results import export, report, show
 from krigo.cli.run import run
 from krigo.cli.tell import tell
+from krigo.cli.withdraw import withdraw
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(init)
@@ -26,6 +27,7 @@ app.command()(export)
 app.command()(report)
 app.command()(ask)
 app.command()(tell)
+app.command()(withdraw)
 app.command()(demo)
 
 

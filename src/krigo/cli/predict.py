@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
     from krigo.optimize import Optimum
     from krigo.ranking import Ranking
-    from krigo.study import Study
+    from krigo.space import Space
 
 
 @explained()
@@ -30,6 +32,7 @@ def predict(
 ) -> None:
     """Predict the result, or the best alternative, for each row of a table of inputs."""
     from krigo.cli.sheets import check_replaceable, label_choices, read_points, write_sheet
+    from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_study
     from krigo.optimize import Optimum
@@ -41,24 +44,29 @@ def predict(
         raise ValueError(f"--output would overwrite the inputs in {inputs}; choose another name")
     opened = read_study(study)
     points, result = read_points(inputs, opened.space), opened.result()
-    answers = _values(result, points) if isinstance(result, Optimum) else _choices(result, points)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
+        answer = (
+            _values(result, points) if isinstance(result, Optimum) else _choices(result, points)
+        )
+        answers = [*answer, *_extrapolated(opened.space, points)]
     table = with_columns({name: points[name] for name in points.columns}, answers)
     if as_json:
         typer.echo(to_json(table.to_dict("records")))
     else:
-        if output and not _is_earlier_answer(output, table, opened):
+        if output and not is_as_written(output):
             check_replaceable(output, opened)
         write_sheet(label_choices(table, opened.space), output)
 
 
-def _is_earlier_answer(path: Path, table: pd.DataFrame, study: Study[Any]) -> bool:
-    """Whether the file ends with the column that our answers do, and so is not a lab's sheet."""
-    from krigo.cli.sheets import read_points
+def _extrapolated(space: Space, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    from krigo.study.result import EXTRAPOLATION
 
-    try:
-        return bool(read_points(path, study.space).columns[-1] == table.columns[-1])
-    except (ValueError, OSError):
-        return False
+    if (far := space.beyond_range(space.encode(points), EXTRAPOLATION)).any():
+        typer.echo(
+            "Some rows lie far outside the study's range, so their answers are guesses.", err=True
+        )
+        yield "outside range", [", ".join(compress(space.names, row)) for row in far]
 
 
 def _values(optimum: Optimum, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:

@@ -39,10 +39,13 @@ def report(
         typer.Option("--output", "-o", help="The file to write; by default, beside the study."),
     ] = None,
     title: Annotated[str | None, typer.Option(help="By default, the study's name.")] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Give errors in full, with any paths or secrets.")
+    ] = False,
 ) -> None:
     """Write a report to share: one HTML file that works offline."""
     from krigo.cli.studyfile import read_study
 
     output = output or study.with_suffix(".html")
-    read_study(study).result().report(output, title=title or study.stem)
+    read_study(study).result().report(output, title=title or study.stem, details=details)
     typer.echo(f"Wrote {output}")

@@ -1,11 +1,18 @@
 """`krigo run`: run a study's trials through its program."""
 
+import os
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from krigo.cli.common import INTERRUPTED, STOPPED, AsJson, explained
+
+
+class Earlier(StrEnum):
+    keep = "keep"
+    withdraw = "withdraw"
 
 
 @explained()
@@ -17,9 +24,15 @@ def run(
     workers: Annotated[
         int | None, typer.Option(min=1, help="Trials to run at once, in place of the file's.")
     ] = None,
+    earlier: Annotated[
+        Earlier | None,
+        typer.Option(help="What to do with earlier results, if the command or a template changed."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the study's program until the budget is spent. Run it again to resume."""
+    if os.name != "posix":
+        raise ValueError("`krigo run` needs a POSIX system, such as WSL; `ask` and `tell` do not")
     from krigo.cli.programs.driver import account_in_words, run_study, try_trial
     from krigo.cli.status import status_data, status_in_words, to_json
     from krigo.cli.studyfile import read_study_file
@@ -31,7 +44,7 @@ def run(
         typer.echo(to_json(accounts) if as_json else "\n\n".join(words))
         raise typer.Exit(STOPPED if any(account["error"] for account in accounts) else 0)
 
-    opened, result = run_study(file, workers or file.settings.workers)
+    opened, result = run_study(file, workers or file.settings.workers, earlier)
     typer.echo(to_json(status_data(opened, result)) if as_json else status_in_words(opened, result))
     if result.stop_reason == "interrupted":
         raise typer.Exit(INTERRUPTED)

@@ -1,13 +1,13 @@
 """The keys of a study file and their types, and what to say when they are wrong."""
 
 import json
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from krigo.checks import suggestion
 from krigo.optimize import Maximize, Minimize
 from krigo.ranking import Rank
 from krigo.space import Choice, Integer, Linear, Real, Space
@@ -15,7 +15,7 @@ from krigo.space import Choice, Integer, Linear, Real, Space
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-_SHARED = {"objective", "initial", "replicates"}
+_SHARED = {"objective", "initial", "replicates", "possible"}
 _OPTIMIZING = {"limits", "deterministic", "acquisition"}
 _RANKING = {"alternatives", "maximize", "paired", "costs", "tolerance", "rule", "on_error"}
 _RUNNING = {"templates", "result", "workers", "timeout", "retry_codes", "retries", "retry_wait"}
@@ -81,6 +81,7 @@ class StudyTable(Table):
     objective: str | None = None
     initial: Count | None = None
     replicates: Count | None = None
+    possible: dict[str, LimitTable] = {}
 
     limits: dict[str, LimitTable] = {}
     deterministic: bool | None = None
@@ -122,15 +123,19 @@ class StudyTable(Table):
 
     def to_goal(self) -> Minimize | Maximize | Rank:
         options = self.model_dump(include=_SHARED | _OPTIMIZING | _RANKING, exclude_unset=True)
+        for key in {"limits", "possible"} & options.keys():
+            options[key] = {
+                name: (r["low"], r["high"]) for name, r in self.model_dump()[key].items()
+            }
         if self.goal == "rank":
             return Rank(**options)
-        options["limits"] = {name: (own.low, own.high) for name, own in self.limits.items()} or None
         return Minimize(**options) if self.goal == "minimize" else Maximize(**options)
 
 
 _TABLES: dict[str | int, type[Table]] = {
     "variables": VariableTable,
     "limits": LimitTable,
+    "possible": LimitTable,
     "constraints": ConstraintTable,
 }
 _OTHER_WORDS = {
@@ -146,6 +151,7 @@ _EXAMPLES: dict[str | int, str] = {
     "variables": 'angle = { low = 0.0, high = 15.0 } or model = { choices = ["a", "b"] }, '
     "under [variables]",
     "limits": "stress = { high = 250 }, under [limits]",
+    "possible": "value = { low = 0, high = 100 }, under [possible]",
     "constraints": "coefficients = { a = 1, b = 1 } and high = 10, under [[constraints]]",
 }
 _FORMS = {
@@ -164,13 +170,6 @@ def mistakes(error: ValidationError) -> list[str]:
         f"{_key(details['loc'])}: {_fault(details)}" if details["loc"] else _fault(details)
         for details in error.errors()
     ]
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    """A question to append to a message, if one of the known words is close."""
-    folded = {name.casefold(): name for name in known}
-    close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.7)
-    return f"; did you mean {folded[close[0]]}?" if close else ""
 
 
 def _key(place: Sequence[str | int]) -> str:

@@ -22,6 +22,7 @@ def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
         "stop_reason": result.stop_reason,
         "trials": {status: result.status_counts[status] for status in get_args(Status)},
         "failures": _failures(result),
+        "cautions": result.cautions,
     }
     if isinstance(result, Optimum):
         interval = None if result.params is None else result.interval

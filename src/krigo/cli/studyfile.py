@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import typer
 from pydantic import ValidationError
 
 from krigo.cli.schema import StudyTable, mistakes
@@ -27,7 +28,7 @@ class StudyFile:
         return self.path.with_suffix(".krigo")
 
     def open(self) -> Study[Any]:
-        """The study in the store, which is started or brought up to the file's settings."""
+        """The study in the store, under the file's settings."""
         return self.study(self.store)
 
     def study(self, store: Path | None = None) -> Study[Any]:
@@ -62,7 +63,7 @@ def read_study_file(path: Path) -> StudyFile:
 
 
 def read_study(path: Path) -> Study[Any]:
-    """The study in a `.krigo` file, or beside a study file. Nothing is created or changed."""
+    """The study in a `.krigo` file, or under a study file's settings. Nothing is written."""
     if path.suffix.lower() != ".toml":
         return load(path)
     store = path.with_suffix(".krigo")
@@ -70,4 +71,10 @@ def read_study(path: Path) -> Study[Any]:
         raise FileNotFoundError(
             f"{path} has no trials yet: `krigo run` or `krigo ask` starts it, in {store}"
         )
-    return load(store if store.exists() else path)
+    if not path.exists():
+        return load(store if store.exists() else path)
+    try:
+        return read_study_file(path).open()
+    except ValueError as mistake:
+        typer.echo(f"{mistake}\nSo these are the settings that the study last ran with.", err=True)
+        return load(store)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from krigo.cli.sheets import Results
     from krigo.study import ImportStatus
 
-_VERDICTS = {
+_STATUS_WORDS = {
     "told": "told",
     "amended": "told as really run, in place of the plan",
     "added": "added without an id",
@@ -46,12 +46,16 @@ def tell(
         str | None,
         typer.Option(callback=_check_mark, help="The decimal mark, where 1,234 is ambiguous."),
     ] = None,
+    confirm: Annotated[
+        bool, typer.Option("--confirm", help="Settings far from the range or the plan are meant.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say what would be recorded, and record nothing.")
     ] = False,
 ) -> None:
     """Record a filled-in batch, or a table of past experiments: all of it, or nothing."""
-    from krigo.cli.sheets import ResultReader
+    from krigo.cli.sheets import ResultReader, SheetError
+    from krigo.cli.sheets.doubts import doubts
     from krigo.cli.studyfile import read_study_file
     from krigo.study import Conflict
 
@@ -59,26 +63,34 @@ def tell(
     study = file.study() if dry_run and not file.store.exists() else file.open()
     try:
         results = ResultReader(sheet, study, decimal=decimal, past=past).read()
-        verdicts = study.enter(results.entries, correct=correct, dry_run=dry_run)
+        statuses = study.enter(results.entries, correct=correct, dry_run=True)
+        if not confirm and (found := doubts(results, statuses, study.space)):
+            raise SheetError(*found[:20], "If the sheet is right as it stands, pass --confirm")
+        if not dry_run:
+            statuses = study.enter(results.entries, correct=correct)
     except ValueError as error:
         cure = " To replace what was told, pass --correct." * isinstance(error, Conflict)
         raise ValueError(f"{error}.\nNothing was recorded.{cure}") from None
 
-    for line in _summary(results, verdicts, ranking=len(study.goal.trial_spec.alternatives) > 1):
+    for line in _summary(results, statuses, ranking=len(study.goal.trial_spec.alternatives) > 1):
         typer.echo(line)
     if dry_run:
         typer.echo("This was a dry run: nothing was recorded.")
     else:
         budget = f" of {study.budget}" if study.budget else ""
         typer.echo(f"Open trials: {len(study.pending)}. Budget used: {study.spent:g}{budget}.")
+        for caution in study.result().cautions:
+            typer.echo(caution)
 
 
-def _summary(results: Results, verdicts: list[ImportStatus], *, ranking: bool) -> Iterator[str]:
-    counts = Counter[str](verdicts)
-    done = ", ".join(f"{counts[key]} {words}" for key, words in _VERDICTS.items() if counts[key])
+def _summary(results: Results, statuses: list[ImportStatus], *, ranking: bool) -> Iterator[str]:
+    counts = Counter[str](statuses)
+    done = ", ".join(
+        f"{counts[key]} {words}" for key, words in _STATUS_WORDS.items() if counts[key]
+    )
     yield f"Trials: {done}." if done else "The sheet completes no trial."
-    each = zip(results.entries, verdicts, strict=True)
-    news = [entry for entry, verdict in each if verdict not in ("known", "noted")]
+    each = zip(results.entries, statuses, strict=True)
+    news = [entry for entry, status in each if status not in ("known", "noted")]
     if failed := sum(run.outputs is None for entry in news for run in entry.runs):
         caveat = " They are left out, which biases the ranking if they were the worst." * ranking
         yield f"Failed runs: {failed}.{caveat}"
@@ -89,5 +101,7 @@ def _summary(results: Results, verdicts: list[ImportStatus], *, ranking: bool) -
             f"Trial {number} is not recorded from this sheet: {filled} of its {rows} rows are "
             f"filled in. Complete the others, or write skipped in them, and tell it again."
         )
+    if results.percentages:
+        yield f"Percentages read as fractions, 50% as 0.5: {', '.join(results.percentages)}."
     if results.notes:
         yield f"Columns kept as notes: {', '.join(results.notes)}."

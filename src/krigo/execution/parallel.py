@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from krigo.checks import check_count, check_positive
-from krigo.execution.pool import ExecutorPool, J, PickledFunction, R, WorkerFailure, WorkerPool
+from krigo.execution.executors import ExecutorPool
+from krigo.execution.pool import J, PickledFunction, R, WorkerFailure, WorkerPool
 
 Map = Callable[[Callable[..., Any], Iterable[Any]], list[Any]]
 

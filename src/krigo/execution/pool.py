@@ -1,12 +1,8 @@
 """Pools of workers, which run one function on chunks of jobs. They never touch a study's file."""
 
-import math
 import pickle
-import secrets
-import time
 import traceback
 from collections.abc import Callable, Sequence
-from concurrent import futures
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
@@ -122,6 +118,11 @@ class PickledFunction:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._contents,)
 
+    @property
+    def pickled_size(self) -> int:
+        """0 until it has been pickled, which an executor of threads never does."""
+        return len(vars(self).get("_contents", b""))
+
     @cached_property
     def _contents(self) -> bytes:
         try:
@@ -140,76 +141,3 @@ def _unpickle(contents: bytes) -> Any:
     except Exception:
         message = f"a worker cannot load the function:\n{traceback.format_exc()}"
         return lambda *arguments: WorkerFailure("mistake", message)
-
-
-@dataclass
-class _Task:
-    chunk: Sequence[Any]
-    deadline: float
-    late: bool = False
-
-
-class ExecutorPool(Generic[J, R]):
-    """It cannot stop a running task, so a result that comes after its time limit is still kept."""
-
-    def __init__(
-        self,
-        function: Callable[[J], R | WorkerFailure],
-        executor: futures.Executor,
-        size: int,
-        timeout: float | None,
-    ) -> None:
-        self.size = size
-        self._executor, self._function = executor, PickledFunction(function)
-        self._timeout = timeout or math.inf
-        self._tasks: dict[futures.Future[list[Any]], _Task] = {}
-
-    @property
-    def idle(self) -> int:
-        # A late task still holds its worker, and a task queued behind it would time out too.
-        return self.size - len(self._tasks)
-
-    @property
-    def busy(self) -> int:
-        return sum(not task.late for task in self._tasks.values())
-
-    def spawn(self) -> None:
-        """The executor sees to its own workers."""
-
-    def start(self, chunk: Sequence[J]) -> None:
-        future = self._executor.submit(_work, self._function, chunk, secrets.token_hex())
-        self._tasks[future] = _Task(chunk, time.monotonic() + self._timeout)
-
-    def collect(self, *, wait: bool) -> list[Report[J, R]]:
-        if wait:
-            futures.wait(self._tasks, POLL, futures.FIRST_COMPLETED)
-        reports: list[Report[J, R]] = []
-        for future, task in list(self._tasks.items()):
-            if future.done():
-                del self._tasks[future]
-                found = _reports(future, task.chunk)
-                reports += [
-                    r for r in found if not task.late or not isinstance(r[1], WorkerFailure)
-                ]
-            elif not task.late and time.monotonic() >= task.deadline:
-                task.late = True
-                reports += overdue(task.chunk, self._timeout)
-        return reports
-
-    def shutdown(self) -> None:
-        for future in self._tasks:
-            future.cancel()
-
-
-def _work(function: Callable[[J], R], chunk: Sequence[J], ticket: str) -> list[R]:
-    # The ticket makes each call unique: Dask would answer a retry from its cache.
-    return [function(job) for job in chunk]
-
-
-def _reports(future: futures.Future[list[Any]], chunk: Sequence[J]) -> list[Report[J, Any]]:
-    error = futures.CancelledError() if future.cancelled() else future.exception()
-    if isinstance(error, Unsendable):
-        return [(job, WorkerFailure("mistake", str(error), error)) for job in chunk]
-    if error is not None:
-        return lost(chunk, f"its worker was lost: {error!r}")
-    return list(zip(chunk, future.result(), strict=True))

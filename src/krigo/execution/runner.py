@@ -1,13 +1,11 @@
 """The one loop that runs a study's trials, in this process or on workers."""
 
-import inspect
 import logging
 import math
 import secrets
 import time
-import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
@@ -17,13 +15,14 @@ import numpy as np
 
 from krigo.checks import check_count, check_positive
 from krigo.execution.batching import Batching
+from krigo.execution.failures import FailureLimit, OutageCheck
 from krigo.execution.options import Callback, as_callbacks
 from krigo.execution.parallel import remote_pool
 from krigo.execution.pool import Report, SerialPool, WorkerFailure, WorkerPool
 from krigo.execution.simulators import Simulate, attempt, attempt_remotely
 from krigo.execution.terminal import Interrupts, progress_bar
 from krigo.storage.database import StorageError
-from krigo.trials.results import ResultError, describe, failure
+from krigo.trials.results import ResultError, failure
 from krigo.trials.table import table_of
 from krigo.trials.trial import Outcome, Trial
 
@@ -32,9 +31,6 @@ if TYPE_CHECKING:
     from krigo.study.study import Study
 
 _log = logging.getLogger("krigo")
-# If an eighth of the space works, a space-filling search all but surely finds it by then.
-_PATIENCE = 30
-_MOST_LOST = 10
 
 
 class TrialError(RuntimeError):
@@ -83,10 +79,12 @@ class Runner:
         # A run that may be cut short asks for nothing ahead, which it would leave pending.
         ahead = time_limit is None and not self._callbacks
         self._batching = Batching(self._pool.size, chunks=timeout is None, ahead=ahead)
-        proven = {
-            name for t in queue.storage.refresh().with_status("ok") for name in t.alternatives
-        }
-        self._failure_limit = FailureLimit(proven, self._pool.size)
+        succeeded = queue.storage.refresh().with_status("ok")
+        proven = {name for trial in succeeded for name in trial.alternatives}
+        self._failure_limit, self._outage = (
+            FailureLimit(proven, self._pool.size),
+            OutageCheck(succeeded),
+        )
         self._name = secrets.token_hex(8)
         self._due: deque[list[Trial]] = deque()  # chunks of ours that wait for a worker
         self._retried: Counter[int] = Counter()
@@ -106,6 +104,8 @@ class Runner:
                 self._pool.shutdown()
                 with suppress(StorageError):  # the next runner can do without
                     queue.release(self._name)
+                    if spoilt := self._outage.spoilt():
+                        self._study.withdraw(spoilt, "it failed during an outage")
         if self._error:
             raise self._error
         if self._interrupts.requested:
@@ -135,6 +135,8 @@ class Runner:
     def _advance(self) -> Literal["more", "wait", "done"]:
         """Start a chunk if a worker is free. Is there more to do now, only later, or nothing?"""
         pool, queue = self._pool, self._queue
+        if self._outage.probe and not (self._due and self._due[0][0].origin == "probe"):
+            return "wait"
         if not self._due:
             self._due += ([trial] for trial in queue.reclaim(self._name))
         if not pool.idle:
@@ -194,6 +196,10 @@ class Runner:
             outcome = found if isinstance(found, Outcome) else self._after_failure(trial, found)
             if outcome is None or (self._interrupts.requested and outcome.status != "ok"):
                 return None  # The same Ctrl-C may have hit a program that the function ran.
+            if probe := self._outage.after(trial, outcome):
+                self._due.appendleft([probe])
+            if trial.origin == "probe":
+                return None
             self._failure_limit.check(trial, outcome)
         except ResultError as error:
             self._stop(str(error), trial, error.__cause__)
@@ -210,7 +216,7 @@ class Runner:
         self._retried[trial.id] += worker_failure.kind == "retry"
         if self._retried[trial.id] > self._retries:
             return Outcome("lost", error=worker_failure.message)
-        self._due.append([trial])
+        (self._due.appendleft if trial.origin == "probe" else self._due.append)([trial])
         return None
 
     def _stop(self, message: str, trial: Trial | None, cause: BaseException | None) -> None:
@@ -218,44 +224,3 @@ class Runner:
         if self._error is None:
             self._reason, self._error = "error", TrialError(message, self._study, trial)
             self._error.__cause__ = cause
-
-
-class FailureLimit:
-    """Watches the alternatives that have never had a success."""
-
-    def __init__(self, proven: Iterable[str], workers: int) -> None:
-        self._proven = set(proven)
-        self._failures: Counter[str] = Counter()
-        self._lost, self._most_lost = 0, _MOST_LOST + workers
-        self._first_error: dict[str, str] = {}
-
-    def check(self, trial: Trial, outcome: Outcome) -> None:
-        """Warn of a first failure, and raise a ResultError when there is no point going on."""
-        # Lost trials cost no budget, so nothing else would end a run in which all are lost.
-        self._lost = self._lost + 1 if outcome.status == "lost" else 0
-        if self._lost >= self._most_lost:
-            raise ResultError(f"{self._lost} trials in a row were lost. Last: {outcome.error}")
-        if outcome.status == "ok":
-            self._proven.update(trial.alternatives)
-        name = next((name for name in trial.alternatives if name not in self._proven), None)
-        if outcome.status != "failed" or name is None:
-            return
-        error = f"{describe(trial, name)} failed:\n{outcome.error}"
-        if outcome.everywhere:
-            raise ResultError(f"{error}\nNo other point would fare better, so the study stops.")
-        self._failures[name] += 1
-        if name not in self._first_error:
-            self._first_error[name] = error
-            _warn(f"nothing has succeeded yet, and {error}")
-        if self._failures[name] >= _PATIENCE:
-            raise ResultError(
-                f"{_PATIENCE} trials in a row have failed. First, {self._first_error[name]}"
-            )
-
-
-def _warn(message: str) -> None:
-    """Point at the user's own call, however many of ours lie between."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("krigo."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, RuntimeWarning, stacklevel=level)

@@ -49,7 +49,8 @@ def progress_bar(
     label: str, total: float | None, shown: bool | None
 ) -> Iterator[Callable[[Callable[[], float]], None]]:
     """Yield a function to call with a way to find the amount done, which it uses only if shown."""
-    if not (sys.stderr.isatty() if shown is None else shown):
+    # A program without a console has no streams.
+    if sys.stderr is None or not (sys.stderr.isatty() if shown is None else shown):
         yield lambda done: None
         return
 
@@ -65,7 +66,7 @@ def progress_bar(
         console=Console(stderr=True),
         transient=True,
         # Rich would send what the user's function prints to our stream, past any redirection.
-        redirect_stdout=sys.stdout.isatty(),
+        redirect_stdout=sys.stdout is not None and sys.stdout.isatty(),
     ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done())

@@ -104,10 +104,9 @@ def _distributed(name: str, law: Any) -> Parameter:
     if getattr(law, "dist", law).name == "randint":
         return Parameter(name, Integer(int(low), int(high)))
 
-    def quantile(u: float) -> float:
-        value = float(law.ppf(u))
-        return int(value) if hasattr(law, "pmf") and value.is_integer() else value
-
+    if hasattr(law, "pmf"):  # two quantiles with one value would be scored twice
+        values = np.unique(law.ppf(np.linspace(1e-3, 1 - 1e-3, 4096))).tolist()
+        return _listed(name, [int(value) if value.is_integer() else value for value in values])
     # A draw never hits an end, and estimators rely on that: C = 0 is refused.
     below, above = (1e-6 if math.isfinite(end) else 1e-3 for end in (low, high))
-    return Parameter(name, Real(below, 1 - above), quantile)
+    return Parameter(name, Real(below, 1 - above), lambda u: float(law.ppf(u)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
-from krigo.space import Space
+from krigo.space import PointIndex, Space
 from krigo.trials import Outcome, Trial, TrialSpec
 from krigo.trials.trial import PENDING
 
@@ -35,7 +35,7 @@ class Observation(NamedTuple):
             tuple(map(names.index, trial.alternatives)),
             moments.count if moments else trial.replicates,
             trial.origin,
-            [moments.select(output) for output in spec.outputs] if moments else (),
+            [outcome.measured(output) for output in spec.outputs] if moments else (),
             trial.id,
             math.nan if outcome.seconds is None else outcome.seconds,
         )
@@ -145,3 +145,16 @@ class Dataset:
             rows = (self.rows(surface, 0, count) for surface in range(len(self._tables)))
             self._last_sites = count, [each.succeeded().sites().merged() for each in rows]
         return self._last_sites[1]
+
+
+def check_magnitude(size: float) -> None:
+    if size and not 1e-120 < size < 1e120:
+        raise ValueError(
+            f"the results are about {size:.0e}, too extreme for their variance to be a float: "
+            f"give them in other units"
+        )
+
+
+def values_at(sites: gp.Sites, x: Floats) -> Floats:
+    """The sites' means at some points, and NaN where there is no site."""
+    return np.append(sites.mean, np.nan)[PointIndex(sites.x).find(x)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
+from krigo.models.data import values_at
 from krigo.models.feasibility import Limit, is_feasible, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate
@@ -98,7 +99,8 @@ class FantasyModel:
     def feasible(self) -> Bools:
         """Which of the objective's sites seem feasible."""
         surrogate, models = self.surrogate, self.surrogate.models[1:]
-        x, observed = self.objective.sites.x, [model.data.mean for model in models]
+        x = self.objective.sites.x
+        observed = [values_at(model.data, x) for model in models]
         return is_feasible(surrogate.space, x, surrogate.outputs[1:], observed, models)
 
     @cached_property

@@ -56,23 +56,26 @@ def is_feasible(
 ) -> Bools:
     """Which of some points that were run are feasible, given each limited output's values there.
 
-    A deterministic output is judged as observed, and so are all if there are no models. A noisy
-    one is judged by its model: with this confidence, or without one by the posterior mean. Where
-    the noise is not known, the value must meet the limits, and the model must not disagree.
+    A deterministic output is judged as observed, and so are all if there are no models. One that
+    is noisy, or was not measured, is judged by its model: with this confidence, or without one by
+    the posterior mean. Where the noise is not known, the value and the model must agree.
     """
     feasible = space.contains(x)
     for i, (output, values) in enumerate(zip(outputs, observed, strict=True)):
-        if models is None or models[i].deterministic is not False:
+        if models is None:
             feasible &= output.holds(values)
-        if models is None or models[i].deterministic:
             continue
-        limit = output.limit(models[i])
-        if confidence is not None:
-            least = confidence if models[i].deterministic is False else 0.5
-            feasible &= log_feasible([limit])(x) >= math.log(least)
+        deterministic, limit = models[i].deterministic, output.limit(models[i])
+        is_observed = ~np.isnan(values) & (deterministic is not False)
+        feasible &= ~is_observed | output.holds(values)
+        if not (rows := ~is_observed | (deterministic is None)).any():
+            continue
+        if confidence is None:
+            mean = limit.posterior.mean(x[rows])
+            feasible[rows] &= (limit.low <= mean) & (mean <= limit.high)
         else:
-            mean = limit.posterior.mean(x)
-            feasible &= (limit.low <= mean) & (mean <= limit.high)
+            least = np.where(is_observed[rows], 0.5, confidence)
+            feasible[rows] &= log_feasible([limit])(x[rows]) >= np.log(least)
     return feasible
 
 

@@ -45,7 +45,8 @@ def probabilities(m: Floats, v: Floats) -> Floats:
     result = np.zeros(m.shape)
     for k in np.unique(contenders).tolist():
         points = np.flatnonzero(contenders == k)
-        for block in np.array_split(points, 1 + len(points) * k * k * len(_NODES) // 2**18):
+        blocks = min(len(points), 1 + len(points) * k * k * len(_NODES) // 2**18)
+        for block in np.array_split(points, blocks):
             entries = order[:k, block], block
             result[entries] = (probabilities if k == 2 else _race)(m[entries], v[entries])
     return result

@@ -9,7 +9,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.models.data import Layout, Observation, Series
+from krigo.models.data import Layout, Observation, Series, check_magnitude
 from krigo.models.minimum import contests, probabilities
 from krigo.models.posterior import MOST_POINTS, CandidatePosterior, MultiPosterior, Slope
 
@@ -103,6 +103,7 @@ def _posterior(spec: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites) -> gp.Su
 def _widest_spread(sites: list[gp.Sites]) -> float:
     """A surface whose samples are all equal borrows its sense of scale from the others."""
     levels = np.ptp([own.mean[0] for own in sites])
+    check_magnitude(max(np.abs(own.mean).max() for own in sites))
     return max(own.spread() for own in sites) or float(levels) or 1.0
 
 

@@ -2,88 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Literal, Self
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Bools, Floats, Ints
-from krigo.models.data import Dataset, Layout, Series
+from krigo.arrays import Floats
+from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
 from krigo.models.output import OutputModel, Warp, WarpedPrior, fit_likeliest
 from krigo.models.refits import Refits, round_down
-from krigo.space import Space
+from krigo.models.runs import TrialArrays
+from krigo.space import PointIndex, Space
 
-# Beyond this the squares in a likelihood overflow.
-_LARGEST = 1e100
-# A value this many typical ranges above the usual ones is a penalty that stands for a failure.
-_PENALTY = 1e4
 # The c of log(y − min y + c), as shares of a typical range of the objective.
 _LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
 # Most objectives have no noise, and a prior that expects some would blur their minima.
 _NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
 # What a model is of: an output by its number, where runs fail, or their log seconds.
 _Subject = int | Literal["failure", "time"]
-
-
-@dataclass(frozen=True, eq=False)
-class TrialArrays:
-    """A row for each run, failed ones too. Output 0 is the objective, negated if maximised."""
-
-    id: Floats
-    size: Floats
-    seconds: Floats  # NaN if not known
-    x: Floats
-    mean: Floats  # (runs, outputs), NaN for a failed run
-    scatter: Floats
-
-    @classmethod
-    def of(cls, data: Dataset, count: int, sign: float) -> Self:
-        """The first so many runs, in a dataset with a series for each output."""
-        outputs = [data.rows(i, 0, count) for i in range(len(data.layout.series))]
-        mean = np.column_stack([rows.mean for rows in outputs]).clip(-_LARGEST, _LARGEST)
-        mean[:, 0] *= sign
-        scatter = np.column_stack([rows.scatter for rows in outputs]).clip(None, _LARGEST)
-        rows = outputs[0]
-        return cls(rows.id, rows.size, rows.seconds, rows.x, mean, scatter)
-
-    def __len__(self) -> int:
-        return len(self.id)
-
-    @cached_property
-    def ok(self) -> Bools:
-        return np.asarray(~np.isnan(self.mean[:, 0]))
-
-    @cached_property
-    def usable(self) -> Bools:
-        """The runs that gave a real value, and not a failure or a penalty in its place."""
-        values = self.mean[:, 0]
-        sound = values < _LARGEST
-        early = self._early(0, sound)
-        if len(early) < 3:
-            return sound
-        # Penalties stand far above the usual values, and across a gap from all the others.
-        height = np.unique(values[sound]) - values[sound].min()
-        usual = np.median(early) - early[0]
-        gaps = (height[1:] > _PENALTY * usual) & (height[1:] > 0.1 * _PENALTY * height[:-1])
-        gaps[:2] = False
-        if not gaps.any():
-            return sound
-        below = values - values[sound].min() <= height[gaps.argmax()]
-        # A cluster of nearby runs has a narrow range of values too, and says nothing of the rest.
-        return np.asarray(below if self.x[below].std(0).max() > 0.1 else sound)
-
-    def typical(self, output: int) -> Floats:
-        """An output's distinct values, in order, from before the search narrowed."""
-        return self._early(output, self.usable)
-
-    def sites(self, output: int) -> gp.Sites:
-        columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
-        return gp.Sites(*columns).take(self.usable).merged()
-
-    def _early(self, output: int, rows: Bools) -> Floats:
-        return np.unique(self.mean[rows, output][: 10 + 2 * self.x.shape[1]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,24 +51,24 @@ class SurrogateFitter:
     ) -> None:
         self.data = Dataset(Layout(map(Series, range(len(outputs)))), space.dimension)
         self._space, self._outputs, self._sign, self._most_sites = space, outputs, sign, most_sites
-        self._noiseless = gp.ModelSpec(
-            space.categorical, noise="constant", typical_noise=_NO_NOISE, precision=0.2
-        )
+        self._noiseless = noiseless_spec(space)
         self._noisy = gp.ModelSpec(space.categorical, typical_noise=_SOME_NOISE)
         self._refits: dict[_Subject, Refits[WarpedPrior | None]] = {}
 
     def runs(self, count: int | None = None) -> TrialArrays:
-        return TrialArrays.of(self.data, len(self.data) if count is None else count, self._sign)
+        count = len(self.data) if count is None else count
+        # The user's own model is in their units.
+        return TrialArrays.of(self.data, count, self._sign, rescale=not self._outputs[0].spec)
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
-        """None while no run has given a value."""
+        """None until some run has given a value of every output."""
         runs = self.runs(count)
-        if not runs.usable.any():
+        if not runs.complete.any():
             return None
         models = [self._model(runs, output) for output in range(len(self._outputs))]
         failure = None if runs.usable.all() else self._model(runs, "failure")
         run_time = partial(self.run_time, runs)
-        return Surrogate(self._space, runs, self._outputs, models, failure, run_time)
+        return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, run_time)
 
     def final(self) -> Surrogate | None:
         """The surrogate to report. Unless there is evidently no noise, it is fitted afresh.
@@ -164,7 +102,7 @@ class SurrogateFitter:
     ) -> WarpedPrior | None:
         """None if the first `count` runs have nothing to fit to."""
         runs = self.runs(count)
-        if not (~np.isnan(runs.seconds) if subject == "time" else runs.usable).any():
+        if not (~np.isnan(runs.seconds) if subject == "time" else runs.complete).any():
             return None
         spec, warps, data = self._inputs(runs, subject)
         if not data.spread():
@@ -189,7 +127,8 @@ class SurrogateFitter:
 
         output, sites = self._outputs[subject], runs.sites(subject)
         if len(sites.x) > self._most_sites:
-            sites = sites.take(self._sites_to_keep(runs))
+            kept = PointIndex(self._sites_to_keep(runs))(sites.x)
+            sites = sites.take(kept) if kept.any() else sites.thinned(self._most_sites)
         if output.spec is not None:
             return output.spec, [Warp()], sites
         typical = runs.typical(subject)
@@ -198,14 +137,21 @@ class SurrogateFitter:
         spec = self._noisy if is_noisy else self._noiseless
         return spec, [warp.standardising(sites) for warp in warps], sites
 
-    def _sites_to_keep(self, runs: TrialArrays) -> Ints:
+    def _sites_to_keep(self, runs: TrialArrays) -> Floats:
         """Which sites to keep under the cap: the best half, and an even sample of the rest."""
-        values = [runs.sites(i).mean for i in range(len(self._outputs))]
-        broken = sum(~output.holds(own) for output, own in zip(self._outputs, values, strict=True))
+        x, outputs = runs.sites(0).x, scaled(self._outputs, runs)
+        values = [values_at(runs.sites(i), x) for i in range(len(outputs))]
+        broken = sum(~output.holds(own) for output, own in zip(outputs, values, strict=True))
         order, half = np.lexsort(np.array([values[0], broken])), self._most_sites // 2
         rest = np.sort(order[half:])
         rest = rest[np.linspace(0, len(rest) - 1, self._most_sites - half).astype(np.intp)]
-        return np.sort(np.concatenate([order[:half], rest]))
+        return x.take(np.concatenate([order[:half], rest]), axis=0)
+
+
+def scaled(outputs: tuple[Output, ...], runs: TrialArrays) -> tuple[Output, ...]:
+    """With their limits in the units of the runs."""
+    each = zip(outputs, np.abs(runs.unit).tolist(), strict=True)
+    return tuple(o._replace(low=o.low / unit, high=o.high / unit) for o, unit in each)
 
 
 def _objective_warps(typical: Floats, values: Floats) -> list[Warp]:
@@ -219,3 +165,7 @@ def _limit_warps(typical: Floats) -> list[Warp]:
     centre = float(np.median(typical))
     span = float(np.median(np.abs(typical - centre))) or abs(centre) or 1.0
     return [Warp("asinh", centre, 100 * span)]
+
+
+def noiseless_spec(space: Space) -> gp.ModelSpec:
+    return gp.ModelSpec(space.categorical, noise="constant", typical_noise=_NO_NOISE, precision=0.2)

@@ -41,6 +41,7 @@ def minimize(
     alpha: float = 0.01,
     pending: str = "clipped-model-prediction",
     most_sites: int = 1000,
+    possible: Mapping[str, tuple[float | None, float | None]] | None = None,
     time_limit: float | None = None,
     callback: Callback | Sequence[Callback] | None = None,
     progress: bool | None = None,
@@ -62,7 +63,7 @@ def minimize(
         past: Results from elsewhere: a table of the variables and the outputs.
         verbose: Print a row for each run, and a closing summary.
 
-    `Minimize` describes the options from `objective` to `most_sites`, and `Study.run` the rest.
+    `Minimize` describes the options from `objective` to `possible`, and `Study.run` the rest.
     """
     return _run(Minimize, **locals())
 
@@ -90,6 +91,7 @@ def maximize(
     alpha: float = 0.01,
     pending: str = "clipped-model-prediction",
     most_sites: int = 1000,
+    possible: Mapping[str, tuple[float | None, float | None]] | None = None,
     time_limit: float | None = None,
     callback: Callback | Sequence[Callback] | None = None,
     progress: bool | None = None,

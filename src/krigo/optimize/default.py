@@ -27,8 +27,7 @@ class DefaultRule(AcquisitionRule):
         return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
-        # A model of the user's own is the only one that is used.
-        if model.objective.deterministic is False or model.surrogate.outputs[0].spec is not None:
+        if model.objective.deterministic is False:
             return super().propose(model, search, progress)
         ending = _is_ending(progress)
         is_local = progress.started % 2 and progress.finished > 3 * search.space.free.sum() + 2

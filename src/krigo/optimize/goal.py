@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 from krigo import gp
@@ -14,6 +13,7 @@ from krigo.checks import (
     check_choice,
     check_count,
     check_positive,
+    check_ranges,
     check_takes,
 )
 from krigo.models.fantasy import Imputation
@@ -68,6 +68,7 @@ class Optimize(ChecksOptions):
     alpha: float = 0.01
     pending: str = "clipped-model-prediction"
     most_sites: int = 1000
+    possible: Mapping[str, tuple[float | None, float | None]] | None = None
 
     def __post_init__(self) -> None:
         if callable(self.acquisition):
@@ -83,13 +84,14 @@ class Optimize(ChecksOptions):
                 object.__setattr__(self, option, check_count(option, count, least=least))
         if not isinstance(self.model, gp.GP | None):
             raise TypeError(f"model must be a GP, not {self.model!r}")
-        self._outputs()
+        if self._outputs()[0].deterministic and _has_given_noise(self.model):
+            raise ValueError("the objective cannot both be deterministic and have a noise_sd")
 
     @property
     def trial_spec(self) -> TrialSpec:
-        return TrialSpec(
-            {"": 1.0}, tuple(output.name for output in self._outputs()), "fail", _MOST_SITES
-        )
+        names = tuple(output.name for output in self._outputs())
+        possible = check_ranges("possible", self.possible)
+        return TrialSpec({"": 1.0}, names, "fail", _MOST_SITES, possible=possible)
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -99,6 +101,7 @@ class Optimize(ChecksOptions):
         deterministic = self.deterministic
         return vars(self) | {
             "limits": self.limits and dict(self.limits),
+            "possible": self.possible and dict(self.possible),
             "deterministic": sorted(deterministic)
             if isinstance(deterministic, Collection)
             else deterministic,
@@ -109,6 +112,10 @@ class Optimize(ChecksOptions):
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         data.update(model=data["model"] and gp.GP(**data["model"]))
+        if _has_given_noise(data["model"]):  # which decides, where a file has both
+            names = [data["objective"], *(data["limits"] or ())]
+            said = names if data["deterministic"] is True else data["deterministic"]
+            data["deterministic"] = said and [name for name in said if name != names[0]]
         return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> OptimizeStrategy:
@@ -142,11 +149,7 @@ class Optimize(ChecksOptions):
         )
 
     def _outputs(self) -> list[Output]:
-        if not isinstance(self.limits, Mapping | None):
-            raise TypeError(
-                f"limits must be a dict such as {{'stress': (None, 250)}}, not {self.limits!r}"
-            )
-        limits = {name: _band(name, band) for name, band in (self.limits or {}).items()}
+        limits = check_ranges("limits", self.limits)
         if self.objective in limits:
             raise ValueError(f"{self.objective!r} is the objective, so it cannot have limits too")
         outputs = [Output(self.objective), *(Output(name, *band) for name, band in limits.items())]
@@ -214,6 +217,7 @@ class Minimize(Optimize):
             "clipped-model-prediction" that is no better than the best so far, or the
             "max-observed" or "min-observed" value.
         most_sites: The most points that a model rests on: the best, and a sample of the rest.
+        possible: (low, high) for outputs by name. A result outside is a mistake, and is refused.
     """
 
     sign: ClassVar[float] = 1.0
@@ -226,14 +230,5 @@ class Maximize(Optimize):
     sign: ClassVar[float] = -1.0
 
 
-def _band(name: str, band: Any) -> tuple[float, float]:
-    is_pair = isinstance(band, tuple | list) and len(band) == 2
-    if is_pair and all(isinstance(side, Real | None) for side in band):
-        low = -math.inf if band[0] is None else float(band[0])
-        high = math.inf if band[1] is None else float(band[1])
-        if low < high and (math.isfinite(low) or math.isfinite(high)):
-            return low, high
-    raise ValueError(
-        f"the limits of {name!r} must be (low, high) with low < high, "
-        f"such as (None, 250), not {band!r}"
-    )
+def _has_given_noise(model: gp.GP | None) -> bool:
+    return model is not None and model.noise_sd not in (0, "auto", "constant", "varying")

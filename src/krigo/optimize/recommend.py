@@ -13,7 +13,8 @@ from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import SURE, Output, is_feasible
 from krigo.models.output import OutputModel
 from krigo.models.refits import round_down
-from krigo.models.surrogate import Surrogate, SurrogateFitter, TrialArrays
+from krigo.models.runs import TrialArrays
+from krigo.models.surrogate import Surrogate, SurrogateFitter, scaled
 from krigo.optimize.rules import lowest_bound
 from krigo.space import Space
 from krigo.trials import History
@@ -27,7 +28,7 @@ CRITERIA = ("auto", "observed", "visited-mean", "visited-bound", "mean", "bound"
 class Recommendation(NamedTuple):
     x: Floats
     run: int | None  # a row of the runs that was made there
-    score: float  # the criterion's value, in the user's units with lower better
+    score: float  # the criterion's value, in the runs' unit
     observed: bool = False  # the score is the value as it was seen
 
 
@@ -54,7 +55,8 @@ def recommend(
         bound = mean + sds * np.sqrt(variance)
         run = int(rows[bound.argmin()])
         best = Recommendation(runs.x[run], run, float(bound.min()))
-    if criterion in ("mean", "bound"):
+    # Without some of the constraints, only a point that was run is known to be allowed.
+    if criterion in ("mean", "bound") and not surrogate.space.missing_constraints:
         model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())
         found = lowest_bound(model, np.random.default_rng(seed), sds=sds, least_chance=SURE)
         if found is not None and (best is None or found[1] < best.score):
@@ -76,10 +78,10 @@ def feasible_runs(
 def trace_table(
     strategy: "OptimizeStrategy", fitter: SurrogateFitter, history: History
 ) -> pd.DataFrame:
-    runs, sign = fitter.runs(), strategy.sign
+    runs = fitter.runs()
     objective = strategy.outputs[0].name
     outcomes = [history.outcomes[int(number)] for number in runs.id]
-    feasible = feasible_runs(strategy.space, runs, strategy.outputs)
+    feasible = feasible_runs(strategy.space, runs, scaled(strategy.outputs, runs))
     observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))
     estimated = np.full((len(runs), 2), np.nan)
     # Each estimate needs a model, so they are made 16 times to a doubling and held in between.
@@ -94,8 +96,8 @@ def trace_table(
             "value": [o.moments.select(objective)[0][0] if o.moments else np.nan for o in outcomes],
             "feasible": feasible,
             "penalty": runs.ok & ~runs.usable,
-            "best_observed": sign * observed,
-            "best_estimated": sign * estimated[:, 0],
+            "best_observed": runs.unit[0] * observed,
+            "best_estimated": estimated[:, 0],
             "recommended": pd.Series(estimated[:, 1]).astype("Int64"),
             "seconds": runs.seconds,
             "elapsed": np.maximum.accumulate(finished) - began,
@@ -106,10 +108,12 @@ def trace_table(
 def _recommendation(
     strategy: "OptimizeStrategy", fitter: SurrogateFitter, count: int
 ) -> tuple[float, float]:
-    """The value, with lower better, and the trial's id of the point best after so many runs."""
+    """The value and the trial's id of the point best after so many runs."""
     if (surrogate := fitter.surrogate(count)) is None:
         return np.nan, np.nan
     if (pick := recommend(surrogate, strategy.criterion, strategy.alpha, strategy.seed)) is None:
         return np.nan, np.nan
     value = pick.score if pick.observed else surrogate.objective.quantiles(pick.x[None], [0]).item()
-    return value, np.nan if pick.run is None else surrogate.runs.id[pick.run]
+    return value * surrogate.runs.unit[0], np.nan if pick.run is None else surrogate.runs.id[
+        pick.run
+    ]

@@ -12,9 +12,11 @@ from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.output import OutputModel, Warp
+from krigo.models.surrogate import noiseless_spec
 from krigo.optimize import acquisitions
 from krigo.optimize.rules import Step
 from krigo.search.maximize import Score, Search, Term
+from krigo.space import Space
 
 _MOST_BASINS = 5
 _FEWEST_SITES = 3
@@ -74,7 +76,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
         outside &= ~basin.holds(sites.x)
     else:
         return None
-    outer = _fit_outside(objective.spec, sites.take(outside), basins)
+    outer = _fit_outside(search.space, sites.take(outside), basins)
     posterior = fantasize(outer.posterior, model.fantasies[-_MOST_SITES:])
     improvement = acquisitions.expected_improvement(float(outer.warp(rivals.mean)[0]))
     score = Score([Term(posterior, improvement), *model.feasibility.terms])
@@ -83,7 +85,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
     return found and Step.of(*found, outer.warp, rivals.mean[0])
 
 
-def _fit_outside(spec: gp.ModelSpec, sites: gp.Sites, basins: list[_Basin]) -> OutputModel:
+def _fit_outside(space: Space, sites: gp.Sites, basins: list[_Basin]) -> OutputModel:
     """A model of these sites, in which each resolved minimum is as bad as the worst of them."""
     centres = np.concatenate([basin.centre for basin in basins])
     filled = gp.Sites.from_samples(centres, np.full(len(centres), sites.mean.max()))
@@ -91,5 +93,5 @@ def _fit_outside(spec: gp.ModelSpec, sites: gp.Sites, basins: list[_Basin]) -> O
     best, rest = sites.take(slice(_MOST_SITES)), sites.take(slice(_MOST_SITES, None))
     sites = best.joined(rest.thinned(_MOST_SITES)).joined(filled)
     warp = Warp(origin=float(sites.mean.min())).standardising(sites)
-    spec = replace(spec, family="matern52", bends=False, trend="constant")
+    spec = replace(noiseless_spec(space), bends=False)
     return OutputModel.fit(spec, sites, warp, "typical")

@@ -53,6 +53,11 @@ class Optimum(Result):
     def has_answer(self) -> bool:
         return self.recommended is not None
 
+    @property
+    def has_model(self) -> bool:
+        """Whether some run has given a value of every output."""
+        return self._surrogate is not None
+
     @cached_property
     def recommended(self) -> Point | None:
         """The best point by the goal's criterion."""
@@ -86,7 +91,9 @@ class Optimum(Result):
             return 0.0
         site = objective.sites.take(objective.sites.mean.argsort()[:1])
         slope = objective.warp.slope(objective.warp.inverse(site.mean))
-        return float(np.sqrt(objective.prior.noise(site.x))[0] / slope[0])
+        return float(
+            np.sqrt(objective.prior.noise(site.x))[0] / slope[0] * abs(self._model.runs.unit[0])
+        )
 
     def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:
         """The best feasible point by one of several criteria.
@@ -113,6 +120,23 @@ class Optimum(Result):
         return {name: (float(row["mean"]), float(row["sd"])) for name, row in rows.items()}
 
     @cached_property
+    def ruled_out(self) -> list[int]:
+        """The ids of trials that cannot be recommended, since today's space lacks their points."""
+        runs = self._fitter.runs()
+        return [int(number) for number in runs.id[runs.ok & ~self.space.contains(runs.x)]]
+
+    @property
+    def cautions(self) -> list[str]:
+        if not (numbers := self.ruled_out):
+            return super().cautions
+        named = ", ".join(map(str, numbers[:10])) + ", ..." * (len(numbers) > 10)
+        outside = "outside the bounds, or not known to meet the constraints"
+        return [
+            *super().cautions,
+            f"These trials are {outside}, and cannot be the answer: {named}.",
+        ]
+
+    @cached_property
     def trace(self) -> pd.DataFrame:
         """For each finished run: the best observed and estimated values up to it, and times."""
         return trace_table(self._strategy, self._fitter, self._history)
@@ -136,11 +160,11 @@ class Optimum(Result):
         names = [self.objective, *self.limits]
         check_choice("output", output or self.objective, names)
         which = names.index(output or self.objective)
-        return self._frame(self._model.models[which], points, 1 if which else self._strategy.sign)
+        return self._frame(self._model.models[which], points, self._model.runs.unit[which])
 
     def predict_failure(self, points: Table) -> Floats:
         """The probability that a run fails at each point."""
-        x, failure = self.space.encode(points), self._model.failure
+        x, failure = self._encode(points), self._model.failure
         if failure is None:
             return np.zeros(len(x))
         with gp.single_threaded():
@@ -150,7 +174,7 @@ class Optimum(Result):
         """The probability that a run succeeds and meets every limit at each point."""
         feasibility = log_feasible(self._model.limits())
         with gp.single_threaded():
-            return np.exp(feasibility(self.space.encode(points)))
+            return np.exp(feasibility(self._encode(points)))
 
     def predict_seconds(self, points: Table, quantile: float = 0.5) -> Floats:
         """How long a run typically takes at each point, or another quantile of our belief."""
@@ -159,30 +183,30 @@ class Optimum(Result):
         with gp.single_threaded():
             if (run_time := fitter.run_time(fitter.runs())) is None:
                 raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
-            logs = run_time.quantiles(self.space.encode(points), [ndtri(quantile)])
+            logs = run_time.quantiles(self._encode(points), [ndtri(quantile)])
         return np.exp(logs.ravel())
 
     def acquisition(self, points: Table) -> Floats:
         """The natural logarithm of the acquisition at each point."""
-        space, strategy = self._model.space, self._strategy  # raises if there is no model yet
+        _, strategy = self._model, self._strategy  # the first raises if there is no model yet
         with gp.single_threaded():
             model = strategy.fantasy_model(self._fitter, self._pending)
             if not model.feasible.any():
-                return model.feasibility(space.encode(points))
+                return model.feasibility(self._encode(points))
             score = strategy.rule.score(model, strategy.search(model.surrogate, self._pending))
-            return score(space.encode(points))
+            return score(self._encode(points))
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each site's `value`, its prediction from the others, and their difference in sds."""
-        objective, sign = self._model.objective, self._strategy.sign
+        objective, unit = self._model.objective, self._model.runs.unit[0]
         with gp.single_threaded():
             residual, variance = objective.posterior.leave_one_out()
-        value, predicted = sign * objective.warp.inverse(
+        value, predicted = unit * objective.warp.inverse(
             objective.sites.mean - [0 * residual, residual]
         )
         columns = self.space.decode(objective.sites.x) | {"value": value}
         return with_columns(
-            columns, [("predicted", predicted), ("z", sign * residual / variance**0.5)]
+            columns, [("predicted", predicted), ("z", np.sign(unit) * residual / variance**0.5)]
         )
 
     def plot(self, kind: str = "model", **options: Any) -> "Figure":
@@ -215,27 +239,25 @@ class Optimum(Result):
     def _model(self) -> Surrogate:
         """The surrogate, for the methods that have no answer without one."""
         if self._surrogate is None:
-            raise ValueError("there is no model yet: no run has given a value")
+            raise ValueError("there is no model yet: no run has given a value of every output")
         return self._surrogate
 
     def _point(self, pick: Recommendation) -> Point:
-        surrogate, sign = self._model, self._strategy.sign
+        surrogate, sign, unit = self._model, self._strategy.sign, float(self._model.runs.unit[0])
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
         z = [0, -sign * NINETY, sign * NINETY]
-        value, low, high = (sign * surrogate.objective.quantiles(pick.x[None], z)[:, 0]).tolist()
+        value, low, high = (unit * surrogate.objective.quantiles(pick.x[None], z)[:, 0]).tolist()
         if pick.observed:
-            value = sign * pick.score
+            value = unit * pick.score
             low, high = (value, value) if self.deterministic else (low, high)
-        return Point(params, value, (low, high), trial.id if trial else None, sign * pick.score)
+        return Point(params, value, (low, high), trial.id if trial else None, unit * pick.score)
 
-    def _frame(self, model: OutputModel, points: Table, sign: float) -> pd.DataFrame:
+    def _frame(self, model: OutputModel, points: Table, unit: float) -> pd.DataFrame:
         # Through a warp, the mean and sd are those of the normal law with the same middle 68%.
-        z = sign * np.array([0, -1, 1, -NINETY, NINETY])
+        z = np.sign(unit) * np.array([0, -1, 1, -NINETY, NINETY])
         with gp.single_threaded():
-            mean, below, above, low, high = sign * model.quantiles(
-                self.space.encode(points), z.tolist()
-            )
+            mean, below, above, low, high = unit * model.quantiles(self._encode(points), z.tolist())
         columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}
         return pd.DataFrame(columns, index_of(points))
 

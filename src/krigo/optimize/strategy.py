@@ -11,7 +11,8 @@ from krigo.arrays import Floats
 from krigo.models.data import Observation
 from krigo.models.fantasy import FantasyModel, Imputation
 from krigo.models.feasibility import Output
-from krigo.models.surrogate import Surrogate, SurrogateFitter, TrialArrays
+from krigo.models.runs import TrialArrays
+from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Progress
 from krigo.search.domain import LARGEST_GRID
@@ -143,10 +144,10 @@ class OptimizeStrategy:
             fresh = ~PointIndex(used)(self._design)
             if fresh.any():
                 return self.space.decode_point(self._design[fresh.argmax()]), "initial"
-        values = runs.mean[runs.usable]
+        values = runs.mean[runs.complete]
         if len(used) < self.initial or len(values) < self.least_successes:
             return self._elsewhere(used, "initial")
-        if (values == values[0]).all() and not runs.scatter[runs.usable].any():
+        if (values == values[0]).all() and not runs.scatter[runs.complete].any():
             return self._elsewhere(used, "initial")
         return None
 
@@ -199,9 +200,4 @@ class OptimizeStrategy:
 def _observe(
     space: Space, spec: TrialSpec, fitter: SurrogateFitter, trial: Trial, outcome: Outcome
 ) -> None:
-    # A run from before a limit was added cannot be judged by it.
-    if outcome.moments and not set(spec.outputs) <= set(outcome.moments.outputs):
-        return
-    observation = Observation.of(trial, space, spec, outcome)
-    if not np.isnan([(mean[0], comoment[0, 0]) for mean, comoment in observation.results]).any():
-        fitter.data.add(observation)
+    fitter.data.add(Observation.of(trial, space, spec, outcome))

@@ -39,7 +39,7 @@ def summary(optimum: "Optimum") -> str:
     if observed and not (optimum.deterministic and observed.params == optimum.params):
         where = _point(optimum, observed.params)
         lines.append(f"Best single run, perhaps by luck: {observed.value:.6g} at {where}")
-    return "\n".join(lines)
+    return "\n".join([*lines, *optimum.cautions])
 
 
 class RunTable:

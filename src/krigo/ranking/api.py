@@ -38,6 +38,7 @@ def rank(
     gamma: float | Mapping[str, float] = 1.0,
     epsilon: float = 0.0,
     on_error: Literal["stop", "drop"] = "stop",
+    possible: Mapping[str, tuple[float | None, float | None]] | None = None,
     time_limit: float | None = None,
     callback: Callback | Sequence[Callback] | None = None,
     progress: bool | None = None,
@@ -57,7 +58,7 @@ def rank(
         seed: Decides all that is random.
         path: A file to keep the study in. If it exists, the study goes on from there.
 
-    `Rank` describes the options from `maximize` to `on_error`, and `Study.run` the rest.
+    `Rank` describes the options from `maximize` to `possible`, and `Study.run` the rest.
     """
     arguments: dict[str, Any] = dict(locals(), alternatives=simulators)
     if not isinstance(simulators, Mapping):

@@ -16,6 +16,7 @@ from krigo.checks import (
     check_count,
     check_flag,
     check_positive,
+    check_ranges,
     check_takes,
 )
 from krigo.gp import GP
@@ -41,6 +42,7 @@ _RULES: dict[str, Callable[[Floats], Rule]] = {
 }
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES = 100
+_MOST_SITES = 2500  # of each
 _LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
 _MOST_PAIRED = 20  # there is a model for each pair
 
@@ -69,6 +71,7 @@ class Rank(ChecksOptions):
         epsilon: The chance that a trial is chosen at random.
         on_error: Whether a sample that raises or is not finite should "stop" the study, or
             "drop" out of it.
+        possible: (low, high) for outputs by name. A result outside is a mistake, and is refused.
     """
 
     alternatives: Sequence[str]
@@ -86,6 +89,7 @@ class Rank(ChecksOptions):
     gamma: float | Mapping[str, float] = 1.0
     epsilon: float = 0.0
     on_error: Literal["stop", "drop"] = "stop"
+    possible: Mapping[str, tuple[float | None, float | None]] | None = None
 
     def __post_init__(self) -> None:
         names = () if isinstance(self.alternatives, str) else tuple(self.alternatives)
@@ -129,7 +133,13 @@ class Rank(ChecksOptions):
     def trial_spec(self) -> TrialSpec:
         costs = self._each("costs", self.costs, 1.0)
         return TrialSpec(
-            costs, (self.objective,), self.on_error, min(20_000, 2_500 * len(costs)), self.paired
+            costs,
+            (self.objective,),
+            self.on_error,
+            min(20_000, _MOST_SITES * len(costs)),
+            self.paired,
+            check_ranges("possible", self.possible),
+            _MOST_SITES,
         )
 
     @property
@@ -147,6 +157,7 @@ class Rank(ChecksOptions):
         return vars(self) | {
             "weights": stored_weights(space, self.weights),
             "costs": self.trial_spec.costs,
+            "possible": self.possible and dict(self.possible),
             "gamma": self._each("gamma", self.gamma, 1.0),
             "models": {name: vars(model) for name, model in models.items()},
         }

@@ -64,6 +64,11 @@ class Ranking(Result):
         """How many replicates were dropped under `on_error="drop"`."""
         return sum(outcome.dropped for outcome in self._history.outcomes.values())
 
+    @property
+    def cautions(self) -> list[str]:
+        dropped = f"{self.dropped:,} failed replicates were dropped, which may bias the answer."
+        return [*super().cautions, *[dropped] * bool(self.dropped)]
+
     @cached_property
     def expected_loss(self) -> float:
         """How much worse the chosen alternative is than the best, averaged over the inputs."""
@@ -87,18 +92,18 @@ class Ranking(Result):
     def choose(self, points: Table) -> NDArray[np.str_]:
         """The name of the best alternative at each point."""
         with gp.single_threaded():
-            best = self._posterior.means(self.space.encode(points)).argmin(0)
+            best = self._posterior.means(self._encode(points)).argmin(0)
         return np.asarray(np.take(self.alternatives, best))
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of being the best at each point."""
         with gp.single_threaded():
-            return self._frame(self._posterior.probabilities(self.space.encode(points)), points)
+            return self._frame(self._posterior.probabilities(self._encode(points)), points)
 
     def predict(self, points: Table) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""
         with gp.single_threaded():
-            mean, variance = self._posterior.levels(self.space.encode(points))
+            mean, variance = self._posterior.levels(self._encode(points))
         both = np.stack([mean, np.sqrt(variance)], axis=1)
         columns = pd.MultiIndex.from_product([self.alternatives, ["mean", "sd"]])
         return pd.DataFrame(both.reshape(len(columns), -1).T, index_of(points), columns)
@@ -106,14 +111,14 @@ class Ranking(Result):
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""
         with gp.single_threaded():
-            return loss.m_gap(*self._posterior.contrasts(self.space.encode(points)))
+            return loss.m_gap(*self._posterior.contrasts(self._encode(points)))
 
     def scores(self, points: Table) -> pd.DataFrame:
         """The rule's score for a further trial of each alternative at each point."""
         rule, setup, learner = self._rule, self._setup, self._learner
         if not isinstance(rule, ScoringRule):
             raise ValueError(f"the rule {self.rule!r} is not adaptive, so it has no score")
-        x, progress, blocks = self.space.encode(points), Batch(setup, learner.counts).progress, []
+        x, progress, blocks = self._encode(points), Batch(setup, learner.counts).progress, []
         with gp.single_threaded():
             snapshot = Snapshot(self._posterior, setup.domain, setup.seed, len(learner.data))
             candidates = rule.candidates(snapshot)
@@ -163,8 +168,7 @@ class Ranking(Result):
             f" ({'highest' if self.maximize else 'lowest'} mean wins)",
             f"{self.samples:,} samples in {len(self._learner.data):,} trials; {state}",
         ]
-        if self.dropped:
-            lines.append(f"{self.dropped:,} failed replicates were dropped, which may bias it")
+        lines += self.cautions
         if not self.has_answer:
             return "\n".join([*lines, "There are too few samples for an answer yet."])
         width = max(len(name) for name in (*self.alternatives, "alternative"))

@@ -30,13 +30,15 @@ def domain_of(space: Space, weights: Weights, *, crowd_edges: bool = False) -> D
 
 
 def stored_weights(space: Space, weights: Weights) -> dict[str, Any]:
-    """For a density, a table of draws stands in, so that a loaded study's losses stay right."""
-    if weights is None:
+    """For functions, a table of draws stands in, so that a loaded study's answer stays right."""
+    if weights is None and not space.function_constraints:
         return {"table": None}
-    if not callable(weights):
-        return {"table": space.decode(space.snap(space.encode(weights)))}
-    draws = domain_of(space, weights).candidates(_STORED_DRAWS, np.random.default_rng(0))
-    return {"table": space.decode(draws), "density": weights}
+    domain, density = domain_of(space, weights), {"density": weights} if callable(weights) else {}
+    if isinstance(domain, PointSet) and not density:
+        return {"table": space.decode(domain.x)}
+    return {
+        "table": space.decode(domain.candidates(_STORED_DRAWS, np.random.default_rng(0)))
+    } | density
 
 
 def _density(function: Callable[..., float], space: Space) -> gp.InputFunction:

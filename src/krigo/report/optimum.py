@@ -1,6 +1,7 @@
 """An optimization's answer, and how sure it is, in plain words."""
 
 import numpy as np
+import pandas as pd
 from scipy.special import bdtr
 from scipy.stats import rankdata
 
@@ -31,8 +32,7 @@ def summarize_optimum(optimum: Optimum) -> Summary:
         goal += f", with {listed(limits)}"
     question = f"Which settings give {goal}?"
     state = words.state(optimum)
-    # Runs from before a limit was added lack its output, and do not count.
-    if not optimum.status_counts["ok"] or set(optimum.limits) - set(optimum.trials):
+    if not optimum.has_model:
         return Summary(question, state, Answer(words.no_result(optimum)))
     best = optimum.recommended
     return Summary(
@@ -61,7 +61,7 @@ def _answer(optimum: Optimum, best: Point) -> Answer:
             certainty += f" These are the settings of trial {best.trial}."
     if optimum.stop_reason != "exhausted":
         certainty += " Settings that were not tried may be better still."
-    cautions = []
+    cautions = optimum.cautions
     if edges := at_an_edge(optimum.space, best.params):
         cautions.append(
             f"The answer lies at the edge of the range of {listed(edges)}. "
@@ -89,7 +89,7 @@ def _none(optimum: Optimum) -> Answer:
     done = optimum.trials[optimum.trials["status"] == "ok"]
     figures = []
     for name, (low, high) in optimum.limits.items():
-        values = done[name].dropna().to_numpy(float)
+        values = pd.to_numeric(done[name], errors="coerce").dropna().to_numpy(float)
         if met := int(((low <= values) & (values <= high)).sum()):
             detail = f"met in {met:,} of {counted(len(values), 'trial')}"
         else:

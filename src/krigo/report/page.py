@@ -14,7 +14,9 @@ from krigo.report.words import ranges
 from krigo.study.result import Result
 
 
-def write_report(result: Result, path: str | PathLike[str], title: str | None) -> None:
+def write_report(
+    result: Result, path: str | PathLike[str], title: str | None, *, details: bool
+) -> None:
     path = Path(path)
     # A slip of the hand must not replace a study or its file with a report.
     if path.suffix.lower() not in (".html", ".htm"):
@@ -35,7 +37,7 @@ def write_report(result: Result, path: str | PathLike[str], title: str | None) -
         title=title or path.stem,
         summary=summary,
         sections=sections,
-        failures=group_failures(result.trials),
+        failures=group_failures(result.trials, details=details),
         trials=trials,
         left_out=left_out,
         ranges=ranges(result.space),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.collections import Collection
+from matplotlib.lines import Line2D
 
 from krigo.optimize import Optimum
 from krigo.ranking import Ranking
@@ -26,7 +27,7 @@ _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
-class _Wish(NamedTuple):
+class _Request(NamedTuple):
     kind: str
     caption: str
     variables: Sequence[str] | None = None
@@ -35,15 +36,15 @@ class _Wish(NamedTuple):
 
 def picture_optimum(optimum: Optimum) -> list[Section]:
     name, free, found = optimum.objective, free_names(optimum.space), optimum.params is not None
-    course = [_Wish("values", "The result of each trial, in order.", height=_LOW)]
+    progress = [_Request("values", "The result of each trial, in order.", height=_LOW)]
     if found:
         caption = f"The best {name} so far. A long level stretch means that gains have become rare."
-        course.insert(0, _Wish("progress", caption, height=_LOW))
+        progress.insert(0, _Request("progress", caption, height=_LOW))
 
     model, variables, held = [], None, ""
     if len(free) > 1:
         caption = f"Which variables matter most for {name}, by the model."
-        model.append(_Wish("importance", caption, height=min(0.9 + 0.3 * len(free), 5.5)))
+        model.append(_Request("importance", caption, height=min(0.9 + 0.3 * len(free), 5.5)))
     if len(free) > 2:
         variables = [str(each) for each in optimum.importance.index if each in free][:_MOST_PANELS]
         centre = "recommended settings" if found else "trial likeliest to be feasible"
@@ -51,16 +52,16 @@ def picture_optimum(optimum: Optimum) -> list[Section]:
         held += f" These {len(variables)} of {len(free)} matter most." * (
             len(free) > len(variables)
         )
-    model.insert(0, _Wish("model", f"What the model expects of {name}.{held}", variables))
+    model.insert(0, _Request("model", f"What the model expects of {name}.{held}", variables))
     if optimum.limits:
         caption = f"What it expects of {listed([*optimum.limits])}, and where all limits are met."
-        model.append(_Wish("limits", caption, variables and variables[:3]))
+        model.append(_Request("limits", caption, variables and variables[:3]))
     if (optimum.trials["status"] == "failed").any():
-        model.append(_Wish("failure", "Where trials are likely to fail.", variables))
+        model.append(_Request("failure", "Where trials are likely to fail.", variables))
 
-    fit = _Wish("fit", "The nearer the points lie to the line, the better the model predicts.")
+    fit = _Request("fit", "The nearer the points lie to the line, the better the model predicts.")
     return [
-        _section(optimum, "Progress", course),
+        _section(optimum, "Progress", progress),
         _section(optimum, "The model", model),
         _section(optimum, "How well the model predicts", [fit]),
     ]
@@ -73,13 +74,16 @@ def picture_ranking(ranking: Ranking) -> list[Section]:
         variables = _most_decisive(ranking, free)[:_MOST_PANELS]
         held = "The other variables are held mid-range, or at their first choice."
         caption = f"The winner over the two variables that change it most often. {held}"
-        maps = [_Wish("map", caption, variables[:2]), _Wish("map", f"{means} {held}", variables)]
+        maps = [
+            _Request("map", caption, variables[:2]),
+            _Request("map", f"{means} {held}", variables),
+        ]
     else:
-        maps = [_Wish("map", "The winner at each input." if len(free) == 2 else means)]
-    loss = _Wish(
+        maps = [_Request("map", "The winner at each input." if len(free) == 2 else means)]
+    loss = _Request(
         "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
     )
-    fit = _Wish("fit", "Predicted from the others, nine sites in ten should lie in the shade.")
+    fit = _Request("fit", "Predicted from the others, nine sites in ten should lie in the shade.")
     return [
         _section(ranking, "The map of winners", maps),
         _section(ranking, "Progress", [loss]),
@@ -100,29 +104,32 @@ def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:
     return sorted(names, key=changes, reverse=True)
 
 
-def _section(result: Optimum | Ranking, title: str, wishes: Sequence[_Wish]) -> Section:
+def _section(result: Optimum | Ranking, title: str, requests: Sequence[_Request]) -> Section:
     pictures, notes = [], []
-    for wish in wishes:
+    for request in requests:
         try:
-            pictures.append(Picture(wish.caption, _draw(result, wish)))
+            pictures.append(Picture(request.caption, _draw(result, request)))
         except ValueError as refusal:  # such as a slice without a feasible point
-            notes.append(f"The {wish.kind} picture is left out: {refusal}.")
-    return Section(title, pictures, notes, any(wish.kind == "fit" for wish in wishes))
+            notes.append(f"The {request.kind} picture is left out: {refusal}.")
+    return Section(title, pictures, notes, any(request.kind == "fit" for request in requests))
 
 
-def _draw(result: Optimum | Ranking, wish: _Wish) -> bytes:
-    options: dict[str, Any] = {"variables": wish.variables} if wish.variables else {}
+def _draw(result: Optimum | Ranking, request: _Request) -> bytes:
+    options: dict[str, Any] = {"variables": request.variables} if request.variables else {}
     with _unseen():
-        figure = result.plot(wish.kind, **options)
-        if wish.height:
-            figure.set_figheight(wish.height)
-        if wish.variables and len(result.space.names) > _MOST_IN_TITLE:
+        figure = result.plot(request.kind, **options)
+        if request.height:
+            figure.set_figheight(request.height)
+        if request.variables and len(result.space.names) > _MOST_IN_TITLE:
             # A list of where all the others are held would crowd out the panels.
             figure.suptitle("")
             figure.axes[0].set_title("", loc="left")
         for marks in figure.findobj(Collection):
             if np.size(marks.get_offsets()) > 2 * _MOST_MARKS:
                 marks.set_rasterized(True)
+        for line in figure.findobj(Line2D):
+            if line.get_marker() != "None" and np.size(line.get_xdata()) > _MOST_MARKS:
+                line.set_rasterized(True)
         file = io.BytesIO()
         figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})
     return _NOT_XML.sub(b" ", file.getvalue())

@@ -7,7 +7,7 @@ import numpy as np
 from krigo.ranking import ModelCheck, Ranking
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table, Verdict
-from krigo.report.words import counted, free_names, listed, percent, rounded, shown
+from krigo.report.words import free_names, listed, percent, rounded, shown
 from krigo.space import Choice, Real
 
 _POINTS = 2000
@@ -65,11 +65,7 @@ def _answer(ranking: Ranking) -> Answer:
         f"{wrong}. Following this answer costs {loss} on average, compared with always knowing "
         "the best. The doubt is greatest where two alternatives are close."
     )
-    cautions = []
-    if ranking.dropped:
-        dropped = counted(ranking.dropped, "failed sample")
-        cautions.append(f"The answer leaves out {dropped}, which may bias it.")
-    return Answer(headline, figures, _table(ranking), certainty, cautions)
+    return Answer(headline, figures, _table(ranking), certainty, ranking.cautions)
 
 
 def _table(ranking: Ranking) -> Table:

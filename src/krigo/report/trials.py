@@ -32,7 +32,8 @@ def list_optimum(optimum: Optimum, recommended: int | None) -> tuple[Table, str]
     trials = optimum.trials.copy()
     for name, (low, high) in optimum.limits.items():
         if name in trials:
-            outside = ~trials[name].astype(float).between(low, high)
+            values = pd.to_numeric(trials[name], errors="coerce")
+            outside = (values < low) | (values > high)
             trials.loc[outside & (trials["status"] == "ok"), "status"] = "outside limits"
     note = ""
     if len(trials) > _MOST_ROWS:
@@ -83,13 +84,15 @@ def _cell(value: object) -> str:
     return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
 
 
-def group_failures(trials: pd.DataFrame) -> list[Failure]:
+def group_failures(trials: pd.DataFrame, *, details: bool) -> list[Failure]:
     """The commonest reasons first, and then the rest as one."""
     trials = trials.drop_duplicates("id")
     groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
     errors = trials[detail(trials, "error")]
     for number, status, error in zip(trials["id"], trials["status"], errors, strict=True):
         if status in _FATES and (error or status != "ok"):
+            # What follows an error's kind is the program's own text, and may hold anything.
+            error = error if details else re.split(r"[:(;]", _reason(error))[0].strip()
             pattern = _NUMBER.sub(lambda match: match[1] or "#", _reason(error))
             groups[status, pattern][number] = error
     ordered = sorted(groups.items(), key=lambda group: -len(group[1]))

@@ -1,11 +1,12 @@
 """Calling a user's function with the variables as keyword arguments."""
 
 import functools
-import inspect
 import keyword
 from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter
 from typing import Any
+
+from krigo.checks import signature_of
 
 
 class Binding:
@@ -32,7 +33,7 @@ class Binding:
         if not callable(function):
             raise refusal(f"must be a function, got {function!r}")
         try:
-            parameters = inspect.signature(function).parameters.values()
+            parameters = signature_of(function).parameters.values()
         except ValueError:
             raise refusal("has no signature to read its arguments from") from None
 

@@ -71,13 +71,24 @@ class LinearRows:
         """(n, m): whether all the variables of a constraint are active at a point."""
         return np.asarray(~(~active[:, self.where] @ (self.a != 0).T))
 
-    def holds(self, v: Floats) -> Bools:
-        """(n, m): whether a constraint holds at a point, up to rounding."""
+    def holds(self, v: Floats, *, as_written: bool = False) -> Bools:
+        """(n, m): whether a constraint holds at a point, up to rounding.
+
+        `as_written`, an equality holds to the decimals that the values have, as in a mixture of
+        33.3, 33.3 and 33.3, but never by more than 2% of its terms.
+        """
         # Rounding grows with the terms of the sum. The further allowance is capped by their range,
         # so that it stays small for bounds such as [1e9, 1e9 + 1].
         size, reach = np.abs(v) @ np.abs(self.a).T, np.abs(self.a) @ (self.ceiling - self.floor)
         allowance = np.where(self.low == self.high, 1e-10, 1e-13)
         slack = 1e-15 * size + allowance * np.minimum(size, reach)
+        if as_written:
+            half_unit = np.zeros((len(v), 1))
+            for decimals in range(8, -1, -1):
+                is_whole = np.isclose(v.round(decimals), v, rtol=1e-12, atol=1e-12).all(1)
+                half_unit[is_whole] = 0.5 * 10.0**-decimals
+            rounded = np.abs(self.a) @ [column.size == math.inf for column in self.columns]
+            slack += (self.low == self.high) * np.minimum(half_unit * rounded, 0.02 * size)
         total = v @ self.a.T
         return np.asarray((total >= self.low - slack) & (total <= self.high + slack))
 

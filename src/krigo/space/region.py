@@ -36,17 +36,17 @@ class Region:
                     + " and ".join(map(str, polytope.rows.constraints))
                 )
 
-    def holds(self, x: Floats) -> Bools:
+    def holds(self, x: Floats, *, as_written: bool = False) -> Bools:
         """Whether all the constraints hold at snapped points."""
-        holds = self.linear_holds(x)
+        holds = self.linear_holds(x, as_written=as_written)
         for predicate in self.predicates:
             holds[holds] = predicate.holds(x[holds])
         return holds
 
-    def linear_holds(self, x: Floats) -> Bools:
+    def linear_holds(self, x: Floats, *, as_written: bool = False) -> Bools:
         if not self.linear.constraints:
             return np.ones(len(x), dtype=bool)
-        holds = self.linear.holds(self.linear.values(x)) | ~self._applies(x)
+        holds = self.linear.holds(self.linear.values(x), as_written=as_written) | ~self._applies(x)
         return np.asarray(holds.all(axis=1))
 
     def propose(self, n: int, rng: np.random.Generator) -> Floats:

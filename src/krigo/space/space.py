@@ -1,76 +1,21 @@
 """A search space: variables, and the constraints known before any run."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import fields
-from numbers import Integral
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from krigo.arrays import Bools, Floats
-from krigo.plain import pack, unpack
+from krigo.plain import unpack
 from krigo.space.constraints import Constraint, Linear
+from krigo.space.data import linear_to_data, variable_from_data, variable_to_data
 from krigo.space.design import count_unused, least_crowded, list_points
 from krigo.space.encoding import Encoding
+from krigo.space.index import PointIndex
 from krigo.space.region import Region
-from krigo.space.variables import Choice, Integer, Real, Variable
 
-_KINDS: dict[str, type[Variable]] = {"real": Real, "integer": Integer, "choice": Choice}
 # How many random points are tried against constraints given as functions, for one sample.
 MAX_TRIES = 200_000
-
-
-def variable_to_data(name: str, variable: Variable) -> dict[str, Any]:
-    data: dict[str, Any] = {
-        "name": name,
-        "type": next(kind for kind, cls in _KINDS.items() if isinstance(variable, cls)),
-    }
-    if isinstance(variable, Choice):
-        data["values"] = [_pack(name, value) for value in variable.values]
-        data["ordered"] = bool(variable.ordered)
-    else:
-        data["low"], data["high"] = _number(variable.low), _number(variable.high)
-        data["log"], data["step"] = bool(variable.log), _number(variable.step)
-    if variable.when:
-        data["when"] = {
-            parent: _pack(name, list(values) if isinstance(values, range) else values)
-            for parent, values in variable.when.items()
-        }
-    return data
-
-
-def variable_from_data(data: dict[str, Any]) -> Variable:
-    kind = _KINDS[data["type"]]
-    settings = {f.name: unpack(data[f.name]) for f in fields(kind) if f.name != "when"}
-    when = {parent: unpack(values) for parent, values in data.get("when", {}).items()}
-    return kind(**settings, when=when or None)
-
-
-def linear_to_data(constraint: Linear) -> dict[str, Any]:
-    """The keyword arguments that rebuild the constraint."""
-    return {
-        "coefficients": {name: _number(a) for name, a in constraint.coefficients.items()},
-        "low": _number(constraint.low),
-        "high": _number(constraint.high),
-        "equals": _number(constraint.equals),
-    }
-
-
-def _number(value: float | None) -> float | None:
-    if value is None:
-        return None
-    return int(value) if isinstance(value, Integral) else float(value)
-
-
-def _pack(name: str, value: Any) -> Any:
-    def refuse(choice: Any) -> Any:
-        raise TypeError(
-            f"variable {name!r}: the choice {choice!r} cannot be stored. A file holds numbers, "
-            f"strings, booleans, None, and tuples, lists and dicts of them; use names as the "
-            f"choices, and look the objects up in your function"
-        )
-
-    return pack(value, refuse)
 
 
 class Space(Encoding):
@@ -88,12 +33,18 @@ class Space(Encoding):
             raise TypeError(f"constraints must be a list, got {constraints!r}")
         self.constraints = tuple(constraints)
         self.missing_constraints = 0
+        self._ruled_out: PointIndex | None = None  # by those missing constraints
         self._region = Region(self, self.constraints)
         self._grids: dict[int, Floats | None] = {}
 
     def __repr__(self) -> str:
         constraints = f", constraints={list(self.constraints)}" if self.constraints else ""
         return f"Space({self.variables}{constraints})"
+
+    @property
+    def function_constraints(self) -> int:
+        """How many of the constraints are functions, which a file cannot hold."""
+        return len(self._region.predicates) + self.missing_constraints
 
     def feasible(self, x: Floats) -> Bools:
         """Whether each row is inside the bounds, on allowed values, and meets the constraints."""
@@ -104,11 +55,19 @@ class Space(Encoding):
         return feasible
 
     def contains(self, x: Floats) -> Bools:
-        """Like `feasible`, but a point may lie off the steps, as a past result may."""
+        """Like `feasible`, but a point may be off the steps, or rounded, as a past result may."""
         snapped = self.snap(x)
         inside = np.where(self.free, np.abs(x - 0.5) <= 0.5 + 1e-12, np.abs(x - snapped) < 1e-12)
         within = np.asarray((inside | self.categorical).all(axis=1))
-        return within & self.feasible(snapped) if self.constraints else within
+        if self._ruled_out:
+            within &= ~self._ruled_out(x)
+        if self.constraints:
+            within[within] = self._region.holds(snapped[within], as_written=True)
+        return within
+
+    def beyond_range(self, x: Floats, margin: float) -> Bools:
+        """(n, d): where a number lies outside its range by more than this share of the range."""
+        return np.asarray((np.abs(x - 0.5) > 0.5 + margin) & self.free & ~self.categorical)
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """n uniform feasible points; without constraints, a Latin hypercube in random order."""
@@ -174,12 +133,17 @@ class Space(Encoding):
         points = self._grids[limit]
         return None if points is None else points.copy()
 
+    def rule_out(self, packed_points: list[Any]) -> None:
+        """Note the points that the missing constraints forbid, or may."""
+        if self.missing_constraints and packed_points:
+            self._ruled_out = PointIndex(np.array([*map(self.encode_point, unpack(packed_points))]))
+
     def to_data(self) -> dict[str, Any]:
         """The space as JSON data. Of constraints given as functions, only the number is kept."""
         return {
             "variables": [variable_to_data(*item) for item in self.variables.items()],
             "linear": [linear_to_data(c) for c in self._region.linear.constraints],
-            "functions": len(self._region.predicates) + self.missing_constraints,
+            "functions": self.function_constraints,
         }
 
     @classmethod
@@ -188,6 +152,7 @@ class Space(Encoding):
         variables = {item["name"]: variable_from_data(item) for item in data["variables"]}
         space = cls(variables, [Linear(**item) for item in data["linear"]])
         space.missing_constraints = data["functions"]
+        space.rule_out(data.get("ruled_out", []))
         return space
 
 

@@ -65,6 +65,12 @@ def is_named(points: Any) -> bool:
     return isinstance(points, Mapping) or hasattr(points, "columns") or rows_are_named
 
 
+def columns_of(table: Table) -> list[Any]:
+    if isinstance(table, Sequence):
+        return list({name: 0 for row in table if isinstance(row, Mapping) for name in row})
+    return list(table if isinstance(table, Mapping) else getattr(table, "columns", ()))
+
+
 def object_array(values: Iterable[Any]) -> NDArray[np.object_]:
     """One element per value, even where NumPy would unpack tuples or unify types."""
     return np.fromiter(values, dtype=object)

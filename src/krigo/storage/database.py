@@ -6,7 +6,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote_from_bytes
 
 _APPLICATION_IDS = {"study": int.from_bytes(b"krig"), "policy": int.from_bytes(b"krip")}
 _PATIENCE = 60.0  # seconds to wait for another process's transaction
@@ -14,6 +15,18 @@ _PATIENCE = 60.0  # seconds to wait for another process's transaction
 
 class StorageError(OSError):
     """A file could not be read or written. It is as it was before."""
+
+
+def connect(path: PurePath, query: str, timeout: float) -> sqlite3.Connection:
+    return sqlite3.connect(
+        f"{uri_of(path)}?{query}", timeout=timeout, isolation_level=None, uri=True
+    )
+
+
+def uri_of(path: PurePath) -> str:
+    """SQLite takes no host, so a Windows share goes into the URI's path."""
+    name = path.as_posix()
+    return "file://" + quote_from_bytes(os.fsencode(name if name[0] == "/" else f"/{name}"), "/:")
 
 
 class Database:
@@ -74,7 +87,12 @@ class Database:
         """Any commit survives a kill. A durable one has also reached the disk."""
         with self.connected() as connection, self._explained():
             if write:
-                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._check_still_there(connection)
+                # On macOS, only a full sync reaches the disk itself.
+                connection.executescript(
+                    f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}; "
+                    f"PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 0"
+                )
             connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with connection:
                 yield connection
@@ -82,12 +100,11 @@ class Database:
                 self._checkpoint(connection)
 
     def _connect(self, mode: str) -> sqlite3.Connection:
-        # In a folder that cannot hold SQLite's side files, nobody can be writing.
-        sealed = self.path.exists() and not os.access(self.path.parent, os.W_OK)
-        query = "immutable=1" if sealed and not self._log.exists() else f"mode={mode}"
-        return sqlite3.connect(
-            f"{self.path.as_uri()}?{query}", _PATIENCE, isolation_level=None, uri=True
-        )
+        # A reader who may not write could not remove SQLite's side files, which would then lock
+        # the owner out. Without a log nobody is writing, so it needs none.
+        may_write = all(os.access(place, os.W_OK) for place in (self.path, self.path.parent))
+        is_read_only = self.path.exists() and not (may_write or self._log.exists())
+        return connect(self.path, "immutable=1" if is_read_only else f"mode={mode}", _PATIENCE)
 
     def _is_ours(self, connection: sqlite3.Connection) -> bool:
         """False for a file that is still empty; an error for any that is not ours to read."""
@@ -125,8 +142,17 @@ class Database:
     def _checkpoint(self, connection: sqlite3.Connection) -> None:
         """Bring the main file up to date, so that a copy of it alone is whole."""
         # The commit is safe in the log already, so a full disk here must not pass for its failure.
-        with suppress(sqlite3.OperationalError):
+        with suppress(sqlite3.OperationalError), closing(self._connect("rw")) as guard:
+            # SQLite before 3.51.3 can lose a commit that is made during a checkpoint. So another
+            # connection holds the write lock meanwhile.
+            guard.execute("BEGIN IMMEDIATE")
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def _check_still_there(self, connection: sqlite3.Connection) -> None:
+        if not self.path.exists():
+            # The log keeps its old name, so a renamed file needs all that is in it.
+            connection.execute("PRAGMA wal_checkpoint(FULL)")
+            raise StorageError(f"{self.path} has been moved or deleted")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -166,3 +167,18 @@ def _plain_option(value: Any) -> Any:
     if hasattr(value, "items"):
         return pack(dict(value.items()), _plain_option)
     return pack(list(value), _plain_option) if isinstance(value, Iterable) else float(value)
+
+
+def with_ruled_out(settings: Settings, space: Space, trials: Iterable[Trial]) -> Settings:
+    """With these trials' points noted too, unless they are known to meet the constraints.
+
+    A loaded study lacks the constraints that were functions, but must not recommend such a point.
+    """
+    if not settings["space"]["functions"]:
+        return settings
+    points = [trial.params for trial in trials]
+    x = np.reshape([space.encode_point(point) for point in points], (-1, space.dimension))
+    is_out = ~space.contains(x) | bool(space.missing_constraints)
+    known = settings["space"].get("ruled_out", [])
+    found = [*known, *(pack(point) for point in compress(points, is_out))]
+    return settings | {"space": settings["space"] | {"ruled_out": found}} if found else settings

@@ -9,13 +9,15 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+from krigo.storage.database import connect
+
 
 def _file(study: Path, runner: str) -> Path:
     return study.with_name(f"{study.name}-runner-{runner}")
 
 
 def _take(file: Path, mode: str, patience: float) -> sqlite3.Connection:
-    connection = sqlite3.connect(f"{file.as_uri()}?mode={mode}", patience, uri=True)
+    connection = connect(file, f"mode={mode}", patience)
     try:
         connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
     except sqlite3.Error:

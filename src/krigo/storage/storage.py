@@ -23,6 +23,7 @@ from krigo.storage.format import (
     read_outcome,
     read_trial,
     trial_row,
+    with_ruled_out,
 )
 from krigo.storage.lock import RunnerLock, is_locked, remove_stale_locks
 from krigo.trials.history import History
@@ -46,6 +47,7 @@ class Storage:
     def __init__(self) -> None:
         self.history = History()
         self.settings: list[tuple[float, Settings]] = []  # each with when it began to hold
+        self.unsaved: Settings | None = None  # kept with the next change, so a look writes nothing
         self.claims: dict[int, list[str]] = {}
         self._runners: set[str] = set()
         self.lock = threading.RLock()  # held to change the history, or to work from it
@@ -55,6 +57,10 @@ class Storage:
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, lock=threading.RLock())
+
+    @property
+    def current_settings(self) -> Settings:
+        return self.unsaved or self.settings[-1][1]
 
     def refresh(self) -> History:
         """The history, with whatever other processes have added."""
@@ -67,6 +73,7 @@ class Storage:
             change = Change()
             yield change
             self._apply(change)
+            self.unsaved = None if change.settings else self.unsaved
 
     @contextmanager
     def running(self, runner: str) -> Iterator[None]:
@@ -111,6 +118,8 @@ class FileStorage(Storage):
         return super().__getstate__() | {"_version": None}
 
     def refresh(self) -> History:
+        if not self.path.exists():  # the results are still in hand, though none can be added
+            return self.history
         with self.lock, self._database.transaction() as connection:
             self._catch_up(connection)
         return self.history
@@ -122,7 +131,11 @@ class FileStorage(Storage):
             self._database.transaction(write=True, durable=durable) as connection,
         ):
             self._catch_up(connection)
+            if self.settings and self.unsaved == self.settings[-1][1]:  # by another process
+                self.unsaved = None
             yield change
+            if self.unsaved and not change.settings and (change.trials or change.outcomes):
+                change.settings.append((time.time(), self.unsaved))
             for table, new in {
                 "settings": [(None, when, json.dumps(data)) for when, data in change.settings],
                 "trials": [trial_row(trial, time.time()) for trial in change.trials],
@@ -137,7 +150,8 @@ class FileStorage(Storage):
     def running(self, runner: str) -> Iterator[None]:
         with self.connected():
             # Within a write, so that no other runner sweeps our lock away before we hold it.
-            with self.writing(durable=False):
+            with self.writing(durable=False) as change:
+                change.settings += [(time.time(), self.unsaved)] if self.unsaved else []
                 remove_stale_locks(self.path)
                 lock = RunnerLock(self.path, runner)
             try:
@@ -196,15 +210,16 @@ class FileStorage(Storage):
 def open_storage(
     path: str | PathLike[str], space: Space, given: Settings, *, keep_seed: bool
 ) -> FileStorage:
-    """The storage, with the given settings as its latest. With `keep_seed`, a stored seed stays."""
+    """The storage, under the given settings. With `keep_seed`, a stored seed stays."""
     storage = FileStorage(path, create=True)
-    with storage.writing() as change:
-        stored = storage.settings[-1][1] if storage.settings else None
-        if stored is not None:
-            check_same_study(stored, given, storage.path)
-            check_still_fits(storage.history.trials.values(), space, storage.path)
-            if keep_seed:
-                given = given | {"seed": stored["seed"]}
-        if given != stored:
-            change.settings.append((time.time(), given))
+    storage.refresh()
+    if not storage.settings:
+        with storage.writing() as change:
+            change.settings += [] if storage.settings else [(time.time(), given)]
+    stored, trials = storage.current_settings, storage.history.trials.values()
+    check_same_study(stored, given, storage.path)
+    check_still_fits(trials, space, storage.path)
+    kept = {key: stored[key] for key in ("program", *["seed"] * keep_seed) if key in stored}
+    given = with_ruled_out(given | kept, space, trials)
+    storage.unsaved = None if given == stored else given
     return storage

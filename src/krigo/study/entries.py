@@ -1,7 +1,7 @@
 """Results from elsewhere: past ones, and experiments as they were really run."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -9,15 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from krigo.checks import check_between
-from krigo.space import Params, Space, Table
+from krigo.space import RESERVED_NAMES, Params, Space, Table
 from krigo.space.columns import Column
+from krigo.space.tables import columns_of
 from krigo.trials.goal import TrialSpec, check_sites
 from krigo.trials.results import outcome_of, read_samples, read_told
+from krigo.trials.table import DETAIL_COLUMNS
 from krigo.trials.trial import Outcome, Proposal, Trial
 
 # A spreadsheet keeps 15 digits of a number, and saves as few as 9 to a CSV file.
 _SHARE_OF_NUMBER = 2e-14
 SAME_POINT = 1e-8  # of a variable's range
+# What a result's `trials` has beside the outputs.
+_NOT_NOTES = {*RESERVED_NAMES, *DETAIL_COLUMNS}
 
 
 class Conflict(ValueError):
@@ -113,6 +117,8 @@ def _result(
     count = len(next(iter(group.values())))
     proposal = Proposal(params, tuple(group), count, origin, spec.paired)
     samples = []
+    if origin == "added" and (outputs := next(iter(group.values()))[0].outputs):
+        spec = _without(spec, [name for name in spec.outputs[1:] if _is_missing(outputs.get(name))])
     for runs in group.values():
         told = [run.outputs or dict.fromkeys(spec.outputs, math.nan) for run in runs]
         columns = {name: np.array([own[name] for own in told]) for name in spec.outputs}
@@ -143,13 +149,32 @@ def read_past(
         raise ValueError(f"alternative must be one of {spec.alternatives}, not {alternative!r}")
     objective: Any = value.get(spec.outputs[0]) if isinstance(value, Mapping) else value
     proposal = Proposal(space.check(params), (alternative,), max(1, np.size(objective)), "added")
+    if isinstance(value, Mapping) and not _is_missing(objective):
+        # Beside an objective, a missing value is an output that was not measured, and no failure.
+        unmeasured = [name for name in value if _is_missing(value[name])]
+        spec = _without(spec, unmeasured)
+        value = {name: value[name] for name in value if name not in unmeasured}
     return ExternalResult(proposal, read_told(Trial(-1, *proposal, seed=0), value, spec))
+
+
+def _is_missing(value: Any) -> bool:
+    import pandas as pd
+
+    return value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value))
+
+
+def _without(spec: TrialSpec, outputs: Collection[str]) -> TrialSpec:
+    kept = tuple(name for name in spec.outputs if name not in outputs)
+    return spec if kept == spec.outputs else replace(spec, outputs=kept)
 
 
 def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[ExternalResult]:
     needed = [*spec.outputs, *["alternative"] * (len(spec.alternatives) > 1)]
     details = {"status", "seconds", "replicates"} - {*needed, *space.names}
-    rows = space.rows(table, [*needed, *details])
+    others = [
+        name for name in columns_of(table) if name not in {*needed, *_NOT_NOTES, *space.names}
+    ]
+    rows = space.rows(table, [*needed, *details, *others])
     check_sites(len(rows), space, spec)
     results = []
     for number, row in enumerate(rows):
@@ -159,13 +184,14 @@ def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[Externa
         if missing := [name for name in needed if name not in row]:
             raise ValueError(f"the table of results has no column {missing[0]!r}")
         value = {name: row.pop(name) for name in needed}
+        notes = {str(n): cell for n in others if not _is_missing(cell := row.pop(n)) and cell != ""}
         with placed(place := f"row {number} of the table of results"):
             if (detail.get("replicates") or 1) > 1:
                 raise ValueError("it is a mean of replicates; give each sample a row of its own")
             proposal, outcome, _ = read_past(row, value, value.pop("alternative", ""), space, spec)
             seconds = detail.get("seconds")
             outcome = timed(outcome, seconds if seconds == seconds else None)
-        results.append(ExternalResult(proposal, outcome, place))
+        results.append(ExternalResult(proposal, outcome._replace(notes=notes), place))
     return results
 
 

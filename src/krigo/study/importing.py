@@ -119,9 +119,7 @@ class Importer:
         outcomes = self._history.outcomes
         missing = {n: t for n, t in unmatched.items() if outcomes[n].status != "withdrawn"}
         # In a table that was mostly told before, a new row much like one that is gone is an edit.
-        is_retold = len(statuses) >= min(len(missing), len(results) - len(statuses)) and bool(
-            statuses
-        )
+        is_retold = len(statuses) >= max(1, min(len(missing), len(results) - len(statuses)))
         if is_retold or self._correct:
             for i, trial in self._pair(results, statuses, missing, by_value=False):
                 self._refuse_edit(trial, results[i])
@@ -253,23 +251,26 @@ class Importer:
             return f"is on record as {outcome.status}"
         if len(trials) == 1 and outcome.moments and outcome.moments.count == 1:
             names = self._queue.spec.outputs
-            told = (f"{name} = {outcome.moments.select(name)[0][0]:.15g}" for name in names)
+            told = (f"{name} = {outcome.measured(name)[0][0]:.15g}" for name in names)
             return f"already has {', '.join(told)}"
         return "already has other results"
 
     def _annotate(self, trials: list[Trial], results: list[ExternalResult]) -> ImportStatus:
-        """Keep notes that were written after the result was told."""
+        """Keep notes that were written, and outputs that were measured, after it was told."""
         status: ImportStatus = "known"
         for trial, result in zip(trials, results, strict=True):
             current, *older = self._outcomes(trial, ever=True)
             known = [current] if self._correct else [current, *older]
             outputs = current.moments.outputs if current.moments else ()
+            if result.outcome.moments and set(result.outcome.moments.outputs) > set(outputs):
+                current = current._replace(moments=result.outcome.moments)
+                outputs = result.outcome.moments.outputs
             fresh = {
                 name: note
                 for name, note in result.outcome.notes.items()
                 if name not in outputs and not any(_same(o.notes.get(name), note) for o in known)
             }
-            if fresh:
+            if fresh or current is not known[0]:
                 self._record(trial.id, current._replace(notes={**current.notes, **fresh}))
                 status = "noted"
         return status

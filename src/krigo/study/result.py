@@ -2,14 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress, product, starmap
 from os import PathLike
 
+import numpy as np
 import pandas as pd
 
-from krigo.space import Space
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.checks import warn
+from krigo.models.data import Dataset, Layout, Observation, Series
+from krigo.models.outliers import outliers
+from krigo.space import Space, Table
 from krigo.trials import History, TrialSpec, trials_table
 from krigo.trials.trial import PENDING
+
+EXTRAPOLATION = 0.25  # of a range: how far beyond it a prediction is a guess
+_MODEL_PARTS = (".mean", ".noise_sd")
 
 
 class Result(ABC):
@@ -20,6 +31,7 @@ class Result(ABC):
     ) -> None:
         self.space = space
         self.stop_reason = stop_reason
+        self.missing_functions: Sequence[str] = ()  # those that a loaded study had
         self._spec, self._history = spec, history
 
     @property
@@ -38,11 +50,61 @@ class Result(ABC):
         outcomes = self._history.outcomes
         return Counter(outcomes.get(number, PENDING).status for number in self._history.trials)
 
-    def report(self, path: str | PathLike[str], *, title: str | None = None) -> None:
-        """Write a self-contained HTML report. Its title is the file's name unless one is given."""
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of the answer should know, in sentences."""
+        cautions = list(self._outliers)
+        if lacking := [name for name in self.missing_functions if name.endswith(_MODEL_PARTS)]:
+            cautions.append(
+                f"A file cannot hold the functions {', '.join(lacking)}, so they were learned "
+                f"from the results, and this answer may differ from the original."
+            )
+        if self.space.missing_constraints:
+            cautions.append(
+                "A file cannot hold a constraint that is a function. The answer allows for it, "
+                "but pictures and predictions also cover the points that it rules out."
+            )
+        return cautions
+
+    @cached_property
+    def _outliers(self) -> list[str]:
+        """Among the results that were typed in or added, which krigo has not timed."""
+        spec, outcomes, found = self._spec, self._history.outcomes, []
+        succeeded = self._history.with_status("ok")
+        if all(outcomes[trial.id].seconds is not None for trial in succeeded):
+            return []
+        series = list(starmap(Series, product(range(len(spec.outputs)), range(len(spec.costs)))))
+        observations = (Observation.of(t, self.space, spec, outcomes[t.id]) for t in succeeded)
+        data = Dataset(Layout(series), self.space.dimension, observations)
+        for surface, (output, *_) in enumerate(series):
+            rows = data.rows(surface, 0, len(data)).succeeded()
+            rows = rows.take(np.isfinite(rows.mean))
+            with gp.single_threaded():
+                far = outliers(rows.sites(), np.isnan(rows.seconds), self.space.categorical)
+            found += [
+                f"Check trial {rows.id[row]:.0f}: its {spec.outputs[output]} is "
+                f"{rows.mean[row]:.6g}, where the other results predict about {predicted:.3g}."
+                for row, predicted in far
+            ]
+        return found
+
+    def _encode(self, points: Table) -> Floats:
+        x = self.space.encode(points)
+        if (far := self.space.beyond_range(x, EXTRAPOLATION).any(0)).any():
+            names = ", ".join(map(repr, compress(self.space.names, np.ravel(far))))
+            warn(f"some points lie far outside the range of {names}, so their answers are guesses")
+        return x
+
+    def report(
+        self, path: str | PathLike[str], *, title: str | None = None, details: bool = False
+    ) -> None:
+        """Write a self-contained HTML report. Its title is the file's name unless one is given.
+
+        Errors may hold paths and secrets, so it gives only their kind, unless asked for `details`.
+        """
         from krigo.report.page import write_report
 
-        write_report(self, path, title)
+        write_report(self, path, title, details=details)
 
     def _repr_html_(self) -> str:
         from krigo.report.markup import notebook_html

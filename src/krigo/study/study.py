@@ -1,6 +1,7 @@
 """`Study`: ask for trials, tell their results, and read the answer."""
 
 import secrets
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -16,12 +17,13 @@ from krigo.storage.format import (
     goal_data,
     missing_functions,
     settings_of,
+    with_ruled_out,
 )
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
 from krigo.study.entries import Conflict, Entry, read_past, read_past_table, timed
 from krigo.study.importing import Importer, ImportStatus
 from krigo.study.queue import TrialQueue, stamped
-from krigo.trials.goal import Goal, Strategy, check_sites
+from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
 from krigo.trials.results import read_told
 from krigo.trials.table import table_of, trials_table
@@ -30,7 +32,9 @@ from krigo.trials.trial import PENDING, Outcome, Trial
 if TYPE_CHECKING:
     import pandas as pd
 
-R = TypeVar("R")
+    from krigo.study.result import Result
+
+R = TypeVar("R", bound="Result")
 
 
 class Finished(Exception):
@@ -45,7 +49,8 @@ class Study(Generic[R]):
         goal: What to learn, such as `Minimize()` or `Rank(["wait", "act"])`.
         budget: The study's total number of samples. Without one, it goes on as long as asked.
         seed: Decides all that is random. Without one, a fresh seed is drawn and kept.
-        path: A file to keep the study in. If it exists, the study goes on from there.
+        path: A file to keep the study in. If it exists, the study goes on from there, and the
+            settings given here replace the stored ones once something is asked, told or run.
     """
 
     def __init__(
@@ -65,7 +70,7 @@ class Study(Generic[R]):
         # All that can be refused has been by now, so a mistake leaves no file behind.
         given = settings_of(self.space, goal, budget, own_seed)
         storage = open_storage(path, self.space, given, keep_seed=seed is None)
-        self._set_up(storage, self.space, goal, budget, storage.settings[-1][1]["seed"])
+        self._set_up(storage, self.space, goal, budget, storage.current_settings["seed"])
 
     @classmethod
     def reopen(
@@ -261,11 +266,18 @@ class Study(Generic[R]):
         reason = Runner(self, self._queue, simulate, **options).run()
         return self._strategy.conclude(self._storage.history.snapshot(), reason)
 
+    def note_program(self, fingerprint: str) -> None:
+        """Keep a digest of the external program that gives the results, with the settings."""
+        if self._storage.current_settings.get("program") != fingerprint:
+            self._storage.unsaved = self._storage.current_settings | {"program": fingerprint}
+
     def result(self) -> R:
         """The answer, from the results so far."""
         with self._storage.lock:
             reason = self.stop_reason
-            return self._strategy.conclude(self._storage.history.snapshot(), reason)
+            result = self._strategy.conclude(self._storage.history.snapshot(), reason)
+        result.missing_functions = self._missing
+        return result
 
     def __repr__(self) -> str:
         history = self._storage.history
@@ -277,7 +289,15 @@ class Study(Generic[R]):
         with self._storage.writing() as kept:
             change = Change() if dry_run else kept
             yield Importer(self._queue, change, correct=correct)
-            check_sites(self._storage.history.next_id + len(change.trials), self.space, self._spec)
+            storage = self._storage
+            check_imported_sites(
+                [*storage.history.trials.values()], change.trials, self.space, self._spec
+            )
+            if self.path and not dry_run:
+                settings = with_ruled_out(storage.current_settings, self.space, change.trials)
+                if settings != storage.current_settings:
+                    change.settings.append((time.time(), settings))
+                    self.space.rule_out(settings["space"]["ruled_out"])
 
     def _find(self, trial: Trial | int) -> Trial:
         if isinstance(trial, str | bool):

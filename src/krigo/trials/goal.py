@@ -3,13 +3,13 @@
 import math
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar
 
 from krigo.space import RESERVED_NAMES, Space
 from krigo.trials.history import History
-from krigo.trials.trial import Proposal
+from krigo.trials.trial import Proposal, Trial
 
 R_co = TypeVar("R_co", covariant=True)
 
@@ -24,6 +24,8 @@ class TrialSpec:
     on_error: Literal["stop", "drop", "fail"]
     most_sites: int  # beyond which the strategy would be too slow to use
     paired: bool = False  # whether a result needs every alternative, on the same random numbers
+    possible: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # outputs' ranges
+    most_of_one: float = math.inf  # sites of any one alternative
 
     @cached_property
     def alternatives(self) -> tuple[str, ...]:
@@ -34,6 +36,8 @@ class TrialSpec:
         objective, *others = self.outputs
         if not all(isinstance(name, str) and name for name in self.outputs):
             raise TypeError(f"the objective and other outputs need names, not {self.outputs}")
+        if stray := self.possible.keys() - set(self.outputs):
+            raise ValueError(f"possible names {min(stray)!r}, but the outputs are {self.outputs}")
         for name in [objective] * (objective != "value") + others:
             if name in space.names or name in RESERVED_NAMES:
                 raise ValueError(
@@ -52,8 +56,24 @@ def check_sites(trials: float, space: Space, spec: TrialSpec) -> None:
     ):
         raise ValueError(
             f"{trials:,.0f} trials would pass the limit of {spec.most_sites:,} sites for this "
-            f"study: take more replicates in each trial, or fewer samples"
+            f"study: ask for fewer, or take more replicates in each"
         )
+
+
+def check_imported_sites(
+    known: list[Trial], new: list[Trial], space: Space, spec: TrialSpec
+) -> None:
+    """Unlike a study's own trials, imported ones may all be of one alternative."""
+    check_sites(len(known) + len(new), space, spec)
+    if len(known) + len(new) <= spec.most_of_one:
+        return
+    for name in {name for trial in new for name in trial.alternatives}:
+        sites = {repr(t.params) for t in [*known, *new] if name in t.alternatives}
+        if len(sites) > spec.most_of_one:
+            raise ValueError(
+                f"alternative {name!r} would have {len(sites):,} sites, and the limit is "
+                f"{spec.most_of_one:,}: round the inputs, so that near ones become replicates"
+            )
 
 
 def total_cost(costs: Iterable[float], samples: Iterable[int]) -> float:

@@ -112,6 +112,8 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
     absent = np.full(trial.replicates, np.nan)
     table = np.array([part.outputs.get(name, absent) for part in samples for name in names])
     notes = {name: note for part in samples for name, note in part.notes.items()}
+    if spec.possible:
+        _refuse_impossible(trial, samples, spec)
     if spec.on_error != "fail":
         _refuse_overflow(trial, samples, spec.outputs[0])
     culprit = next((i for i, part in enumerate(samples) if part.error), None)
@@ -134,6 +136,17 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
             "failed", None, error, dropped, notes, everywhere=samples[culprit].everywhere
         )
     return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
+
+
+def _refuse_impossible(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> None:
+    for alternative, part in zip(trial.alternatives, samples, strict=True):
+        for name in spec.possible.keys() & part.outputs.keys():
+            values, (low, high) = part.outputs[name], spec.possible[name]
+            if len(wrong := values[np.isfinite(values) & ((values < low) | (values > high))]):
+                raise ResultError(
+                    f"{describe(trial, alternative)}: {name} is {wrong[0]:g}, but only {low:g} to "
+                    f"{high:g} is possible"
+                )
 
 
 def _refuse_overflow(trial: Trial, samples: Sequence[Samples], objective: str) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _RESULT_COLUMNS = ("alternative", "replicates", "value", "status")
-_DETAIL_COLUMNS = ("sd", "dropped", "origin", "seed", "seconds", "error")
+DETAIL_COLUMNS = ("sd", "dropped", "origin", "seed", "seconds", "error")
 
 
 def trials_table(history: History, space: Space, spec: TrialSpec) -> "pd.DataFrame":
@@ -39,7 +39,7 @@ def table_of(
     columns |= {name: [row[i] for row in results] for i, name in enumerate(_RESULT_COLUMNS)}
     names = dict.fromkeys(name for row in outputs for name in row)
     others = [(name, _whole_kept([row.get(name) for row in outputs])) for name in names]
-    others += [(name, [row[i] for row in details]) for i, name in enumerate(_DETAIL_COLUMNS)]
+    others += [(name, [row[i] for row in details]) for i, name in enumerate(DETAIL_COLUMNS)]
     table = with_columns(columns, others)
     return table.drop(columns="alternative") if spec.alternatives == ("",) else table
 

@@ -115,6 +115,20 @@ class Outcome(NamedTuple):
     everywhere: bool = False  # it failed in a way that cannot depend on the point
     finished: float | None = None  # when it was told, in seconds since 1970
 
+    def measured(self, output: str) -> tuple[Floats, Floats]:
+        """As `Moments.select`, but a note will do, as from before a limit was set on it.
+
+        Both are NaN if the output was not measured.
+        """
+        assert self.moments is not None
+        if output in self.moments.outputs:
+            return self.moments.select(output)
+        try:
+            samples = np.array(self.notes.get(output), dtype=float).reshape(1, -1)
+        except (TypeError, ValueError):
+            samples = np.full((1, 1), np.nan)
+        return Moments.of((output,), samples).select(output)
+
     def agrees_with(self, other: "Outcome") -> bool:
         """Whether both report the same result, whenever and however quickly it came."""
         if self.moments is None or other.moments is None:

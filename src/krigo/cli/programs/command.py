@@ -1,5 +1,6 @@
 """A study file's command and templates: checked once, then filled in for each run."""
 
+import hashlib
 import json
 import os
 import re
@@ -8,9 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from krigo.checks import suggestion
 from krigo.cli.programs.folder import Input
 from krigo.cli.programs.supervisor import STDERR, STDOUT
-from krigo.cli.schema import suggestion
 from krigo.cli.studyfile import StudyFile
 
 PARAMS = "params.json"
@@ -48,6 +49,9 @@ class Command:
             self._check_program()
         except ValueError as error:
             raise ValueError(f"{file.path}: {error}") from None
+        contents = {name: _decode(template.content) for name, template in self._templates.items()}
+        program = json.dumps([self._words, self._result, contents], sort_keys=True)
+        self.fingerprint = hashlib.sha256(program.encode()).hexdigest()
         self.takes_replicates = "replicates" in used
 
     def arguments(self, values: Mapping[str, Any], folder: Path) -> list[str]:

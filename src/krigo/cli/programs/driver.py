@@ -24,17 +24,33 @@ from krigo.trials.results import ResultError
 _LINES_SHOWN = 20
 
 
-def run_study(file: StudyFile, workers: int) -> tuple[Study[Any], Any]:
+def run_study(file: StudyFile, workers: int, earlier: str | None) -> tuple[Study[Any], Any]:
     """The study and its result. Each trial gets a line on stderr as it ends."""
     command = Command(file)
     study = file.open()
+    _reconcile(study, command.fingerprint, earlier)
     created, _ = study.settings[0]
-    simulator = Simulator(file, command, repr(created))
+    simulator = Simulator(file, command, f"{created!r} {command.fingerprint}")
     with _threads(simulator, workers) as threads, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "nothing has succeeded yet")  # its line says so
         simulate = partial(_narrated, simulator, file)
         retries = file.settings.retries
         return study, study.run_with(simulate, executor=threads, workers=workers, retries=retries)
+
+
+def _reconcile(study: Study[Any], fingerprint: str, earlier: str | None) -> None:
+    """Results of two different programs go into one model only if the user says so."""
+    has_changed = study.settings[-1][1].get("program", fingerprint) != fingerprint
+    finished = study.history.with_status("ok", "failed")
+    outdated = [trial for trial in finished if trial.origin not in ("added", "actual")]
+    if has_changed and outdated and earlier is None:
+        raise ValueError(
+            f"the command or a template has changed since {len(outdated)} trials were run. If "
+            f"their results still hold, pass --earlier keep; if not, --earlier withdraw"
+        )
+    study.note_program(fingerprint)
+    if has_changed and earlier == "withdraw":
+        study.withdraw(outdated, "the command or a template changed")
 
 
 def try_trial(file: StudyFile) -> list[dict[str, Any]]:
@@ -81,7 +97,8 @@ def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
     point = ", ".join(f"{n}={_cell(v)}" for n, v in trial.params.items() if v is not None)
 
     def say(news: str) -> None:
-        sys.stderr.write(f"trial {trial.id} at {point}: {news}\n")
+        again = " again, to test the program," * (trial.origin == "probe")
+        sys.stderr.write(f"trial {trial.id}{again} at {point}: {news}\n")
 
     try:
         outcome = simulator(trial)

@@ -2,6 +2,8 @@
 
 import json
 import re
+import secrets
+import signal
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +25,9 @@ from krigo.trials.results import (
     refusal_to_drop,
 )
 
+# A program that is told to end, as at a shutdown, gives one of these: the second through a shell.
+_SHUTDOWN = (-signal.SIGTERM, 128 + signal.SIGTERM)
+
 
 @dataclass(frozen=True)
 class ProgramRun:
@@ -41,16 +46,20 @@ class Simulator:
     """
 
     def __init__(self, file: StudyFile, command: Command, study: str) -> None:
-        self.root = file.path.parent.resolve() / file.path.with_suffix(".trials").name
+        # It may be a link to shared storage, and other machines know only where that leads.
+        self.root = file.path.with_suffix(".trials").resolve()
+        self._root_name = file.path.with_suffix(".trials").name
         self.stop = threading.Event()
         self._command, self._study = command, study
         self._settings, self._spec = file.settings, file.goal.trial_spec
 
     def __call__(self, trial: Trial) -> Outcome:
         samples, seconds, doomed = [], 0.0, None
+        # A probe repeats a trial, and must not be answered from that trial's folder.
+        probe = f".probe-{secrets.token_hex(4)}" * (trial.origin == "probe")
         for alternative in trial.alternatives:
             parts = []
-            for run in self.runs(trial, alternative, self.root / f"{trial.id:04d}"):
+            for run in self.runs(trial, alternative, self.root / f"{trial.id:04d}{probe}"):
                 if doomed is None:
                     part, took = self._sample(run)
                     seconds += took
@@ -88,7 +97,9 @@ class Simulator:
                 f"{run.job.command[0]} could not be started: {ending.error}. A script needs a "
                 f"first line such as #!/bin/sh"
             )
-        if ending.how in ("stopped", "vanished"):
+        if ending.how in ("stopped", "vanished") or (
+            ending.how == "exited" and ending.code in _SHUTDOWN
+        ):
             raise Retry("the program was ended from outside")
         if ending.how == "timeout":
             raise NoResult(f"it ran past its time limit, and was ended at {ending.seconds:.1f} s")
@@ -107,7 +118,7 @@ class Simulator:
         if self.stop.is_set():
             raise Retry("the run was interrupted")
         folder = run.folder
-        where = f"(see {folder.path.relative_to(self.root.parent)})"
+        where = f"(see {self._root_name / folder.path.relative_to(self.root)})"
         try:
             ending = folder.run(run.job, self.stop)
         except OSError as error:

@@ -81,10 +81,23 @@ def _supervise(command: list[str], timeout: float | None) -> dict[str, Any]:
                 elif timeout is not None and time.monotonic() - began >= timeout:
                     how = "timeout"
         seconds = time.monotonic() - began
-        if how != "exited":
+        if how == "exited" and program.returncode and Path(STOP).exists():
+            how = "stopped"  # one signal reached both of us
+        if how != "exited" or _has_left_processes(program.pid):
             end_tree(program.pid, os.getpid())
         os.fsync(out.fileno())
     return {"how": how, "code": program.wait(), "seconds": seconds}
+
+
+def _has_left_processes(group: int) -> bool:
+    """In its group, or as orphans that have become our children."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, 0)
+        return True
+    with suppress(ChildProcessError):
+        os.waitpid(-1, os.WNOHANG)
+        return True
+    return False
 
 
 def _main() -> None:

@@ -37,13 +37,13 @@ def check_replaceable(path: Path, study: Study[Any]) -> None:
         return
     try:
         results = ResultReader(path, study).read()
-        verdicts = study.enter(results.entries, dry_run=True)
+        statuses = study.enter(results.entries, dry_run=True)
     except ValueError as error:
         raise SheetError(
             f"{path} exists, and may hold results that the study lacks ({error}). "
             f"Choose another name, or move it away"
         ) from None
-    if results.incomplete or set(verdicts) - {"known"}:
+    if results.incomplete or set(statuses) - {"known"}:
         raise SheetError(
             f"{path} holds results that the study lacks: `krigo tell` them, or choose another name"
         )

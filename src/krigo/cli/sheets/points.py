@@ -7,8 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from krigo.cli.sheets.cells import Cell, Numbers, as_written, folded, is_blank, readings
-from krigo.cli.sheets.sheet import Row, Sheet, read_sheet
+from krigo.checks import suggestion
+from krigo.cli.sheets.cells import Cell, folded, is_blank
+from krigo.cli.sheets.numbers import Numbers, as_written, is_rounding_of, readings
+from krigo.cli.sheets.sheet import Row, Sheet, all_mistakes, read_sheet
 from krigo.space import Choice, Params, Space
 from krigo.space.variables import is_number
 from krigo.trials.table import typed_column
@@ -34,7 +36,8 @@ class Labels:
         each = zip(self._choices, self._labels, strict=True)
         near = [choice for choice, label in each if _gist(str(label)) == gist]
         if len(near) != 1:
-            raise ValueError(f"{cell!r} must be one of: {', '.join(self._exact)}")
+            hint = suggestion(text, self._exact)
+            raise ValueError(f"{cell!r} must be one of: {', '.join(self._exact)}{hint}")
         return near[0]
 
 
@@ -78,7 +81,11 @@ def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.Data
     sheet = read_sheet(path, space.names)
     sheet.require(unconditional(space))
     reader = PointReader(sheet, space, sheet.numbers(numeric(space), decimal))
-    rows = [row.cells | reader.read(row) for row in sheet.rows]
+    rows = []
+    with all_mistakes() as step:
+        for row in sheet.rows:
+            with step():
+                rows.append(row.cells | reader.read(row))
     table = {}
     for name in dict.fromkeys([*sheet.columns, *space.names]):
         values = [row[name] if name in space.names else as_written(row[name]) for row in rows]
@@ -103,13 +110,14 @@ class PointReader:
         """The row's point. A blank is as planned; the cell of an inactive variable is ignored."""
         params: Params = dict.fromkeys(self._space.names)
         encoded: dict[int, float] = {}
-        for j, conditions in self._space.conditions.items():
-            if all(encoded.get(parent) in allowed for parent, allowed in conditions):
-                column = self._space.columns[j]
-                with self._sheet.at(row, column.name) as cell:
-                    value = self._value(cell, column.name, (planned or {}).get(column.name))
-                    params[column.name] = column.check(value)
-                encoded[j] = column.encode_one(value)
+        with all_mistakes() as step:
+            for j, conditions in self._space.conditions.items():
+                if all(encoded.get(parent) in allowed for parent, allowed in conditions):
+                    column = self._space.columns[j]
+                    with step(), self._sheet.at(row, column.name) as cell:
+                        value = self._value(cell, column.name, (planned or {}).get(column.name))
+                        params[column.name] = column.check(value)
+                        encoded[j] = column.encode_one(value)
         return params
 
     def _value(self, cell: Cell, name: str, planned: Any) -> Any:
@@ -119,6 +127,6 @@ class PointReader:
             return self._labels[name].read(cell)
         if is_blank(cell):
             raise ValueError("it is blank, and needs a number")
-        if planned in readings(cell).values():
+        if planned in readings(cell).values() or (planned and is_rounding_of(cell, planned)):
             return planned
         return self._numbers.read(cell, name)

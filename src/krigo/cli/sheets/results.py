@@ -1,14 +1,17 @@
 """Read a filled-in sheet as entries for a study."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from krigo.cli.sheets.cells import Cell, as_written, folded, is_blank, readings
+import numpy as np
+
+from krigo.cli.sheets.cells import Cell, folded, is_blank
+from krigo.cli.sheets.numbers import as_written, readings
 from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
-from krigo.cli.sheets.sheet import Row, read_sheet
+from krigo.cli.sheets.sheet import Row, all_mistakes, read_sheet
+from krigo.space import Params, Space
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
 from krigo.trials import Trial
@@ -32,6 +35,8 @@ class Results:
     blank: int = 0  # rows without a result
     edited: bool = False  # whether one of those has notes or settings of its own
     notes: list[str] = field(default_factory=list)  # the names of the extra columns
+    percentages: list[str] = field(default_factory=list)  # the columns that hold only those
+    as_planned: bool = False  # whether any row with an id has about its trial's settings
 
 
 class _Line(NamedTuple):
@@ -69,25 +74,40 @@ class ResultReader:
         self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
 
     def read(self) -> Results:
-        results = Results(notes=self._notes)
+        results = Results(notes=self._notes, percentages=self._numbers.percentages)
         by_trial: dict[int, list[Row]] = {}
-        for row in self._sheet.rows:
-            if trial := self._trial(row):
-                by_trial.setdefault(trial.id, []).append(row)
-            elif (state := self._state(row)) in ("ok", "failed"):
-                run = self._run(row, state, None, 1)
-                results.entries.append(Entry(None, [run], self._place([row])))
-            else:
-                results.blank += state == "blank"
-                results.edited |= state == "blank"
-        for number, rows in by_trial.items():
-            self._read_trial(self._history.trials[number], rows, results)
+        with all_mistakes() as step:
+            for row in self._sheet.rows:
+                with step():
+                    if trial := self._trial(row):
+                        by_trial.setdefault(trial.id, []).append(row)
+                    else:
+                        self._read_past(row, results)
+            for number, rows in by_trial.items():
+                with step():
+                    self._read_trial(self._history.trials[number], rows, results)
         return results
+
+    def _read_past(self, row: Row, results: Results) -> None:
+        if (state := self._state(row)) in ("ok", "failed"):
+            run = self._run(row, state, None, 1)
+            results.entries.append(Entry(None, [run], self._place([row])))
+        else:
+            results.blank += state == "blank"
+            results.edited |= state == "blank"
 
     def _read_trial(self, trial: Trial, rows: list[Row], results: Results) -> None:
         if self._repeats_record(trial, rows):
             return
-        lines = list(self._lines(trial, rows))
+        lines: list[_Line] = []
+        seen: dict[tuple[str, int], Row] = {}
+        with all_mistakes() as step:
+            for row in rows:
+                with step():
+                    lines.append(self._line(trial, row, seen))
+        results.as_planned |= any(
+            _is_near(run.params, trial.params, self._space) for _, run in lines
+        )
         filled = [line for line in lines if line.state != "blank"]
         results.blank += len(lines) - len(filled)
         results.edited |= any(
@@ -119,27 +139,25 @@ class ResultReader:
             for cell in cells
         )
 
-    def _lines(self, trial: Trial, rows: list[Row]) -> Iterator[_Line]:
-        seen: dict[tuple[str, int], Row] = {}
-        for row in rows:
-            # Another alternative may be run in place of a trial's only one.
-            slot = self._alternative(row, trial) if len(trial.alternatives) > 1 else ""
-            with self._sheet.at(row, self._replicate) as cell:
-                in_order = 1 + sum(name == slot for name, _ in seen)
-                replicate = min(in_order, trial.replicates) if is_blank(cell) else _whole(cell)
-                if not 1 <= replicate <= trial.replicates:
-                    raise ValueError(
-                        f"trial {trial.id} has replicates 1 to {trial.replicates}; "
-                        f"to add a further run, leave its id blank"
-                    )
-            with self._sheet.at(row, "id"):
-                if (first := seen.setdefault((slot, replicate), row)) is not row:
-                    raise ValueError(
-                        f"row {first.number} has this run of trial {trial.id} already; "
-                        f"to add a further run, leave its id blank"
-                    )
-            state = self._state(row)
-            yield _Line(state, self._run(row, state, trial, replicate))
+    def _line(self, trial: Trial, row: Row, seen: dict[tuple[str, int], Row]) -> _Line:
+        # Another alternative may be run in place of a trial's only one.
+        slot = self._alternative(row, trial) if len(trial.alternatives) > 1 else ""
+        with self._sheet.at(row, self._replicate) as cell:
+            in_order = 1 + sum(name == slot for name, _ in seen)
+            replicate = min(in_order, trial.replicates) if is_blank(cell) else _whole(cell)
+            if not 1 <= replicate <= trial.replicates:
+                raise ValueError(
+                    f"trial {trial.id} has replicates 1 to {trial.replicates}; "
+                    f"to add a further run, leave its id blank"
+                )
+        with self._sheet.at(row, "id"):
+            if (first := seen.setdefault((slot, replicate), row)) is not row:
+                raise ValueError(
+                    f"row {first.number} has this run of trial {trial.id} already; "
+                    f"to add a further run, leave its id blank"
+                )
+        state = self._state(row)
+        return _Line(state, self._run(row, state, trial, replicate))
 
     def _trial(self, row: Row) -> Trial | None:
         with self._sheet.at(row, "id") as cell:
@@ -161,6 +179,8 @@ class ResultReader:
                     f"to keep this column as a note, rename it"
                 )
         cells = {name: folded(row.cells[name]) for name in self._spec.outputs}
+        if self._trial(row) is None:
+            cells = {n: c for n, c in cells.items() if c != "nan" or n == self._spec.outputs[0]}
         if mark := next((word for word in [status, *cells.values()] if word in _MARKS), None):
             return _MARKS[mark]
         if not any(cells.values()) and status not in ("ok", "done"):
@@ -171,13 +191,19 @@ class ResultReader:
         return "ok"
 
     def _run(self, row: Row, state: State, trial: Trial | None, replicate: int) -> Run:
-        params = self._points.read(row, trial.params if trial else None)
-        alternative = self._alternative(row, trial)
+        outputs, (objective, *limited) = {}, self._spec.outputs
+        # In a past experiment, an output with a limit may not have been measured.
+        measured = [name for name in limited if trial or folded(row.cells[name]) not in ("", "nan")]
+        with all_mistakes() as step:
+            with step():
+                params = self._points.read(row, trial.params if trial else None)
+            with step():
+                alternative = self._alternative(row, trial)
+            for name in [objective, *measured] * (state == "ok"):
+                with step():
+                    outputs[name] = self._output(row, name)
         kept = self._notes
-        outputs = None
-        if state == "ok":
-            outputs = {name: self._output(row, name) for name in self._spec.outputs}
-        elif state == "failed":  # what was measured all the same
+        if state == "failed":  # what was measured all the same
             kept = [*kept, *(name for name in self._spec.outputs if readings(row.cells[name]))]
         notes = {
             f"measured {name}" if name == self._spec.outputs[0] else name: as_written(
@@ -186,7 +212,7 @@ class ResultReader:
             for name in kept
             if not is_blank(row.cells[name])
         }
-        return Run(params, outputs, alternative, replicate, notes)
+        return Run(params, outputs or None, alternative, replicate, notes)
 
     def _alternative(self, row: Row, trial: Trial | None) -> str:
         if not self._ranking:
@@ -200,6 +226,11 @@ class ResultReader:
         with self._sheet.at(row, name) as cell:
             if not readings(cell):
                 found = "it is blank" if is_blank(cell) else f"{cell!r} is not a number"
+                if str(cell).startswith("="):
+                    raise ValueError(
+                        f"the formula {cell} was never calculated: open the file in a "
+                        f"spreadsheet, and save it"
+                    )
                 raise ValueError(
                     f"{found}. Give a number without a unit, write failed or skipped, or leave "
                     f"all the row's results blank for now"
@@ -217,3 +248,8 @@ def _whole(cell: Cell) -> int:
     if not whole:
         raise ValueError(f"{cell!r} is not a whole number")
     return max(whole, key=abs)  # nobody gives an id three decimals, so 1,000 is a thousand
+
+
+def _is_near(a: Params, b: Params, space: Space) -> bool:
+    """As when settings are rounded to what can be dialled in."""
+    return bool(np.abs(space.encode_point(a) - space.encode_point(b)).max() < 0.02)

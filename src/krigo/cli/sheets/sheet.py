@@ -3,15 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from krigo.cli.sheets.cells import Cell, Numbers, SheetError, folded, is_blank, unguarded
+from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank, unguarded
+from krigo.cli.sheets.numbers import Numbers
 from krigo.cli.sheets.workbook import is_workbook, read_workbook
 
 _DELIMITERS = ",;\t|"
@@ -52,6 +53,23 @@ class Sheet:
             yield row.cells.get(column, "")
         except ValueError as error:
             raise SheetError(f"{self.path}, row {row.number}, column {column!r}: {error}") from None
+
+
+@contextmanager
+def all_mistakes() -> Iterator[Callable[[], AbstractContextManager[None]]]:
+    """Gives a context for each step that may fail. At the end, their errors are raised as one."""
+    found: list[str] = []
+
+    @contextmanager
+    def step() -> Iterator[None]:
+        try:
+            yield
+        except SheetError as error:
+            found.extend(error.args)
+
+    yield step
+    if found:
+        raise SheetError(*dict.fromkeys(found))
 
 
 class _Grid(NamedTuple):
@@ -96,6 +114,7 @@ def _read_text(path: Path) -> str:
 
 
 def _split(text: str, delimiter: str) -> _Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text, newline="").readlines()
     read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     reader, start = read(lines), 0

@@ -6,14 +6,17 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
-from krigo.cli.sheets.cells import Cell, SheetError, as_cell
+from krigo.cli.sheets.cells import Cell, Percentage, SheetError, as_cell
+from krigo.space.variables import is_number
 
+_LONGEST_CELL = 32_767
 # XML cannot hold most control characters, so a workbook spells them like _x001B_.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -47,6 +50,8 @@ def workbook_bytes(rows: Sequence[Sequence[Cell]]) -> bytes:
 
 
 def _fill(cell: Any, value: Cell) -> None:
+    if len(str(value)) > _LONGEST_CELL:
+        raise SheetError(f"cell {cell.coordinate} is too long for a workbook: write a .csv file")
     if isinstance(value, str) or not math.isfinite(value):
         cell.value = _UNWRITABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
         cell.data_type, cell.quotePrefix = "s", True  # text, even after it is edited
@@ -58,14 +63,20 @@ def _fill(cell: Any, value: Cell) -> None:
 def read_workbook(path: Path) -> dict[str, list[list[Cell]]]:
     """Each worksheet's rows, by its title. A formula gives the value that was saved with it."""
     try:
+        with ZipFile(path) as archive:
+            settings = archive.read("xl/workbook.xml")
+        if b"purl.oclc.org/ooxml" in settings:
+            raise SheetError(f'{path} is a Strict Open XML file: save it as an "Excel Workbook"')
         values, formulas = _cells(path, data_only=True), _cells(path, data_only=False)
     except (BadZipFile, KeyError, ParseError) as error:
         raise SheetError(
             f"{path} is not an Excel workbook, or is damaged or locked by a password ({error}): "
             f"save it again as .xlsx, or as .csv"
         ) from None
+    # openpyxl takes this flag for set when it is absent, so it is read from the file itself.
+    content = partial(_content, is_calculated=not re.search(rb'fullCalcOnLoad="(1|true)', settings))
     return {
-        title: [list(map(_content, *pair)) for pair in zip(rows, formulas[title], strict=True)]
+        title: [list(map(content, *pair)) for pair in zip(rows, formulas[title], strict=True)]
         for title, rows in values.items()
     }
 
@@ -81,9 +92,12 @@ def _cells(path: Path, *, data_only: bool) -> dict[str, list[Any]]:
         return {sheet.title: list(sheet.iter_rows()) for sheet in book.worksheets}
 
 
-def _content(saved: Any, typed: Any) -> Cell:
+def _content(saved: Any, typed: Any, *, is_calculated: bool) -> Cell:
     from openpyxl.utils.escape import unescape
 
-    # A formula that was never calculated must not pass for a blank.
-    value = typed.value if saved.value is None and saved.data_type == "n" else saved.value
+    # A formula that was never calculated must pass for neither a blank nor the 0 saved with it.
+    is_blank = saved.value is None and saved.data_type == "n"
+    value = typed.value if is_blank or (saved.value == 0 and not is_calculated) else saved.value
+    if is_number(value) and "%" in re.sub(r'"[^"]*"|\\.', "", saved.number_format):
+        return Percentage(value)
     return unescape(value) if isinstance(value, str) else as_cell(value)

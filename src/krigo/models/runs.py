@@ -1,0 +1,100 @@
+"""The runs of a single function with several outputs, and which of them gave a real value."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from krigo import gp
+from krigo.arrays import Bools, Floats
+from krigo.models.data import Dataset, Rows, check_magnitude
+
+# Beyond this the squares in a likelihood overflow.
+_LARGEST = 1e100
+# A value this many typical ranges above the usual ones is a penalty that stands for a failure.
+_PENALTY = 1e4
+
+
+@dataclass(frozen=True, eq=False)
+class TrialArrays:
+    """A row for each run, failed ones too. Output 0 is the objective, with lower better."""
+
+    id: Floats
+    size: Floats
+    seconds: Floats  # NaN if not known
+    x: Floats
+    mean: Floats  # (runs, outputs), NaN for a failed run, and for an output not measured
+    scatter: Floats
+    unit: Floats  # for each output, the user's value of a 1 here
+
+    @classmethod
+    def of(cls, data: Dataset, count: int, sign: float, *, rescale: bool) -> Self:
+        """The first so many runs, in a dataset with a series for each output."""
+        outputs = [data.rows(i, 0, count) for i in range(len(data.layout.series))]
+        mean = np.column_stack([rows.mean for rows in outputs])
+        scatter = np.column_stack([rows.scatter for rows in outputs]).clip(None, _LARGEST)
+        rows, unit = (
+            outputs[0],
+            np.array(list(map(_unit, outputs))) if rescale else np.ones(len(outputs)),
+        )
+        unit[0] *= sign
+        with np.errstate(over="ignore"):
+            mean = (mean / unit).clip(-_LARGEST, _LARGEST)
+        return cls(rows.id, rows.size, rows.seconds, rows.x, mean, scatter / unit / unit, unit)
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    @cached_property
+    def ok(self) -> Bools:
+        return np.asarray(~np.isnan(self.mean[:, 0]))
+
+    @cached_property
+    def usable(self) -> Bools:
+        """The runs that gave a real value, and not a failure or a penalty in its place."""
+        values = self.mean[:, 0]
+        sound = values < _LARGEST
+        early = self._early(0, sound)
+        if len(early) < 3:
+            return sound
+        # Penalties stand far above the usual values, and across a gap from all the others.
+        height = np.unique(values[sound]) - values[sound].min()
+        usual = np.median(early) - early[0]
+        gaps = (height[1:] > _PENALTY * usual) & (height[1:] > 0.1 * _PENALTY * height[:-1])
+        gaps[:2] = False
+        if not gaps.any():
+            return sound
+        below = values - values[sound].min() <= height[gaps.argmax()]
+        # A cluster of nearby runs has a narrow range of values too, and says nothing of the rest.
+        return np.asarray(below if self.x[below].std(0).max() > 0.1 else sound)
+
+    @cached_property
+    def complete(self) -> Bools:
+        """The usable runs in which every output was measured."""
+        return np.asarray(self.usable & ~np.isnan(self.mean).any(1))
+
+    def measured(self, output: int) -> Bools:
+        return np.asarray(self.usable & ~np.isnan(self.mean[:, output]))
+
+    def typical(self, output: int) -> Floats:
+        """An output's distinct values, in order, from before the search narrowed."""
+        return self._early(output, self.measured(output))
+
+    def sites(self, output: int) -> gp.Sites:
+        columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
+        return gp.Sites(*columns).take(self.measured(output)).merged()
+
+    def _early(self, output: int, rows: Bools) -> Floats:
+        return np.unique(self.mean[rows, output][: 10 + 2 * self.x.shape[1]])
+
+
+def _unit(rows: Rows) -> float:
+    """1, unless every value is so large or so small that its square would be out of range."""
+    sizes = np.abs(rows.mean[np.isfinite(rows.mean) & (rows.mean != 0)])
+    if not len(sizes) or (sizes.min() < 1e50 and sizes.max() > 1e-50):
+        return 1.0
+    if (rows.size > 1).any() and np.ptp(sizes):
+        check_magnitude(sizes.min() if sizes.min() > 1 else sizes.max())
+    return math.ldexp(0.5, math.frexp(sizes.min() if sizes.min() > 1 else sizes.max())[1])

@@ -1,0 +1,118 @@
+"""A stored study answers as the live one did, and looking at it changes nothing."""
+
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import PureWindowsPath
+
+import numpy as np
+import pytest
+
+import krigo as kg
+from krigo.storage.database import Database, uri_of
+
+SQUARE = {"x": (0.0, 1.0), "y": (0.0, 1.0)}
+CORNER = kg.Space(SQUARE, [lambda x, y: x + y <= 0.8])
+
+
+@pytest.mark.parametrize("weights", [None, {"x": np.linspace(0, 1, 99), "y": 0.1}])
+def test_a_ranking_under_a_function_constraint(path, weights):
+    simulators = {"a": lambda x, y, rng: rng.normal(x, 0.02), "b": lambda x, y: 0.4}
+    live = kg.rank(simulators, CORNER, budget=80, seed=0, path=path, weights=weights)
+    loaded = kg.load(path).result()
+    assert live.shares["a"] > 0.55  # and 0.4 of the whole square
+    assert loaded.shares["a"] == pytest.approx(live.shares["a"], abs=0.025)
+    assert loaded.expected_loss == pytest.approx(live.expected_loss, rel=0.3)
+
+
+def test_an_optimization_recommends_no_point_that_a_function_rules_out(path):
+    past = {"x": [0.9, 0.1], "y": [0.9, 0.2], "value": [1.8, 0.3]}
+    live = kg.maximize(lambda x, y: x + y, CORNER, budget=8, seed=0, path=path, past=past)
+    loaded = kg.load(path)
+    loaded.add({"x": 0.7, "y": 0.7}, 1.4)  # which it cannot check
+    for result in (loaded.result(), kg.load(path).result()):
+        assert result.params == live.params
+        assert result.best("mean").value <= 0.8
+        assert "cannot be the answer: 0, 8." in repr(result)
+
+
+def test_an_answer_says_that_a_model_has_lost_its_functions(task):
+    option = "models" if task.kind == "rank" else "model"
+    live = task.run(8, goal=task.goal(**{option: kg.GP(noise_sd=lambda x: 0.05)}))
+    assert "may differ" not in repr(live)
+    assert "noise_sd, so they were learned" in repr(kg.load(task.path).result())
+
+
+def test_opening_a_study_with_other_settings_writes_nothing_until_it_changes(path):
+    kg.Study(SQUARE, kg.Minimize(limits={"load": (None, 1)}), budget=9, path=path).ask()
+    before = path.read_bytes()
+    look = kg.Study(SQUARE, kg.Minimize(), path=path)
+    assert len(look.result().trials) == 1
+    assert path.read_bytes() == before
+    look.ask()
+    look.ask()
+    assert [settings["budget"] for _, settings in look.settings] == [9, None]
+
+
+@pytest.mark.parametrize("is_renamed", [True, False])
+def test_a_run_stops_with_its_results_when_its_file_goes(task, is_renamed):
+    moved = task.path.with_name("moved.krigo")
+
+    def hook(call):
+        if call == 4:
+            task.path.rename(moved) if is_renamed else task.path.unlink()
+
+    with pytest.raises(kg.TrialError, match=r"moved or deleted.*not saved") as caught:
+        task.run(12, hook)
+    assert task.calls == 4
+    for study in [caught.value.study] + [kg.load(moved) for _ in range(is_renamed)]:
+        assert study.trials["status"].tolist()[:3] == ["ok"] * 3
+
+
+def test_a_reader_who_may_not_write_makes_no_side_files(task, monkeypatch):
+    task.run(6)
+    # Tests may run as root, who may write anything.
+    monkeypatch.setattr(os, "access", lambda place, mode: place != task.path)
+    with Database(task.path, 1).transaction() as connection:
+        assert connection.execute("SELECT count(*) FROM trials").fetchone() == (6,)
+        assert list(task.path.parent.iterdir()) == [task.path]
+
+
+def test_a_copy_without_the_log_has_every_result_that_was_told(task, tmp_path):
+    study = task.study()
+    with closing(sqlite3.connect(task.path)) as other:  # which keeps the log from being removed
+        other.execute("SELECT * FROM trials").fetchall()
+        study.tell(study.ask(), 1.5)
+        copy = shutil.copy(task.path, tmp_path / "copy.krigo")
+    assert kg.load(copy).trials["value"].tolist() == [1.5]
+
+
+def test_nobody_can_commit_during_a_checkpoint_and_syncs_are_full(task):
+    task.study()
+    database, seen = Database(task.path, 1), []
+
+    def try_to_write(statement):
+        if "wal_checkpoint" in statement:
+            with closing(sqlite3.connect(task.path, timeout=0)) as other:
+                try:
+                    other.execute("BEGIN IMMEDIATE")
+                except sqlite3.OperationalError as error:
+                    seen.append(str(error))
+
+    with database.transaction(write=True) as connection:
+        connection.set_trace_callback(try_to_write)
+        assert connection.execute("PRAGMA fullfsync").fetchone() == (1,)
+        assert connection.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+    assert seen == ["database is locked"]
+
+
+@pytest.mark.parametrize(
+    ("name", "uri"),
+    [
+        (r"\\lab\share\a b.krigo", "file:////lab/share/a%20b.krigo"),
+        (r"C:\a?.krigo", "file:///C:/a%3F.krigo"),
+    ],
+)
+def test_windows_paths_give_uris_without_a_host(name, uri):
+    assert uri_of(PureWindowsPath(name)) == uri
