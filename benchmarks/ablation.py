@@ -111,7 +111,6 @@ PARTS = {
     },
     "rank": {
         "horizon": ("krigo.ranking.integrated.resolvable_share", lambda spent: 1.0),
-        "edge candidates": ("krigo.ranking.integrated._near_edges", lambda _, x, *rest: x[:0]),
         "edge crowding": ("krigo.ranking.goal.domain_of", without_crowding),
         "common part": ("krigo.gp.fit_shared", nothing),
         "borrowed noise": ("krigo.gp.borrow_noise", lambda spec, prior, *rest: prior),
@@ -122,8 +121,7 @@ PARTS = {
     },
 }
 PARTS["rank, harder"] = {
-    part: PARTS["rank"][part]
-    for part in ("horizon", "edge candidates", "edge crowding", "borrowed noise")
+    part: PARTS["rank"][part] for part in ("horizon", "edge crowding", "borrowed noise")
 }
 SUITES = {
     "minimize": (bbob, len(BBOB)),

@@ -108,7 +108,7 @@ def test_a_strict_workbook_is_named_as_the_cause():
     ("last", "message"),
     [
         ("1070,X-Phos,47,", "row 11, column 'temperature': 1070 is far outside"),
-        ("80,X-Phos,42.3,Average", "row 11: this looks like a summary"),
+        ("80,X-Phos,42.3,Average:", "row 11: this looks like a summary"),
     ],
 )
 def test_a_row_that_is_no_experiment_needs_confirming(last, message):
@@ -222,3 +222,24 @@ def test_withdrawing_frees_the_budget():
     tell([HEADER, *ROWS[:3], "100,X-Phos,failed"])
     assert "withdrawn: 2. Budget used: 2." in krigo("withdraw", "1", "--failed")
     assert trials()["status"].tolist() == ["ok", "withdrawn", "ok", "withdrawn"]
+
+
+def test_percentages_after_plain_numbers_need_confirming():
+    tell([HEADER, *ROWS])
+    assert "but the study's are over 2" in tell([HEADER, "55,X-Phos,38.4%"], code=2)
+
+
+def test_a_later_limit_takes_no_note_that_can_be_read_in_two_ways():
+    rows = ["50;X-Phos;1,5;800", "60;X-Phos;9,5;1.251", "70;X-Phos;2,5;900,5"]
+    tell(["temperature;ligand;yield;cost", *rows])
+    outcomes = kg.load("lab.krigo").history.outcomes.values()
+    assert (
+        str([outcome.measured("cost")[0].item() for outcome in outcomes]) == "[800.0, nan, 900.5]"
+    )
+
+
+def test_an_export_with_an_unmeasured_output_can_be_told_again():
+    add_to_study("[limits]\ncost = { high = 75 }")
+    tell([f"{HEADER},cost", "50,X-Phos,34,", "70,X-Phos,46,70"])
+    krigo("export", "-o", "out.csv")
+    assert "2 known already" in krigo("tell", "out.csv")

@@ -59,6 +59,7 @@ def test_a_maximization(stored):
     assert study.trials["value"].tolist() == [-0.0625, 0, -0.0625, -0.25, -0.015625]
     assert study.goal.model == kg.GP(lengthscale=0.5, noise_sd=0)
     assert (study.result().params, study.stop_reason) == ({"x": 0.25}, "budget")
+    assert "ignores a constraint" in repr(study.result())
     with pytest.raises(ValueError, match="known constraint"):
         study.ask()
 

@@ -63,7 +63,7 @@ def test_a_run_stops_with_its_results_when_its_file_goes(task, is_renamed):
         if call == 4:
             task.path.rename(moved) if is_renamed else task.path.unlink()
 
-    with pytest.raises(kg.TrialError, match=r"moved or deleted.*not saved") as caught:
+    with pytest.raises(kg.TrialError, match=r"moved, replaced or deleted.*not saved") as caught:
         task.run(12, hook)
     assert task.calls == 4
     for study in [caught.value.study] + [kg.load(moved) for _ in range(is_renamed)]:
@@ -116,3 +116,21 @@ def test_nobody_can_commit_during_a_checkpoint_and_syncs_are_full(task):
 )
 def test_windows_paths_give_uris_without_a_host(name, uri):
     assert uri_of(PureWindowsPath(name)) == uri
+
+
+def test_settings_that_are_saved_late_keep_the_points_ruled_out_meanwhile(path):
+    first = kg.Study(CORNER, kg.Maximize(deterministic=True), path=path)
+    second = kg.Study(CORNER, kg.Maximize(deterministic=True), budget=9, path=path)
+    first.add_table({"x": [0.9, 0.1], "y": [0.9, 0.2], "value": [1.8, 0.3]})
+    second.ask()
+    assert kg.load(path).result().value == 0.3
+
+
+def test_a_run_stops_when_its_file_is_replaced_by_a_copy(task):
+    def hook(call):
+        if call == 4:
+            shutil.copy(task.path, task.path.with_name("copy")).replace(task.path)
+
+    with pytest.raises(kg.TrialError, match="replaced"):
+        task.run(12, hook)
+    assert task.calls == 4

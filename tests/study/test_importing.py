@@ -116,3 +116,10 @@ def test_one_alternative_cannot_take_the_sites_of_all():
     with pytest.raises(ValueError, match="'a' would have 2,501 sites"):
         study.add_table({"x": np.linspace(0, 1, 2501), "alternative": "a", "value": 0.0})
     assert study.trials.empty
+
+
+def test_a_partial_row_on_record_as_a_failure_gets_its_objective_back():
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Minimize(limits={"load": (None, 1)}))
+    study.correct(study.add({"x": 0.5}, {"value": 2, "load": 0}), {"value": 2, "load": np.nan})
+    study.add_table({"x": [0.5], "value": [3.0], "load": [np.nan], "when": [pd.NaT]})
+    assert study.trials[["status", "value"]].to_numpy().tolist() == [["ok", 3]]

@@ -49,3 +49,16 @@ def test_failures_that_belong_to_their_points_are_kept():
 def test_a_program_without_a_console_can_run(monkeypatch):
     monkeypatch.setattr(sys, "stderr", None)
     assert kg.minimize(lambda x: x, SPACE, budget=2).stop_reason == "budget"
+
+
+def test_a_past_result_does_not_vouch_for_the_function():
+    with pytest.raises(kg.TrialError, match="30 trials in a row"), pytest.warns(RuntimeWarning):
+        kg.minimize(breaking_after(0), SPACE, budget=45, past={"x": [0.5], "value": [1.0]})
+
+
+def test_no_probe_lies_outside_todays_bounds(tmp_path):
+    path, seen = tmp_path / "study.krigo", []
+    kg.minimize(lambda x: x, {"x": (5.0, 10.0)}, budget=2, path=path)
+    with pytest.warns(RuntimeWarning):
+        kg.minimize(lambda x: seen.append(x), SPACE, budget=9, path=path)
+    assert max(seen) <= 1

@@ -64,7 +64,7 @@ def tell(
     try:
         results = ResultReader(sheet, study, decimal=decimal, past=past).read()
         statuses = study.enter(results.entries, correct=correct, dry_run=True)
-        if not confirm and (found := doubts(results, statuses, study.space)):
+        if not confirm and (found := list(doubts(results, statuses, study))):
             raise SheetError(*found[:20], "If the sheet is right as it stands, pass --confirm")
         if not dry_run:
             statuses = study.enter(results.entries, correct=correct)

@@ -1,10 +1,12 @@
 """Tell a function that fails in places from one that is broken, or has broken down."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from krigo.checks import warn
+from krigo.space import Space
 from krigo.trials import Outcome, Trial
 from krigo.trials.results import ResultError, describe
 
@@ -54,12 +56,17 @@ class OutageCheck:
     Streaks are counted for each set of alternatives. A probe's result is known, and not recorded.
     """
 
-    def __init__(self, succeeded: Iterable[Trial]) -> None:
-        # A result from elsewhere does not show that the function works there.
-        self._worked = {t.alternatives: t for t in succeeded if t.origin not in ("added", "actual")}
+    def __init__(self, succeeded: Sequence[Trial], space: Space) -> None:
+        allowed = succeeded and space.contains(space.encode([t.params for t in succeeded])).tolist()
+        self._worked = {t.alternatives: t for t in compress(succeeded, allowed)}
         self._streaks: dict[tuple[str, ...], list[Trial]] = {}
         self._patience, self._failed_probes = _SUSPICIOUS, 0
         self.probe: Trial | None = None  # while there is one, no other trial should start
+
+    @property
+    def proven(self) -> set[str]:
+        """The alternatives for which it has a trial to repeat."""
+        return {name for alternatives in self._worked for name in alternatives}
 
     def after(self, trial: Trial, outcome: Outcome) -> Trial | None:
         """The probe to run next, if any. It raises a ResultError if the last one failed too."""

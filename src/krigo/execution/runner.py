@@ -15,6 +15,7 @@ import numpy as np
 
 from krigo.checks import check_count, check_positive
 from krigo.execution.batching import Batching
+from krigo.execution.executors import ExecutorPool
 from krigo.execution.failures import FailureLimit, OutageCheck
 from krigo.execution.options import Callback, as_callbacks
 from krigo.execution.parallel import remote_pool
@@ -79,12 +80,11 @@ class Runner:
         # A run that may be cut short asks for nothing ahead, which it would leave pending.
         ahead = time_limit is None and not self._callbacks
         self._batching = Batching(self._pool.size, chunks=timeout is None, ahead=ahead)
+        # A result from elsewhere does not show that the function works.
         succeeded = queue.storage.refresh().with_status("ok")
-        proven = {name for trial in succeeded for name in trial.alternatives}
-        self._failure_limit, self._outage = (
-            FailureLimit(proven, self._pool.size),
-            OutageCheck(succeeded),
-        )
+        succeeded = [trial for trial in succeeded if trial.origin not in ("added", "actual")]
+        self._outage = OutageCheck(succeeded, queue.space)
+        self._failure_limit = FailureLimit(self._outage.proven, self._pool.size)
         self._name = secrets.token_hex(8)
         self._due: deque[list[Trial]] = deque()  # chunks of ours that wait for a worker
         self._retried: Counter[int] = Counter()
@@ -104,7 +104,9 @@ class Runner:
                 self._pool.shutdown()
                 with suppress(StorageError):  # the next runner can do without
                     queue.release(self._name)
-                    if spoilt := self._outage.spoilt():
+                    # One that had timed out may have brought its result since.
+                    failed = {trial.id for trial in queue.storage.history.with_status("failed")}
+                    if spoilt := failed & {trial.id for trial in self._outage.spoilt()}:
                         self._study.withdraw(spoilt, "it failed during an outage")
         if self._error:
             raise self._error
@@ -140,7 +142,9 @@ class Runner:
         if not self._due:
             self._due += ([trial] for trial in queue.reclaim(self._name))
         if not pool.idle:
-            if not self._due and queue.stop_reason():
+            # Late tasks may hold every worker, and a finished run does not wait to probe.
+            is_stuck = self._outage.probe and isinstance(pool, ExecutorPool) and not pool.busy
+            if (not self._due or is_stuck) and queue.stop_reason():
                 return "done"
             pool.spawn()
             return "more" if len(self._due) < self._batching.prefetch() and self._ask() else "wait"

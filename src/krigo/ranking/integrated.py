@@ -17,7 +17,7 @@ from krigo.ranking.learner import Snapshot
 from krigo.ranking.loss import loss_slope
 from krigo.ranking.rules import CandidateSet, Progress, ScoringRule
 from krigo.ranking.setup import Stream
-from krigo.search.domain import Domain, resample
+from krigo.search.domain import resample
 
 
 class Integrated(ScoringRule):
@@ -30,10 +30,7 @@ class Integrated(ScoringRule):
 
     def candidates(self, snapshot: Snapshot) -> CandidateSet:
         n, rng = snapshot.most_candidates, Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)
-        x, weight = _where_loss_lies(snapshot, n, rng)
-        if snapshot.domain.dimension > 1:
-            x = np.vstack([x, _near_edges(snapshot.domain, x, n // 4, rng)])
-        return CandidateSet.of(snapshot.posterior, x, weight)
+        return CandidateSet.of(snapshot.posterior, *_where_loss_lies(snapshot, n, rng))
 
     def score(self, candidates: CandidateSet, points: slice, progress: Progress) -> Floats:
         """The fall in the loss, for its cost."""
@@ -69,8 +66,3 @@ def _where_loss_lies(snapshot: Snapshot, n: int, rng: Generator) -> tuple[Floats
     chance *= n / chance.sum()
     chosen = np.unique(resample(chance, n, rng))
     return x[chosen], weight[chosen] / np.minimum(chance[chosen], 1)
-
-
-def _near_edges(domain: Domain, x: Floats, n: int, rng: Generator) -> Floats:
-    """A smooth surface is best pinned down from the edges, where few random points fall."""
-    return domain.outward(rng.permutation(x)[:n], rng)

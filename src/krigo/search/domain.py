@@ -30,9 +30,6 @@ class Domain(Protocol):
     def move(self, x: Floats, scale: Floats, rng: Generator) -> Floats | None:
         """A random step from each point that leaves F as it is, or None if F has no such steps."""
 
-    def outward(self, x: Floats, rng: Generator) -> Floats:
-        """Possible sites further from the centre than the points x, up to one for each."""
-
     @property
     def dimension(self) -> int: ...
 
@@ -75,14 +72,6 @@ class Box:
             return moved
         accepted = rng.random(len(x)) * self.density(x) < self.density(moved)
         return np.where(accepted[:, None], moved, x)
-
-    def outward(self, x: Floats, rng: Generator) -> Floats:
-        space = self.space
-        stretched = 0.5 + (x - 0.5) * 16.0 ** rng.random((len(x), 1))
-        # Not onto a bound itself, where a density or a logarithm may be infinite.
-        far = space.snap(np.where(space.categorical, x, stretched.clip(1e-3, 1 - 1e-3)))
-        far = far[space.feasible(far)]
-        return far if self.density is None else far[self.density(far) > 0]
 
     @property
     def dimension(self) -> int:
@@ -132,9 +121,6 @@ class PointSet:
 
     def move(self, x: Floats, scale: Floats, rng: Generator) -> None:
         return None
-
-    def outward(self, x: Floats, rng: Generator) -> Floats:
-        return x[:0]
 
     @property
     def dimension(self) -> int:

@@ -33,7 +33,7 @@ class Space(Encoding):
             raise TypeError(f"constraints must be a list, got {constraints!r}")
         self.constraints = tuple(constraints)
         self.missing_constraints = 0
-        self._ruled_out: PointIndex | None = None  # by those missing constraints
+        self.ruled_out: PointIndex | None = None  # by those missing constraints
         self._region = Region(self, self.constraints)
         self._grids: dict[int, Floats | None] = {}
 
@@ -59,8 +59,8 @@ class Space(Encoding):
         snapped = self.snap(x)
         inside = np.where(self.free, np.abs(x - 0.5) <= 0.5 + 1e-12, np.abs(x - snapped) < 1e-12)
         within = np.asarray((inside | self.categorical).all(axis=1))
-        if self._ruled_out:
-            within &= ~self._ruled_out(x)
+        if self.ruled_out:
+            within &= ~self.ruled_out(x)
         if self.constraints:
             within[within] = self._region.holds(snapped[within], as_written=True)
         return within
@@ -135,8 +135,9 @@ class Space(Encoding):
 
     def rule_out(self, packed_points: list[Any]) -> None:
         """Note the points that the missing constraints forbid, or may."""
-        if self.missing_constraints and packed_points:
-            self._ruled_out = PointIndex(np.array([*map(self.encode_point, unpack(packed_points))]))
+        if self.missing_constraints:
+            x = [self.encode_point(point) for point in unpack(packed_points)]
+            self.ruled_out = PointIndex(np.reshape(x, (-1, self.dimension)))
 
     def to_data(self) -> dict[str, Any]:
         """The space as JSON data. Of constraints given as functions, only the number is kept."""
@@ -152,7 +153,8 @@ class Space(Encoding):
         variables = {item["name"]: variable_from_data(item) for item in data["variables"]}
         space = cls(variables, [Linear(**item) for item in data["linear"]])
         space.missing_constraints = data["functions"]
-        space.rule_out(data.get("ruled_out", []))
+        if "ruled_out" in data:
+            space.rule_out(data["ruled_out"])
         return space
 
 

@@ -36,6 +36,7 @@ class Database:
         self.path = Path(path).expanduser().resolve()
         self._version, self._kind = version, kind
         self._log = self.path.with_name(self.path.name + "-wal")
+        self._inodes: dict[int, int] = {}  # of the file that each connection opened
         self._connections: dict[int, sqlite3.Connection] = {}  # by thread
 
     def create(self, schema: list[str]) -> None:
@@ -75,6 +76,7 @@ class Database:
             return
         with self._explained():
             self._connections[thread] = self._connect("rw")
+            self._inodes[thread] = self.path.stat().st_ino
         try:
             yield self._connections[thread]
         finally:
@@ -149,10 +151,10 @@ class Database:
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def _check_still_there(self, connection: sqlite3.Connection) -> None:
-        if not self.path.exists():
+        if not self.path.exists() or self.path.stat().st_ino != self._inodes[threading.get_ident()]:
             # The log keeps its old name, so a renamed file needs all that is in it.
             connection.execute("PRAGMA wal_checkpoint(FULL)")
-            raise StorageError(f"{self.path} has been moved or deleted")
+            raise StorageError(f"{self.path} has been moved, replaced or deleted")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

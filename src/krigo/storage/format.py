@@ -174,11 +174,12 @@ def with_ruled_out(settings: Settings, space: Space, trials: Iterable[Trial]) ->
 
     A loaded study lacks the constraints that were functions, but must not recommend such a point.
     """
-    if not settings["space"]["functions"]:
+    stored = settings["space"]
+    if not stored["functions"] or (space.missing_constraints and "ruled_out" not in stored):
         return settings
-    points = [trial.params for trial in trials]
+    # A ranking recommends no point, and keeps allowed draws among its options instead.
+    points = [trial.params for trial in trials if settings["goal"]["kind"] != "rank"]
     x = np.reshape([space.encode_point(point) for point in points], (-1, space.dimension))
     is_out = ~space.contains(x) | bool(space.missing_constraints)
-    known = settings["space"].get("ruled_out", [])
-    found = [*known, *(pack(point) for point in compress(points, is_out))]
-    return settings | {"space": settings["space"] | {"ruled_out": found}} if found else settings
+    found = [*stored.get("ruled_out", []), *map(pack, compress(points, is_out))]
+    return settings | {"space": stored | {"ruled_out": found}}

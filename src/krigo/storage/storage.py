@@ -194,6 +194,9 @@ class FileStorage(Storage):
             raise StorageError(f"{self.path} is damaged; restore it from a copy") from error
         self._apply(change)
         self._version = version
+        if self.unsaved and change.settings and "ruled_out" in (space := self.unsaved["space"]):
+            theirs = change.settings[-1][1]["space"].get("ruled_out", [])
+            space["ruled_out"] += [point for point in theirs if point not in space["ruled_out"]]
 
     def _check_not_replaced(self, connection: sqlite3.Connection) -> None:
         began, trials, outcomes = connection.execute(
@@ -215,7 +218,8 @@ def open_storage(
     storage.refresh()
     if not storage.settings:
         with storage.writing() as change:
-            change.settings += [] if storage.settings else [(time.time(), given)]
+            first = with_ruled_out(given, space, ())
+            change.settings += [] if storage.settings else [(time.time(), first)]
     stored, trials = storage.current_settings, storage.history.trials.values()
     check_same_study(stored, given, storage.path)
     check_still_fits(trials, space, storage.path)

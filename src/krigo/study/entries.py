@@ -117,8 +117,10 @@ def _result(
     count = len(next(iter(group.values())))
     proposal = Proposal(params, tuple(group), count, origin, spec.paired)
     samples = []
-    if origin == "added" and (outputs := next(iter(group.values()))[0].outputs):
-        spec = _without(spec, [name for name in spec.outputs[1:] if _is_missing(outputs.get(name))])
+    if outputs := next(iter(group.values()))[0].outputs:
+        absent = [n for n in spec.outputs[1:] if n not in outputs]
+        blank = [n for n in spec.outputs[1:] if origin == "added" and _is_missing(outputs.get(n))]
+        spec = _without(spec, absent + blank)
     for runs in group.values():
         told = [run.outputs or dict.fromkeys(spec.outputs, math.nan) for run in runs]
         columns = {name: np.array([own[name] for own in told]) for name in spec.outputs}
@@ -160,7 +162,12 @@ def read_past(
 def _is_missing(value: Any) -> bool:
     import pandas as pd
 
-    return value is None or value is pd.NA or (isinstance(value, float) and math.isnan(value))
+    return (
+        value is None
+        or value is pd.NA
+        or value is pd.NaT
+        or (isinstance(value, float) and math.isnan(value))
+    )
 
 
 def _without(spec: TrialSpec, outputs: Collection[str]) -> TrialSpec:
@@ -184,7 +191,7 @@ def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[Externa
         if missing := [name for name in needed if name not in row]:
             raise ValueError(f"the table of results has no column {missing[0]!r}")
         value = {name: row.pop(name) for name in needed}
-        notes = {str(n): cell for n in others if not _is_missing(cell := row.pop(n)) and cell != ""}
+        notes = {str(n): cell for n in others if not _is_missing(cell := row.pop(n)) and str(cell)}
         with placed(place := f"row {number} of the table of results"):
             if (detail.get("replicates") or 1) > 1:
                 raise ValueError("it is a mean of replicates; give each sample a row of its own")

@@ -115,6 +115,14 @@ class Importer:
             for i, trial in self._pair(results, statuses, unmatched, ever=ever):
                 statuses[i] = "known" if ever else self._annotate([trial], [results[i]])
 
+        # A file may hold a row with an unmeasured output as a failure, with its objective lost.
+        limited = tuple(f"{name} is " for name in self._queue.spec.outputs[1:])
+        errors = {n: self._history.outcomes[n].error for n in unmatched}
+        partial = {n: unmatched[n] for n, error in errors.items() if error.startswith(limited)}
+        for i, trial in self._pair(results, statuses, partial, by_value=False):
+            self._replace(unmatched.pop(trial.id), results[i].outcome)
+            statuses[i] = "corrected"
+
         # Withdrawn trials are known, but no row is an edit of one.
         outcomes = self._history.outcomes
         missing = {n: t for n, t in unmatched.items() if outcomes[n].status != "withdrawn"}

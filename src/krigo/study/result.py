@@ -59,10 +59,15 @@ class Result(ABC):
                 f"A file cannot hold the functions {', '.join(lacking)}, so they were learned "
                 f"from the results, and this answer may differ from the original."
             )
-        if self.space.missing_constraints:
+        if self.space.missing_constraints and self.space.ruled_out:
             cautions.append(
                 "A file cannot hold a constraint that is a function. The answer allows for it, "
                 "but pictures and predictions also cover the points that it rules out."
+            )
+        elif self.space.missing_constraints:
+            cautions.append(
+                "This answer ignores a constraint that is a function, and may break it. Run the "
+                "study's script again, and the file will keep what it needs."
             )
         return cautions
 

@@ -1,5 +1,7 @@
 """The unit of work, its samples as moments, and what became of it."""
 
+import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,8 +12,10 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.space import Params
+from krigo.space.variables import is_number
 
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
+_PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,10 +127,10 @@ class Outcome(NamedTuple):
         assert self.moments is not None
         if output in self.moments.outputs:
             return self.moments.select(output)
-        try:
-            samples = np.array(self.notes.get(output), dtype=float).reshape(1, -1)
-        except (TypeError, ValueError):
-            samples = np.full((1, 1), np.nan)
+        note = self.notes.get(output)
+        samples = np.array(
+            [[*map(_as_number, note if isinstance(note, list) and note else [note])]]
+        )
         return Moments.of((output,), samples).select(output)
 
     def agrees_with(self, other: "Outcome") -> bool:
@@ -142,3 +146,10 @@ PENDING = Outcome("pending")
 def derive_seed(*keys: int) -> int:
     """A seed that depends on the keys alone, in the 31 bits that any program accepts."""
     return int.from_bytes(blake2b(repr(keys).encode(), digest_size=4).digest()) >> 1
+
+
+def _as_number(note: Any) -> float:
+    """NaN unless it is plainly a number. In text such as 1.250, the mark may be for thousands."""
+    if isinstance(note, str) and _PLAIN_NUMBER.fullmatch(note.strip()):
+        return float(note.replace(",", "."))
+    return float(note) if is_number(note) else math.nan

@@ -76,6 +76,11 @@ class Numbers:
         self._shown = {name: _marks_shown(cells) for name, cells in columns.items()}
         self._usual = set().union(*self._shown.values()) or {"," if delimiter == ";" else "."}
 
+    def note(self, cell: Cell) -> Cell:
+        """`as_written`, but 1.251 stays text in a sheet that may use points for thousands."""
+        has_points = (self._decimal or "".join(self._usual)) == "."
+        return as_written(cell) if has_points or len({*readings(cell).values()}) < 2 else cell
+
     def read(self, cell: Cell, column: str) -> float:
         found = readings(cell)
         if not found:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from krigo.checks import suggestion
-from krigo.cli.sheets.cells import Cell, folded, is_blank
+from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank
 from krigo.cli.sheets.numbers import Numbers, as_written, is_rounding_of, readings
 from krigo.cli.sheets.sheet import Row, Sheet, all_mistakes, read_sheet
 from krigo.space import Choice, Params, Space
@@ -80,7 +80,11 @@ def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.Data
     """A sheet's variables in their own types, None where inactive, and its other columns as is."""
     sheet = read_sheet(path, space.names)
     sheet.require(unconditional(space))
-    reader = PointReader(sheet, space, sheet.numbers(numeric(space), decimal))
+    numbers = sheet.numbers(numeric(space), decimal)
+    for name in numbers.percentages:
+        if space.widths[space.names.index(name)] > 2:
+            raise SheetError(f"{path}, column {name!r}: 50% would be 0.5; leave out the % signs")
+    reader = PointReader(sheet, space, numbers)
     rows = []
     with all_mistakes() as step:
         for row in sheet.rows:

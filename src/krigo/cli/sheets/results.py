@@ -8,13 +8,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from krigo.cli.sheets.cells import Cell, folded, is_blank
-from krigo.cli.sheets.numbers import as_written, readings
+from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
 from krigo.cli.sheets.sheet import Row, all_mistakes, read_sheet
 from krigo.space import Params, Space
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
 from krigo.trials import Trial
+from krigo.trials.trial import PENDING
 
 State = Literal["blank", "ok", "failed", "skipped"]
 
@@ -179,8 +180,9 @@ class ResultReader:
                     f"to keep this column as a note, rename it"
                 )
         cells = {name: folded(row.cells[name]) for name in self._spec.outputs}
-        if self._trial(row) is None:
-            cells = {n: c for n, c in cells.items() if c != "nan" or n == self._spec.outputs[0]}
+        for name in self._spec.outputs[1:]:
+            if self._is_unmeasured(row, name, self._trial(row)):
+                del cells[name]
         if mark := next((word for word in [status, *cells.values()] if word in _MARKS), None):
             return _MARKS[mark]
         if not any(cells.values()) and status not in ("ok", "done"):
@@ -192,8 +194,7 @@ class ResultReader:
 
     def _run(self, row: Row, state: State, trial: Trial | None, replicate: int) -> Run:
         outputs, (objective, *limited) = {}, self._spec.outputs
-        # In a past experiment, an output with a limit may not have been measured.
-        measured = [name for name in limited if trial or folded(row.cells[name]) not in ("", "nan")]
+        measured = [name for name in limited if not self._is_unmeasured(row, name, trial)]
         with all_mistakes() as step:
             with step():
                 params = self._points.read(row, trial.params if trial else None)
@@ -206,13 +207,19 @@ class ResultReader:
         if state == "failed":  # what was measured all the same
             kept = [*kept, *(name for name in self._spec.outputs if readings(row.cells[name]))]
         notes = {
-            f"measured {name}" if name == self._spec.outputs[0] else name: as_written(
+            f"measured {name}" if name == self._spec.outputs[0] else name: self._numbers.note(
                 row.cells[name]
             )
             for name in kept
             if not is_blank(row.cells[name])
         }
         return Run(params, outputs or None, alternative, replicate, notes)
+
+    def _is_unmeasured(self, row: Row, limited: str, trial: Trial | None) -> bool:
+        """It may be in a past experiment, and in a trial that is on record without that output."""
+        moments = self._history.outcomes.get(trial.id, PENDING).moments if trial else None
+        may_lack = trial is None or (moments is not None and limited not in moments.outputs)
+        return may_lack and folded(row.cells[limited]) in ("", "nan")
 
     def _alternative(self, row: Row, trial: Trial | None) -> str:
         if not self._ranking:
