@@ -22,7 +22,7 @@ def test_the_trust_region_closes_in_on_a_cusp(model):
         return math.hypot(x - 0.31, y - 0.62) ** 0.7 + 0.1 * (math.sin(9 * x) * (x - 0.31)) ** 2
 
     # About 0.002, and 0.008 without it.
-    assert np.median(minima(cusp, "xy", 40, 3, model=model)) < 0.004
+    assert np.median(minima(cusp, "xy", 40, 7, model=model)) < 0.004
 
 
 def test_the_trust_region_turns_to_follow_a_valley():

@@ -182,6 +182,7 @@ def test_an_interrupted_trial_is_run_again_under_its_id():
 
 
 def test_a_limited_output_that_is_not_a_number_fails_the_run(study_of):
-    study = study_of([0.5], [{"value": 1.0, "load": math.nan}], limits={"load": (0, 1)})
+    study = study_of([], [], limits={"load": (0, 1)})
+    study.tell(study.ask(), {"value": 1.0, "load": math.nan})
     assert list(study.trials["status"]) == ["failed"]
     assert "load" in study.trials["error"][0]

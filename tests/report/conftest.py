@@ -60,5 +60,5 @@ def awkward(tmp_path_factory):
         )
     study.add({"<b>角度</b> $a$": 1.0}, RuntimeError("<script>document.title = 1</script>"))
     result, path = study.result(), tmp_path_factory.mktemp("awkward") / "wing.html"
-    result.report(path, title="</title><i>wing")
+    result.report(path, title="</title><i>wing", details=True)
     return result, path

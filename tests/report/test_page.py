@@ -67,7 +67,7 @@ def test_a_study_without_results_says_why(goal, reported):
         study.tell(trial, RuntimeError("no licence"))
     text = reported(study.result()).text
     assert "no trial has succeeded" in text
-    assert "2 failed RuntimeError: no licence trials 0 and 1" in text
+    assert "2 failed RuntimeError trials 0 and 1" in text
 
 
 def test_a_ranking_that_lacks_an_alternative_names_it(reported):

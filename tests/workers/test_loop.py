@@ -16,10 +16,10 @@ class AtOnce(Executor):
     def __init__(self):
         self.sizes = []
 
-    def submit(self, work, simulate, chunk, ticket):
+    def submit(self, work, simulate, chunk, *rest):
         self.sizes.append(len(chunk))
         future = Future()
-        future.set_result(work(simulate, chunk, ticket))
+        future.set_result(work(simulate, chunk, *rest))
         return future
 
 

@@ -95,6 +95,8 @@ def _unit(rows: Rows) -> float:
     sizes = np.abs(rows.mean[np.isfinite(rows.mean) & (rows.mean != 0)])
     if not len(sizes) or (sizes.min() < 1e50 and sizes.max() > 1e-50):
         return 1.0
+    if sizes.min() == sizes.max() > 1:  # one huge value, however often, is a penalty
+        return 1.0
     if (rows.size > 1).any() and np.ptp(sizes):
         check_magnitude(sizes.min() if sizes.min() > 1 else sizes.max())
     return math.ldexp(0.5, math.frexp(sizes.min() if sizes.min() > 1 else sizes.max())[1])
