@@ -16,10 +16,10 @@ class AtOnce(Executor):
     def __init__(self):
         self.sizes = []
 
-    def submit(self, work, simulate, chunk, *rest):
+    def submit(self, work, simulate, name, chunk, ticket):
         self.sizes.append(len(chunk))
         future = Future()
-        future.set_result(work(simulate, chunk, *rest))
+        future.set_result(work(simulate, name, chunk, ticket))
         return future
 
 

@@ -21,7 +21,8 @@ from krigo.control.budget import BudgetPlan, StageBudget
 from krigo.control.process import Process
 from krigo.control.rollout import DecisionRule, PathSampler, Rollout, Stream, generator
 from krigo.models.data import Dataset, Observation
-from krigo.models.output import OutputModel, Warp
+from krigo.models.output import OutputModel
+from krigo.models.warp import Warp
 from krigo.models.paired import Paired
 from krigo.models.structure import SeparatePosterior
 from krigo.ranking.integrated import Integrated

@@ -1,9 +1,10 @@
 """Gaussian-process regression on site summaries: arrays in, arrays out."""
 
 from krigo.gp.api import GP, FittedGP, input_function
+from krigo.gp.common_noise import CommonNoise, fit_with_common_noise
 from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
-from krigo.gp.link import LinkedPrior
+from krigo.gp.link import Link, LinkedPrior, working_sites
 from krigo.gp.linked_fitting import AnyPrior, fit
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
@@ -22,10 +23,12 @@ __all__ = [
     "GP",
     "MOST_FITTED_SITES",
     "AnyPrior",
+    "CommonNoise",
     "Constant",
     "FittedGP",
     "InputFunction",
     "Kernel",
+    "Link",
     "LinkedPrior",
     "LocalVariance",
     "Metric",
@@ -44,9 +47,11 @@ __all__ = [
     "condition",
     "fit",
     "fit_shared",
+    "fit_with_common_noise",
     "input_function",
     "log_evidence",
     "rests_on_outliers",
     "select",
     "single_threaded",
+    "working_sites",
 ]

@@ -125,7 +125,8 @@ class Hyperprior(NamedTuple):
             # one, the mean would sag between far sites.
             shortest = 0.3 if spec.family == ROUGH else 1e-3
             rows += [[0.4 * np.sqrt(d), 1.0, shortest, 1e3, False]] * d  # length scales
-            rows += [[1.0, 0.3, 1e-3, 1e3, True]] * d  # e^bend
+            stretches = np.exp(np.broadcast_to(spec.typical_bend, d))  # e^bend
+            rows += [[stretch, 0.3, 1e-3, 1e3 * stretch, True] for stretch in stretches]
             rows += [[*signal, 1e-12, 1e8, False]]
         centre, sd, low, high, is_bend = np.transpose([*rows, [*noise, 1e-14, 10.0, False]])
         return cls(np.log(centre), sd, np.log(low), np.log(high), is_bend)

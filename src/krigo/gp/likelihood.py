@@ -50,13 +50,14 @@ class Likelihood:
     sites: Sites  # with the trend subtracted
     noise_shape: Floats
     masks: tuple[Floats | None, ...] = (None,)  # for each kernel, the pairs of sites that it links
+    second_template: Kernel | None = None  # if the second kernel is of another kind
 
     def kernels(self, p: Floats) -> list[Kernel]:
-        kernels = []
-        for own in p[:-1].reshape(len(self.masks), -1):
+        kernels, templates = [], (self.template, self.second_template or self.template)
+        for own, template in zip(p[:-1].reshape(len(self.masks), -1), templates, strict=False):
             log_lengthscale, bend = own[:-1].reshape(2, -1)
-            metric = Metric(np.exp(log_lengthscale), self.template.metric.categorical, bend)
-            kernels.append(replace(self.template, metric=metric, variance=float(np.exp(own[-1]))))
+            metric = Metric(np.exp(log_lengthscale), template.metric.categorical, bend)
+            kernels.append(replace(template, metric=metric, variance=float(np.exp(own[-1]))))
         return kernels
 
     def __call__(self, p: Floats) -> tuple[float, Floats, Floats]:

@@ -80,6 +80,13 @@ class Link:
     def allows(self, mean: Floats) -> bool:
         return bool(np.all(self.relative(mean) == (mean - self.bound) / self.reach))
 
+    def inverse(self, mean: Floats) -> Floats:
+        """η, which on a bound or beyond is as far out as it ever goes."""
+        relative = self.relative(mean)
+        with np.errstate(divide="ignore"):
+            eta = logit(relative) if self.is_logit else np.log(relative)
+        return np.asarray(eta.clip(-_FURTHEST, _FURTHEST))
+
     def rough_inverse(self, mean: Floats) -> Floats:
         """An η to start from, which is finite on a bound."""
         relative = self.relative(mean)

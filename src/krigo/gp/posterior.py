@@ -12,7 +12,7 @@ The posterior mean is trend + Vᵀw, and the posterior covariance is k(points, p
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
@@ -155,6 +155,14 @@ class Posterior(Generic[K]):
         )
         whitened = np.concatenate([self.whitened, [surprise / pivot]])
         return type(self)(self.prior, sites, factor, whitened)
+
+    def widened(self: "Posterior[Kernel]", factor: float) -> "Posterior[Kernel]":
+        """With the same mean, and every variance multiplied by the factor."""
+        prior, root = self.prior, math.sqrt(factor)
+        prior = replace(
+            prior, kernel=prior.kernel.scaled_by(factor), noise=Scaled(prior.noise, factor)
+        )
+        return Posterior(prior, self.x, root * self.factor, self.whitened / root)
 
     def log_density(self) -> float:
         """Of the sites' means, up to a constant."""

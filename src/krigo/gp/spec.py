@@ -22,6 +22,7 @@ class ModelSpec:
     family: str = "matern52"
     lengthscale: Floats | None = None  # NaN where it is to be learned
     bends: bool = True  # whether a learned length scale may vary along its column
+    typical_bend: Floats | float = 0.0  # log(high/low) puts a positive range on a log scale
     variance: float | None = None
     trend: InputFunction | Literal["constant", "linear", "quadratic"] = "constant"
     noise: InputFunction | Literal["auto", "constant", "varying"] = "auto"

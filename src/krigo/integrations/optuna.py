@@ -69,7 +69,7 @@ class Sampler(optuna.samplers.BaseSampler):
             subject = (study.study_name, trials[0].datetime_start, dict(search_space))
             if self._mirror is None or self._mirror.subject != subject:
                 maximize = study.direction == optuna.study.StudyDirection.MAXIMIZE
-                goal = Maximize() if maximize else Minimize()
+                goal = (Maximize if maximize else Minimize)(replicates=1)
                 self._mirror = _Mirror(subject, search_space, goal, self._seed)
             self._mirror.catch_up(trials)
             return self._mirror.ask(trial.number)

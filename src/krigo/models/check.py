@@ -13,20 +13,23 @@ Symbols
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
 from krigo.gp.normal import FAR, NINETY
 from krigo.models.data import Dataset, Observation
+from krigo.models.output import OutputModel
 from krigo.models.posterior import MultiPosterior
 from krigo.models.structure import Structure
 
 _FEWEST_TRIALS = 20
+_FEWEST_SITES = 10  # of one function
+_SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
 _LEAST_FACTOR = 2.0  # after a failure
 _LEAST_SIGNAL = 0.2  # e
@@ -88,7 +91,7 @@ def fit_and_check(
     early = [own.merged() for own, _ in halves]
     late = [own.merged().thinned(gp.MOST_FITTED_SITES) for _, own in halves]
     before = structure.condition(structure.fit(early), early)
-    errors = [_errors(before, final, surface, own) for surface, own in enumerate(late)]
+    errors = [_errors_of(before, final, surface, own) for surface, own in enumerate(late)]
     z = np.concatenate([own.z for own in errors])
     coverage = float(np.mean(np.abs(z) <= NINETY))
     failed = [surface for surface, own in enumerate(errors) if own.is_too_large(len(late))]
@@ -98,10 +101,33 @@ def fit_and_check(
     hindsight, factors = structure.condition(priors, early), np.ones(len(late))
     for surface in failed:
         factors[surface] = max(
-            _errors(hindsight, final, surface, late[surface]).factor, _LEAST_FACTOR
+            _errors_of(hindsight, final, surface, late[surface]).factor, _LEAST_FACTOR
         )
     check = ModelCheck("overconfident", fewest, len(z), coverage, math.sqrt(factors.max()))
     return final.widened(factors), check
+
+
+def check_outputs(
+    models: Sequence[OutputModel], orders: Sequence[Ints]
+) -> tuple[list[OutputModel], ModelCheck]:
+    """The same for one function's outputs, given the order in which each one's sites were run."""
+    fewest = int(models[0].data.size.sum())
+    if min(map(len, orders)) < _FEWEST_SITES:
+        return list(models), ModelCheck("not possible", fewest)
+    checked, z = [], []
+    for model, order in zip(models, orders, strict=True):
+        ordered, half = model.take(order), len(order) // 2
+        before = ordered.take(np.arange(half)).refitted()
+        common = before.common and ordered.common and (before.common[0], ordered.common[1])
+        errors = _later_errors(replace(ordered, prior=before.prior, common=common), half)
+        z += errors.z.tolist()
+        has_failed = errors.is_too_large(len(models))
+        factor = max(_later_errors(ordered, half).factor, _LEAST_FACTOR) if has_failed else 1.0
+        checked.append(replace(model, widening=factor) if has_failed else model)
+    widening = math.sqrt(max(model.widening for model in checked))
+    coverage = float(np.mean(np.abs(z) <= NINETY))
+    verdict: Literal["good", "overconfident"] = "good" if widening == 1 else "overconfident"
+    return checked, ModelCheck(verdict, fewest, len(z), coverage, widening)
 
 
 def _halves(data: Dataset) -> list[tuple[gp.Sites, gp.Sites]]:
@@ -132,17 +158,33 @@ class _Errors(NamedTuple):
         return bool(many_are_far or is_unlikely)
 
 
-def _errors(
+def _errors_of(
     before: MultiPosterior, final: MultiPosterior, surface: int, sites: gp.Sites
 ) -> _Errors:
     predicted = before.surface_at(surface, sites.x).joint()
-    mean, covariance = predicted.mean, predicted.covariance
-    residual, variance = sites.mean - mean, covariance.diagonal().clip(0)
-    # The noise is not on trial, so it is the best known. The floor outweighs rounding in C.
-    noise = (
-        final.noise(surface, sites.x) / sites.size + 1e-9 * (variance.max() + residual**2) + 1e-300
-    )
-    z = residual / np.sqrt(variance + np.maximum(noise, sites.sample_variance() / sites.size))
+    # The noise is not on trial, so it is the best known.
+    noise = final.noise(surface, sites.x) / sites.size
+    own = sites.sample_variance() / sites.size
+    return _errors(sites.x, sites.mean - predicted.mean, predicted.covariance, noise, own)
+
+
+def _later_errors(model: OutputModel, early: int) -> _Errors:
+    """Those of the sites after the first so many, given these."""
+    # With the factor in blocks, r = L₂₂ w₂, and its covariance is L₂₂ L₂₂ᵀ.
+    posterior, late = model.posterior, model.sites.take(slice(early, None))
+    factor, share = posterior.factor[early:, early:], model.common[0].own if model.common else 1
+    noise = share * model.prior.noise(late.x) / late.size
+    covariance = factor @ factor.T - np.diag(noise)
+    noise += (_SLIGHT * model.sites.spread()) ** 2 * (not model.data.scatter.any())
+    own = share * late.sample_variance() / late.size
+    return _errors(late.x, factor @ posterior.whitened[early:], covariance, noise, own)
+
+
+def _errors(x: Floats, residual: Floats, covariance: Floats, noise: Floats, own: Floats) -> _Errors:
+    """`noise` is that of each site's mean, and `own` is the same by its own replicates."""
+    variance = covariance.diagonal().clip(0)
+    noise = noise + 1e-9 * (variance.max() + residual**2) + 1e-300  # to outweigh rounding in C
+    z = residual / np.sqrt(variance + np.maximum(noise, own))
     sd = np.sqrt(noise)
     e, vectors = np.linalg.eigh(covariance / sd / sd[:, None])
     e, vectors = e[e > _LEAST_SIGNAL], vectors[:, e > _LEAST_SIGNAL]
@@ -153,7 +195,7 @@ def _errors(
     rest = residual / sd - vectors @ u
     if len(rest) < _FEWEST_TRIALS or not rest.any():
         return _Errors(z, factor, evidence, 0.0)
-    _, near = KDTree(sites.x).query(sites.x, 2)
+    _, near = KDTree(x).query(x, 2)
     common = rest[near].prod(1)
     # Many pairs count twice, being each other's nearest.
     pattern = max(float(common.mean() / np.mean(rest**2)), 0) * math.sqrt(len(rest) / 2)

@@ -24,6 +24,7 @@ class Observation(NamedTuple):
     results: Sequence[tuple[Floats, Floats]] = ()
     id: int = -1
     seconds: float = math.nan
+    seed: int = -1
 
     @classmethod
     def of(
@@ -38,6 +39,7 @@ class Observation(NamedTuple):
             [outcome.measured(output) for output in spec.outputs] if moments else (),
             trial.id,
             math.nan if outcome.seconds is None else outcome.seconds,
+            trial.seed,
         )
 
 

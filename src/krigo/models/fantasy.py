@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -21,7 +21,12 @@ _INCUMBENTS = 4
 
 
 def fantasize(
-    posterior: gp.Posterior, points: Iterable[Floats], low: float = -np.inf, high: float = np.inf
+    posterior: gp.Posterior,
+    points: Iterable[Floats],
+    low: float = -np.inf,
+    high: float = np.inf,
+    *,
+    size: int = 1,
 ) -> gp.Posterior:
     """Suppose that each point gives its predicted mean, held between two values.
 
@@ -30,7 +35,7 @@ def fantasize(
     for x in points:
         mean = posterior.mean(x[None]).item()
         posterior = posterior.updated(
-            x, math.nan if low <= mean <= high else min(max(mean, low), high)
+            x, math.nan if low <= mean <= high else min(max(mean, low), high), size
         )
     return posterior
 
@@ -43,17 +48,20 @@ class FantasyModel:
     imputation: Imputation
     posterior: gp.Posterior  # of the objective, with fantasies for failed and pending runs
     limits: list[Limit]
+    replicates: int = 1  # in a pending trial, and in the next
 
     @classmethod
-    def of(cls, surrogate: Surrogate, imputation: Imputation, pending: Floats) -> Self:
+    def of(
+        cls, surrogate: Surrogate, imputation: Imputation, pending: Floats, replicates: int
+    ) -> Self:
         objective, runs = surrogate.objective, surrogate.runs
-        model = cls(surrogate, imputation, objective.posterior, surrogate.limits())
+        model = cls(surrogate, imputation, objective.posterior, surrogate.limits(), replicates)
         # A failed run leaves the objective unknown there, which would draw the search back.
         failed = runs.x[~runs.usable][-len(objective.sites.x) - 100 :]
         if len(failed):
             values = np.maximum(objective.posterior.mean(failed), objective.sites.mean.min())
-            sites = objective.sites.joined(gp.Sites.from_samples(failed, values))
-            model = replace(model, posterior=objective.prior.condition(sites))
+            more = gp.Sites.from_samples(failed, values)
+            model = replace(model, posterior=objective.condition(objective.prior, more))
         return model.with_pending(pending)
 
     def with_pending(self, points: Floats) -> Self:
@@ -66,10 +74,9 @@ class FantasyModel:
             "worst": (seen.max(), seen.max()),
             "best": (seen.min(), seen.min()),
         }[self.imputation]
-        limits = [
-            limit._replace(posterior=fantasize(limit.posterior, points)) for limit in self.limits
-        ]
-        return replace(self, posterior=fantasize(self.posterior, points, *bounds), limits=limits)
+        believe = partial(fantasize, size=self.replicates)
+        limits = [own._replace(posterior=believe(own.posterior, points)) for own in self.limits]
+        return replace(self, posterior=believe(self.posterior, points, *bounds), limits=limits)
 
     @property
     def objective(self) -> OutputModel:
@@ -128,8 +135,9 @@ class FantasyModel:
 
     def inflated(self, factor: float) -> Self:
         """With the objective's signal variance multiplied, so that gaps between sites attract."""
-        prior, sites, fantasies = self.objective.prior, self.objective.sites, self.fantasies
+        prior, x = self.objective.prior, self.fantasies
         kernel = replace(prior.kernel, variance=factor * prior.kernel.variance)
-        if len(fantasies):
-            sites = sites.joined(gp.Sites.from_samples(fantasies, self.posterior.mean(fantasies)))
-        return replace(self, posterior=replace(prior, kernel=kernel).condition(sites))
+        more = gp.Sites.from_samples(x, self.posterior.mean(x)) if len(x) else None
+        return replace(
+            self, posterior=self.objective.condition(replace(prior, kernel=kernel), more)
+        )

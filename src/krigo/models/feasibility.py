@@ -13,7 +13,7 @@ from krigo.models.output import OutputModel
 from krigo.search.maximize import Formula, Score, Term
 from krigo.space import Space
 
-SURE = 0.95  # how likely a recommended point must be to meet a limit that runs cannot confirm
+SURE = 0.95  # how likely a recommended point must be to meet the limits that runs cannot confirm
 
 
 class Output(NamedTuple):
@@ -57,10 +57,10 @@ def is_feasible(
     """Which of some points that were run are feasible, given each limited output's values there.
 
     A deterministic output is judged as observed, and so are all if there are no models. One that
-    is noisy, or was not measured, is judged by its model: with this confidence, or without one by
-    the posterior mean. Where the noise is not known, the value and the model must agree.
+    is noisy, or was not measured, is judged by its model: with this confidence that all hold, or
+    without one by the posterior mean. Where the noise is not known, the value and the model must agree.
     """
-    feasible = space.contains(x)
+    feasible, log_chance = space.contains(x), np.zeros(len(x))
     for i, (output, values) in enumerate(zip(outputs, observed, strict=True)):
         if models is None:
             feasible &= output.holds(values)
@@ -74,9 +74,10 @@ def is_feasible(
             mean = limit.posterior.mean(x[rows])
             feasible[rows] &= (limit.low <= mean) & (mean <= limit.high)
         else:
-            least = np.where(is_observed[rows], 0.5, confidence)
-            feasible[rows] &= log_feasible([limit])(x[rows]) >= np.log(least)
-    return feasible
+            own = log_feasible([limit])(x[rows])
+            feasible[rows] &= own >= np.log(0.5)
+            log_chance[rows] += np.where(is_observed[rows], 0, own)
+    return feasible if confidence is None else feasible & (log_chance >= np.log(confidence))
 
 
 def within(low: float, high: float) -> Formula:

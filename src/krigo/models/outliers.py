@@ -4,7 +4,8 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools
-from krigo.models.output import OutputModel, Warp
+from krigo.models.output import OutputModel
+from krigo.models.warp import Warp
 
 _FEWEST = 6
 _FAR = 6.0  # sds

@@ -1,108 +1,111 @@
-"""The model of one output: its warp and kernel, chosen by evidence, and its posterior."""
+"""The model of one output: a Gaussian process on the scale of a warp or a link."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats, Ints
+from krigo.models.warp import LinkScale, Scale, Warp
 from krigo.space import PointIndex
 
-# Kernels to compare, each as a family and a trend.
-_MATERN, _QUADRATIC = ("matern52", "constant"), ("matern52", "quadratic")
-_SMOOTH = "squared-exponential", "constant"
-# On a log scale, noise this large makes the median, which is modelled, stray from the mean.
-_MOST_LOG_NOISE = 0.1
 # A site predicted this well from the others, relative to the values' spread, rules noise out.
 _NEGLIGIBLE_ERROR = 3e-3
-
-
-@dataclass(frozen=True)
-class Warp:
-    """z = gain·g((y − origin)/unit), where g is the identity, log(1 + ·) or asinh."""
-
-    kind: Literal["linear", "log", "asinh"] = "linear"
-    origin: float = 0.0
-    unit: float = 1.0
-    gain: float = 1.0
-
-    def __call__(self, y: Floats) -> Floats:
-        t = (y - self.origin) / self.unit
-        if self.kind == "linear":
-            return self.gain * t
-        return np.asarray(self.gain * (np.log1p(t) if self.kind == "log" else np.arcsinh(t)))
-
-    def inverse(self, z: Floats) -> Floats:
-        t = z / self.gain
-        if self.kind != "linear":
-            t = (np.expm1 if self.kind == "log" else np.sinh)(np.clip(t, -300, 300))
-        return self.origin + self.unit * t
-
-    def slope(self, y: Floats) -> Floats:
-        t = (y - self.origin) / self.unit
-        bend = {"linear": np.ones_like(t), "log": 1 + t, "asinh": np.hypot(1, t)}[self.kind]
-        return np.asarray(self.gain / self.unit / bend)
-
-    def apply(self, sites: gp.Sites) -> gp.Sites:
-        scatter = (np.sqrt(sites.scatter) * self.slope(sites.mean)) ** 2
-        return sites._replace(mean=self(sites.mean), scatter=scatter)
-
-    def standardising(self, sites: gp.Sites) -> Self:
-        """The same shape, with the gain that gives these sites a spread of 1."""
-        return replace(self, gain=self.gain / (self.apply(sites).spread() or 1.0))
+TIES_OF_A_COUNT = 3  # repeats that must agree, where values are discrete, to rule noise out
 
 
 @dataclass(frozen=True, eq=False)
 class OutputModel:
-    """A Gaussian process of one output, on the scale of a warp."""
-
     spec: gp.ModelSpec
-    warp: Warp
+    warp: Scale
     prior: gp.Prior
     data: gp.Sites  # in the output's units
+    sites: gp.Sites  # on the model's scale
     declared_deterministic: bool | None = None
+    # Under common random numbers: the noise that a group of sites shares, and each site's group.
+    common: tuple[gp.CommonNoise, Floats] | None = None
+    widening: float = 1.0  # of every variance, after a failed check
 
     @classmethod
     def fit(cls, spec: gp.ModelSpec, data: gp.Sites, warp: Warp, start: gp.Start = None) -> Self:
-        prior = gp.fit(spec, warp.apply(data), start=start)
+        sites = warp.apply(data)
+        prior = gp.fit(spec, sites, start=start)
         assert isinstance(prior, gp.Prior), "a warp takes the place of a link"
-        return cls(spec, warp, prior, data)
+        return cls(spec, warp, prior, data, sites)
 
-    @cached_property
-    def sites(self) -> gp.Sites:
-        """The data on the model's scale."""
-        return self.warp.apply(self.data)
+    @classmethod
+    def behind(cls, spec: gp.ModelSpec, linked: gp.LinkedPrior, data: gp.Sites) -> Self:
+        """Laplace's approximation: a plain GP of the working values, under their noise."""
+        scale, mode = LinkScale(linked.link), linked.condition(data).latent.mean
+        working = gp.working_sites(linked.link, data, mode(data.x))
+        trend = gp.Constant(scale.sign * linked.latent.trend(data.x[:1]).item())
+        prior = gp.Prior(linked.latent.kernel, trend, _WorkingNoise(linked, mode))
+        return cls(spec, scale, prior, data, working._replace(mean=scale.sign * working.mean))
 
     @cached_property
     def posterior(self) -> gp.Posterior:
-        return gp.condition(self.spec, self.prior, self.sites)
+        return self.condition(self.prior)
+
+    def condition(self, prior: gp.Prior, more: gp.Sites | None = None) -> gp.Posterior:
+        """The posterior under any prior, given the sites and perhaps more, on the same scale."""
+        sites = self.sites if more is None else self.sites.joined(more)
+        if self.common is not None:
+            noise, groups = self.common
+            apart = -1.0 - np.arange(len(sites.x) - len(groups))
+            posterior = noise.condition(prior, sites, np.append(groups, apart))
+        elif more is None:
+            posterior = gp.condition(self.spec, prior, sites)
+        else:
+            posterior = prior.condition(sites)
+        return posterior if self.widening == 1 else posterior.widened(self.widening)
+
+    def take(self, rows: Ints | Bools) -> Self:
+        """The same prior, given only some of the sites, in this order."""
+        common = self.common and (self.common[0], self.common[1][rows])
+        return replace(self, data=self.data.take(rows), sites=self.sites.take(rows), common=common)
+
+    def refitted(self, start: gp.Start = "typical") -> Self:
+        """With a kernel fitted to its own sites alone. The scale and the noise stay."""
+        spec = replace(
+            self.spec, family=self.prior.kernel.family.name, noise=self.prior.noise, link="identity"
+        )
+        if isinstance(self.warp, LinkScale):
+            spec = replace(spec, trend="linear")
+        prior = gp.fit(spec, self.sites, start=start)
+        assert isinstance(prior, gp.Prior)
+        if self.common is None:
+            return replace(self, prior=prior)
+        noise, groups = self.common
+        prior, noise = gp.fit_with_common_noise(spec, prior, self.sites, groups, noise)
+        return replace(self, prior=prior, common=(noise, groups))
 
     @cached_property
     def evidence(self) -> float:
         """The log likelihood of the data in their own units, so that warps can be compared."""
-        jacobian = float(self.data.size @ np.log(self.warp.slope(self.data.mean)))
-        return gp.log_evidence(self.posterior, self.sites) + jacobian
+        log_slope = np.log(self.warp.slope(self.data.mean))
+        if self.data.is_replicated():  # many replicates would judge the noise, and not the surface
+            return self.posterior.log_density() + float(log_slope.sum())
+        return gp.log_evidence(self.posterior, self.sites) + float(self.data.size @ log_slope)
 
     @cached_property
     def deterministic(self) -> bool | None:
         """Whether a point always gives the same value; None if nothing shows it either way."""
         if self.declared_deterministic is not None:
             return self.declared_deterministic
-        if self.sites.scatter.any():
-            return False
-        count, repeats = len(self.sites.x), self.sites.size.sum() - len(self.sites.x)
-        # An output with few distinct values, such as a count, may well repeat one by chance.
-        distinct = len(np.unique(self.sites.mean))
-        if distinct > max(2, 0.7 * count) and repeats >= (1 if count >= 5 else 8):
-            return True
-        if distinct < 5:
+        if (shown := shown_deterministic(self.data)) is not None:
+            return shown
+        if len(np.unique(self.data.mean)) < 5:
             return None
         errors = self.posterior.leave_one_out()[1].min(), self.prior.noise(self.sites.x).max()
         return True if max(errors) < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
+
+    @property
+    def relative_noise(self) -> float:
+        """The sd of a sample as fitted, over the spread of the values."""
+        return float(np.sqrt(self.prior.noise(self.sites.x).mean())) / (self.sites.spread() or 1.0)
 
     def quantiles(self, x: Floats, z: Sequence[float]) -> Floats:
         """The values z sds above the mean on the model's scale, in the output's units."""
@@ -111,62 +114,35 @@ class OutputModel:
             # Without noise, the fit's noise is roughness: part of the surface, and seen at sites.
             site = PointIndex(self.sites.x).find(x)
             mean = np.where(site >= 0, self.sites.mean[site], mean)
-            variance = np.where(site >= 0, 0, variance + self.prior.noise(x))
+            variance = np.where(site >= 0, 0, variance + self.posterior.prior.noise(x))
         return self.warp.inverse(mean + np.reshape(z, (-1, 1)) * np.sqrt(variance))
 
 
-class WarpedPrior(NamedTuple):
-    """Hyperparameters, on the scale of one of an output's candidate warps."""
+@dataclass(frozen=True, eq=False)
+class _WorkingNoise:
+    """The variance of a sample on the scale of a link."""
 
-    warp: int
-    spec: gp.ModelSpec
-    prior: gp.Prior
+    linked: gp.LinkedPrior
+    mode: gp.InputFunction
 
-
-def fit_likeliest(
-    spec: gp.ModelSpec,
-    warps: Sequence[Warp],
-    data: gp.Sites,
-    earlier: WarpedPrior | None = None,
-    *,
-    compare_kernels: bool = False,
-) -> WarpedPrior:
-    """Fit under the likeliest of the warps, of which the first is the mildest.
-
-    Unless kernels are to be compared, that of the spec or of the earlier fit is kept.
-    """
-    data = data.thinned(gp.MOST_FITTED_SITES)
-
-    def scored(warp: int, kernel: tuple[str, Any], start: gp.Start) -> gp.Scored[WarpedPrior]:
-        variant = replace(spec, family=kernel[0], trend=kernel[1])
-        model = OutputModel.fit(variant, data, warps[warp], start)
-        noise = float(np.sqrt(model.prior.noise(data.x).mean())) / model.warp.gain
-        is_biased = warp and noise > _MOST_LOG_NOISE and spec.noise == "auto"
-        evidence = -np.inf if is_biased else model.evidence
-        return gp.Scored(WarpedPrior(warp, variant, model.prior), evidence)
-
-    if earlier is None:
-        first = (scored(warp, (spec.family, spec.trend), None) for warp in {0, len(warps) // 2})
-        earlier = gp.select(*first).model
-    warp, kernel = _likeliest_warp(warps, data, earlier), (earlier.spec.family, earlier.spec.trend)
-    best = scored(warp, kernel, earlier.prior)
-    if best.evidence == -np.inf:
-        warp, best = 0, scored(0, kernel, earlier.prior)
-    if not compare_kernels:
-        return best.model
-    # A polynomial is one only on the output's own scale, and its fit lies far from the others.
-    rivals = {(warp, _MATERN), (warp, _SMOOTH), (0, _SMOOTH), (0, _QUADRATIC)} - {(warp, kernel)}
-    fits = (scored(w, k, earlier.prior if w == warp else "typical") for w, k in sorted(rivals))
-    return gp.select(best, *fits).model
+    def __call__(self, x: Floats) -> Floats:
+        slope = self.linked.link.slope(self.mode(x))
+        return np.asarray(self.linked.latent.noise(x) * slope ** (self.linked.power - 2))
 
 
-def _likeliest_warp(warps: Sequence[Warp], sites: gp.Sites, fit: WarpedPrior) -> int:
-    """Compare all the warps under one factorisation, each at its own best overall variance."""
-    if len(warps) == 1:
-        return 0
-    factor = fit.prior.condition(warps[fit.warp].apply(sites)).factor
-    values = np.array([warp(sites.mean) for warp in warps]).T
-    whitened = solve_triangular(factor, values - np.median(values, 0), lower=True)
-    # log likelihood = −(n/2) log Σ w² + Σ log slope + constant
-    misfit = 0.5 * len(values) * np.log((whitened**2).sum(0) + 1e-300)
-    return int(np.argmax([np.log(warp.slope(sites.mean)).sum() for warp in warps] - misfit))
+def shown_deterministic(data: gp.Sites) -> bool | None:
+    """What repeats alone show: False if any differ, and True if enough agree."""
+    if data.scatter.any():
+        return False
+    count, repeats = len(data.x), data.size.sum() - len(data.x)
+    if not is_discrete(data):
+        return True if repeats >= (1 if count >= 5 else 8) else None
+    # Wins or rare events may come out alike many times running.
+    is_binary = len(np.unique(data.mean)) <= 2
+    return True if repeats >= (200 if is_binary else TIES_OF_A_COUNT) else None
+
+
+def is_discrete(data: gp.Sites) -> bool:
+    """Whether the values, like counts or accuracies, may well tie by chance."""
+    is_whole = (data.mean == np.round(data.mean)).all() and np.abs(data.mean).min() < 1000
+    return bool(is_whole or len(np.unique(data.mean)) <= max(2, 0.7 * len(data.x)))

@@ -24,6 +24,7 @@ class TrialArrays:
     id: Floats
     size: Floats
     seconds: Floats  # NaN if not known
+    group: Floats  # equal for runs on the same random numbers
     x: Floats
     mean: Floats  # (runs, outputs), NaN for a failed run, and for an output not measured
     scatter: Floats
@@ -42,7 +43,9 @@ class TrialArrays:
         unit[0] *= sign
         with np.errstate(over="ignore"):
             mean = (mean / unit).clip(-_LARGEST, _LARGEST)
-        return cls(rows.id, rows.size, rows.seconds, rows.x, mean, scatter / unit / unit, unit)
+        group = np.array([group_of(each.seed, each.size) for each in data.observations[:count]])
+        scatter = scatter / unit / unit
+        return cls(rows.id, rows.size, rows.seconds, group, rows.x, mean, scatter, unit)
 
     def __len__(self) -> int:
         return len(self.id)
@@ -86,8 +89,22 @@ class TrialArrays:
         columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
         return gp.Sites(*columns).take(self.measured(output)).merged()
 
+    def grouped_sites(self, output: int) -> tuple[gp.Sites, Floats]:
+        """A site for each point and group, and its group."""
+        rows = self.measured(output)
+        keys = np.column_stack([self.x, self.group])[rows]
+        # A second run on the same random numbers says nothing new.
+        rows = np.flatnonzero(rows)[np.unique(keys, axis=0, return_index=True)[1]]
+        columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
+        return gp.Sites(*columns).take(rows), self.group[rows]
+
     def _early(self, output: int, rows: Bools) -> Floats:
         return np.unique(self.mean[rows, output][: 10 + 2 * self.x.shape[1]])
+
+
+def group_of(seed: int, replicates: int) -> float:
+    """Another number of replicates may use the same seed's draws otherwise."""
+    return float(seed << 20 | replicates % (1 << 20))
 
 
 def _unit(rows: Rows) -> float:

@@ -8,16 +8,17 @@ from typing import Literal
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
+from krigo.models.check import ModelCheck, check_outputs
+from krigo.models.choice import Candidates, Fit
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
-from krigo.models.output import OutputModel, Warp, WarpedPrior, fit_likeliest
+from krigo.models.output import OutputModel, is_discrete
 from krigo.models.refits import Refits, round_down
 from krigo.models.runs import TrialArrays
+from krigo.models.warp import Warp, limit_warps, objective_warps
 from krigo.space import PointIndex, Space
 
-# The c of log(y − min y + c), as shares of a typical range of the objective.
-_LOG_UNITS = (3.0, 1.0, 0.3, 0.1, 0.03, 0.01, 0.001)
 # Most objectives have no noise, and a prior that expects some would blur their minima.
 _NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
 # What a model is of: an output by its number, where runs fail, or their log seconds.
@@ -37,6 +38,22 @@ class Surrogate:
     def objective(self) -> OutputModel:
         return self.models[0]
 
+    @property
+    def is_noisy(self) -> bool:
+        """Whether some output is known to be."""
+        return any(model.deterministic is False for model in self.models)
+
+    def checked(self) -> tuple["Surrogate", ModelCheck]:
+        """With its models widened as far as their check calls for."""
+        models, check = check_outputs(self.models, [*map(self._order, self.models)])
+        return replace(self, models=models), check
+
+    def _order(self, model: OutputModel) -> Ints:
+        """The model's sites in the order of their first runs, or a sample of them."""
+        first = PointIndex(self.runs.x).find(model.sites.x)
+        step = 1 + len(first) // (2 * gp.MOST_FITTED_SITES)
+        return np.argsort(first, kind="stable")[::step]
+
     def limits(self) -> list[Limit]:
         """Those of each limited output, and last that a run must not fail."""
         limits = list(map(Output.limit, self.outputs[1:], self.models[1:]))
@@ -47,13 +64,16 @@ class SurrogateFitter:
     """Gathers runs, and builds the surrogate for the first so many of them, from those alone."""
 
     def __init__(
-        self, space: Space, outputs: tuple[Output, ...], sign: float, most_sites: int
+        self, space: Space, outputs: tuple[Output, ...], sign: float, most_sites: int, paired: bool
     ) -> None:
         self.data = Dataset(Layout(map(Series, range(len(outputs)))), space.dimension)
         self._space, self._outputs, self._sign, self._most_sites = space, outputs, sign, most_sites
+        self._paired = paired
         self._noiseless = noiseless_spec(space)
-        self._noisy = gp.ModelSpec(space.categorical, typical_noise=_SOME_NOISE)
-        self._refits: dict[_Subject, Refits[WarpedPrior | None]] = {}
+        self._noisy = gp.ModelSpec(
+            space.categorical, typical_noise=_SOME_NOISE, link="auto", skewed=True
+        )
+        self._refits: dict[_Subject, Refits[Fit | None]] = {}
 
     def runs(self, count: int | None = None) -> TrialArrays:
         count = len(self.data) if count is None else count
@@ -66,6 +86,12 @@ class SurrogateFitter:
         if not runs.complete.any():
             return None
         models = [self._model(runs, output) for output in range(len(self._outputs))]
+        if any(model.deterministic is False for model in models):
+            # The function is random, so an output that is in doubt must be taken for noisy.
+            models = [
+                replace(m, declared_deterministic=False) if m.deterministic is None else m
+                for m in models
+            ]
         failure = None if runs.usable.all() else self._model(runs, "failure")
         run_time = partial(self.run_time, runs)
         return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, run_time)
@@ -80,9 +106,9 @@ class SurrogateFitter:
         models = list(surrogate.models)
         for i, output in enumerate(self._outputs):
             if not (deterministic := models[i].deterministic) and output.spec is None:
-                _, warps, data = self._inputs(surrogate.runs, i)
-                warp, spec, prior = fit_likeliest(self._noisy, warps, data)
-                models[i] = OutputModel(spec, warps[warp], prior, data, deterministic)
+                candidates = self._candidates(surrogate.runs, i, as_noisy=True)
+                model = candidates.model(candidates.fit())
+                models[i] = replace(model, declared_deterministic=deterministic)
         return replace(surrogate, models=models)
 
     def run_time(self, runs: TrialArrays) -> OutputModel | None:
@@ -91,51 +117,53 @@ class SurrogateFitter:
     def _model(self, runs: TrialArrays, subject: _Subject) -> OutputModel:
         if subject not in self._refits:
             self._refits[subject] = Refits(partial(self._refit, subject))
-        spec, warps, data = self._inputs(runs, subject)
-        fitted = self._refits[subject](round_down(len(runs), 4))
-        warp, spec, prior = fitted or fit_likeliest(spec, warps, data)
+        candidates = self._candidates(runs, subject)
+        fit = self._refits[subject](round_down(len(runs), 4))
+        model = candidates.model(fit if fit and candidates.admits(fit) else candidates.fit())
         deterministic = self._outputs[subject].deterministic if isinstance(subject, int) else False
-        return OutputModel(spec, warps[warp], prior, data, deterministic)
+        return replace(model, declared_deterministic=deterministic)
 
-    def _refit(
-        self, subject: _Subject, count: int, earlier: WarpedPrior | None
-    ) -> WarpedPrior | None:
+    def _refit(self, subject: _Subject, count: int, earlier: Fit | None) -> Fit | None:
         """None if the first `count` runs have nothing to fit to."""
         runs = self.runs(count)
         if not (~np.isnan(runs.seconds) if subject == "time" else runs.complete).any():
             return None
-        spec, warps, data = self._inputs(runs, subject)
-        if not data.spread():
+        candidates = self._candidates(runs, subject)
+        if not candidates.data.spread():
             return None
         is_ours = isinstance(subject, int) and self._outputs[subject].spec is None
-        compare = is_ours and count == round_down(count, 3)
-        return fit_likeliest(spec, warps, data, earlier, compare_kernels=compare)
+        earlier = earlier if earlier and candidates.admits(earlier) else None
+        return candidates.fit(earlier, compare=is_ours and count == round_down(count, 3))
 
-    def _inputs(
-        self, runs: TrialArrays, subject: _Subject
-    ) -> tuple[gp.ModelSpec, list[Warp], gp.Sites]:
-        """What a fit starts from: a spec, the candidate warps and the data."""
+    def _candidates(
+        self, runs: TrialArrays, subject: _Subject, *, as_noisy: bool = False
+    ) -> Candidates:
         if subject == "failure":
             sites = gp.Sites.from_samples(runs.x, np.where(runs.usable, -1.0, 1.0))
             spec = replace(self._noiseless, family="matern32", bends=False)
-            return spec, [Warp()], sites.thinned(self._most_sites)
+            return Candidates(spec, [Warp()], sites.thinned(self._most_sites))
         if subject == "time":
             timed = ~np.isnan(runs.seconds)
             sites = gp.Sites.from_samples(runs.x[timed], np.log(runs.seconds[timed] + 1e-9))
             spec = replace(self._noiseless, typical_noise=_SOME_NOISE)
-            return spec, [Warp()], sites.thinned(self._most_sites)
+            return Candidates(spec, [Warp()], sites.thinned(self._most_sites))
 
-        output, sites = self._outputs[subject], runs.sites(subject)
+        output, sites, groups = self._outputs[subject], runs.sites(subject), None
+        is_noisy = as_noisy or output.deterministic is False or sites.scatter.any()
+        if self._paired and is_noisy:
+            sites, groups = runs.grouped_sites(subject)
         if len(sites.x) > self._most_sites:
-            kept = PointIndex(self._sites_to_keep(runs))(sites.x)
-            sites = sites.take(kept) if kept.any() else sites.thinned(self._most_sites)
+            kept = np.flatnonzero(PointIndex(self._sites_to_keep(runs))(sites.x))
+            kept = (kept if len(kept) else np.arange(len(sites.x)))[-self._most_sites :]
+            sites, groups = sites.take(kept), None if groups is None else groups[kept]
         if output.spec is not None:
-            return output.spec, [Warp()], sites
-        typical = runs.typical(subject)
-        warps = _limit_warps(typical) if subject else _objective_warps(typical, sites.mean)
-        is_noisy = output.deterministic is False or sites.scatter.any()
+            return Candidates(output.spec, [Warp()], sites, groups)
+        warps = (limit_warps if subject else objective_warps)(runs.typical(subject), sites.mean)
+        if is_noisy and is_discrete(sites) and not subject:
+            warps = warps[:1] * len(warps)  # a logarithm would gain without limit from ties
         spec = self._noisy if is_noisy else self._noiseless
-        return spec, [warp.standardising(sites) for warp in warps], sites
+        warps = [warp.standardising(sites) for warp in warps]
+        return Candidates(spec, warps, sites, groups, _log_bends(self._space))
 
     def _sites_to_keep(self, runs: TrialArrays) -> Floats:
         """Which sites to keep under the cap: the best half, and an even sample of the rest."""
@@ -154,17 +182,10 @@ def scaled(outputs: tuple[Output, ...], runs: TrialArrays) -> tuple[Output, ...]
     return tuple(o._replace(low=o.low / unit, high=o.high / unit) for o, unit in each)
 
 
-def _objective_warps(typical: Floats, values: Floats) -> list[Warp]:
-    least = float(values.min())
-    span = abs(float(np.median(typical)) - least) or float(np.ptp(values)) or abs(least) or 1.0
-    return [Warp("linear", least, span), *(Warp("log", least, span * c) for c in _LOG_UNITS)]
-
-
-def _limit_warps(typical: Floats) -> list[Warp]:
-    """All but linear over the usual values, yet able to take a wild one."""
-    centre = float(np.median(typical))
-    span = float(np.median(np.abs(typical - centre))) or abs(centre) or 1.0
-    return [Warp("asinh", centre, 100 * span)]
+def _log_bends(space: Space) -> Floats | None:
+    """The bends that put each wide positive range on a log scale, if there is one."""
+    ratios = np.array([column.ratio for column in space.columns])
+    return np.log(np.where(ratios >= 10, ratios, 1)) if (ratios >= 10).any() else None
 
 
 def noiseless_spec(space: Space) -> gp.ModelSpec:

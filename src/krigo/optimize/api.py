@@ -35,7 +35,9 @@ def minimize(
     exploration_ratio: float = 0.5,
     initial: int | None = None,
     initial_points: Table | None = None,
-    replicates: int = 1,
+    replicates: int | None = None,
+    paired: bool = False,
+    tolerance: float | None = None,
     model: GP | None = None,
     criterion: str = "auto",
     alpha: float = 0.01,
@@ -57,7 +59,7 @@ def minimize(
         function: Takes the variables as keyword arguments, and `rng`, `seed` and `replicates`
             if it names them. Returns a number, or a dict of named outputs.
         space: The variables, as a dict or a `Space`.
-        budget: The total number of runs, past ones included.
+        budget: The total number of samples, past ones included.
         seed: Decides all that is random.
         path: A file to keep the study in. If it exists, the study goes on from there.
         past: Results from elsewhere: a table of the variables and the outputs.
@@ -85,7 +87,9 @@ def maximize(
     exploration_ratio: float = 0.5,
     initial: int | None = None,
     initial_points: Table | None = None,
-    replicates: int = 1,
+    replicates: int | None = None,
+    paired: bool = False,
+    tolerance: float | None = None,
     model: GP | None = None,
     criterion: str = "auto",
     alpha: float = 0.01,
@@ -116,8 +120,10 @@ def _run(
     goal = kind(**{option.name: options[option.name] for option in fields(kind)})
     study = Study(space, goal, **{name: options[name] for name in ("budget", "seed", "path")})
     running = run_options(options)
-    if study.budget is None and not can_stop(running):
-        raise ValueError("the search would never stop: give a budget, a time_limit or a callback")
+    if study.budget is None and goal.tolerance is None and not can_stop(running):
+        raise ValueError(
+            "the search would never stop: give a budget, a tolerance, a time_limit or a callback"
+        )
     if past is not None:
         study.add_table(past)
     if verbose:

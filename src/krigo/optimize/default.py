@@ -2,7 +2,7 @@
 
 Steps by expected improvement over the whole space take turns with steps in a trust region. When
 neither promises anything, the search restarts outside the basins that are resolved, and it comes
-back to polish the best point as the budget ends. Under noise there are only global steps.
+back to polish the best point as the budget ends. Under noise, see `noisy`.
 """
 
 import math
@@ -10,6 +10,7 @@ import math
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.optimize import acquisitions
+from krigo.optimize.noisy import noisy_step
 from krigo.optimize.restart import restart_step
 from krigo.optimize.rules import AcquisitionRule, Progress, Step
 from krigo.optimize.trust_region import trust_region_step
@@ -27,8 +28,8 @@ class DefaultRule(AcquisitionRule):
         return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
-        if model.objective.deterministic is False:
-            return super().propose(model, search, progress)
+        if model.surrogate.is_noisy:
+            return noisy_step(model, search, progress.group)
         ending = _is_ending(progress)
         is_local = progress.started % 2 and progress.finished > 3 * search.space.free.sum() + 2
         local = trust_region_step(model, search) if ending or is_local else None

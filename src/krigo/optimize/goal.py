@@ -12,6 +12,7 @@ from krigo.checks import (
     check_between,
     check_choice,
     check_count,
+    check_flag,
     check_positive,
     check_ranges,
     check_takes,
@@ -29,6 +30,7 @@ from krigo.optimize.classic import (
 from krigo.optimize.default import DefaultRule
 from krigo.optimize.recommend import CRITERIA
 from krigo.optimize.rules import AcquisitionRule
+from krigo.optimize.schedule import Schedule
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.space import Params, Space, Table
 from krigo.trials import TrialSpec, check_sites
@@ -62,7 +64,9 @@ class Optimize(ChecksOptions):
     exploration_ratio: float = 0.5
     initial: int | None = None
     initial_points: Table | None = None
-    replicates: int = 1
+    replicates: int | None = None
+    paired: bool = False
+    tolerance: float | None = None
     model: gp.GP | None = None
     criterion: str = "auto"
     alpha: float = 0.01
@@ -80,8 +84,13 @@ class Optimize(ChecksOptions):
         check_positive("exploration_ratio", self.exploration_ratio)
         check_between("alpha", self.alpha, 1e-12, 0.5)
         for option, least in [("initial", 1), ("replicates", 1), ("most_sites", 10)]:
-            if (count := getattr(self, option)) is not None or option != "initial":
+            if (count := getattr(self, option)) is not None or option == "most_sites":
                 object.__setattr__(self, option, check_count(option, count, least=least))
+        check_flag("paired", self.paired)
+        if self.tolerance is not None:
+            check_positive("tolerance", self.tolerance)
+        if self.paired and all(output.deterministic for output in self._outputs()):
+            raise ValueError("paired=True shares random numbers, and deterministic=True has none")
         if not isinstance(self.model, gp.GP | None):
             raise TypeError(f"model must be a GP, not {self.model!r}")
         if self._outputs()[0].deterministic and _has_given_noise(self.model):
@@ -91,7 +100,14 @@ class Optimize(ChecksOptions):
     def trial_spec(self) -> TrialSpec:
         names = tuple(output.name for output in self._outputs())
         possible = check_ranges("possible", self.possible)
-        return TrialSpec({"": 1.0}, names, "fail", _MOST_SITES, possible=possible)
+        return TrialSpec(
+            {"": 1.0},
+            names,
+            "fail",
+            _MOST_SITES,
+            possible=possible,
+            takes_single=self.replicates is None,
+        )
 
     @property
     def identity(self) -> dict[str, Any]:
@@ -124,14 +140,18 @@ class Optimize(ChecksOptions):
             objective = objective._replace(spec=self._encoded_model(self.model, space))
             if objective.deterministic is None and self.model.noise_sd not in ("auto", "constant"):
                 objective = objective._replace(deterministic=self.model.noise_sd == 0)
-        samples = math.inf if budget is None else budget
-        runs, dimension = samples / self.replicates, int(space.free.sum())
-        check_sites(runs, space, self.trial_spec)
+        samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
+        schedule = Schedule(samples, dimension, self.replicates, self.paired, seed)
+        outputs, runs = (objective, *limited), samples / (self.replicates or 1)
+        if not schedule.is_free or all(output.deterministic for output in outputs):
+            check_sites(runs, space, self.trial_spec)
+        if self.paired and schedule.replicates(0) == 1:  # no repeat is needed to show the noise
+            outputs = tuple(own._replace(deterministic=bool(own.deterministic)) for own in outputs)
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
         return OptimizeStrategy(
             space=space,
             spec=self.trial_spec,
-            outputs=(objective, *limited),
+            outputs=outputs,
             sign=self.sign,
             rule=UserAcquisition(self.acquisition)
             if callable(self.acquisition)
@@ -141,8 +161,8 @@ class Optimize(ChecksOptions):
             least_successes=self.initial or 3,
             imputation=self._imputation(),
             most_sites=self.most_sites,
-            replicates=self.replicates,
-            budget=samples,
+            schedule=schedule,
+            tolerance=self.tolerance,
             criterion=self.criterion,
             alpha=self.alpha,
             seed=seed,
@@ -203,13 +223,15 @@ class Minimize(Optimize):
         objective: The output that counts, when the function returns a dict.
         limits: (low, high) for other outputs by name, with None for an open side.
         deterministic: Whether a point always gives the same result: True, False, or the names of
-            the outputs that do. By default this is found out, at the cost of one run at most.
+            the outputs that do. By default this is found out, by running a point again.
         acquisition: The name of an acquisition, or a function that scores a `Forecast`.
         exploration_ratio: The "plus" acquisitions move on from a point whose sd is below this
             multiple of the noise.
         initial: How many runs must succeed before the model is used.
         initial_points: Points to run first.
-        replicates: Samples in each trial.
+        replicates: Samples in each trial. By default they grow under noise, if the budget is large.
+        paired: Compare points on common random numbers.
+        tolerance: Stop once the expected loss is this low.
         model: The objective's `GP`. By default its kernel and scale are chosen by evidence.
         criterion: How the point to recommend is chosen; see `Optimum.best`.
         alpha: The level of the bound, for the criteria that use one.

@@ -15,6 +15,7 @@ from krigo.models.output import OutputModel
 from krigo.models.refits import round_down
 from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter, scaled
+from krigo.optimize.confirmation import best_point
 from krigo.optimize.rules import lowest_bound
 from krigo.space import Space
 from krigo.trials import History
@@ -55,6 +56,10 @@ def recommend(
         bound = mean + sds * np.sqrt(variance)
         run = int(rows[bound.argmin()])
         best = Recommendation(runs.x[run], run, float(bound.min()))
+    if criterion == "auto" and best is None and not surrogate.space.missing_constraints:
+        x = best_point(surrogate, np.random.default_rng(seed), SURE) if surrogate.is_noisy else None
+        if x is not None:
+            best = Recommendation(x, None, objective.posterior.mean(x[None]).item())
     # Without some of the constraints, only a point that was run is known to be allowed.
     if criterion in ("mean", "bound") and not surrogate.space.missing_constraints:
         model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())

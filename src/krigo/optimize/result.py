@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,9 +14,11 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice
 from krigo.gp.normal import NINETY
+from krigo.models.check import ModelCheck
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate, SurrogateFitter
+from krigo.optimize.confirmation import confirmed_value, confirming, still_stands
 from krigo.optimize.recommend import CRITERIA, Recommendation, recommend, trace_table
 from krigo.optimize.summary import summary
 from krigo.space import Params, Space, Table
@@ -56,7 +59,7 @@ class Optimum(Result):
     @property
     def has_model(self) -> bool:
         """Whether some run has given a value of every output."""
-        return self._surrogate is not None
+        return self._fitted is not None
 
     @cached_property
     def recommended(self) -> Point | None:
@@ -81,7 +84,7 @@ class Optimum(Result):
     @property
     def deterministic(self) -> bool:
         """Whether the objective was declared free of noise, or evidently is."""
-        return self._surrogate is not None and bool(self._surrogate.objective.deterministic)
+        return self._fitted is not None and bool(self._fitted.objective.deterministic)
 
     @property
     def noise_sd(self) -> float:
@@ -108,8 +111,25 @@ class Optimum(Result):
         if self._surrogate is None:
             return None
         with gp.single_threaded():
+            if criterion == "auto" and (confirmed := self._confirmed()):
+                return confirmed
             pick = recommend(self._surrogate, criterion, alpha, self._strategy.seed)
             return pick and self._point(pick)
+
+    @cached_property
+    def expected_loss(self) -> float:
+        """How much better than the recommended point the best one may be, by the model."""
+        if self.params is None:
+            return math.nan
+        if self.stop_reason == "exhausted":
+            return 0.0
+        with gp.single_threaded():
+            return self._strategy.loss(self._model, self.space.encode_point(self.params))
+
+    @property
+    def model_check(self) -> ModelCheck:
+        """How well the models predicted later runs. If badly, their intervals were widened."""
+        return self._checked[1]
 
     @cached_property
     def limited_outputs(self) -> dict[str, tuple[float, float]]:
@@ -145,8 +165,16 @@ class Optimum(Result):
     def next_point(self) -> Params | None:
         """The point that would be run next."""
         with gp.single_threaded():
-            proposals = self._strategy.next_points(self._fitter, self._pending, 1)
-        return proposals[0][0] if proposals else None
+            unbounded = replace(
+                self._strategy.schedule, budget=self._spec.spent(self._history) * 2 + 1
+            )
+            strategy = (
+                self._strategy
+                if self.stop_reason != "budget"
+                else replace(self._strategy, schedule=unbounded)
+            )
+            proposals = strategy.proposals(self._fitter, self._history, 1)
+        return proposals[0].params if proposals else None
 
     @cached_property
     def importance(self) -> "pd.Series[float]":
@@ -190,7 +218,7 @@ class Optimum(Result):
         """The natural logarithm of the acquisition at each point."""
         _, strategy = self._model, self._strategy  # the first raises if there is no model yet
         with gp.single_threaded():
-            model = strategy.fantasy_model(self._fitter, self._pending)
+            model = strategy.fantasy_model(self._fitter, self._pending, 1)
             if not model.feasible.any():
                 return model.feasibility(self._encode(points))
             score = strategy.rule.score(model, strategy.search(model.surrogate, self._pending))
@@ -231,19 +259,49 @@ class Optimum(Result):
         return self._strategy.pending(self._history)
 
     @cached_property
-    def _surrogate(self) -> Surrogate | None:
+    def _fitted(self) -> Surrogate | None:
         with gp.single_threaded():
             return self._fitter.final()
+
+    @cached_property
+    def _checked(self) -> tuple[Surrogate, ModelCheck]:
+        if self._fitted is None:
+            raise ValueError("there is no model yet: no run has given a value of every output")
+        with gp.single_threaded():
+            return self._fitted.checked()
 
     @property
     def _model(self) -> Surrogate:
         """The surrogate, for the methods that have no answer without one."""
-        if self._surrogate is None:
-            raise ValueError("there is no model yet: no run has given a value of every output")
-        return self._surrogate
+        return self._checked[0]
+
+    @property
+    def _surrogate(self) -> Surrogate | None:
+        """The one that the answer rests on. Measured values need no check."""
+        if self._fitted is None or all(model.deterministic for model in self._fitted.models):
+            return self._fitted
+        return self._model
+
+    def _confirmed(self) -> Point | None:
+        """The point that the last runs went to, unless they spoke against it."""
+        trials = confirming(self._history)
+        numbers = [trial.id for trial in trials if trial.params == trials[-1].params]
+        surrogate, runs = self._surrogate, self._fitter.runs()
+        rows = np.flatnonzero(np.isin(runs.id, numbers) & runs.usable)
+        if not (surrogate and len(rows) and still_stands(surrogate, runs.x[rows[0]])):
+            return None
+        fresh = gp.Sites(runs.x, runs.size, runs.mean[:, 0], runs.scatter[:, 0]).take(rows).merged()
+        if self.deterministic or (before := self._fitter.surrogate(int(rows[0]))) is None:
+            estimate = (fresh.mean.item(),) * 3
+        else:
+            estimate = confirmed_value(before.objective, fresh)
+        value, *ends = (float(runs.unit[0]) * each for each in estimate)
+        return Point(dict(trials[-1].params), value, (min(ends), max(ends)), trials[-1].id, value)
 
     def _point(self, pick: Recommendation) -> Point:
-        surrogate, sign, unit = self._model, self._strategy.sign, float(self._model.runs.unit[0])
+        surrogate = self._surrogate
+        assert surrogate is not None
+        sign, unit = self._strategy.sign, float(surrogate.runs.unit[0])
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
         z = [0, -sign * NINETY, sign * NINETY]

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.output import Warp
+from krigo.models.warp import Scale
 from krigo.optimize.acquisitions import lowest
 from krigo.search.maximize import Score, Scorer, Search, Term
 
@@ -17,6 +17,7 @@ class Progress(NamedTuple):
     finished: int  # runs
     started: int  # those and the pending ones
     most_runs: float  # that the budget allows
+    group: float  # of the next run's random numbers, or NaN if they are its own
 
 
 class AcquisitionRule(ABC):
@@ -37,7 +38,7 @@ class Step(NamedTuple):
     gain: float  # the expected improvement, in the user's units
 
     @classmethod
-    def of(cls, x: Floats, log_gain: float, warp: Warp, best: float) -> "Step":
+    def of(cls, x: Floats, log_gain: float, warp: Scale, best: float) -> "Step":
         return cls(x, float(np.exp(log_gain) / warp.slope(np.array([best]))[0]))
 
 

@@ -1,8 +1,10 @@
-"""Which points to run next: given ones, then a design, then the rule's choices."""
+"""Which points to run next: given ones, a design, the rule's choices, and then a confirmation."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,17 +12,31 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.models.data import Observation
 from krigo.models.fantasy import FantasyModel, Imputation
-from krigo.models.feasibility import Output
-from krigo.models.runs import TrialArrays
+from krigo.models.feasibility import SURE, Output
+from krigo.models.output import shown_deterministic
+from krigo.models.runs import TrialArrays, group_of
 from krigo.models.surrogate import Surrogate, SurrogateFitter
+from krigo.optimize.confirmation import CONFIRM, WITH_MARGIN, best_point, confirming, still_stands
+from krigo.optimize.default import DefaultRule
+from krigo.optimize.loss import expected_loss
+from krigo.optimize.recommend import recommend
+from krigo.optimize.repeats import repeat
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Progress
+from krigo.optimize.schedule import Schedule
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
 from krigo.space import Params, PointIndex, Space
 from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec, affordable
 
-_DESIGN, _STEP = range(2)  # independent random streams
+_DESIGN, _STEP, _ANSWER = range(3)  # independent random streams
+_CHECK_EVERY = 8  # runs, under noise
+_MOST_ALIKE = 50  # single runs that give one value, before replicates look for a rare event
+
+
+class Choice(NamedTuple):
+    params: Params
+    origin: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,45 +51,38 @@ class OptimizeStrategy:
     least_successes: int
     imputation: Imputation
     most_sites: int
-    replicates: int
-    budget: float
+    schedule: Schedule
+    tolerance: float | None
     criterion: str
     alpha: float
     seed: int
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
-        samples = affordable(1, self.budget - self.spec.spent(history), count * self.replicates)
-        sizes = [min(self.replicates, samples - i) for i in range(0, samples, self.replicates)]
         with gp.single_threaded():
-            fitter, pending = self._fitter(history), self.pending(history)
-            points = self.next_points(fitter, pending, len(sizes), at_random=at_random)
-        each = zip(points, sizes, strict=False)
-        return [Proposal(dict(params), ("",), size, origin) for (params, origin), size in each]
+            return self.proposals(self._fitter(history), history, count, at_random=at_random)
 
     def stop_reason(self, history: History) -> str | None:
-        if self.spec.spent(history) >= self.budget:
+        spent = self.spec.spent(history)
+        if spent >= self.schedule.budget:
             return "budget"
-        if self.may_run_out:
-            standing = history.with_status("pending", "ok", "failed", "lost")
-            if standing and self.exhausted(self.space.encode([t.params for t in standing])):
+        if self.tolerance is None and self.space.continuous.any():
+            return None
+        with gp.single_threaded():
+            fitter = self._fitter(history)
+            if self._is_exhausted(fitter, self.pending(history)):
                 return "exhausted"
+            if self.tolerance is not None and self._is_within_tolerance(fitter):
+                done = sum(trial.replicates for trial in confirming(history))
+                due = self.schedule.confirming(spent) * self._confirms(fitter.runs())
+                return "tolerance" if done >= due else None
         return None
 
     def conclude(self, history: History, stop_reason: str | None) -> Optimum:
         return Optimum(self, history, stop_reason)
 
-    @property
-    def most_runs(self) -> float:
-        return self.budget / self.replicates
-
-    @property
-    def may_run_out(self) -> bool:
-        return (
-            all(output.deterministic for output in self.outputs) and not self.space.continuous.any()
-        )
-
     def cursor(self) -> HistoryCursor[SurrogateFitter]:
-        start = partial(SurrogateFitter, self.space, self.outputs, self.sign, self.most_sites)
+        options = self.outputs, self.sign, self.most_sites, self.schedule.paired
+        start = partial(SurrogateFitter, self.space, *options)
         return HistoryCursor(start, partial(_observe, self.space, self.spec))
 
     def pending(self, history: History) -> Floats:
@@ -81,102 +90,192 @@ class OptimizeStrategy:
         rows = [self.space.encode_point(t.params) for t in history.with_status("pending", "lost")]
         return np.reshape(rows, (-1, self.space.dimension))
 
-    def next_points(
-        self, fitter: SurrogateFitter, pending: Floats, count: int, *, at_random: bool = False
-    ) -> list[tuple[Params, str]]:
-        """Up to `count` points, each with its origin."""
-        runs, model = fitter.runs(), None
-        proposals: list[tuple[Params, str]] = []
-        for _ in range(count):
-            used = np.concatenate([runs.x, pending])
-            if self.exhausted(used):
+    def proposals(
+        self, fitter: SurrogateFitter, history: History, count: int, *, at_random: bool = False
+    ) -> list[Proposal]:
+        """Up to `count` trials within the budget."""
+        runs, pending, spent = fitter.runs(), self.pending(history), self.spec.spent(history)
+        schedule, model = self.schedule, None
+        paired = [trial for trial in history.trials.values() if trial.paired]
+        # One who tells a single value for several replicates is asked for single values.
+        if any(
+            o.samples(history.trials[i]) < history.trials[i].replicates
+            for i, o in history.outcomes.items()
+        ):
+            schedule = replace(schedule, given=1)
+        is_settled = self.tolerance is not None and self._is_within_tolerance(fitter)
+        proposals: list[Proposal] = []
+        answer: Choice | None = None
+        while len(proposals) < count and spent < schedule.budget:
+            if self._is_exhausted(fitter, pending):
                 break
-            proposal = self._without_model(runs, used)
-            if proposal is None and at_random:
-                proposal = self._elsewhere(used, "random")
-            if proposal is None:
+            used, room = np.concatenate([runs.x, pending]), schedule.budget - spent
+            size, seed = schedule.replicates(spent) if self._replicates(runs) else 1, None
+            kept = schedule.confirming(schedule.budget) if math.isfinite(room) else 0
+            kept *= self._confirms(runs)
+            if (room <= kept or is_settled) and self._confirms(runs):
+                answer = answer or self._answer(fitter, history)
+            if (choice := answer) is None:
+                if schedule.paired:
+                    size, seed = schedule.common(paired, spent)
+                if schedule.given is None and room > kept:
+                    room -= kept
+                choice = self._without_model(runs, used)
+            size = affordable(1, room, schedule.given or size)
+            if choice is None and at_random:
+                choice = self._elsewhere(used, "random")
+            if choice is None:
+                group = math.nan if seed is None else group_of(seed, size)
                 try:
-                    model = model or self.fantasy_model(fitter, pending)
-                    x, origin = self._by_model(model, pending)
+                    model = model or self.fantasy_model(fitter, pending, size)
+                    choice = self._by_model(model, pending, group, spent)
                 except np.linalg.LinAlgError:
-                    x, origin = None, "fallback"
-                proposal = (
-                    self._elsewhere(used, "fallback")
-                    if x is None
-                    else (self.space.decode_point(x), origin)
-                )
-            proposals.append(proposal)
-            x = self.space.encode_point(proposal[0])
+                    choice = self._elsewhere(used, "fallback")
+            is_paired = seed is not None
+            proposals.append(
+                Proposal(dict(choice.params), ("",), size, choice.origin, is_paired, seed)
+            )
+            paired += [proposals[-1].numbered(-1, 0)] * is_paired
+            x, spent = self.space.encode_point(choice.params), spent + size
             pending = np.concatenate([pending, x[None]])
             if model is not None and len(proposals) < count:
                 model = model.with_pending(x[None])
         return proposals
 
-    def exhausted(self, used: Floats) -> bool:
-        """Whether every point has been run, and would only give the same again."""
-        if not self.may_run_out:
-            return False
-        grid = self.space.grid(max(LARGEST_GRID, len(used)))
-        return grid is not None and bool(PointIndex(used)(grid).all())
-
-    def fantasy_model(self, fitter: SurrogateFitter, pending: Floats) -> FantasyModel:
+    def fantasy_model(self, fitter: SurrogateFitter, pending: Floats, size: int) -> FantasyModel:
         surrogate = fitter.surrogate()
         assert surrogate is not None
-        return FantasyModel.of(surrogate, self.imputation, pending)
+        return FantasyModel.of(surrogate, self.imputation, pending, size)
 
-    def search(self, surrogate: Surrogate, pending: Floats) -> Search:
+    def search(self, surrogate: Surrogate, pending: Floats, group: float = math.nan) -> Search:
         runs, grid = surrogate.runs, self.space.grid(LARGEST_GRID)
         # A point is run again only if that could show something new.
-        noisy = any(model.deterministic is False for model in surrogate.models)
-        taken = np.concatenate([runs.x[~runs.usable] if noisy else runs.x, pending])
+        known = ~runs.usable | (runs.group == group) | (not surrogate.is_noisy)
+        taken = np.concatenate([runs.x[known], pending])
         if grid is not None and PointIndex(taken)(grid).all():
             taken = pending[:0] if PointIndex(pending)(grid).all() else pending
         return Search(self.space, self._rng(_STEP, len(runs) + len(pending)), PointIndex(taken))
 
-    def _without_model(self, runs: TrialArrays, used: Floats) -> tuple[Params, str] | None:
+    def loss(self, surrogate: Surrogate, x: Floats) -> float:
+        """The expected loss of answering x, in the user's units."""
+        loss = expected_loss(surrogate, x, self._rng(_ANSWER))
+        return loss * abs(float(surrogate.runs.unit[0]))
+
+    def _is_noisy(self, runs: TrialArrays) -> bool:
+        """Whether some output was declared noisy, or has differed on a repeat."""
+        return any(
+            output.deterministic is False
+            or (
+                output.deterministic is None
+                and runs.measured(i).any()
+                and runs.sites(i).scatter.any()
+            )
+            for i, output in enumerate(self.outputs)
+        )
+
+    def _replicates(self, runs: TrialArrays) -> bool:
+        """Whether it may pay to replicate."""
+        if not self.schedule.is_free or all(output.deterministic for output in self.outputs):
+            return False
+        values = runs.mean[runs.complete]
+        return self._is_noisy(runs) or (len(values) > _MOST_ALIKE and (values == values[0]).all())
+
+    def _confirms(self, runs: TrialArrays) -> bool:
+        is_default = isinstance(self.rule, DefaultRule) and self.criterion == "auto"
+        return is_default and bool(runs.complete.any()) and self._is_noisy(runs)
+
+    def _answer(self, fitter: SurrogateFitter, history: History) -> Choice | None:
+        """The point to confirm, if any is sure to be feasible."""
+        surrogate = fitter.surrogate()
+        assert surrogate is not None
+        for trial in confirming(history)[-1:]:
+            if still_stands(surrogate, self.space.encode_point(trial.params)):
+                return Choice(trial.params, CONFIRM)
+        for sureness in (WITH_MARGIN, SURE):
+            if (x := best_point(surrogate, self._rng(_ANSWER), sureness)) is not None:
+                return Choice(self.space.decode_point(x), CONFIRM)
+        return None
+
+    def _is_within_tolerance(self, fitter: SurrogateFitter) -> bool:
+        """By the search's model, and then by the one that will be reported."""
+        assert self.tolerance is not None
+        runs = fitter.runs()
+        if runs.complete.sum() < max(3 * self.initial, 20):
+            return False
+
+        def holds(surrogate: Surrogate | None) -> bool:
+            pick = surrogate and recommend(surrogate, self.criterion, self.alpha, self.seed)
+            return bool(surrogate and pick and self.loss(surrogate, pick.x) <= self.tolerance)
+
+        final = fitter.final() if holds(fitter.surrogate()) else None
+        return final is not None and holds(final.checked()[0])
+
+    def _is_exhausted(self, fitter: SurrogateFitter, pending: Floats) -> bool:
+        """Whether every point has been run, and would only give the same again."""
+        if self.space.continuous.any():
+            return False
+        runs = fitter.runs()
+        used = np.concatenate([runs.x, pending])
+        grid = self.space.grid(max(LARGEST_GRID, len(used)))
+        if grid is None or not len(used) or not PointIndex(used)(grid).all():
+            return False
+        return all(
+            output.deterministic
+            or (
+                output.deterministic is None
+                and runs.measured(i).any()
+                and shown_deterministic(runs.sites(i))
+            )
+            for i, output in enumerate(self.outputs)
+        )
+
+    def _without_model(self, runs: TrialArrays, used: Floats) -> Choice | None:
         if self.given:
             # The second copy of a point is due until that point has been used twice.
             copies = np.tril((self._given_x[:, None] == self._given_x).all(2)).sum(1)
             fresh = PointIndex(used).count(self._given_x) < copies
             if fresh.any():
-                return self.given[int(fresh.argmax())], "given"
+                return Choice(self.given[int(fresh.argmax())], "given")
         if len(used) < self.initial:
             fresh = ~PointIndex(used)(self._design)
             if fresh.any():
-                return self.space.decode_point(self._design[fresh.argmax()]), "initial"
+                return Choice(self.space.decode_point(self._design[fresh.argmax()]), "initial")
         values = runs.mean[runs.complete]
         if len(used) < self.initial or len(values) < self.least_successes:
             return self._elsewhere(used, "initial")
         if (values == values[0]).all() and not runs.scatter[runs.complete].any():
             return self._elsewhere(used, "initial")
-        return None
+        # The design that came before noise showed had too few samples for a large budget.
+        too_few = self.schedule.replicates(0) > 2 and runs.size[0] == 1 and self._replicates(runs)
+        return (
+            self._elsewhere(used, "initial") if too_few and len(used) <= 2 * self.initial else None
+        )
 
-    def _by_model(self, model: FantasyModel, pending: Floats) -> tuple[Floats | None, str]:
-        search, finished = self.search(model.surrogate, pending), len(model.surrogate.runs)
-        if not model.feasible.any():
+    def _by_model(self, model: FantasyModel, pending: Floats, group: float, spent: float) -> Choice:
+        surrogate, budget = model.surrogate, self.schedule.budget
+        search, finished = self.search(surrogate, pending, group), len(surrogate.runs)
+        used = np.concatenate([surrogate.runs.x, pending])
+        progress = Progress(finished, len(used), budget / (self.schedule.given or 1), group)
+        if (x := repeat(model, pending, progress, self.initial, self.schedule.is_free)) is not None:
+            origin = "repeat"
+        elif not model.feasible.any():
             # With nothing to meet, the runs so far all lie outside today's space.
             found = search.maximize(model.feasibility, model.incumbents) if model.limits else None
-            return None if found is None else found[0], "feasibility"
-        if self._needs_repeat(model, pending):
-            return model.incumbents[0], "repeat"
-        progress = Progress(finished, finished + len(pending), self.most_runs)
-        return self.rule.propose(model, search, progress), "model"
+            x, origin = None if found is None else found[0], "feasibility"
+        elif (
+            self._confirms(surrogate.runs) and len(used) % _CHECK_EVERY == 0 and spent < budget / 2
+        ):
+            # Where a model is wrong and sure, its own steps never go.
+            return self._elsewhere(used, "check")
+        else:
+            x, origin = self.rule.propose(model, search, progress), "model"
+        if x is None:
+            return self._elsewhere(used, "fallback")
+        return Choice(self.space.decode_point(x), origin)
 
-    def _needs_repeat(self, model: FantasyModel, pending: Floats) -> bool:
-        """Whether to run the best point again: nothing else can tell noise from roughness."""
-        runs, models = model.surrogate.runs, model.surrogate.models
-        if len(runs) < max(2 * self.initial, min(self.most_runs / 2, 30)):
-            return False
-        if all(m.deterministic is not None for m in models) or (models[0].sites.size > 1).any():
-            return False
-        if PointIndex(pending)(runs.x).any() or not self.space.feasible(model.incumbents[:1])[0]:
-            return False
-        # On a grid a repeat is conspicuous, so it takes real signs of noise.
-        return bool(self.space.continuous.any()) or model.noise_sd > 0.03
-
-    def _elsewhere(self, used: Floats, origin: str) -> tuple[Params, str]:
+    def _elsewhere(self, used: Floats, origin: str) -> Choice:
         x = self.space.spread(1, self._rng(_STEP, len(used)), used)[0]
-        return self.space.decode_point(x), origin
+        return Choice(self.space.decode_point(x), origin)
 
     def _rng(self, stream: int, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([index, stream, self.seed, 2])

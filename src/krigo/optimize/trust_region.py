@@ -17,7 +17,8 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.fantasy import FantasyModel, fantasize
-from krigo.models.output import OutputModel, Warp
+from krigo.models.output import OutputModel
+from krigo.models.warp import Warp
 from krigo.optimize import acquisitions
 from krigo.optimize.rules import Step
 from krigo.search.bfgs import batched_bfgs

@@ -28,6 +28,13 @@ class Term(NamedTuple):
     posterior: gp.Posterior
     formula: Formula
 
+    def times(self, factor: float) -> "Term":
+        def formula(m: Floats, s: Floats) -> tuple[Floats, Floats | float, Floats | float]:
+            value, by_m, by_s = self.formula(m, s)
+            return factor * value, factor * by_m, factor * by_s
+
+        return Term(self.posterior, formula)
+
     def sd(self, variance: Floats) -> Floats:
         # Below the jitter a variance is rounding error.
         return np.sqrt(variance + 0.1 * self.posterior.prior.kernel.jitter)
@@ -79,7 +86,7 @@ class Search:
         if not isinstance(score, Score) or space.constraints or has_discrete:
             x, value = self._walk(score, x, value)
         if isinstance(score, Score) and space.continuous.any():
-            climbed, height = self._climb(score, x, good_enough)
+            climbed, height = self.climb(score, x, good_enough)
             x, value = np.concatenate([climbed, x]), np.concatenate([height, value])
         # What counts is the point as the user will see it, which may round to an excluded one.
         return self._highest(space.as_seen(x), value)
@@ -90,7 +97,7 @@ class Search:
         wide = space.sample(count, rng)
         near = space.snap(near)  # past results may lie outside today's space
         near = near[space.feasible(near)]
-        close = self._perturbed(near, count, 1e-4) if len(near) else space.sample(count, rng)
+        close = self.perturbed(near, count, 1e-4) if len(near) else space.sample(count, rng)
         # The starts come from both groups, or the close ones would take every place.
         leaders = [self._ranked(x, score(x)) for x in (wide, close)]
         return (
@@ -102,14 +109,14 @@ class Search:
         """Improve each start by random moves, which go where a gradient cannot."""
         x, value = x.copy(), value.copy()
         for walk in range(_WALKS):
-            moved = self._perturbed(x, 32 * len(x), 10.0 ** (-2 - walk / 2))
+            moved = self.perturbed(x, 32 * len(x), 10.0 ** (-2 - walk / 2))
             gained = np.where(self.excluded(moved), -np.inf, score(moved)).reshape(-1, len(x))
             pick = np.nan_to_num(gained, nan=-np.inf).argmax(0) * len(x) + np.arange(len(x))
             better = gained.flat[pick] > value
             x[better], value[better] = moved[pick[better]], gained.flat[pick[better]]
         return x, value
 
-    def _perturbed(self, x: Floats, count: int, finest: float) -> Floats:
+    def perturbed(self, x: Floats, count: int, finest: float) -> Floats:
         """Random moves from each point in turn, at scales down to `finest`."""
         space, rng = self.space, self.rng
         scale = 0.3 * (finest / 0.3) ** rng.random((count, 1))
@@ -119,7 +126,7 @@ class Search:
         )
         return space.perturb(np.resize(x, (count, space.dimension)), scale * moving, rng)
 
-    def _climb(self, score: Score, x: Floats, good_enough: float) -> tuple[Floats, Floats]:
+    def climb(self, score: Score, x: Floats, good_enough: float) -> tuple[Floats, Floats]:
         space, sites = self.space, score.terms[0].posterior.x
         # A score's hills are about as wide as the gaps between sites.
         gaps = np.sqrt(((x[:, None] - sites) ** 2).sum(2)).min(1)

@@ -26,6 +26,7 @@ class Column(ABC):
     size: float
     width: float
     resting = 0.5
+    ratio = 1.0  # high over low, for a positive range on a linear scale
 
     @abstractmethod
     def check(self, value: Any) -> Any:
@@ -88,6 +89,8 @@ class Numeric(Column):
     def __init__(self, name: str, low: float, high: float, scale: Scale) -> None:
         self.name, self.low, self.high = name, low, high
         self.scale, self.width = scale, scale.width
+        if low > 0 and not scale.log:
+            self.ratio = min(high / low, 1e12)
 
     def check(self, value: Any) -> Any:
         if not (type(value) in (float, int) or is_number(value)) or not math.isfinite(value):

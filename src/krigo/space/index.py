@@ -25,7 +25,7 @@ class PointIndex:
         keys = np.append(projection(x), np.inf)
         # Rounding grows with the keys, which large category codes make large.
         self._slack = _ROUNDING * max(1.0, np.abs(keys[:-1]).max(initial=0) / 100)
-        self._rows = keys.argsort()
+        self._rows = keys.argsort(kind="stable")
         self._keys = keys[self._rows]
 
     def __call__(self, x: Floats) -> Bools:
@@ -33,7 +33,7 @@ class PointIndex:
         return self.find(x) >= 0
 
     def find(self, x: Floats) -> Ints:
-        """The row of each point in the set, or −1."""
+        """The first row of each point in the set, or −1."""
         keys = projection(x)
         place = np.searchsorted(self._keys, keys - self._slack)
         return np.where(self._keys[place] <= keys + self._slack, self._rows[place], -1)

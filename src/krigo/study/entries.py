@@ -130,7 +130,7 @@ def _result(
         samples.append(part)
     # Whoever marks a run as failed has seen it, and has no program to fix: nothing need stop.
     lenient = replace(spec, on_error="drop") if spec.on_error == "stop" else spec
-    outcome = outcome_of(Trial(-1, *proposal, seed=0), samples, lenient)
+    outcome = outcome_of(proposal.numbered(-1, 0), samples, lenient)
     notes = notes_of([run for runs in group.values() for run in runs])
     return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, **notes}))
 
@@ -156,7 +156,7 @@ def read_past(
         unmeasured = [name for name in value if _is_missing(value[name])]
         spec = _without(spec, unmeasured)
         value = {name: value[name] for name in value if name not in unmeasured}
-    return ExternalResult(proposal, read_told(Trial(-1, *proposal, seed=0), value, spec))
+    return ExternalResult(proposal, read_told(proposal.numbered(-1, 0), value, spec))
 
 
 def _is_missing(value: Any) -> bool:

@@ -46,7 +46,7 @@ class TrialQueue:
     def numbered(self, proposal: Proposal, offset: int) -> Trial:
         """The trial whose id is the next free one plus `offset`."""
         number = self.storage.history.next_id + offset
-        return Trial(number, *proposal, seed=derive_seed(self.seed, number))
+        return proposal.numbered(number, derive_seed(self.seed, number))
 
     def new_records(self, number: int, outcome: Outcome) -> list[tuple[int, Outcome]] | None:
         """What to record for a result: itself, nothing if it is known, or None if it conflicts."""

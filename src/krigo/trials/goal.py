@@ -26,6 +26,7 @@ class TrialSpec:
     paired: bool = False  # whether a result needs every alternative, on the same random numbers
     possible: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # outputs' ranges
     most_of_one: float = math.inf  # sites of any one alternative
+    takes_single: bool = False  # whether one sample may be told, where more were asked for
 
     @cached_property
     def alternatives(self) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ class History:
 
     def open(self, trial: Trial) -> None:
         self.trials[trial.id] = self.pending[trial.id] = trial
-        self._charge(trial, 1)
+        self._charge(trial, PENDING, 1)
 
     def record(self, trial_id: int, outcome: Outcome) -> None:
         trial, previous = self.trials[trial_id], self.outcomes.get(trial_id)
@@ -39,8 +39,8 @@ class History:
             self.revisions += 1
             self.superseded[trial_id] = (*self.superseded.get(trial_id, ()), previous)
         self.outcomes[trial_id] = outcome
-        was_free = previous is not None and previous.status in _FREE_OF_CHARGE
-        self._charge(trial, was_free - (outcome.status in _FREE_OF_CHARGE))
+        self._charge(trial, previous or PENDING, -1)
+        self._charge(trial, outcome, 1)
 
     def with_status(self, *statuses: Status) -> list[Trial]:
         outcomes = self.outcomes
@@ -52,9 +52,10 @@ class History:
         vars(frozen).update({name: copy(value) for name, value in vars(self).items()})
         return frozen
 
-    def _charge(self, trial: Trial, sign: int) -> None:
-        for alternative in trial.alternatives:
-            self.samples[alternative] += sign * trial.replicates
+    def _charge(self, trial: Trial, outcome: Outcome, sign: int) -> None:
+        if outcome.status not in _FREE_OF_CHARGE:
+            for alternative in trial.alternatives:
+                self.samples[alternative] += sign * outcome.samples(trial)
 
 
 class HistoryCursor(Generic[T]):

@@ -5,7 +5,7 @@ import reprlib
 import subprocess
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -171,6 +171,9 @@ def failure(trial: Trial, error: str, spec: TrialSpec) -> Outcome:
 
 def read_told(trial: Trial, told: Any, spec: TrialSpec) -> Outcome:
     """The outcome for a value given to `tell`."""
+    objective = told.get(spec.outputs[0]) if isinstance(told, Mapping) else told
+    if spec.takes_single and _numbers(objective, 1) is not None:
+        trial = replace(trial, replicates=1)
     if len(trial.alternatives) == 1:
         told = {trial.alternative: told}
     elif not isinstance(told, Mapping) or set(told) != set(trial.alternatives):

@@ -89,7 +89,7 @@ def _rows(
                 scatter = moments.select(objective)[1][position, position]
                 sd = math.sqrt(scatter / (moments.count - 1))
         yield (
-            (alternative, trial.replicates, value, outcome.status),
+            (alternative, outcome.samples(trial), value, outcome.status),
             outputs,
             (sd, outcome.dropped, trial.origin, trial.seed_of(alternative), seconds, outcome.error),
         )

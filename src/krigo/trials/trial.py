@@ -72,6 +72,10 @@ class Proposal(NamedTuple):
     replicates: int
     origin: str  # why this trial: such as "initial", "model" or "added"
     paired: bool = False
+    seed: int | None = None  # one that it shares with other trials
+
+    def numbered(self, number: int, own_seed: int) -> "Trial":
+        return Trial(number, *self[:-1], seed=own_seed if self.seed is None else self.seed)
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class Trial:
     alternatives: tuple[str, ...]
     replicates: int
     origin: str = field(repr=False)
-    paired: bool = field(repr=False)  # whether its alternatives run on the same random numbers
+    paired: bool = field(repr=False)  # on the same random numbers as its rivals
     seed: int = field(repr=False)
 
     @property
@@ -132,6 +136,10 @@ class Outcome(NamedTuple):
             [[*map(_as_number, note if isinstance(note, list) and note else [note])]]
         )
         return Moments.of((output,), samples).select(output)
+
+    def samples(self, trial: Trial) -> int:
+        """How many of each alternative were taken, which may be fewer than were asked for."""
+        return self.moments.count + self.dropped if self.moments else trial.replicates
 
     def agrees_with(self, other: "Outcome") -> bool:
         """Whether both report the same result, whenever and however quickly it came."""

@@ -1,0 +1,162 @@
+"""The choice of an output's model by evidence: its warp or link, its kernel, and log inputs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.models.output import OutputModel
+from krigo.models.warp import Warp
+
+# On a log scale, noise this large makes the median, which is modelled, stray from the mean.
+_MOST_LOG_NOISE = 0.1
+# In log likelihood. Under noise, a smoother kernel that wins by luck is too sure of itself.
+_NOISY_MARGIN = 2.0
+
+
+class Form(NamedTuple):
+    """What is chosen, as opposed to fitted."""
+
+    warp: int  # which of the output's candidates
+    family: str = "matern52"
+    trend: str = "constant"
+    log_inputs: bool = False
+
+
+class Fit(NamedTuple):
+    """Hyperparameters, which later data can be conditioned on."""
+
+    form: Form
+    spec: gp.ModelSpec
+    prior: gp.AnyPrior
+    paired: tuple[gp.Kernel, gp.CommonNoise] | None = None  # with the kernel that goes with it
+
+    def given(self, warps: Sequence[Warp], data: gp.Sites, groups: Floats | None) -> OutputModel:
+        if isinstance(self.prior, gp.LinkedPrior):
+            model = OutputModel.behind(self.spec, self.prior, data)
+        else:
+            warp = warps[self.form.warp]
+            model = OutputModel(self.spec, warp, self.prior, data, warp.apply(data))
+        if self.paired is None or groups is None:
+            return model
+        kernel, noise = self.paired
+        return replace(model, prior=replace(model.prior, kernel=kernel), common=(noise, groups))
+
+
+class Candidates(NamedTuple):
+    """The data of one output, and the models that it may have."""
+
+    spec: gp.ModelSpec
+    warps: Sequence[Warp]  # the mildest first
+    data: gp.Sites
+    groups: Floats | None = None  # of the sites that were run on common random numbers
+    log_bends: Floats | None = None  # those that put wide positive ranges on a log scale
+
+    def model(self, fit: Fit) -> OutputModel:
+        return fit.given(self.warps, self.data, self.groups)
+
+    def admits(self, fit: Fit) -> bool:
+        """Whether an earlier fit still applies: noise may have shown, or a bound been passed."""
+        if isinstance(fit.prior, gp.LinkedPrior):
+            return self.spec.link != "identity" and fit.prior.link.allows(self.data.mean)
+        return fit.spec.noise == self.spec.noise
+
+    def fit(self, earlier: Fit | None = None, *, compare: bool = False) -> Fit:
+        """The likeliest warp. Unless asked to `compare`, the rest of an earlier form is kept."""
+        if earlier is not None and isinstance(earlier.prior, gp.LinkedPrior):
+            fit = self._linked(earlier, earlier.prior) or self._warped(None, compare)
+        else:
+            fit = self._warped(earlier, compare)
+            if compare or earlier is None:
+                fit = self._linked(fit, None) or fit
+        if self.groups is None or not self.data.spread():
+            return fit
+        model, start = self.model(fit), earlier and earlier.paired
+        prior, noise = gp.fit_with_common_noise(
+            fit.spec, model.prior, model.sites, self.groups, start[1] if start else None
+        )
+        return fit._replace(paired=(prior.kernel, noise))
+
+    def _linked(self, fit: Fit, start: gp.LinkedPrior | None) -> Fit | None:
+        """A fit behind a link, where the noise is too large for a warp, or meets a bound."""
+        if self.spec.link == "identity":
+            return None
+        if self.spec.link == "auto":
+            link = gp.Link.suggested_by(self.data)
+            if link is None or (fit.form.warp and not link.is_attained):
+                return None
+        spec = replace(fit.spec, family="matern52", trend="constant", link=self.spec.link)
+        prior = gp.fit(spec, self.data, start=start)
+        form = Form(0, log_inputs=fit.form.log_inputs)
+        return Fit(form, spec, prior) if isinstance(prior, gp.LinkedPrior) else None
+
+    def _warped(self, earlier: Fit | None, compare: bool) -> Fit:
+        warps, data = self.warps, self.data.thinned(gp.MOST_FITTED_SITES)
+        is_noisy = self.spec.noise == "auto"
+
+        def scored(form: Form, start: gp.Start) -> gp.Scored[Fit]:
+            spec = self._spec_of(form)
+            model = OutputModel.fit(spec, data, warps[form.warp], start)
+            noise = np.sqrt(np.mean(model.prior.noise(data.x) / data.size))
+            is_biased = is_noisy and form.warp and noise > _MOST_LOG_NOISE * warps[form.warp].gain
+            evidence = -np.inf if is_biased else model.evidence
+            return gp.Scored(Fit(form, spec, model.prior), evidence)
+
+        if earlier is None:
+            forms = [Form(warp) for warp in {0, len(warps) // 2}]
+            if self.log_bends is not None:
+                forms += [form._replace(log_inputs=True) for form in forms]
+            earlier = gp.select(*(scored(form, None) for form in forms)).model
+        start = earlier.prior
+        assert isinstance(start, gp.Prior)
+        form = earlier.form._replace(warp=_likeliest_warp(warps, data, earlier.form.warp, start))
+        best = scored(form, start)
+        if best.evidence == -np.inf:
+            form = form._replace(warp=0)
+            best = scored(form, start)
+        if not compare:
+            return best.model
+        # A polynomial is one only on the output's own scale, and its fit lies far from the others.
+        matern = form._replace(family="matern52", trend="constant")
+        smooth = matern._replace(family="squared-exponential")
+        rivals = {matern, smooth, smooth._replace(warp=0), Form(0, trend="quadratic")}
+        if self.log_bends is not None:
+            rivals.add(matern._replace(log_inputs=not form.log_inputs))
+        fits = [best]
+        for rival in sorted(rivals - {form}):
+            is_near = (rival.warp, rival.log_inputs) == (form.warp, form.log_inputs)
+            fits.append(scored(rival, start if is_near else "typical"))
+        margins = [_NOISY_MARGIN * (is_noisy and fit.form[1:3] != matern[1:3]) for fit, _ in fits]
+        each = zip(fits, margins, strict=True)
+        return gp.select(*(gp.Scored(f.model, f.evidence - margin) for f, margin in each)).model
+
+    def _spec_of(self, form: Form) -> gp.ModelSpec:
+        spec = replace(self.spec, link="identity")
+        if form.family != "matern52":
+            spec = replace(spec, family=form.family)
+        if form.trend == "quadratic":
+            spec = replace(spec, trend="quadratic")
+        if form.log_inputs and self.log_bends is not None:
+            spec = replace(spec, typical_bend=self.log_bends)
+        return spec
+
+
+def _likeliest_warp(warps: Sequence[Warp], sites: gp.Sites, earlier: int, prior: gp.Prior) -> int:
+    """Compare all the warps under one factorisation, each at its own best overall variance."""
+    if len(warps) == 1:
+        return 0
+    factor = prior.condition(warps[earlier].apply(sites)).factor
+    values = np.array([warp(sites.mean) for warp in warps]).T
+    whitened = solve_triangular(factor, values - np.median(values, 0), lower=True)
+    # log likelihood = −(n/2) log Σ w² + Σ log slope + constant
+    misfit = 0.5 * len(values) * np.log((whitened**2).sum(0) + 1e-300)
+    evidence = [np.log(warp.slope(sites.mean)).sum() for warp in warps] - misfit
+    for i, warp in enumerate(warps[1:], 1):
+        noise = np.mean(warp.apply(sites).sample_variance() / sites.size)
+        if noise > (0.8 * _MOST_LOG_NOISE * warp.gain) ** 2:
+            evidence[i] = -np.inf
+    return int(evidence.argmax())

@@ -1,0 +1,121 @@
+"""Confirm a noisy answer on fresh runs.
+
+The point that seems best has usually been lucky, and a model fitted to the same runs shares some of
+that luck. So the last runs of a study go to one point, chosen before they are seen.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.models.fantasy import FantasyModel
+from krigo.models.feasibility import SURE, log_feasible
+from krigo.models.output import OutputModel
+from krigo.models.surrogate import Surrogate
+from krigo.models.warp import LinkScale
+from krigo.optimize import acquisitions
+from krigo.search.maximize import Score, Search, Term
+from krigo.trials import History, Trial
+
+CONFIRM = "confirm"  # the origin of such a trial
+# A point is chosen with a margin, so that it is still sure to be feasible after its runs.
+WITH_MARGIN = 0.99
+_CAUTION = (1, 6, 30)  # powers of the chance of feasibility, which lead ever further inside
+_TAILS = 3  # degrees of freedom of the model's error, so that fresh runs can overrule it
+_NOISE_FREEDOM = 6  # what the model's noise counts for, beside the fresh runs' own
+
+
+def confirming(history: History) -> list[Trial]:
+    """The trials that have gone to confirmation since the search last took a step."""
+    trials: list[Trial] = []
+    for trial in reversed(history.with_status("pending", "ok", "failed")):
+        if trial.origin == CONFIRM:
+            trials.append(trial)
+        elif trial.origin not in ("added", "actual"):
+            break
+    return trials[::-1]
+
+
+def best_point(surrogate: Surrogate, rng: Generator, sureness: float) -> Floats | None:
+    """The point with the best posterior mean, among those this sure to be feasible."""
+    space, runs = surrogate.space, surrogate.runs
+    model = FantasyModel(surrogate, "mean", surrogate.objective.posterior, surrogate.limits())
+    posterior, search = model.posterior, Search(space, rng, lambda x: np.zeros(len(x), bool))
+
+    def best_of(x: Floats) -> Floats:
+        x = x[space.contains(x) & (model.feasibility(x) >= math.log(sureness))]
+        return x[posterior.mean(x).argsort()[:1]]
+
+    def sought(score: Score, near: Floats, good_enough: float) -> Floats:
+        found = search.maximize(score, near, good_enough)
+        return runs.x[:0] if found is None else found[0][None]
+
+    best = best_of(runs.x[runs.usable])
+    if not len(best) and not len(
+        best := best_of(sought(model.feasibility, model.incumbents, 1e-3))
+    ):
+        return None
+    # Where the model knows little, its mean may dip by chance.
+    lowest = Score([Term(posterior, acquisitions.lowest(0.5))])
+    tried = [best, sought(lowest, np.concatenate([best, model.incumbents]), 1e-7)]
+    if not model.limits:
+        return np.asarray(tried[-1][0] if len(tried[-1]) else best[0])
+    gain = acquisitions.expected_improvement(posterior.mean(best).item(), 0.01)
+    for power in _CAUTION:
+        score = Score([Term(posterior, gain), *(t.times(power) for t in model.feasibility.terms)])
+        tried.append(sought(score, best, 1e-3))
+    # The answer is where the line from an allowed point to a better one leaves the allowed ones.
+    x = np.concatenate(tried)
+    start, steps = best_of(x), np.linspace(0, 1, 33)[:, None, None]
+    lines = np.where(space.categorical, x, start + steps * (x - start)).reshape(-1, x.shape[1])
+    return np.asarray(best_of(np.concatenate([start, space.as_seen(space.snap(lines))]))[0])
+
+
+def still_stands(surrogate: Surrogate, x: Floats) -> bool:
+    """Whether a chosen point is still sure to be feasible, and no site is clearly better."""
+    posterior, runs = surrogate.objective.posterior, surrogate.runs
+    sites = np.concatenate([x[None], runs.x[runs.usable]])
+    is_sure = log_feasible(surrogate.limits())(sites) >= math.log(SURE)
+    is_sure &= surrogate.space.contains(sites)
+    if not is_sure[0]:
+        return False
+    mean, variance = posterior.predict(sites[is_sure])
+    return bool((mean[0] - mean <= 2 * np.sqrt(variance[0] + variance) + 1e-9).all())
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float  # of a 90% interval
+    high: float
+
+
+def confirmed_value(before: OutputModel, fresh: gp.Sites) -> Estimate:
+    """The mean at a point from its fresh samples. The model that chose it helps while they are few."""
+    (size,), (mean,), (scatter,) = fresh.size, fresh.mean, fresh.scatter
+    low, predicted, high = before.quantiles(fresh.x, [-1, 0, 1])[:, 0]
+    modelled = before.prior.noise(fresh.x) / before.warp.slope(np.array([predicted])) ** 2
+    freedom = size - 1 + _NOISE_FREEDOM
+    noise = (scatter + _NOISE_FREEDOM * modelled.item()) / freedom
+    if isinstance(before.warp, LinkScale):  # too few events may have shown to tell the variance
+        noise = max(noise, modelled.item())
+    error = math.sqrt(noise / size) + 1e-14 * abs(mean) + 1e-150
+    doubt = (2 + size / 4) * (high - low) / 2 + 1e-3 * error
+    steps = np.sinh(np.linspace(-3, 3, 401))
+    values = np.sort(np.concatenate([mean + error * steps, predicted + doubt * steps]))
+    if isinstance(before.warp, LinkScale):
+        link = before.warp.link
+        values = np.sort(link.bound + link.reach * link.relative(np.append(values, mean)))
+    middles = (values[1:] + values[:-1]) / 2
+    log_density = _student((middles - mean) / error, freedom)
+    log_density += _student((middles - predicted) / doubt, _TAILS)
+    mass = np.exp(log_density - log_density.max()) * np.diff(values) + 1e-300
+    below = np.append(0, mass.cumsum()) / mass.sum()
+    return Estimate(*np.interp([0.5, 0.05, 0.95], below, values).tolist())
+
+
+def _student(t: Floats, freedom: float) -> Floats:
+    return -0.5 * (freedom + 1) * np.log1p(t * t / freedom)

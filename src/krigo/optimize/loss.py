@@ -1,0 +1,42 @@
+"""The expected loss of an answer: how much better the best feasible point may yet be."""
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.models.fantasy import FantasyModel
+from krigo.models.surrogate import Surrogate
+from krigo.optimize import acquisitions
+from krigo.search.domain import LARGEST_GRID
+from krigo.search.maximize import Search
+
+_CANDIDATES, _RIVALS, _DRAWS = 1000, 100, 500
+
+
+def expected_loss(surrogate: Surrogate, x: Floats, rng: Generator) -> float:
+    """E[f(x) − min f] in the runs' unit, by joint draws at the most promising points."""
+    space, objective = surrogate.space, surrogate.objective
+    model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())
+    score = model.score(acquisitions.expected_improvement(model.posterior.mean(x[None]).item()))
+    search = Search(space, rng, lambda x: np.zeros(len(x), bool))
+    if (grid := space.grid(LARGEST_GRID)) is not None:
+        groups = [grid]
+    else:
+        found = search.maximize(score, x[None])
+        centres = np.array([x, x if found is None else found[0]])
+        near = search.perturbed(centres, _CANDIDATES, 1e-3)
+        groups = [centres, near, space.sample(_CANDIDATES, rng)]
+    points = np.concatenate([x[None], *(own[np.argsort(-score(own))[:_RIVALS]] for own in groups)])
+    values = objective.warp.inverse(_draws(model.posterior, points, rng))
+    gains = values[:, :1] - values
+    for limit in model.limits:
+        draws = _draws(limit.posterior, points, rng)
+        gains *= (limit.low <= draws) & (draws <= limit.high)
+    return float(gains.max(1).mean())
+
+
+def _draws(posterior: gp.Posterior, x: Floats, rng: Generator) -> Floats:
+    joint = posterior.at(x).joint()
+    variances, axes = np.linalg.eigh(joint.covariance)
+    return joint.mean + rng.standard_normal((_DRAWS, len(x))) * np.sqrt(variances.clip(0)) @ axes.T

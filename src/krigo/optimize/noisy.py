@@ -1,0 +1,91 @@
+"""A step under noise: the run that best tells the leader from its most promising rival.
+
+The leader has the best posterior mean, and the rival the greatest expected improvement on it.
+Their difference is often learned fastest at neither, but further out along the line between them,
+where a slope stands out from the noise.
+
+Symbols
+    l, r    the leader and the rival
+    t       a candidate for the next run, whose mean y(t) has noise
+    Δ       f(r) − f(l), whose variance a run lowers by Cov(Δ, y(t))²/Var y(t)
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import ndtr
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.models.fantasy import FantasyModel
+from krigo.models.feasibility import log_feasible
+from krigo.models.output import OutputModel
+from krigo.optimize import acquisitions
+from krigo.search.maximize import Score, Search, Term
+
+_REACH = np.array([1, 0, 0.5, 1.5, 2, 3, 5, -0.5, -1, -2, -4])  # t = l + reach·(r − l)
+
+
+def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | None:
+    """`group` is that of the next run's random numbers."""
+    leader = _leader(model, search)
+    best = model.posterior.mean(leader[None]).item()
+    # Only differences from the leader count, so suppose that its own value is known.
+    anchored = model.posterior.updated(leader, math.nan, math.inf)
+    improvement = Term(anchored, acquisitions.expected_improvement(best))
+    near = np.concatenate([leader[None], model.incumbents[:-1]])
+    if (found := search.maximize(Score([improvement, *model.feasibility.terms]), near)) is None:
+        return None
+    rival, space = found[0], search.space
+    t = leader + _REACH[:, None] * np.where(space.categorical, 0, rival - leader)
+    t = np.where(space.categorical & (_REACH[:, None] > 0.5), rival, t.clip(0, 1))
+    t = np.concatenate([rival[None], space.as_seen(space.snap(t[1:]))])
+    t = t[space.feasible(t) & ~search.excluded(t) | (np.arange(len(t)) == 0)]
+
+    ends, size = np.array([rival, leader]), model.replicates
+    gain, z = _learned(model.objective, model.posterior, ends, np.array([1, -1]), t, size, group)
+    worth = gain * ndtr(-abs(z))
+    for own, limit in zip(model.surrogate.models[1:], model.limits, strict=False):
+        chance = np.exp(log_feasible([limit])(ends[:1])).item()
+        gain, _ = _learned(own, limit.posterior, ends[:1], np.ones(1), t, size, group)
+        worth += gain * min(chance, 1 - chance)
+    if model.surrogate.failure:
+        worth *= np.exp(log_feasible(model.limits[-1:])(t))
+    return np.asarray(t[worth.argmax()])
+
+
+def _leader(model: FantasyModel, search: Search) -> Floats:
+    """The best site, or a better point close by that seems as feasible."""
+    start = model.incumbents[:1]
+    if not search.space.continuous.any():
+        return np.asarray(start[0])
+    x, _ = search.climb(Score([Term(model.posterior, acquisitions.lowest())]), start, 1e-6)
+    return np.asarray((x if model.feasibility(x) >= math.log(0.5) else start)[0])
+
+
+def _learned(
+    model: OutputModel,
+    posterior: gp.Posterior,
+    x: Floats,
+    weights: Floats,
+    t: Floats,
+    replicates: int,
+    group: float,
+) -> tuple[Floats, float]:
+    """The share of the variance of Σ weights·f(x) that each run removes, and its mean in sds."""
+    prior, known = posterior.prior, posterior.at(x)
+    runs = gp.Sites(t, np.full(len(t), replicates), *np.zeros((2, len(t))))
+    cross, noise = prior.kernel(posterior.x, t), prior.noise(t) / replicates
+    if model.common is not None:
+        common, groups = model.common
+        cross[: len(groups)] += common.between(
+            prior, model.sites, groups, runs, np.full(len(t), group)
+        )
+        noise = common.variance(prior, runs)
+    projection = solve_triangular(posterior.factor, cross, lower=True, check_finite=False)
+    covariance = weights @ (prior.kernel(x, t) - known.projection.T @ projection)
+    of_run = np.maximum(prior.kernel.diagonal(t) + noise - (projection**2).sum(0), 0)
+    variance = max(weights @ known.joint().covariance @ weights, 0) + 10 * prior.kernel.jitter
+    share = covariance**2 / (of_run + 10 * prior.kernel.jitter) / variance
+    return share, float(weights @ known.mean) / math.sqrt(variance)
