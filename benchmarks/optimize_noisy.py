@@ -31,9 +31,17 @@ def run(name, options, seed):
         return [np.nan] * 7
     x, seconds = np.array(list(best.params.values())), time.process_time() - start
     truth, (low, high) = case.mean(x), best.interval
-    error = (best.value - truth) / ((high - low) / 3.29)
+    error = (best.value - truth) / ((high - low) / 3.29 or 1)
     failed = best.model_check.verdict == "overconfident"
-    return truth, best.expected_loss, low <= truth <= high, error, case.holds(x), failed, seconds
+    return (
+        truth,
+        best.expected_loss,
+        low - 1e-9 <= truth <= high + 1e-9,
+        error,
+        case.holds(x),
+        failed,
+        seconds,
+    )
 
 
 def main():

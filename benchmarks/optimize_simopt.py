@@ -62,8 +62,13 @@ def from_simopt(name, factors, case, seed):
 
     budget = case.budget // (BATCH if case.penalty else 1)
     problem = SimpleNamespace(
-        **{"name": case.name, "dim": inner.dim, "model": inner.model, "minmax": (-1,)},
-        **{"lower_bounds": low, "upper_bounds": high, "gradient_available": False},
+        name=case.name,
+        dim=inner.dim,
+        model=inner.model,
+        minmax=(-1,),
+        lower_bounds=low,
+        upper_bounds=high,
+        gradient_available=False,
         factors={"budget": budget, "initial_solution": tuple(case.start)},
         simulate=simulate,
         get_random_solution=random_solution,

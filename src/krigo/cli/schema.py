@@ -15,10 +15,19 @@ from krigo.space import Choice, Integer, Linear, Real, Space
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-_SHARED = {"objective", "initial", "replicates", "possible"}
+_SHARED = {"objective", "initial", "replicates", "possible", "paired", "tolerance"}
 _OPTIMIZING = {"limits", "deterministic", "acquisition"}
-_RANKING = {"alternatives", "maximize", "paired", "costs", "tolerance", "rule", "on_error"}
-_RUNNING = {"templates", "result", "workers", "timeout", "retry_codes", "retries", "retry_wait"}
+_RANKING = {"alternatives", "maximize", "costs", "rule", "on_error"}
+_RUNNING = {
+    "templates",
+    "result",
+    "workers",
+    "timeout",
+    "time_limit",
+    "retry_codes",
+    "retries",
+    "retry_wait",
+}
 
 
 def _simple(value: Any) -> Any:
@@ -81,6 +90,8 @@ class StudyTable(Table):
     objective: str | None = None
     initial: Count | None = None
     replicates: Count | None = None
+    paired: bool | None = None
+    tolerance: float | None = None
     possible: dict[str, LimitTable] = {}
 
     limits: dict[str, LimitTable] = {}
@@ -89,9 +100,7 @@ class StudyTable(Table):
 
     alternatives: list[str] | None = None
     maximize: bool | None = None
-    paired: bool | None = None
     costs: dict[str, float] | None = None
-    tolerance: float | None = None
     rule: str | None = None
     on_error: Literal["stop", "drop"] | None = None
 
@@ -100,6 +109,7 @@ class StudyTable(Table):
     result: str | None = None
     workers: Count = 1
     timeout: Seconds | None = None
+    time_limit: Seconds | None = None
     retry_codes: list[Annotated[int, Field(ge=1, le=255)]] = []
     retries: Annotated[int, Field(ge=0)] = 3
     retry_wait: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 10.0
@@ -113,7 +123,7 @@ class StudyTable(Table):
             raise ValueError('alternatives: a ranking needs them, as in alternatives = ["a", "b"]')
         if self.command is None and (stray := given & _RUNNING):
             raise ValueError(f"{min(stray)}: it needs a `command`; add one, or remove this key")
-        if self.command is not None and self.budget is None:
+        if self.command is not None and not given & {"budget", "tolerance", "time_limit"}:
             raise ValueError("budget: a study with a command needs one, as in budget = 40")
         return self
 
@@ -184,8 +194,6 @@ def _fault(details: ErrorDetails) -> str:
     # TOML puts a key in the table whose heading came last, which is easily overlooked.
     if len(place) > 1 and place[-1] in StudyTable.model_fields and kind != "missing":
         return "this key belongs at the top of the file; move it above the first [heading]"
-    if kind == "extra_forbidden" and place == ("time_limit",):
-        return "only Python takes it; here `budget` ends a run, and `timeout` limits each trial"
     if kind == "extra_forbidden":
         keys = (_TABLES[place[0]] if len(place) > 1 else StudyTable).model_fields
         word = _OTHER_WORDS.get(str(place[-1]), str(place[-1]))

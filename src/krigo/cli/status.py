@@ -24,16 +24,18 @@ def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
         "failures": _failures(result),
         "cautions": result.cautions,
     }
-    if isinstance(result, Optimum):
-        interval = None if result.params is None else result.interval
-        return data | {"params": result.params, "value": result.value, "interval": interval}
     answered = result.has_answer
+    data |= {
+        "expected_loss": result.expected_loss if answered else None,
+        "model_check": asdict(result.model_check) if answered else None,
+    }
+    if isinstance(result, Optimum):
+        interval = result.interval if answered else None
+        return data | {"params": result.params, "value": result.value, "interval": interval}
     return data | {
         "samples": result.samples,
         "shares": result.shares.to_dict() if answered else None,
-        "expected_loss": result.expected_loss if answered else None,
         "error_probability": result.error_probability if answered else None,
-        "model_check": asdict(result.model_check) if answered else None,
     }
 
 

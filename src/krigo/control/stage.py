@@ -22,9 +22,9 @@ from krigo.control.process import Process
 from krigo.control.rollout import DecisionRule, PathSampler, Rollout, Stream, generator
 from krigo.models.data import Dataset, Observation
 from krigo.models.output import OutputModel
-from krigo.models.warp import Warp
 from krigo.models.paired import Paired
 from krigo.models.structure import SeparatePosterior
+from krigo.models.warp import Warp
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.learner import Snapshot
 from krigo.ranking.rules import Progress

@@ -5,7 +5,7 @@ from krigo.gp.common_noise import CommonNoise, fit_with_common_noise
 from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import Link, LinkedPrior, working_sites
-from krigo.gp.linked_fitting import AnyPrior, fit
+from krigo.gp.linked_fitting import AnyPrior, fit, fit_behind
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, SurfacePosterior
@@ -46,6 +46,7 @@ __all__ = [
     "borrow_noise",
     "condition",
     "fit",
+    "fit_behind",
     "fit_shared",
     "fit_with_common_noise",
     "input_function",

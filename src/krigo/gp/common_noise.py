@@ -26,6 +26,7 @@ from krigo.gp.spec import ModelSpec
 
 # Guesses of two shares of τ², each with the sd of its logarithm.
 _TILT, _OWN = (0.3, 1.5), (0.05, 3.0)
+_MOST_SHARE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,9 @@ def fit_with_common_noise(
     )
     surface = replace(spec, family=prior.kernel.family.name)
     hyperprior = Hyperprior.of(surface, ModelSpec(spec.categorical, signal=_TILT), noise=_OWN)
+    if sites.is_replicated():
+        # τ² is then known, and the whole surface must not pass for one seed's luck.
+        hyperprior.high[-2:] = math.log(_MOST_SHARE)
     guess = hyperprior.centre.copy()
     guess[: 2 * d + 1] = parameters_of(prior.kernel, unit)
     if start is not None:

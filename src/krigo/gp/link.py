@@ -48,6 +48,7 @@ class Link:
     reach: float
     is_logit: bool = False
     is_attained: bool = False  # whether samples were seen to lie on the bound
+    step: float = 0.0  # the size of one event, if samples are known to count events
 
     def __call__(self, eta: Floats) -> Floats:
         eta = eta.clip(-_FURTHEST, _FURTHEST)

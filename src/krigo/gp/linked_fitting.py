@@ -24,6 +24,7 @@ _LEAST_SITES = 8
 _MARGIN = 2.0  # in log likelihood: against a link, or for it if the noise clearly fades
 _FADING = 50.0  # the loudest variance over the quietest, where it does
 _POWER_SD = 0.3  # of the prior on p
+_COUNTING_FREEDOM = 6.0
 _MOST_FREEDOM = 50.0  # of one site, since h·sᵖ is only roughly its variance
 
 
@@ -46,7 +47,7 @@ def fit(
         link = Link.suggested_by(sites)
     # Until the samples vary, they give η no scale.
     if link is not None and sites.spread() and (earlier is not None or spec.link != "auto"):
-        return _fit_behind(link, spec, sites, earlier)
+        return fit_behind(link, spec, sites, earlier)
     warm = None if isinstance(start, LinkedPrior) else start
     plain = fit_unlinked(spec, sites, start=warm, fallback_spread=fallback_spread)
     if link is None or not sites.spread():
@@ -56,7 +57,7 @@ def fit(
     is_even = not np.ptp(noise) and heavy_tails(sites.sample_variance(), sites.size - 1) is None
     if (is_even and not link.is_attained) or noise.mean() < 1e-6 * sites.spread() ** 2:
         return plain
-    linked, some = _fit_behind(link, spec, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
+    linked, some = fit_behind(link, spec, sites, None), sites.thinned(2 * MOST_FITTED_SITES)
     fades = link.is_attained or bool(noise.max() > _FADING * noise.min())
     return _likelier(plain, linked, some, fades)
 
@@ -79,13 +80,11 @@ def _likelier(plain: Prior, linked: LinkedPrior, sites: Sites, fades: bool) -> A
     return choice(None, factor * _MARGIN)
 
 
-def _fit_behind(
-    link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | None
-) -> LinkedPrior:
+def fit_behind(link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | None) -> LinkedPrior:
     """Fit η, the noise and the kernel in turn."""
-    # Rates and waits are about exponential in their inputs, and η has no units.
+    # η has no units, so its variance needs no scale from the data.
     family = "matern52" if spec.family == "auto" else spec.family
-    spec = replace(spec, family=family, trend="linear", signal=(0.5, 1.5))
+    spec = replace(spec, family=family, trend=spec.linked_trend, signal=(0.5, 1.5))
     if start is not None and start.link.is_like(link):
         # The reach is η's unit, and with one bound any will do. So keep it.
         reach = link.reach if link.is_logit else start.link.reach
@@ -103,7 +102,9 @@ def _fit_behind(
 def _first_guess(link: Link, spec: ModelSpec, sites: Sites, eta: Floats) -> LinkedPrior:
     """A typical kernel, under noise like that of counts."""
     working, level = working_sites(link, sites, eta), link.rough_inverse(sites.mean.mean()[None])
-    if sites.is_replicated():
+    if link.step:
+        dispersion = link.step / abs(link.reach)
+    elif sites.is_replicated():
         dispersion = float(np.mean(working.scatter / sites.size * link.slope(eta)))
     else:  # half of the samples' variance is taken for noise
         dispersion = (sites.spread() / link.reach) ** 2 / link.slope(level).item() / 2
@@ -131,8 +132,15 @@ def _refitted(prior: LinkedPrior, spec: ModelSpec, sites: Sites, eta: Floats) ->
     else:  # the tails may be far heavier than Tweedie's
         relative = estimate / noise / np.average(estimate / noise, weights=freedom)
         freedom = freedom / overdispersion(relative, freedom)
-    power = _power(link, slope, estimate * slope**2, freedom)
-    dispersion = _dispersion(spec, sites.x, estimate * slope ** (2 - power), freedom)
+    dispersion: InputFunction
+    if link.step:
+        # Independent events have a known variance, which the samples must argue against.
+        ratios = np.append(estimate * slope, link.step / abs(link.reach))
+        fitted = np.average(ratios, weights=np.append(freedom, _COUNTING_FREEDOM))
+        power, dispersion = 1.0, Constant(float(max(fitted, ratios[-1])))
+    else:
+        power = _power(link, slope, estimate * slope**2, freedom)
+        dispersion = _dispersion(spec, sites.x, estimate * slope ** (2 - power), freedom)
 
     def working_noise(x: Floats) -> Floats:
         return dispersion(x) * link.slope(posterior.mean(x)) ** (power - 2)

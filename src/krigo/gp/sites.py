@@ -52,6 +52,17 @@ class Sites(NamedTuple):
         """Whether most sites have replicates, which then show the noise by themselves."""
         return bool(np.mean(self.size > 1) > 0.5)
 
+    def lattice_step(self) -> float:
+        """The step between the values that a sample can take, as with counts; 0 if none shows."""
+        gaps = np.diff(np.unique(self.mean[self.scatter == 0]))
+        if len(gaps) < 3 or gaps.sum() > 500 * gaps.min():
+            return 0.0
+        # It need not be the least gap, but it divides that.
+        for step in gaps.min() / np.arange(1, 5):
+            if np.allclose(gaps / step, np.round(gaps / step), 0, 1e-6):
+                return float(step)
+        return 0.0
+
     def spread(self) -> float:
         """The standard deviation of a sample, with each site counted once."""
         relative = self.mean - self.mean[0]

@@ -22,15 +22,17 @@ class ModelSpec:
     family: str = "matern52"
     lengthscale: Floats | None = None  # NaN where it is to be learned
     bends: bool = True  # whether a learned length scale may vary along its column
-    typical_bend: Floats | float = 0.0  # log(high/low) puts a positive range on a log scale
     variance: float | None = None
     trend: InputFunction | Literal["constant", "linear", "quadratic"] = "constant"
     noise: InputFunction | Literal["auto", "constant", "varying"] = "auto"
     link: str = "identity"  # or "log", "logit" or "auto"
+    # That of a link's η. Rates and waits are about exponential in their inputs.
+    linked_trend: Literal["constant", "linear"] = "linear"
     skewed: bool = False  # whether learned noise is to allow for heavy tails
     # The prior's guesses of two variances, relative to that of the samples.
     typical_noise: float = 1e-2
     signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm
+    typical_bend: Floats | float = 0.0  # log(high/low) puts a positive range on a log scale
     precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
 
     @cached_property

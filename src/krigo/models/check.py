@@ -32,6 +32,8 @@ _FEWEST_SITES = 10  # of one function
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
 _LEAST_FACTOR = 2.0  # after a failure
+_LEAST_FREEDOM = 3.0
+_LOCAL_SHARE = 1 / 3  # of the sites that show the noise, those that bear on any one point
 _LEAST_SIGNAL = 0.2  # e
 _TAILS = 8  # degrees of freedom of u, since an average of skewed samples is not quite normal
 _MARGIN = 3.0  # in log likelihood, which an honest model exceeds in under one study in a hundred
@@ -105,6 +107,22 @@ def fit_and_check(
         )
     check = ModelCheck("overconfident", fewest, len(z), coverage, math.sqrt(factors.max()))
     return final.widened(factors), check
+
+
+def noise_freedom(posterior: MultiPosterior, sites: Sequence[gp.Sites]) -> float:
+    """The degrees of freedom of the fitted variances: about how many sites they rest on."""
+    freedom, samples = [], []
+    each = zip(posterior.structure.specs, sites, posterior.leave_one_out(), strict=False)
+    for spec, own, (_, residual, _) in each:
+        squares = np.where(own.size > 1, own.scatter, residual**2)
+        if isinstance(spec.noise, str) and squares.any():
+            squares /= squares.max()
+            freedom.append(
+                max(_LOCAL_SHARE * squares.sum() ** 2 / (squares @ squares), _LEAST_FREEDOM)
+            )
+            samples.append(own.size.sum())
+    # The surfaces that decide the answer are those with most samples.
+    return 1 / float(np.average(np.reciprocal(freedom), weights=samples)) if freedom else math.inf
 
 
 def check_outputs(
@@ -198,7 +216,7 @@ def _errors(x: Floats, residual: Floats, covariance: Floats, noise: Floats, own:
     _, near = KDTree(x).query(x, 2)
     common = rest[near].prod(1)
     # Many pairs count twice, being each other's nearest.
-    pattern = max(float(common.mean() / np.mean(rest**2)), 0) * math.sqrt(len(rest) / 2)
+    pattern = max(float(common.mean() / max(np.mean(rest**2), 0.25)), 0) * math.sqrt(len(rest) / 2)
     if pattern > FAR:
         factor = max(factor, float(common @ noise / (variance.sum() + 1e-300)))
     return _Errors(z, factor, evidence, pattern)

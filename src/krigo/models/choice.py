@@ -55,6 +55,7 @@ class Candidates(NamedTuple):
     data: gp.Sites
     groups: Floats | None = None  # of the sites that were run on common random numbers
     log_bends: Floats | None = None  # those that put wide positive ranges on a log scale
+    link: gp.Link | None = None  # one that the data call for, whatever the evidence
 
     def model(self, fit: Fit) -> OutputModel:
         return fit.given(self.warps, self.data, self.groups)
@@ -63,32 +64,52 @@ class Candidates(NamedTuple):
         """Whether an earlier fit still applies: noise may have shown, or a bound been passed."""
         if isinstance(fit.prior, gp.LinkedPrior):
             return self.spec.link != "identity" and fit.prior.link.allows(self.data.mean)
-        return fit.spec.noise == self.spec.noise
+        return fit.spec.noise == self.spec.noise and self.link is None
 
     def fit(self, earlier: Fit | None = None, *, compare: bool = False) -> Fit:
         """The likeliest warp. Unless asked to `compare`, the rest of an earlier form is kept."""
-        if earlier is not None and isinstance(earlier.prior, gp.LinkedPrior):
-            fit = self._linked(earlier, earlier.prior) or self._warped(None, compare)
+        start = earlier.prior if earlier and isinstance(earlier.prior, gp.LinkedPrior) else None
+        if self.link is not None:
+            fit = self._behind(self.link, earlier if start else None, compare)
+        elif earlier is not None and start is not None:
+            fit = self._linked(earlier, start) or self._warped(None, compare)
         else:
             fit = self._warped(earlier, compare)
             if compare or earlier is None:
                 fit = self._linked(fit, None) or fit
         if self.groups is None or not self.data.spread():
             return fit
-        model, start = self.model(fit), earlier and earlier.paired
+        model, paired = self.model(fit), earlier and earlier.paired
         prior, noise = gp.fit_with_common_noise(
-            fit.spec, model.prior, model.sites, self.groups, start[1] if start else None
+            fit.spec, model.prior, model.sites, self.groups, paired[1] if paired else None
         )
         return fit._replace(paired=(prior.kernel, noise))
+
+    def _behind(self, link: gp.Link, earlier: Fit | None, compare: bool) -> Fit:
+        forms = [earlier.form if earlier else Form(0)]
+        if self.log_bends is not None and (compare or earlier is None):
+            forms.append(Form(0, log_inputs=not forms[0].log_inputs))
+        fits = []
+        for form in forms:
+            spec, start = (
+                self._spec_of(form),
+                earlier.prior if earlier and form is forms[0] else None,
+            )
+            assert not isinstance(start, gp.Prior)
+            fits.append(Fit(form, spec, gp.fit_behind(link, spec, self.data, start)))
+        noise = fits[0].prior.noise(self.data.x)
+        scored = (
+            gp.Scored(fit, fit.prior.condition(self.data, noise).log_density()) for fit in fits
+        )
+        return gp.select(*scored).model
 
     def _linked(self, fit: Fit, start: gp.LinkedPrior | None) -> Fit | None:
         """A fit behind a link, where the noise is too large for a warp, or meets a bound."""
         if self.spec.link == "identity":
             return None
-        if self.spec.link == "auto":
-            link = gp.Link.suggested_by(self.data)
-            if link is None or (fit.form.warp and not link.is_attained):
-                return None
+        link = gp.Link.suggested_by(self.data)
+        if link is None or (fit.form.warp and not link.is_attained):
+            return None
         spec = replace(fit.spec, family="matern52", trend="constant", link=self.spec.link)
         prior = gp.fit(spec, self.data, start=start)
         form = Form(0, log_inputs=fit.form.log_inputs)

@@ -73,7 +73,7 @@ class OutputModel:
             self.spec, family=self.prior.kernel.family.name, noise=self.prior.noise, link="identity"
         )
         if isinstance(self.warp, LinkScale):
-            spec = replace(spec, trend="linear")
+            spec = replace(spec, trend=spec.linked_trend)
         prior = gp.fit(spec, self.sites, start=start)
         assert isinstance(prior, gp.Prior)
         if self.common is None:
@@ -102,14 +102,40 @@ class OutputModel:
         errors = self.posterior.leave_one_out()[1].min(), self.prior.noise(self.sites.x).max()
         return True if max(errors) < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
 
+    def noise_sd(self, x: Floats) -> Floats:
+        """That of a sample, in the output's units."""
+        slope = self.warp.slope(self.warp.inverse(self.posterior.mean(x)))
+        return np.asarray(np.sqrt(self.prior.noise(x)) / slope)
+
     @property
     def relative_noise(self) -> float:
         """The sd of a sample as fitted, over the spread of the values."""
         return float(np.sqrt(self.prior.noise(self.sites.x).mean())) / (self.sites.spread() or 1.0)
 
+    @cached_property
+    def is_informative(self) -> bool:
+        """Whether it predicts each site from the others clearly better than a constant does."""
+        sites, (residual, _) = self.sites, self.posterior.leave_one_out()
+        weight = sites.size / (self.prior.noise(sites.x) + 1e-300)
+        weight /= weight.sum()
+        flat = weight @ (sites.mean - weight @ sites.mean) ** 2
+        # In log likelihood. A length scale for each variable fits some of the luck.
+        margin = 2 + sites.x.shape[1] / 2
+        return bool(flat > np.exp(2 * margin / len(weight)) * (weight @ residual**2))
+
+    @cached_property
+    def _is_exact(self) -> bool:
+        residual, _ = self.posterior.leave_one_out()
+        return bool(np.abs(residual).max() < 10 * _NEGLIGIBLE_ERROR * self.sites.spread())
+
     def quantiles(self, x: Floats, z: Sequence[float]) -> Floats:
         """The values z sds above the mean on the model's scale, in the output's units."""
         mean, variance = self.posterior.predict(x)
+        if (beyond := mean - self.sites.mean.max()).max(initial=0) > 0 and not self._is_exact:
+            # No run has been this high, so it is a trend's guess, and may be wholly wrong.
+            beyond, span = beyond.clip(0), float(np.ptp(self.sites.mean)) or 1.0
+            variance = variance + (2 * beyond) ** 2
+            mean = mean - beyond + span * np.tanh(beyond / span)
         if self.deterministic:
             # Without noise, the fit's noise is roughness: part of the surface, and seen at sites.
             site = PointIndex(self.sites.x).find(x)
@@ -144,5 +170,9 @@ def shown_deterministic(data: gp.Sites) -> bool | None:
 
 def is_discrete(data: gp.Sites) -> bool:
     """Whether the values, like counts or accuracies, may well tie by chance."""
-    is_whole = (data.mean == np.round(data.mean)).all() and np.abs(data.mean).min() < 1000
-    return bool(is_whole or len(np.unique(data.mean)) <= max(2, 0.7 * len(data.x)))
+    values = np.unique(data.mean)
+    if len(values) <= max(2, 0.7 * len(data.x)):
+        return True
+    if (values == np.round(values)).all() and np.abs(values).min() < 1000:
+        return True
+    return bool(data.lattice_step())

@@ -1,6 +1,7 @@
 """The runs of a single function with several outputs, and which of them gave a real value."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,6 +11,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.data import Dataset, Rows, check_magnitude
+from krigo.models.feasibility import Output
 
 # Beyond this the squares in a likelihood overflow.
 _LARGEST = 1e100
@@ -88,6 +90,18 @@ class TrialArrays:
     def sites(self, output: int) -> gp.Sites:
         columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
         return gp.Sites(*columns).take(self.measured(output)).merged()
+
+    def shows_noise(self, outputs: Sequence[Output]) -> bool:
+        """Whether some output was declared noisy, or has differed on a repeat."""
+        return any(
+            output.deterministic is False or (output.deterministic is None and self._varies[i])
+            for i, output in enumerate(outputs)
+        )
+
+    @cached_property
+    def _varies(self) -> list[bool]:
+        outputs = range(self.mean.shape[1])
+        return [bool(self.measured(i).any() and self.sites(i).scatter.any()) for i in outputs]
 
     def grouped_sites(self, output: int) -> tuple[gp.Sites, Floats]:
         """A site for each point and group, and its group."""

@@ -13,10 +13,10 @@ from krigo.models.check import ModelCheck, check_outputs
 from krigo.models.choice import Candidates, Fit
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
-from krigo.models.output import OutputModel, is_discrete
+from krigo.models.output import OutputModel, is_discrete, shown_deterministic
 from krigo.models.refits import Refits, round_down
 from krigo.models.runs import TrialArrays
-from krigo.models.warp import Warp, limit_warps, objective_warps
+from krigo.models.warp import Warp, evident_link, limit_warps, objective_warps
 from krigo.space import PointIndex, Space
 
 # Most objectives have no noise, and a prior that expects some would blur their minima.
@@ -86,18 +86,12 @@ class SurrogateFitter:
         if not runs.complete.any():
             return None
         models = [self._model(runs, output) for output in range(len(self._outputs))]
-        if any(model.deterministic is False for model in models):
-            # The function is random, so an output that is in doubt must be taken for noisy.
-            models = [
-                replace(m, declared_deterministic=False) if m.deterministic is None else m
-                for m in models
-            ]
         failure = None if runs.usable.all() else self._model(runs, "failure")
         run_time = partial(self.run_time, runs)
         return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, run_time)
 
     def final(self) -> Surrogate | None:
-        """The surrogate to report. Unless there is evidently no noise, it is fitted afresh.
+        """The surrogate to report. An output that may or may not be noisy is fitted as if it were.
 
         The search hopes for little noise and a smooth surface, which would narrow intervals.
         """
@@ -105,10 +99,9 @@ class SurrogateFitter:
             return None
         models = list(surrogate.models)
         for i, output in enumerate(self._outputs):
-            if not (deterministic := models[i].deterministic) and output.spec is None:
+            if models[i].deterministic is None and output.spec is None:
                 candidates = self._candidates(surrogate.runs, i, as_noisy=True)
-                model = candidates.model(candidates.fit())
-                models[i] = replace(model, declared_deterministic=deterministic)
+                models[i] = candidates.model(candidates.fit())
         return replace(surrogate, models=models)
 
     def run_time(self, runs: TrialArrays) -> OutputModel | None:
@@ -121,6 +114,8 @@ class SurrogateFitter:
         fit = self._refits[subject](round_down(len(runs), 4))
         model = candidates.model(fit if fit and candidates.admits(fit) else candidates.fit())
         deterministic = self._outputs[subject].deterministic if isinstance(subject, int) else False
+        if deterministic is None and candidates.spec.skewed and not model.deterministic:
+            deterministic = False
         return replace(model, declared_deterministic=deterministic)
 
     def _refit(self, subject: _Subject, count: int, earlier: Fit | None) -> Fit | None:
@@ -150,6 +145,9 @@ class SurrogateFitter:
 
         output, sites, groups = self._outputs[subject], runs.sites(subject), None
         is_noisy = as_noisy or output.deterministic is False or sites.scatter.any()
+        if output.deterministic is None and runs.shows_noise(self._outputs):
+            # Where the function is random, each output is noisy until repeats show otherwise.
+            is_noisy = is_noisy or not shown_deterministic(sites)
         if self._paired and is_noisy:
             sites, groups = runs.grouped_sites(subject)
         if len(sites.x) > self._most_sites:
@@ -159,11 +157,16 @@ class SurrogateFitter:
         if output.spec is not None:
             return Candidates(output.spec, [Warp()], sites, groups)
         warps = (limit_warps if subject else objective_warps)(runs.typical(subject), sites.mean)
-        if is_noisy and is_discrete(sites) and not subject:
-            warps = warps[:1] * len(warps)  # a logarithm would gain without limit from ties
-        spec = self._noisy if is_noisy else self._noiseless
         warps = [warp.standardising(sites) for warp in warps]
-        return Candidates(spec, warps, sites, groups, _log_bends(self._space))
+        candidates = Candidates(self._noiseless, warps, sites, groups, _log_bends(self._space))
+        if not is_noisy:
+            return candidates
+        if is_discrete(sites):  # a logarithm would gain without limit from ties
+            candidates = candidates._replace(warps=warps[:1] * len(warps))
+        # A slope would draw the search to the corners.
+        spec = self._noisy if subject else replace(self._noisy, linked_trend="constant")
+        limited = scaled(self._outputs, runs)[subject]
+        return candidates._replace(spec=spec, link=evident_link(sites, [limited.low, limited.high]))
 
     def _sites_to_keep(self, runs: TrialArrays) -> Floats:
         """Which sites to keep under the cap: the best half, and an even sample of the rest."""

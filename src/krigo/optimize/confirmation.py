@@ -79,9 +79,9 @@ def still_stands(surrogate: Surrogate, x: Floats) -> bool:
     """Whether a chosen point is still sure to be feasible, and no site is clearly better."""
     posterior, runs = surrogate.objective.posterior, surrogate.runs
     sites = np.concatenate([x[None], runs.x[runs.usable]])
-    is_sure = log_feasible(surrogate.limits())(sites) >= math.log(SURE)
-    is_sure &= surrogate.space.contains(sites)
-    if not is_sure[0]:
+    sureness = np.append(SURE, np.full(len(sites) - 1, WITH_MARGIN))
+    is_sure = log_feasible(surrogate.limits())(sites) >= np.log(sureness)
+    if not (is_sure := is_sure & surrogate.space.contains(sites))[0]:
         return False
     mean, variance = posterior.predict(sites[is_sure])
     return bool((mean[0] - mean <= 2 * np.sqrt(variance[0] + variance) + 1e-9).all())
@@ -97,13 +97,12 @@ def confirmed_value(before: OutputModel, fresh: gp.Sites) -> Estimate:
     """The mean at a point from its fresh samples. The model that chose it helps while they are few."""
     (size,), (mean,), (scatter,) = fresh.size, fresh.mean, fresh.scatter
     low, predicted, high = before.quantiles(fresh.x, [-1, 0, 1])[:, 0]
-    modelled = before.prior.noise(fresh.x) / before.warp.slope(np.array([predicted])) ** 2
+    modelled = before.noise_sd(fresh.x).item() ** 2
     freedom = size - 1 + _NOISE_FREEDOM
-    noise = (scatter + _NOISE_FREEDOM * modelled.item()) / freedom
-    if isinstance(before.warp, LinkScale):  # too few events may have shown to tell the variance
-        noise = max(noise, modelled.item())
+    # Samples that lack a rare large value understate their variance just when they are too low.
+    noise = max((scatter + _NOISE_FREEDOM * modelled) / freedom, modelled)
     error = math.sqrt(noise / size) + 1e-14 * abs(mean) + 1e-150
-    doubt = (2 + size / 4) * (high - low) / 2 + 1e-3 * error
+    doubt = (2 + size / 10) * (high - low) / 2 + 1e-3 * error
     steps = np.sinh(np.linspace(-3, 3, 401))
     values = np.sort(np.concatenate([mean + error * steps, predicted + doubt * steps]))
     if isinstance(before.warp, LinkScale):

@@ -10,7 +10,7 @@ import math
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.optimize import acquisitions
-from krigo.optimize.noisy import noisy_step
+from krigo.optimize.noisy import locally, noisy_step
 from krigo.optimize.restart import restart_step
 from krigo.optimize.rules import AcquisitionRule, Progress, Step
 from krigo.optimize.trust_region import trust_region_step
@@ -29,7 +29,8 @@ class DefaultRule(AcquisitionRule):
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
         if model.surrogate.is_noisy:
-            return noisy_step(model, search, progress.group)
+            near = locally(model, search) if progress.started % 2 else None
+            return noisy_step(*near or (model, search), progress.group)
         ending = _is_ending(progress)
         is_local = progress.started % 2 and progress.finished > 3 * search.space.free.sum() + 2
         local = trust_region_step(model, search) if ending or is_local else None

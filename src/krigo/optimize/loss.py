@@ -11,7 +11,7 @@ from krigo.optimize import acquisitions
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
 
-_CANDIDATES, _RIVALS, _DRAWS = 1000, 100, 500
+_CANDIDATES, _RIVALS, _DRAWS = 2000, 150, 400
 
 
 def expected_loss(surrogate: Surrogate, x: Floats, rng: Generator) -> float:
@@ -27,7 +27,10 @@ def expected_loss(surrogate: Surrogate, x: Floats, rng: Generator) -> float:
         centres = np.array([x, x if found is None else found[0]])
         near = search.perturbed(centres, _CANDIDATES, 1e-3)
         groups = [centres, near, space.sample(_CANDIDATES, rng)]
-    points = np.concatenate([x[None], *(own[np.argsort(-score(own))[:_RIVALS]] for own in groups)])
+    # Drawn in proportion to their promise (Gumbel's trick), since the very best are all alike.
+    orders = (np.argsort(-score(own) - rng.gumbel(size=len(own))) for own in groups)
+    each = zip(groups, orders, strict=True)
+    points = np.concatenate([x[None], *(own[order[:_RIVALS]] for own, order in each)])
     values = objective.warp.inverse(_draws(model.posterior, points, rng))
     gains = values[:, :1] - values
     for limit in model.limits:

@@ -11,19 +11,21 @@ Symbols
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
 from krigo import gp
-from krigo.arrays import Floats
-from krigo.models.fantasy import FantasyModel
+from krigo.arrays import Bools, Floats
+from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.feasibility import log_feasible
 from krigo.models.output import OutputModel
 from krigo.optimize import acquisitions
 from krigo.search.maximize import Score, Search, Term
 
+_CONTRAST, _MOST_NEIGHBOURS = 2.0, 128
 _REACH = np.array([1, 0, 0.5, 1.5, 2, 3, 5, -0.5, -1, -2, -4])  # t = l + reach·(r − l)
 
 
@@ -53,6 +55,34 @@ def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | No
     if model.surrogate.failure:
         worth *= np.exp(log_feasible(model.limits[-1:])(t))
     return np.asarray(t[worth.argmax()])
+
+
+def locally(model: FantasyModel, search: Search) -> tuple[FantasyModel, Search] | None:
+    """A model of the leader's neighbourhood alone, and a search within it.
+
+    The neighbourhood shrinks only while the mean's spread over it stands well above its sd.
+    """
+    objective, centre = model.objective, model.incumbents[:1]
+    x = objective.sites.x
+    nearest = objective.prior.kernel.metric(centre, x)[0].argsort()
+    mean, variance = objective.posterior.predict(x[nearest])
+    count = 4 * x.shape[1] + 16
+    while count <= len(x) / 2 and mean[:count].std() < _CONTRAST * variance[:count].mean() ** 0.5:
+        count += count // 2
+    if count > min(len(x) / 2, _MOST_NEIGHBOURS):
+        return None
+    local = objective.take(nearest[:count]).refitted()
+    low, high = local.sites.x.min(0), local.sites.x.max(0)
+
+    def is_outside(x: Floats) -> Bools:
+        return np.asarray(((x < low) | (x > high)).any(1))
+
+    fantasies = model.fantasies[~is_outside(model.fantasies)]
+    surrogate = replace(model.surrogate, models=[local, *model.surrogate.models[1:]])
+    posterior = fantasize(local.posterior, fantasies, size=model.replicates)
+    within = replace(search, excluded=lambda x: search.excluded(x) | is_outside(x))
+    model = replace(model, surrogate=surrogate, posterior=posterior)
+    return (model, within) if model.feasible.any() else None
 
 
 def _leader(model: FantasyModel, search: Search) -> Floats:

@@ -17,7 +17,7 @@ from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter, scaled
 from krigo.optimize.confirmation import best_point
 from krigo.optimize.rules import lowest_bound
-from krigo.space import Space
+from krigo.space import PointIndex, Space
 from krigo.trials import History
 
 if TYPE_CHECKING:
@@ -34,6 +34,23 @@ class Recommendation(NamedTuple):
 
 
 def recommend(
+    surrogate: Surrogate, criterion: str, alpha: float, seed: int, *, anywhere: bool = False
+) -> Recommendation | None:
+    """Under noise, "auto" looks beyond the points run if told to, or if none of them will do."""
+    pick = None if anywhere else _by_criterion(surrogate, criterion, alpha, seed)
+    if pick or criterion != "auto":
+        return pick
+    if not surrogate.is_noisy or surrogate.space.missing_constraints:
+        return _by_criterion(surrogate, criterion, alpha, seed)
+    if (x := best_point(surrogate, np.random.default_rng(seed), SURE)) is None:
+        return None
+    run = int(PointIndex(surrogate.runs.x).find(x[None])[0])
+    return Recommendation(
+        x, run if run >= 0 else None, surrogate.objective.quantiles(x[None], [0]).item()
+    )
+
+
+def _by_criterion(
     surrogate: Surrogate, criterion: str, alpha: float, seed: int
 ) -> Recommendation | None:
     runs, objective = surrogate.runs, surrogate.objective
@@ -56,10 +73,6 @@ def recommend(
         bound = mean + sds * np.sqrt(variance)
         run = int(rows[bound.argmin()])
         best = Recommendation(runs.x[run], run, float(bound.min()))
-    if criterion == "auto" and best is None and not surrogate.space.missing_constraints:
-        x = best_point(surrogate, np.random.default_rng(seed), SURE) if surrogate.is_noisy else None
-        if x is not None:
-            best = Recommendation(x, None, objective.posterior.mean(x[None]).item())
     # Without some of the constraints, only a point that was run is known to be allowed.
     if criterion in ("mean", "bound") and not surrogate.space.missing_constraints:
         model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())

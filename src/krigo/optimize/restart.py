@@ -12,8 +12,8 @@ from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.output import OutputModel
-from krigo.models.warp import Warp
 from krigo.models.surrogate import noiseless_spec
+from krigo.models.warp import Warp
 from krigo.optimize import acquisitions
 from krigo.optimize.rules import Step
 from krigo.search.maximize import Score, Search, Term

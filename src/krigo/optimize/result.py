@@ -1,7 +1,6 @@
 """`Optimum`: the best point found, and what the models say about the rest."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,9 +18,10 @@ from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.confirmation import confirmed_value, confirming, still_stands
+from krigo.optimize.importance import total_effects
 from krigo.optimize.recommend import CRITERIA, Recommendation, recommend, trace_table
 from krigo.optimize.summary import summary
-from krigo.space import Params, Space, Table
+from krigo.space import Params, Table
 from krigo.study.result import Result
 from krigo.trials import History, index_of, with_columns
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from krigo.optimize.strategy import OptimizeStrategy
-_POINTS = 1024
 
 
 class Point(NamedTuple):
@@ -92,11 +91,8 @@ class Optimum(Result):
         objective = self._model.objective
         if objective.deterministic:
             return 0.0
-        site = objective.sites.take(objective.sites.mean.argsort()[:1])
-        slope = objective.warp.slope(objective.warp.inverse(site.mean))
-        return float(
-            np.sqrt(objective.prior.noise(site.x))[0] / slope[0] * abs(self._model.runs.unit[0])
-        )
+        x = objective.sites.x[[objective.posterior.mean(objective.sites.x).argmin()]]
+        return objective.noise_sd(x).item() * abs(float(self._model.runs.unit[0]))
 
     def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:
         """The best feasible point by one of several criteria.
@@ -113,7 +109,13 @@ class Optimum(Result):
         with gp.single_threaded():
             if criterion == "auto" and (confirmed := self._confirmed()):
                 return confirmed
-            pick = recommend(self._surrogate, criterion, alpha, self._strategy.seed)
+            pick = recommend(
+                self._surrogate,
+                criterion,
+                alpha,
+                self._strategy.seed,
+                anywhere=criterion == "auto" and bool(confirming(self._history)),
+            )
             return pick and self._point(pick)
 
     @cached_property
@@ -147,14 +149,17 @@ class Optimum(Result):
 
     @property
     def cautions(self) -> list[str]:
-        if not (numbers := self.ruled_out):
-            return super().cautions
-        named = ", ".join(map(str, numbers[:10])) + ", ..." * (len(numbers) > 10)
-        outside = "outside the bounds, or not known to meet the constraints"
-        return [
-            *super().cautions,
-            f"These trials are {outside}, and cannot be the answer: {named}.",
-        ]
+        cautions = super().cautions
+        if numbers := self.ruled_out:
+            named = ", ".join(map(str, numbers[:10])) + ", ..." * (len(numbers) > 10)
+            outside = "outside the bounds, or not known to meet the constraints"
+            cautions.append(f"These trials are {outside}, and cannot be the answer: {named}.")
+        if self._is_all_noise:
+            cautions.append(
+                "The model can hardly tell better points from worse ones: the results are mostly "
+                "noise, or too few for this many variables."
+            )
+        return cautions
 
     @cached_property
     def trace(self) -> pd.DataFrame:
@@ -164,23 +169,19 @@ class Optimum(Result):
     @cached_property
     def next_point(self) -> Params | None:
         """The point that would be run next."""
+        strategy = self._strategy
+        if (spent := self._spec.spent(self._history)) >= strategy.schedule.budget:
+            strategy = replace(strategy, schedule=replace(strategy.schedule, budget=2 * spent + 1))
         with gp.single_threaded():
-            unbounded = replace(
-                self._strategy.schedule, budget=self._spec.spent(self._history) * 2 + 1
-            )
-            strategy = (
-                self._strategy
-                if self.stop_reason != "budget"
-                else replace(self._strategy, schedule=unbounded)
-            )
             proposals = strategy.proposals(self._fitter, self._history, 1)
         return proposals[0].params if proposals else None
 
     @cached_property
     def importance(self) -> "pd.Series[float]":
-        """The share of the modelled objective's variation that involves each variable."""
+        """The share of the objective's variation that the runs show to involve each variable."""
         with gp.single_threaded():
-            effects = total_effects(self._model.objective.posterior.mean, self.space)
+            effects = total_effects(self._model.objective.posterior, self.space)
+        effects *= not self._is_all_noise
         return pd.Series(effects, self.space.names, name="importance").sort_values(ascending=False)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
@@ -229,10 +230,8 @@ class Optimum(Result):
         objective, unit = self._model.objective, self._model.runs.unit[0]
         with gp.single_threaded():
             residual, variance = objective.posterior.leave_one_out()
-        value, predicted = unit * objective.warp.inverse(
-            objective.sites.mean - [0 * residual, residual]
-        )
-        columns = self.space.decode(objective.sites.x) | {"value": value}
+        predicted = unit * objective.warp.inverse(objective.sites.mean - residual)
+        columns = self.space.decode(objective.sites.x) | {"value": unit * objective.data.mean}
         return with_columns(
             columns, [("predicted", predicted), ("z", np.sign(unit) * residual / variance**0.5)]
         )
@@ -282,6 +281,13 @@ class Optimum(Result):
             return self._fitted
         return self._model
 
+    @cached_property
+    def _is_all_noise(self) -> bool:
+        if self._fitted is None or self._fitted.objective.deterministic is not False:
+            return False
+        with gp.single_threaded():
+            return not self._fitted.objective.is_informative
+
     def _confirmed(self) -> Point | None:
         """The point that the last runs went to, unless they spoke against it."""
         trials = confirming(self._history)
@@ -318,20 +324,3 @@ class Optimum(Result):
             mean, below, above, low, high = unit * model.quantiles(self._encode(points), z.tolist())
         columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}
         return pd.DataFrame(columns, index_of(points))
-
-
-def total_effects(surface: Callable[[Floats], Floats], space: Space) -> Floats:
-    """The share of the surface's variance that involves each variable: Sobol's total indices."""
-    # Jansen's estimate: ½ E[(f(x) − f(x with that variable drawn anew))²] / Var f
-    rng = np.random.default_rng(0)
-    x, other = space.sample(_POINTS, rng), space.sample(_POINTS, rng)
-    values, effects = surface(x), np.zeros(space.dimension)
-    # A variable that the change makes active needs a value of its own.
-    spare = space.from_quantiles(rng.random(x.shape))
-    x = np.where(space.active(x), x, spare)
-    other = np.where(space.active(other), other, space.from_quantiles(rng.random(x.shape)))
-    for column in np.flatnonzero(space.free):
-        changed = x.copy()
-        changed[:, column] = other[:, column]
-        effects[column] = 0.5 * np.mean((surface(space.rest(changed)) - values) ** 2)
-    return effects / values.var() if values.var() > 0 else effects

@@ -161,33 +161,25 @@ class OptimizeStrategy:
         loss = expected_loss(surrogate, x, self._rng(_ANSWER))
         return loss * abs(float(surrogate.runs.unit[0]))
 
-    def _is_noisy(self, runs: TrialArrays) -> bool:
-        """Whether some output was declared noisy, or has differed on a repeat."""
-        return any(
-            output.deterministic is False
-            or (
-                output.deterministic is None
-                and runs.measured(i).any()
-                and runs.sites(i).scatter.any()
-            )
-            for i, output in enumerate(self.outputs)
-        )
-
     def _replicates(self, runs: TrialArrays) -> bool:
         """Whether it may pay to replicate."""
         if not self.schedule.is_free or all(output.deterministic for output in self.outputs):
             return False
         values = runs.mean[runs.complete]
-        return self._is_noisy(runs) or (len(values) > _MOST_ALIKE and (values == values[0]).all())
+        return runs.shows_noise(self.outputs) or (
+            len(values) > _MOST_ALIKE and (values == values[0]).all()
+        )
 
     def _confirms(self, runs: TrialArrays) -> bool:
         is_default = isinstance(self.rule, DefaultRule) and self.criterion == "auto"
-        return is_default and bool(runs.complete.any()) and self._is_noisy(runs)
+        return is_default and bool(runs.complete.any()) and runs.shows_noise(self.outputs)
 
     def _answer(self, fitter: SurrogateFitter, history: History) -> Choice | None:
         """The point to confirm, if any is sure to be feasible."""
         surrogate = fitter.surrogate()
         assert surrogate is not None
+        if surrogate.limits():
+            surrogate, _ = surrogate.checked()
         for trial in confirming(history)[-1:]:
             if still_stands(surrogate, self.space.encode_point(trial.params)):
                 return Choice(trial.params, CONFIRM)

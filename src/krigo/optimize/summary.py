@@ -1,6 +1,7 @@
 """An optimization in words: a row for each run, and a closing summary."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from itertools import compress
 from typing import TYPE_CHECKING, Any
@@ -28,7 +29,7 @@ def summary(optimum: "Optimum") -> str:
         lines.append(
             "No point is known to be feasible." if "ok" in counts else "No run has succeeded."
         )
-    elif optimum.deterministic:
+    elif optimum.interval[0] == optimum.interval[1]:
         lines.append(f"Best: {optimum.value:.6g} at {_point(optimum, optimum.params)}")
     else:
         low, high = optimum.interval
@@ -36,9 +37,15 @@ def summary(optimum: "Optimum") -> str:
         lines.append(f"  estimated at {optimum.value:.6g} (90% interval {low:.6g} to {high:.6g})")
     for name, (mean, sd) in optimum.limited_outputs.items():
         lines.append(f"  with {name} = {mean:.6g}" + f" (sd {sd:.2g})" * bool(sd))
-    if observed and not (optimum.deterministic and observed.params == optimum.params):
+    if observed and not optimum.deterministic:
         where = _point(optimum, observed.params)
         lines.append(f"Best single run, perhaps by luck: {observed.value:.6g} at {where}")
+    if optimum.params is not None and optimum.stop_reason != "exhausted":
+        lines.append(
+            f"Expected loss: {optimum.expected_loss:.2g}, by which another point may be better"
+        )
+    if optimum.has_model and optimum.model_check.verdict == "overconfident":
+        lines += textwrap.wrap(str(optimum.model_check), 88)
     return "\n".join([*lines, *optimum.cautions])
 
 

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from krigo.arrays import Floats
 from krigo.gp.normal import log_density
-from krigo.models.minimum import TINY, margin, probabilities
+from krigo.models.minimum import TINY, margin, probabilities, with_student_tails
 from krigo.models.posterior import MultiPosterior
 from krigo.ranking.setup import Stream
 from krigo.search.domain import Domain
@@ -67,9 +67,9 @@ def expected_loss(quadrature: Quadrature) -> float:
     return float(quadrature.weight @ m_gap(quadrature.mean.T, quadrature.variance.T))
 
 
-def error_probability(quadrature: Quadrature) -> float:
+def error_probability(quadrature: Quadrature, freedom: float) -> float:
     doubtful = quadrature.take(quadrature.margin < 7)
-    p = probabilities(doubtful.mean.T, doubtful.variance.T)
+    p = with_student_tails(probabilities(doubtful.mean.T, doubtful.variance.T), freedom)
     return float(doubtful.weight @ (1 - p[doubtful.mean.argmin(1), np.arange(p.shape[1])]))
 
 

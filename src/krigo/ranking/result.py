@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.models.check import ModelCheck, fit_and_check
+from krigo.models.check import ModelCheck, fit_and_check, noise_freedom
+from krigo.models.minimum import with_student_tails
 from krigo.models.posterior import MultiPosterior
 from krigo.ranking import loss
 from krigo.ranking.learner import Learner, Snapshot
@@ -77,7 +78,7 @@ class Ranking(Result):
     @cached_property
     def error_probability(self) -> float:
         """The chance that the chosen alternative is not the best, averaged over the inputs."""
-        return loss.error_probability(self._quadrature)
+        return loss.error_probability(self._quadrature, self._freedom)
 
     @property
     def model_check(self) -> ModelCheck:
@@ -98,7 +99,8 @@ class Ranking(Result):
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of being the best at each point."""
         with gp.single_threaded():
-            return self._frame(self._posterior.probabilities(self._encode(points)), points)
+            chances = self._posterior.probabilities(self._encode(points))
+        return self._frame(with_student_tails(chances, self._freedom), points)
 
     def predict(self, points: Table) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""
@@ -195,6 +197,12 @@ class Ranking(Result):
             raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
         with gp.single_threaded():
             return fit_and_check(self._setup.structure, self._learner.data.observations)
+
+    @cached_property
+    def _freedom(self) -> float:
+        data = self._learner.data
+        with gp.single_threaded():
+            return noise_freedom(self._posterior, data.sites(len(data)))
 
     @cached_property
     def _quadrature(self) -> Quadrature:

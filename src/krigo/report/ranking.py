@@ -4,9 +4,9 @@ from itertools import groupby
 
 import numpy as np
 
-from krigo.ranking import ModelCheck, Ranking
+from krigo.ranking import Ranking
 from krigo.report import words
-from krigo.report.content import Answer, Figure, Summary, Table, Verdict
+from krigo.report.content import Answer, Figure, Summary, Table
 from krigo.report.words import free_names, listed, percent, rounded, shown
 from krigo.space import Choice, Real
 
@@ -28,17 +28,7 @@ def summarize_ranking(ranking: Ranking) -> Summary:
         missing = [name for name, count in ranking.sample_counts.items() if not count]
         headline = f"There is no answer yet: there are no results for {listed(missing)}."
         return Summary(question, state, Answer(headline))
-    return Summary(question, state, _answer(ranking), _verdict(ranking.model_check))
-
-
-def _verdict(check: ModelCheck) -> Verdict:
-    evidence = check.caveat
-    if check.coverage is not None:
-        evidence = (
-            f"Fitted to the earlier half of the trials, the model predicted {check.predictions:,} "
-            f"later points, and {check.coverage:.0%} fell within its 90% range. {evidence}"
-        )
-    return Verdict(check.verdict, check.meaning, evidence, is_warning=check.verdict != "good")
+    return Summary(question, state, _answer(ranking), words.verdict(ranking.model_check))
 
 
 def _answer(ranking: Ranking) -> Answer:

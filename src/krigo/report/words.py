@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from krigo.report.content import Table
+from krigo.models.check import ModelCheck
+from krigo.report.content import Table, Verdict
 from krigo.space import Choice, Params, Space
 from krigo.space.variables import Variable
 from krigo.study.result import Result
@@ -119,3 +120,13 @@ def _extent(variable: Variable) -> str:
     if variable.low == variable.high:
         return f"fixed at {shown(variable.low)}"
     return f"{shown(variable.low)} to {shown(variable.high)}{', log scale' * variable.log}"
+
+
+def verdict(check: ModelCheck) -> Verdict:
+    evidence = check.caveat
+    if check.coverage is not None:
+        evidence = (
+            f"Fitted to the earlier half of the trials, the model predicted {check.predictions:,} "
+            f"later points, and {check.coverage:.0%} fell within its 90% range. {evidence}"
+        )
+    return Verdict(check.verdict, check.meaning, evidence, is_warning=check.verdict != "good")

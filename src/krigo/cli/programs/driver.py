@@ -34,8 +34,8 @@ def run_study(file: StudyFile, workers: int, earlier: str | None) -> tuple[Study
     with _threads(simulator, workers) as threads, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "nothing has succeeded yet")  # its line says so
         simulate = partial(_narrated, simulator, file)
-        retries = file.settings.retries
-        return study, study.run_with(simulate, executor=threads, workers=workers, retries=retries)
+        options = file.settings.model_dump(include={"retries", "time_limit"})
+        return study, study.run_with(simulate, executor=threads, workers=workers, **options)
 
 
 def _reconcile(study: Study[Any], fingerprint: str, earlier: str | None) -> None:
