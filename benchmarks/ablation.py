@@ -15,7 +15,7 @@ from harness import mean_and_error, over_seeds, print_header, print_row, print_s
 from rank_suite import cube, normal, waves
 
 import krigo as kg
-from krigo.models import output, surrogate
+from krigo.models import choice, surrogate
 from krigo.ranking import goal
 
 BBOB = [(function, instance) for function in range(1, 25) for instance in range(1, 16)]
@@ -85,12 +85,12 @@ def log_loss(problem, seed):
     return np.log(problem.true_loss(found) + 0.2 * found.expected_loss)
 
 
-def without_warps(typical, values, warps=surrogate._objective_warps):
+def without_warps(typical, values, warps=surrogate.objective_warps):
     return warps(typical, values)[:1]
 
 
-def without_kernel_choice(*arguments, compare_kernels=False):
-    return output.fit_likeliest(*arguments)
+def without_kernel_choice(self, earlier=None, *, compare=False, fit=choice.ModelChoice.fit):
+    return fit(self, earlier)
 
 
 def without_crowding(space, weights, crowd_edges, domain_of=goal.domain_of):
@@ -106,8 +106,8 @@ PARTS = {
         "trust region": ("krigo.optimize.default.trust_region_step", nothing),
         "its rotation": ("krigo.optimize.trust_region._LEAST_TO_ROTATE", np.inf),
         "restarts": ("krigo.optimize.default.restart_step", nothing),
-        "output warping": ("krigo.models.surrogate._objective_warps", without_warps),
-        "choice of kernel": ("krigo.models.surrogate.fit_likeliest", without_kernel_choice),
+        "output warping": ("krigo.models.surrogate.objective_warps", without_warps),
+        "choice of kernel": ("krigo.models.choice.ModelChoice.fit", without_kernel_choice),
     },
     "rank": {
         "horizon": ("krigo.ranking.integrated.resolvable_share", lambda spent: 1.0),

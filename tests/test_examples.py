@@ -57,3 +57,11 @@ def test_the_help_desk_needs_more_staff_as_calls_come_faster(monkeypatch, capsys
     assert busy == "four agents"
     assert ranking.trials["replicates"].sum() == 240
     assert "16 calls an hour: four agents" in capsys.readouterr().out
+
+
+def test_the_robust_filter_is_cheap_and_rarely_bad(monkeypatch, capsys):
+    run_example("robust_filter.py", monkeypatch, "--budget", "10000")
+
+    printed = capsys.readouterr().out
+    assert float(printed.partition("Best: ")[2].split()[0]) < 6  # the tightest parts cost 17
+    assert float(printed.rpartition(": ")[2].strip("%\n")) < 1.2

@@ -46,7 +46,7 @@ def test_init_overwrites_nothing(tmp_path):
     ("text", "message"),
     [
         (LAB + "budjet = 3" + X, "budjet: unknown key; did you mean budget?"),
-        (LAB + "time_limit = 3" + X, "time_limit: only Python takes it"),
+        (LAB + "time_limit = 3" + X, "time_limit: it needs a `command`"),
         (LAB + X + "budget = 3", "variables.budget: this key belongs at the top"),
         (LAB + X + "y = { min = 0, high = 1 }", "variables.y.min: unknown key; did you mean low?"),
         (LAB + X + "y = [0, 1]", "variables.y: it should be a table, but is [0, 1]; for example"),
@@ -58,7 +58,7 @@ def test_init_overwrites_nothing(tmp_path):
         (LAB + X + "[[constraints]]\nhigh = 1", "constraints (item 1).coefficients: it is missing"),
         (LAB + X + "[limits]\nx = { high = 1 }", "an output cannot be named 'x'"),
         (LAB + 'budget = "3"' + X, 'budget: it should be a whole number, but is "3"'),
-        (LAB + "paired = true" + X, 'paired: it does not go with goal = "minimize"'),
+        (LAB + "maximize = true" + X, 'maximize: it does not go with goal = "minimize"'),
         (LAB + "workers = 2" + X, "workers: it needs a `command`"),
         (LAB + 'command = ["echo"]' + X, "budget: a study with a command needs one"),
         (LAB + X, "`krigo ask`"),

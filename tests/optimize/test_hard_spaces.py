@@ -30,7 +30,7 @@ def test_the_budget_for_six_noisy_settings_goes_to_the_contenders():
         budget=600,
         seed=0,
     )
-    counts = optimum.trials["setting"].value_counts()
+    counts = optimum.trials.groupby("setting")["replicates"].sum()
     assert counts["b"] + counts["d"] > 450
     assert min(counts["b"], counts["d"]) > 15
     assert optimum.params == {"setting": "d"}

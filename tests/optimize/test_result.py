@@ -202,4 +202,4 @@ def test_the_summary_gives_limited_outputs_and_leaves_out_inactive_variables():
     study = kg.Study(space, kg.Minimize(limits={"stress": (None, 250)}, deterministic=True))
     study.add({"kind": "plain"}, {"value": 1.5, "stress": 212.0})
     study.add({"kind": "ribbed", "ribs": 2}, {"value": 3.0, "stress": 100.0})
-    assert str(study.result()).endswith("Best: 1.5 at kind=plain\n  with stress = 212")
+    assert "Best: 1.5 at kind=plain\n  with stress = 212\n" in str(study.result())

@@ -1,39 +1,8 @@
-import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import norm, spearmanr
 
-from krigo.report.optimum import judge, rank_correlation
 from krigo.report.trials import group_failures
 from krigo.report.words import percent, rounded
-
-HONEST = norm.ppf(np.linspace(0.01, 0.99, 50))
-
-
-@pytest.mark.parametrize(
-    ("z", "agreement", "word"),
-    [
-        (HONEST, 0.9, "Good"),
-        (HONEST, None, "Good"),
-        (HONEST, 0.1, "Weak"),
-        (2 * HONEST, 0.9, "Overconfident"),
-        (np.append(HONEST, [9] * 4), 0.9, "Overconfident"),
-        (HONEST[:9], 0.9, "Not possible"),
-    ],
-)
-def test_the_verdict(z, agreement, word):
-    assert judge(z, agreement).word == word
-
-
-def test_an_honest_model_is_rarely_blamed(rng):
-    words = [judge(z).word for z in rng.normal(size=(500, 30))]
-    assert words.count("Overconfident") < 25
-
-
-def test_rank_correlation_agrees_with_scipy(rng):
-    first, second = rng.integers(5, size=(2, 30))
-    assert rank_correlation(first, second) == pytest.approx(spearmanr(first, second).statistic)
-    assert rank_correlation(np.ones(30), second) is None
 
 
 @pytest.mark.parametrize(

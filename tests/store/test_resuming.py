@@ -107,7 +107,7 @@ def test_another_study_is_refused_by_name(path, old, space, new, message):
     [
         (lambda: ({f"x{i}": (0, 1.0) for i in range(5000)}, kg.Minimize(), 10), "variables"),
         (lambda: (BOX, kg.Rank([f"a{i}" for i in range(101)]), 1000), "100 alternatives"),
-        (lambda: (BOX, kg.Minimize(), 100_001), "100,000 sites"),
+        (lambda: (BOX, kg.Minimize(replicates=1), 100_001), "100,000 sites"),
         (lambda: (BOX, kg.Rank(["a", "b"], replicates=1), 5001), "5,000 sites"),
         (lambda: ({"f": kg.Choice([min, max])}, kg.Minimize(), 10), "'f'.*cannot be stored"),
     ],

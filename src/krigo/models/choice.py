@@ -47,7 +47,7 @@ class Fit(NamedTuple):
         return replace(model, prior=replace(model.prior, kernel=kernel), common=(noise, groups))
 
 
-class Candidates(NamedTuple):
+class ModelChoice(NamedTuple):
     """The data of one output, and the models that it may have."""
 
     spec: gp.ModelSpec
@@ -116,7 +116,11 @@ class Candidates(NamedTuple):
         return Fit(form, spec, prior) if isinstance(prior, gp.LinkedPrior) else None
 
     def _warped(self, earlier: Fit | None, compare: bool) -> Fit:
-        warps, data = self.warps, self.data.thinned(gp.MOST_FITTED_SITES)
+        # Values that are all equal have nothing to fit, however many there are.
+        warps, data = (
+            self.warps,
+            self.data.thinned(gp.MOST_FITTED_SITES if self.data.spread() else 16),
+        )
         is_noisy = self.spec.noise == "auto"
 
         def scored(form: Form, start: gp.Start) -> gp.Scored[Fit]:

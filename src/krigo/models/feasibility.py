@@ -58,7 +58,8 @@ def is_feasible(
 
     A deterministic output is judged as observed, and so are all if there are no models. One that
     is noisy, or was not measured, is judged by its model: with this confidence that all hold, or
-    without one by the posterior mean. Where the noise is not known, the value and the model must agree.
+    without one by the posterior mean. Where the noise is not known, the value and the model
+    must agree.
     """
     feasible, log_chance = space.contains(x), np.zeros(len(x))
     for i, (output, values) in enumerate(zip(outputs, observed, strict=True)):

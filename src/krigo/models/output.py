@@ -14,6 +14,7 @@ from krigo.space import PointIndex
 
 # A site predicted this well from the others, relative to the values' spread, rules noise out.
 _NEGLIGIBLE_ERROR = 3e-3
+_TIES_OF_A_WIN = 50  # and as many of a loss
 TIES_OF_A_COUNT = 3  # repeats that must agree, where values are discrete, to rule noise out
 
 
@@ -27,6 +28,7 @@ class OutputModel:
     declared_deterministic: bool | None = None
     # Under common random numbers: the noise that a group of sites shares, and each site's group.
     common: tuple[gp.CommonNoise, Floats] | None = None
+    is_given: bool = False  # by the user, whose trend is taken on trust
     widening: float = 1.0  # of every variance, after a failed check
 
     @classmethod
@@ -131,7 +133,8 @@ class OutputModel:
     def quantiles(self, x: Floats, z: Sequence[float]) -> Floats:
         """The values z sds above the mean on the model's scale, in the output's units."""
         mean, variance = self.posterior.predict(x)
-        if (beyond := mean - self.sites.mean.max()).max(initial=0) > 0 and not self._is_exact:
+        beyond = mean - self.sites.mean.max()
+        if beyond.max(initial=0) > 0 and not (self.is_given or self._is_exact):
             # No run has been this high, so it is a trend's guess, and may be wholly wrong.
             beyond, span = beyond.clip(0), float(np.ptp(self.sites.mean)) or 1.0
             variance = variance + (2 * beyond) ** 2
@@ -163,9 +166,12 @@ def shown_deterministic(data: gp.Sites) -> bool | None:
     count, repeats = len(data.x), data.size.sum() - len(data.x)
     if not is_discrete(data):
         return True if repeats >= (1 if count >= 5 else 8) else None
+    values, which = np.unique(data.mean, return_inverse=True)
+    if len(values) > 2:
+        return True if repeats >= TIES_OF_A_COUNT else None
     # Wins or rare events may come out alike many times running.
-    is_binary = len(np.unique(data.mean)) <= 2
-    return True if repeats >= (200 if is_binary else TIES_OF_A_COUNT) else None
+    ties = np.bincount(which, data.size - 1, 2)
+    return True if ties.min() >= _TIES_OF_A_WIN else None
 
 
 def is_discrete(data: gp.Sites) -> bool:

@@ -27,6 +27,7 @@ class TrialArrays:
     size: Floats
     seconds: Floats  # NaN if not known
     group: Floats  # equal for runs on the same random numbers
+    added: Bools  # a result from elsewhere
     x: Floats
     mean: Floats  # (runs, outputs), NaN for a failed run, and for an output not measured
     scatter: Floats
@@ -46,8 +47,9 @@ class TrialArrays:
         with np.errstate(over="ignore"):
             mean = (mean / unit).clip(-_LARGEST, _LARGEST)
         group = np.array([group_of(each.seed, each.size) for each in data.observations[:count]])
+        added = np.array([each.origin == "added" for each in data.observations[:count]], bool)
         scatter = scatter / unit / unit
-        return cls(rows.id, rows.size, rows.seconds, group, rows.x, mean, scatter, unit)
+        return cls(rows.id, rows.size, rows.seconds, group, added, rows.x, mean, scatter, unit)
 
     def __len__(self) -> int:
         return len(self.id)
@@ -105,10 +107,10 @@ class TrialArrays:
 
     def grouped_sites(self, output: int) -> tuple[gp.Sites, Floats]:
         """A site for each point and group, and its group."""
-        rows = self.measured(output)
+        rows = np.flatnonzero(self.measured(output))
         keys = np.column_stack([self.x, self.group])[rows]
         # A second run on the same random numbers says nothing new.
-        rows = np.flatnonzero(rows)[np.unique(keys, axis=0, return_index=True)[1]]
+        rows = rows[np.unique(keys, axis=0, return_index=True)[1]]
         columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
         return gp.Sites(*columns).take(rows), self.group[rows]
 

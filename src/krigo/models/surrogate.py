@@ -10,7 +10,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats, Ints
 from krigo.models.check import ModelCheck, check_outputs
-from krigo.models.choice import Candidates, Fit
+from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
 from krigo.models.output import OutputModel, is_discrete, shown_deterministic
@@ -51,6 +51,8 @@ class Surrogate:
     def _order(self, model: OutputModel) -> Ints:
         """The model's sites in the order of their first runs, or a sample of them."""
         first = PointIndex(self.runs.x).find(model.sites.x)
+        # A table is often sorted by its inputs, so its rows alternate between early and late.
+        first += len(self.runs) * self.runs.added[first] * (first % 2)
         step = 1 + len(first) // (2 * gp.MOST_FITTED_SITES)
         return np.argsort(first, kind="stable")[::step]
 
@@ -90,12 +92,12 @@ class SurrogateFitter:
         run_time = partial(self.run_time, runs)
         return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, run_time)
 
-    def final(self) -> Surrogate | None:
+    def final(self, count: int | None = None) -> Surrogate | None:
         """The surrogate to report. An output that may or may not be noisy is fitted as if it were.
 
         The search hopes for little noise and a smooth surface, which would narrow intervals.
         """
-        if (surrogate := self.surrogate()) is None:
+        if (surrogate := self.surrogate(count)) is None:
             return None
         models = list(surrogate.models)
         for i, output in enumerate(self._outputs):
@@ -114,9 +116,15 @@ class SurrogateFitter:
         fit = self._refits[subject](round_down(len(runs), 4))
         model = candidates.model(fit if fit and candidates.admits(fit) else candidates.fit())
         deterministic = self._outputs[subject].deterministic if isinstance(subject, int) else False
-        if deterministic is None and candidates.spec.skewed and not model.deterministic:
+        if (
+            deterministic is None
+            and candidates.spec.skewed
+            and runs.shows_noise(self._outputs)
+            and not model.deterministic
+        ):
             deterministic = False
-        return replace(model, declared_deterministic=deterministic)
+        is_given = isinstance(subject, int) and self._outputs[subject].spec is not None
+        return replace(model, declared_deterministic=deterministic, is_given=is_given)
 
     def _refit(self, subject: _Subject, count: int, earlier: Fit | None) -> Fit | None:
         """None if the first `count` runs have nothing to fit to."""
@@ -132,19 +140,19 @@ class SurrogateFitter:
 
     def _candidates(
         self, runs: TrialArrays, subject: _Subject, *, as_noisy: bool = False
-    ) -> Candidates:
+    ) -> ModelChoice:
         if subject == "failure":
             sites = gp.Sites.from_samples(runs.x, np.where(runs.usable, -1.0, 1.0))
             spec = replace(self._noiseless, family="matern32", bends=False)
-            return Candidates(spec, [Warp()], sites.thinned(self._most_sites))
+            return ModelChoice(spec, [Warp()], sites.thinned(self._most_sites))
         if subject == "time":
             timed = ~np.isnan(runs.seconds)
             sites = gp.Sites.from_samples(runs.x[timed], np.log(runs.seconds[timed] + 1e-9))
             spec = replace(self._noiseless, typical_noise=_SOME_NOISE)
-            return Candidates(spec, [Warp()], sites.thinned(self._most_sites))
+            return ModelChoice(spec, [Warp()], sites.thinned(self._most_sites))
 
         output, sites, groups = self._outputs[subject], runs.sites(subject), None
-        is_noisy = as_noisy or output.deterministic is False or sites.scatter.any()
+        is_noisy = as_noisy or output.deterministic is False or bool(sites.scatter.any())
         if output.deterministic is None and runs.shows_noise(self._outputs):
             # Where the function is random, each output is noisy until repeats show otherwise.
             is_noisy = is_noisy or not shown_deterministic(sites)
@@ -155,10 +163,10 @@ class SurrogateFitter:
             kept = (kept if len(kept) else np.arange(len(sites.x)))[-self._most_sites :]
             sites, groups = sites.take(kept), None if groups is None else groups[kept]
         if output.spec is not None:
-            return Candidates(output.spec, [Warp()], sites, groups)
+            return ModelChoice(output.spec, [Warp()], sites, groups)
         warps = (limit_warps if subject else objective_warps)(runs.typical(subject), sites.mean)
         warps = [warp.standardising(sites) for warp in warps]
-        candidates = Candidates(self._noiseless, warps, sites, groups, _log_bends(self._space))
+        candidates = ModelChoice(self._noiseless, warps, sites, groups, _log_bends(self._space))
         if not is_noisy:
             return candidates
         if is_discrete(sites):  # a logarithm would gain without limit from ties

@@ -99,7 +99,7 @@ def evident_link(sites: gp.Sites, limits: Sequence[float]) -> gp.Link | None:
     # Samples of two values, and no others, have the greatest variance that their mean allows.
     for low, high in [(0.0, 1.0), (-1.0, 0.0), (least, most)]:
         greatest = sites.size * (sites.mean - low) * (high - sites.mean)
-        if np.allclose(sites.scatter, greatest, 1e-6, 1e-9 * (high - low) ** 2):
+        if np.allclose(sites.scatter, greatest, rtol=1e-6, atol=0):
             return gp.Link(low, high - low, is_logit=True, is_attained=True, step=high - low)
     if not (step := sites.lattice_step()) and not sites.is_replicated():
         return None

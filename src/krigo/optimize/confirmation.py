@@ -94,7 +94,7 @@ class Estimate(NamedTuple):
 
 
 def confirmed_value(before: OutputModel, fresh: gp.Sites) -> Estimate:
-    """The mean at a point from its fresh samples. The model that chose it helps while they are few."""
+    """The mean at a point from its fresh samples. While they are few, the model helps."""
     (size,), (mean,), (scatter,) = fresh.size, fresh.mean, fresh.scatter
     low, predicted, high = before.quantiles(fresh.x, [-1, 0, 1])[:, 0]
     modelled = before.noise_sd(fresh.x).item() ** 2

@@ -31,6 +31,7 @@ from krigo.optimize.default import DefaultRule
 from krigo.optimize.recommend import CRITERIA
 from krigo.optimize.rules import AcquisitionRule
 from krigo.optimize.schedule import Schedule
+from krigo.optimize.stopping import Tolerance
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.space import Params, Space, Table
 from krigo.trials import TrialSpec, check_sites
@@ -162,7 +163,9 @@ class Optimize(ChecksOptions):
             imputation=self._imputation(),
             most_sites=self.most_sites,
             schedule=schedule,
-            tolerance=self.tolerance,
+            tolerance=None
+            if self.tolerance is None
+            else Tolerance(self.tolerance, max(3 * initial, 20), self.criterion, self.alpha, seed),
             criterion=self.criterion,
             alpha=self.alpha,
             seed=seed,

@@ -14,9 +14,9 @@ from krigo.search.maximize import Search
 _CANDIDATES, _RIVALS, _DRAWS = 2000, 150, 400
 
 
-def expected_loss(surrogate: Surrogate, x: Floats, rng: Generator) -> float:
-    """E[f(x) − min f] in the runs' unit, by joint draws at the most promising points."""
-    space, objective = surrogate.space, surrogate.objective
+def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
+    """E[f(x) − min f] in the user's units, by joint draws at the most promising points."""
+    space, objective, rng = surrogate.space, surrogate.objective, np.random.default_rng(seed)
     model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())
     score = model.score(acquisitions.expected_improvement(model.posterior.mean(x[None]).item()))
     search = Search(space, rng, lambda x: np.zeros(len(x), bool))
@@ -36,10 +36,11 @@ def expected_loss(surrogate: Surrogate, x: Floats, rng: Generator) -> float:
     for limit in model.limits:
         draws = _draws(limit.posterior, points, rng)
         gains *= (limit.low <= draws) & (draws <= limit.high)
-    return float(gains.max(1).mean())
+    return float(gains.max(1).mean() * abs(surrogate.runs.unit[0]))
 
 
 def _draws(posterior: gp.Posterior, x: Floats, rng: Generator) -> Floats:
     joint = posterior.at(x).joint()
     variances, axes = np.linalg.eigh(joint.covariance)
-    return joint.mean + rng.standard_normal((_DRAWS, len(x))) * np.sqrt(variances.clip(0)) @ axes.T
+    shocks = rng.standard_normal((_DRAWS, len(x))) * np.sqrt(variances.clip(0))
+    return np.asarray(joint.mean + shocks @ axes.T)

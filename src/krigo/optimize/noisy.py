@@ -116,6 +116,8 @@ def _learned(
     projection = solve_triangular(posterior.factor, cross, lower=True, check_finite=False)
     covariance = weights @ (prior.kernel(x, t) - known.projection.T @ projection)
     of_run = np.maximum(prior.kernel.diagonal(t) + noise - (projection**2).sum(0), 0)
-    variance = max(weights @ known.joint().covariance @ weights, 0) + 10 * prior.kernel.jitter
+    variance = (
+        max(float(weights @ known.joint().covariance @ weights), 0) + 10 * prior.kernel.jitter
+    )
     share = covariance**2 / (of_run + 10 * prior.kernel.jitter) / variance
     return share, float(weights @ known.mean) / math.sqrt(variance)

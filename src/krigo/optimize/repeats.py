@@ -24,8 +24,12 @@ def repeat(
         return None
     in_doubt = [own for own in undeclared if own.deterministic is None]
     repeats, steps = runs.usable.sum() - len(model.objective.data.x), len(runs) - initial
-    discrete = next((own.data for own in in_doubt if is_discrete(own.data)), None)
-    if may_replicate and math.isfinite(progress.most_runs) and repeats < TIES_OF_A_COUNT:
+    varied = (own.data for own in in_doubt if np.ptp(own.data.mean))
+    discrete = next(filter(is_discrete, varied), None)
+    is_ample = may_replicate and math.isfinite(progress.most_runs)
+    if is_ample and discrete is not None:
+        is_due = steps % initial == 0
+    elif is_ample and repeats < TIES_OF_A_COUNT:
         # Much of a large budget hangs on it, and one point may be quiet where others are not.
         is_due = steps >= repeats * initial
     elif discrete is not None:
@@ -41,5 +45,6 @@ def repeat(
     if discrete is not None:
         # A rare value is the least likely to come again by chance.
         _, value, frequency = np.unique(discrete.mean, return_inverse=True, return_counts=True)
-        x = discrete.x[np.lexsort([discrete.mean, frequency[value], discrete.size])]
+        ties = np.bincount(value, discrete.size - 1)
+        x = discrete.x[np.lexsort([discrete.mean, frequency[value], ties[value], discrete.size])]
     return next(iter(x[space.feasible(x)]), None) if is_due else None

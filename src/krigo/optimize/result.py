@@ -19,6 +19,7 @@ from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.confirmation import confirmed_value, confirming, still_stands
 from krigo.optimize.importance import total_effects
+from krigo.optimize.loss import expected_loss
 from krigo.optimize.recommend import CRITERIA, Recommendation, recommend, trace_table
 from krigo.optimize.summary import summary
 from krigo.space import Params, Table
@@ -126,7 +127,9 @@ class Optimum(Result):
         if self.stop_reason == "exhausted":
             return 0.0
         with gp.single_threaded():
-            return self._strategy.loss(self._model, self.space.encode_point(self.params))
+            return expected_loss(
+                self._model, self.space.encode_point(self.params), self._strategy.seed
+            )
 
     @property
     def model_check(self) -> ModelCheck:

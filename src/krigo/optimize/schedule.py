@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from krigo.trials import Trial
+from krigo.trials import History, Trial
 from krigo.trials.trial import derive_seed
 
 # Up to this many samples, each goes to a point of its own: that teaches a model most.
@@ -22,8 +23,14 @@ class Schedule:
 
     @property
     def is_free(self) -> bool:
-        """Whether replicates are krigo's to choose, and the budget is large enough to call for it."""
+        """Whether replicates are krigo's to choose, and the budget calls for them."""
         return self.given is None and self.budget > SINGLE_SAMPLES
+
+    def after(self, history: History) -> Self:
+        """One who has told a single value for several replicates is asked for single values."""
+        each = ((history.trials[number], outcome) for number, outcome in history.outcomes.items())
+        is_single = any(outcome.samples(trial) < trial.replicates for trial, outcome in each)
+        return replace(self, given=1) if is_single and self.given is None else self
 
     def replicates(self, spent: float) -> int:
         """They grow in proportion to the samples taken, so that trials grow as log(budget)."""
@@ -46,4 +53,4 @@ class Schedule:
 
     def confirming(self, total: float) -> int:
         """How many of so many samples go to confirm the answer."""
-        return int(max(min(total, SINGLE_SAMPLES) / 10, total / 20))
+        return 0 if math.isinf(total) else int(max(min(total, SINGLE_SAMPLES) / 10, total / 20))

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,23 +13,23 @@ from krigo.arrays import Floats
 from krigo.models.data import Observation
 from krigo.models.fantasy import FantasyModel, Imputation
 from krigo.models.feasibility import SURE, Output
-from krigo.models.output import shown_deterministic
+from krigo.models.output import is_discrete
 from krigo.models.runs import TrialArrays, group_of
-from krigo.models.surrogate import Surrogate, SurrogateFitter
+from krigo.models.surrogate import Surrogate, SurrogateFitter, scaled
 from krigo.optimize.confirmation import CONFIRM, WITH_MARGIN, best_point, confirming, still_stands
 from krigo.optimize.default import DefaultRule
-from krigo.optimize.loss import expected_loss
-from krigo.optimize.recommend import recommend
 from krigo.optimize.repeats import repeat
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Progress
 from krigo.optimize.schedule import Schedule
+from krigo.optimize.stopping import Tolerance, is_exhausted
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
 from krigo.space import Params, PointIndex, Space
 from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec, affordable
 
 _DESIGN, _STEP, _ANSWER = range(3)  # independent random streams
+_THOROUGH_REPEAT = 25  # replicates
 _CHECK_EVERY = 8  # runs, under noise
 _MOST_ALIKE = 50  # single runs that give one value, before replicates look for a rare event
 
@@ -37,6 +37,7 @@ _MOST_ALIKE = 50  # single runs that give one value, before replicates look for 
 class Choice(NamedTuple):
     params: Params
     origin: str
+    is_thorough: bool = False  # a repeat of a discrete output, which one tie would not settle
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class OptimizeStrategy:
     imputation: Imputation
     most_sites: int
     schedule: Schedule
-    tolerance: float | None
+    tolerance: Tolerance | None
     criterion: str
     alpha: float
     seed: int
@@ -69,9 +70,9 @@ class OptimizeStrategy:
             return None
         with gp.single_threaded():
             fitter = self._fitter(history)
-            if self._is_exhausted(fitter, self.pending(history)):
+            if self._is_exhausted(fitter.runs(), self.pending(history)):
                 return "exhausted"
-            if self.tolerance is not None and self._is_within_tolerance(fitter):
+            if self._is_within_tolerance(fitter):
                 done = sum(trial.replicates for trial in confirming(history))
                 due = self.schedule.confirming(spent) * self._confirms(fitter.runs())
                 return "tolerance" if done >= due else None
@@ -95,33 +96,25 @@ class OptimizeStrategy:
     ) -> list[Proposal]:
         """Up to `count` trials within the budget."""
         runs, pending, spent = fitter.runs(), self.pending(history), self.spec.spent(history)
-        schedule, model = self.schedule, None
+        schedule, model = self.schedule.after(history), None
         paired = [trial for trial in history.trials.values() if trial.paired]
-        # One who tells a single value for several replicates is asked for single values.
-        if any(
-            o.samples(history.trials[i]) < history.trials[i].replicates
-            for i, o in history.outcomes.items()
-        ):
-            schedule = replace(schedule, given=1)
-        is_settled = self.tolerance is not None and self._is_within_tolerance(fitter)
+        confirms, replicates = self._confirms(runs), self._replicates(runs)
+        kept = schedule.confirming(schedule.budget) if confirms else 0
+        is_settled = confirms and self._is_within_tolerance(fitter)
+        answer = cache(partial(self._answer, fitter, history))
         proposals: list[Proposal] = []
-        answer: Choice | None = None
-        while len(proposals) < count and spent < schedule.budget:
-            if self._is_exhausted(fitter, pending):
+        while len(proposals) < count and (room := schedule.budget - spent) > 0:
+            if self._is_exhausted(runs, pending):
                 break
-            used, room = np.concatenate([runs.x, pending]), schedule.budget - spent
-            size, seed = schedule.replicates(spent) if self._replicates(runs) else 1, None
-            kept = schedule.confirming(schedule.budget) if math.isfinite(room) else 0
-            kept *= self._confirms(runs)
-            if (room <= kept or is_settled) and self._confirms(runs):
-                answer = answer or self._answer(fitter, history)
-            if (choice := answer) is None:
+            used, seed = np.concatenate([runs.x, pending]), None
+            size = schedule.replicates(spent) if replicates else schedule.given or 1
+            choice = answer() if room <= kept or is_settled else None
+            if choice is None:
                 if schedule.paired:
                     size, seed = schedule.common(paired, spent)
-                if schedule.given is None and room > kept:
-                    room -= kept
+                room -= kept * (room > kept and schedule.given is None)
                 choice = self._without_model(runs, used)
-            size = affordable(1, room, schedule.given or size)
+            size = affordable(1, room, size)
             if choice is None and at_random:
                 choice = self._elsewhere(used, "random")
             if choice is None:
@@ -131,11 +124,13 @@ class OptimizeStrategy:
                     choice = self._by_model(model, pending, group, spent)
                 except np.linalg.LinAlgError:
                     choice = self._elsewhere(used, "fallback")
-            is_paired = seed is not None
-            proposals.append(
-                Proposal(dict(choice.params), ("",), size, choice.origin, is_paired, seed)
+            if choice.is_thorough and schedule.is_free:
+                size = affordable(1, room, min(schedule.replicates(spent), _THOROUGH_REPEAT))
+            proposal = Proposal(
+                dict(choice.params), ("",), size, choice.origin, seed is not None, seed
             )
-            paired += [proposals[-1].numbered(-1, 0)] * is_paired
+            proposals.append(proposal)
+            paired += [proposal.numbered(-1, 0)] * proposal.paired
             x, spent = self.space.encode_point(choice.params), spent + size
             pending = np.concatenate([pending, x[None]])
             if model is not None and len(proposals) < count:
@@ -156,19 +151,20 @@ class OptimizeStrategy:
             taken = pending[:0] if PointIndex(pending)(grid).all() else pending
         return Search(self.space, self._rng(_STEP, len(runs) + len(pending)), PointIndex(taken))
 
-    def loss(self, surrogate: Surrogate, x: Floats) -> float:
-        """The expected loss of answering x, in the user's units."""
-        loss = expected_loss(surrogate, x, self._rng(_ANSWER))
-        return loss * abs(float(surrogate.runs.unit[0]))
-
     def _replicates(self, runs: TrialArrays) -> bool:
         """Whether it may pay to replicate."""
         if not self.schedule.is_free or all(output.deterministic for output in self.outputs):
             return False
+        return runs.shows_noise(self.outputs) or (len(runs) > _MOST_ALIKE and self._is_flat(runs))
+
+    def _is_flat(self, runs: TrialArrays) -> bool:
+        """Whether every result is the same, or breaks a limit by the same: no model can help."""
         values = runs.mean[runs.complete]
-        return runs.shows_noise(self.outputs) or (
-            len(values) > _MOST_ALIKE and (values == values[0]).all()
-        )
+        if not len(values):
+            return False
+        is_flat = (values == values[0]).all(0) & ~runs.scatter[runs.complete].any(0)
+        holds = [own.holds(values[0, i]) for i, own in enumerate(scaled(self.outputs, runs))]
+        return bool(is_flat.all() or (is_flat & ~np.array(holds)).any())
 
     def _confirms(self, runs: TrialArrays) -> bool:
         is_default = isinstance(self.rule, DefaultRule) and self.criterion == "auto"
@@ -189,37 +185,12 @@ class OptimizeStrategy:
         return None
 
     def _is_within_tolerance(self, fitter: SurrogateFitter) -> bool:
-        """By the search's model, and then by the one that will be reported."""
-        assert self.tolerance is not None
-        runs = fitter.runs()
-        if runs.complete.sum() < max(3 * self.initial, 20):
-            return False
+        return self.tolerance is not None and self.tolerance.is_met(fitter)
 
-        def holds(surrogate: Surrogate | None) -> bool:
-            pick = surrogate and recommend(surrogate, self.criterion, self.alpha, self.seed)
-            return bool(surrogate and pick and self.loss(surrogate, pick.x) <= self.tolerance)
-
-        final = fitter.final() if holds(fitter.surrogate()) else None
-        return final is not None and holds(final.checked()[0])
-
-    def _is_exhausted(self, fitter: SurrogateFitter, pending: Floats) -> bool:
-        """Whether every point has been run, and would only give the same again."""
-        if self.space.continuous.any():
-            return False
-        runs = fitter.runs()
-        used = np.concatenate([runs.x, pending])
-        grid = self.space.grid(max(LARGEST_GRID, len(used)))
-        if grid is None or not len(used) or not PointIndex(used)(grid).all():
-            return False
-        return all(
-            output.deterministic
-            or (
-                output.deterministic is None
-                and runs.measured(i).any()
-                and shown_deterministic(runs.sites(i))
-            )
-            for i, output in enumerate(self.outputs)
-        )
+    def _is_exhausted(self, runs: TrialArrays, pending: Floats) -> bool:
+        # A study without a budget is asked for as many trials as its user likes.
+        may_stop = math.isfinite(self.schedule.budget) or all(o.deterministic for o in self.outputs)
+        return may_stop and is_exhausted(self.space, self.outputs, runs, pending)
 
     def _without_model(self, runs: TrialArrays, used: Floats) -> Choice | None:
         if self.given:
@@ -235,7 +206,7 @@ class OptimizeStrategy:
         values = runs.mean[runs.complete]
         if len(used) < self.initial or len(values) < self.least_successes:
             return self._elsewhere(used, "initial")
-        if (values == values[0]).all() and not runs.scatter[runs.complete].any():
+        if self._is_flat(runs):
             return self._elsewhere(used, "initial")
         # The design that came before noise showed had too few samples for a large budget.
         too_few = self.schedule.replicates(0) > 2 and runs.size[0] == 1 and self._replicates(runs)
@@ -263,7 +234,8 @@ class OptimizeStrategy:
             x, origin = self.rule.propose(model, search, progress), "model"
         if x is None:
             return self._elsewhere(used, "fallback")
-        return Choice(self.space.decode_point(x), origin)
+        is_thorough = origin == "repeat" and any(is_discrete(m.data) for m in surrogate.models)
+        return Choice(self.space.decode_point(x), origin, is_thorough)
 
     def _elsewhere(self, used: Floats, origin: str) -> Choice:
         x = self.space.spread(1, self._rng(_STEP, len(used)), used)[0]

@@ -61,6 +61,7 @@ class LocalFrame:
 class Neighbourhood(NamedTuple):
     frame: LocalFrame
     model: OutputModel  # over local points
+    warp: Warp  # the model's
 
 
 def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neighbourhood | None:
@@ -84,8 +85,9 @@ def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neigh
 
     def fitted(frame: LocalFrame, warp: Warp, spec: gp.ModelSpec) -> gp.Scored[Neighbourhood]:
         data = gp.Sites.from_samples(frame.to_local(x), values)
-        model = OutputModel.fit(spec, data, warp.standardising(data), "typical")
-        return gp.Scored(Neighbourhood(frame, model), model.evidence)
+        warp = warp.standardising(data)
+        model = OutputModel.fit(spec, data, warp, "typical")
+        return gp.Scored(Neighbourhood(frame, model, warp), model.evidence)
 
     frame = frame.around(x)
     plain = gp.ModelSpec(
@@ -104,8 +106,7 @@ def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neigh
     best = gp.select(*options)
     if k == 1 or len(x) <= _LEAST_TO_ROTATE * k:
         return best.model
-    model = best.model.model
-    rotated = fitted(_along_slopes(best.model).around(x), model.warp, model.spec)
+    rotated = fitted(_along_slopes(best.model).around(x), best.model.warp, best.model.model.spec)
     # The rotation was itself fitted to these values, so it must win by a margin.
     return gp.select(best, rotated, margin=k / 2).model
 
@@ -153,7 +154,7 @@ def trust_region_step(model: FantasyModel, search: Search) -> Step | None:
     value[search.excluded(x) | ~space.feasible(x)] = -np.inf
     if value.max() == -np.inf:
         return None
-    return Step.of(x[value.argmax()], value.max(), local.model.warp, local.model.warp.origin)
+    return Step.of(x[value.argmax()], value.max(), local.warp, local.warp.origin)
 
 
 def _improvement(local: Neighbourhood, fantasies: Floats) -> Score:

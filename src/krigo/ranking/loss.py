@@ -5,6 +5,8 @@ Symbols
     φ, Φ    the standard normal density and distribution
 """
 
+import math
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -67,7 +69,7 @@ def expected_loss(quadrature: Quadrature) -> float:
     return float(quadrature.weight @ m_gap(quadrature.mean.T, quadrature.variance.T))
 
 
-def error_probability(quadrature: Quadrature, freedom: float) -> float:
+def error_probability(quadrature: Quadrature, freedom: float = math.inf) -> float:
     doubtful = quadrature.take(quadrature.margin < 7)
     p = with_student_tails(probabilities(doubtful.mean.T, doubtful.variance.T), freedom)
     return float(doubtful.weight @ (1 - p[doubtful.mean.argmin(1), np.arange(p.shape[1])]))

@@ -104,8 +104,11 @@ class Database:
     def _connect(self, mode: str) -> sqlite3.Connection:
         # A reader who may not write could not remove SQLite's side files, which would then lock
         # the owner out. Without a log nobody is writing, so it needs none.
-        may_write = all(os.access(place, os.W_OK) for place in (self.path, self.path.parent))
-        is_read_only = self.path.exists() and not (may_write or self._log.exists())
+        # Another process may create the file meanwhile, so its existence is tested first.
+        is_read_only = self.path.exists() and not (
+            all(os.access(place, os.W_OK) for place in (self.path, self.path.parent))
+            or self._log.exists()
+        )
         return connect(self.path, "immutable=1" if is_read_only else f"mode={mode}", _PATIENCE)
 
     def _is_ours(self, connection: sqlite3.Connection) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from krigo.cli.sheets.cells import SheetError
 from krigo.cli.sheets.points import Labels, label_choices
-from krigo.cli.sheets.results import ResultReader, replicate_column
+from krigo.cli.sheets.results import ResultReader, replicate_column, shares_seeds
 from krigo.cli.sheets.writing import check_destination
 from krigo.study import Study
 from krigo.trials import Trial
@@ -21,11 +21,13 @@ def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
     repeated = ranking or any(trial.replicates > 1 for trial in trials)
     rows = [
         {"id": trial.id, "alternative": labels.write(name), replicate: number, **trial.params}
+        | {"seed": trial.seed_of(name, number - 1)}
         for trial in trials
         for number in range(1, trial.replicates + 1)
         for name in trial.alternatives
     ]
     keys = ["id", *["alternative"] * ranking, *[replicate] * repeated]
+    keys += ["seed"] * shares_seeds(study)
     table = pd.DataFrame(rows, columns=[*keys, *study.space.names, *spec.outputs], dtype=object)
     return label_choices(table, study.space)
 

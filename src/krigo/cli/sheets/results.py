@@ -11,6 +11,7 @@ from krigo.cli.sheets.cells import Cell, folded, is_blank
 from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
 from krigo.cli.sheets.sheet import Row, all_mistakes, read_sheet
+from krigo.optimize.goal import Optimize
 from krigo.space import Params, Space
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
@@ -50,6 +51,11 @@ def replicate_column(study: Study[Any]) -> str:
     return "replicate_" if "replicate" in taken else "replicate"
 
 
+def shares_seeds(study: Study[Any]) -> bool:
+    """Whether different trials are to run on the same seeds, which a sheet must then give."""
+    return isinstance(study.goal, Optimize) and study.goal.paired
+
+
 class ResultReader:
     """With `past`, an id column is the user's own, and is kept as a note."""
 
@@ -71,7 +77,9 @@ class ResultReader:
             sheet.require([*variables, *["alternative"] * self._ranking])
         self._numbers = sheet.numbers([*numeric(self._space), *self._spec.outputs], decimal)
         self._points = PointReader(sheet, self._space, self._numbers)
-        exported = _EXPORTED if set(sheet.columns) >= _EXPORTED else ()
+        exported = _EXPORTED if set(sheet.columns) >= _EXPORTED else set()
+        if self._has_ids and shares_seeds(study):
+            exported = exported | {"seed"}
         self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
 
     def read(self) -> Results:
