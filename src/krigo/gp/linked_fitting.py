@@ -22,6 +22,7 @@ AnyPrior = Prior | LinkedPrior
 
 _LEAST_SITES = 8
 _MARGIN = 2.0  # in log likelihood: against a link, or for it if the noise clearly fades
+_SLOPE_COST = 2.5  # in log likelihood, of each coefficient that a linear trend leaves open
 _FADING = 50.0  # the loudest variance over the quietest, where it does
 _POWER_SD = 0.3  # of the prior on p
 _COUNTING_FREEDOM = 6.0
@@ -72,7 +73,8 @@ def _likelier(plain: Prior, linked: LinkedPrior, sites: Sites, fades: bool) -> A
     # surfaces are judged under one noise.
     common_noise = np.sqrt(plain.noise(sites.x)) * np.sqrt(linked.noise(sites.x))
     if fades and sites.scatter.any():
-        return choice(common_noise, -3 * _MARGIN)
+        # In many inputs, the link must not lose for the unused slopes of its trend alone.
+        return choice(common_noise, -3 * _MARGIN - _SLOPE_COST * max(sites.x.shape[1] - 2, 0))
     factor = -1 if fades else residual_overdispersion(*linked.condition(sites).leave_one_out())
     if choice(common_noise, factor * _MARGIN) is plain:
         return plain
