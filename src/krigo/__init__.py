@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from krigo.gp import GP
     from krigo.loading import load
     from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize
-    from krigo.ranking import Rank, Ranking, rank
+    from krigo.ranking import Rank, Ranking, Selection, rank
     from krigo.space import Choice, Integer, Linear, Real, Space
     from krigo.study import Finished, Study
     from krigo.trials import Retry, Trial
@@ -29,6 +29,7 @@ __all__ = [
     "Ranking",
     "Real",
     "Retry",
+    "Selection",
     "Space",
     "Stopping",
     "Study",
@@ -48,7 +49,7 @@ _HOMES = {
     "gp": ["GP"],
     "loading": ["load"],
     "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],
-    "ranking": ["Rank", "Ranking", "rank"],
+    "ranking": ["Rank", "Ranking", "Selection", "rank"],
     "space": ["Choice", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study"],
     "trials": ["Retry", "Trial"],

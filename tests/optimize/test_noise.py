@@ -208,3 +208,43 @@ def test_a_failed_check_shows_with_the_answer_and_widens_it(rng, tmp_path):
     assert best.predict({"x": [0.5]})["sd"][0] > 0.1
     assert "Model check: overconfident" in str(best)
     assert "Model check: overconfident" in best._repr_html_()
+
+
+def test_a_small_paired_study_does_not_take_one_seeds_luck_for_the_truth():
+    def run(x, rng):
+        return {"value": rng.normal(x, 0.3), "load": rng.normal(x, 0.1)}
+
+    options = {"limits": {"load": (None, 0.6)}, "paired": True, "budget": 25}
+    answers = [kg.maximize(run, LINE, seed=seed, **options) for seed in range(10)]
+    assert sum(low < a.params["x"] < high for a in answers for low, high in [a.interval]) >= 7
+    assert sum(answer.params["x"] < 0.6 for answer in answers) >= 8
+
+
+def test_pairing_with_single_values_still_finds_the_noise():
+    study = kg.Study(LINE, kg.Minimize(paired=True), budget=300, seed=0)
+    for _ in range(20):
+        trial = study.ask()
+        study.tell(trial, trial.rng.normal((trial.params["x"] - 0.3) ** 2))
+    assert np.ptp(study.result().interval) > 0.3
+
+
+def test_pairing_on_a_small_grid_rarely_repeats_a_point_on_one_seed():
+    space = {"n": kg.Integer(1, 3), "c": ["a", "b"]}
+    best = kg.minimize(
+        lambda n, c, rng: rng.normal((n - 2) ** 2 + (c == "a")),
+        space,
+        budget=40,
+        paired=True,
+        seed=0,
+    )
+    assert best.trials.duplicated(["n", "c", "seed"]).sum() <= 4
+
+
+def test_a_failed_sample_does_not_cost_its_whole_trial():
+    def flaky(x, rng):
+        return math.nan if rng.random() < 0.1 else rng.normal((x - 0.3) ** 2, 0.1)
+
+    best = kg.minimize(flaky, LINE, budget=5000, deterministic=False, seed=0)
+    assert best.params["x"] == pytest.approx(0.3, abs=0.05)
+    assert 400 < best.dropped < 600
+    assert "were dropped" in str(best)

@@ -43,6 +43,8 @@ def predict(
     if output and output.exists() and output.samefile(inputs):
         raise ValueError(f"--output would overwrite the inputs in {inputs}; choose another name")
     opened = read_study(study)
+    if not opened.space.dimension:
+        raise ValueError("this study has no inputs to predict at: `krigo show` gives its answer")
     points, result = read_points(inputs, opened.space), opened.result()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
@@ -86,3 +88,6 @@ def _choices(ranking: Ranking, points: pd.DataFrame) -> Iterator[tuple[str, Any]
         yield f"{name} probability", probabilities[name]
         yield f"{name} mean", levels[name, "mean"]
         yield f"{name} sd", levels[name, "sd"]
+    if ranking.limits:
+        for name, chances in ranking.predict_feasible(points).items():
+            yield f"{name} feasible", chances

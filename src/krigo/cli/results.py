@@ -20,15 +20,29 @@ def show(study: StudyPath, as_json: AsJson = False) -> None:
 
 
 @explained()
-def export(study: StudyPath, output: SheetPath = None) -> None:
+def export(
+    study: StudyPath,
+    output: SheetPath = None,
+    rules: Annotated[
+        bool, typer.Option("--rules", help="Write a ranking's map as a few boxes instead.")
+    ] = False,
+) -> None:
     """Write every trial as a table, pending ones too."""
     from krigo.cli.sheets import check_replaceable, label_choices, write_sheet
+    from krigo.cli.sheets.points import label_rules
+    from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.studyfile import read_study
+    from krigo.ranking import Ranking
 
     opened = read_study(study)
-    if output is not None:
+    if output is not None and not (rules and is_as_written(output)):
         check_replaceable(output, opened)
-    write_sheet(label_choices(opened.trials, opened.space), output)
+    if not rules:
+        write_sheet(label_choices(opened.trials, opened.space), output)
+    elif isinstance(result := opened.result(), Ranking):
+        write_sheet(label_rules(result.rules(), opened.space), output)
+    else:
+        raise ValueError("--rules is for a ranking with inputs")
 
 
 @explained()

@@ -15,9 +15,9 @@ from krigo.space import Choice, Integer, Linear, Real, Space
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-_SHARED = {"objective", "initial", "replicates", "possible", "paired", "tolerance"}
-_OPTIMIZING = {"limits", "deterministic", "acquisition"}
-_RANKING = {"alternatives", "maximize", "costs", "rule", "on_error"}
+_SHARED = {"objective", "initial", "replicates", "possible", "limits", "paired", "tolerance"}
+_OPTIMIZING = {"deterministic", "acquisition"}
+_RANKING = {"alternatives", "maximize", "confidence", "indifference", "costs", "rule", "on_error"}
 _RUNNING = {
     "templates",
     "result",
@@ -33,6 +33,12 @@ _RUNNING = {
 def _simple(value: Any) -> Any:
     if not isinstance(value, str | int | float):
         raise ValueError("a choice is text in quotes, a number, true or false")
+    return value
+
+
+def _name(value: Any) -> Any:
+    if type(value) not in (str, int, float):
+        raise ValueError("an alternative is text in quotes, or a number")
     return value
 
 
@@ -82,7 +88,7 @@ class StudyTable(Table):
     """The whole file. An option of the goal that is left out takes the goal's own default."""
 
     goal: Literal["minimize", "maximize", "rank"]
-    variables: dict[str, VariableTable]
+    variables: dict[str, VariableTable] = {}
     constraints: list[ConstraintTable] = []
     budget: Count | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
@@ -98,7 +104,9 @@ class StudyTable(Table):
     deterministic: bool | None = None
     acquisition: str | None = None
 
-    alternatives: list[str] | None = None
+    alternatives: list[Annotated[Any, AfterValidator(_name)]] | None = None
+    confidence: float | None = None
+    indifference: float | None = None
     maximize: bool | None = None
     costs: dict[str, float] | None = None
     rule: str | None = None
@@ -119,11 +127,18 @@ class StudyTable(Table):
         given, ranking = self.model_fields_set, self.goal == "rank"
         if stray := given & (_OPTIMIZING if ranking else _RANKING):
             raise ValueError(f'{min(stray)}: it does not go with goal = "{self.goal}"; remove it')
+        if not ranking and not self.variables:
+            raise ValueError(f"variables: it is missing; for example, {_EXAMPLES['variables']}")
         if ranking and self.alternatives is None:
             raise ValueError('alternatives: a ranking needs them, as in alternatives = ["a", "b"]')
         if self.command is None and (stray := given & _RUNNING):
             raise ValueError(f"{min(stray)}: it needs a `command`; add one, or remove this key")
-        if self.command is not None and not given & {"budget", "tolerance", "time_limit"}:
+        if self.command is not None and not given & {
+            "budget",
+            "tolerance",
+            "confidence",
+            "time_limit",
+        }:
             raise ValueError("budget: a study with a command needs one, as in budget = 40")
         return self
 
@@ -138,6 +153,9 @@ class StudyTable(Table):
                 name: (r["low"], r["high"]) for name, r in self.model_dump()[key].items()
             }
         if self.goal == "rank":
+            if self.costs and self.alternatives:  # TOML's keys are text
+                names = {str(name): name for name in self.alternatives}
+                options["costs"] = {names.get(key, key): cost for key, cost in self.costs.items()}
             return Rank(**options)
         return Minimize(**options) if self.goal == "minimize" else Maximize(**options)
 

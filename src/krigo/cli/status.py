@@ -6,14 +6,14 @@ from dataclasses import asdict
 from typing import Any, get_args
 
 from krigo.optimize import Optimum
-from krigo.ranking import Ranking
+from krigo.ranking import Ranking, Selection
 from krigo.study import Study
 from krigo.trials.trial import Status
 
 _FAILURES_SHOWN = 5
 
 
-def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
+def status_data(study: Study[Any], result: Optimum | Ranking | Selection) -> dict[str, Any]:
     data = {
         "goal": study.goal.identity["kind"],
         "objective": study.goal.identity["objective"],
@@ -25,21 +25,27 @@ def status_data(study: Study[Any], result: Optimum | Ranking) -> dict[str, Any]:
         "cautions": result.cautions,
     }
     answered = result.has_answer
-    data |= {
-        "expected_loss": result.expected_loss if answered else None,
-        "model_check": asdict(result.model_check) if answered else None,
-    }
+    data["expected_loss"] = result.expected_loss if answered else None
+    if not isinstance(result, Selection):
+        data["model_check"] = asdict(result.model_check) if answered else None
     if isinstance(result, Optimum):
         interval = result.interval if answered else None
         return data | {"params": result.params, "value": result.value, "interval": interval}
-    return data | {
-        "samples": result.samples,
-        "shares": result.shares.to_dict() if answered else None,
-        "error_probability": result.error_probability if answered else None,
-    }
+    data["samples"] = result.samples
+    data["error_probability"] = result.error_probability if answered else None
+    if isinstance(result, Selection):
+        table = result.contenders().reset_index(names="alternative") if answered else None
+        return data | {
+            "best": result.best,
+            "contenders": None if table is None else table.to_dict("records"),
+        }
+    shares = result.shares.iloc[: len(result.alternatives)].to_dict() if answered else None
+    if result.limits:
+        data["break_probability"] = result.break_probability if answered else None
+    return data | {"shares": shares}
 
 
-def status_in_words(study: Study[Any], result: Optimum | Ranking) -> str:
+def status_in_words(study: Study[Any], result: Optimum | Ranking | Selection) -> str:
     lines = [repr(result)]
     if study.budget is not None:
         pending = len(study.pending)
@@ -60,7 +66,7 @@ def to_json(data: Any) -> str:
     return json.dumps(_finite(data), indent=2, allow_nan=False)
 
 
-def _failures(result: Optimum | Ranking) -> list[dict[str, Any]]:
+def _failures(result: Optimum | Ranking | Selection) -> list[dict[str, Any]]:
     trials = result.trials.drop_duplicates("id")
     # The reason is the last column, whose name gives way to a variable or output called "error".
     each = zip(trials["id"].tolist(), trials["status"], trials.iloc[:, -1], strict=True)

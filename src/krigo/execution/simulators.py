@@ -21,10 +21,10 @@ from krigo.trials.results import (
     read_samples,
     refusal_to_drop,
 )
-from krigo.trials.trial import Outcome, Retry, Trial
+from krigo.trials.trial import Name, Outcome, Retry, Trial
 
 Simulate = Callable[[Trial], Outcome]
-Functions = Callable[..., Any] | Mapping[str, Callable[..., Any]]
+Functions = Callable[..., Any] | Mapping[Name, Callable[..., Any]]
 
 
 class Simulators:
@@ -40,7 +40,7 @@ class Simulators:
             name: Binding(
                 function,
                 variables,
-                f"the simulator of {name!r}" if name else "the objective",
+                f"the simulator of {name!r}" if name != "" else "the objective",
                 extras=("rng", "seed", "replicates"),
             )
             for name, function in functions.items()

@@ -63,7 +63,15 @@ def with_student_tails(p: Floats, freedom: float) -> Floats:
     return np.asarray(p / p.sum(0))
 
 
-def _race(m: Floats, v: Floats) -> Floats:
+def feasible_probabilities(m: Floats, v: Floats, feasible: Floats) -> Floats:
+    """The probability that ℓ is the lowest of the feasible, given each one's chance of being so."""
+    feasible = feasible.clip(1e-12, 1 - 1e-12)
+    blocks = np.array_split(np.arange(m.shape[1]), 1 + m.size * len(m) * len(_NODES) // 2**18)
+    races = (_race(m[:, b], v[:, b], feasible[:, b]) for b in blocks if len(b))
+    return np.asarray(np.hstack([m[:, :0], *races]) * (1 - (1 - feasible).prod(0)))
+
+
+def _race(m: Floats, v: Floats, feasible: Floats | None = None) -> Floats:
     """Integrate over the value y of the minimum, on nodes that resolve every alternative.
 
     Between two nodes the minimum falls with probability −Δ Π S_j(y), for survival functions S_j,
@@ -74,6 +82,8 @@ def _race(m: Floats, v: Floats) -> Floats:
     sd = np.maximum(np.sqrt(v + TINY), 1e-9 * m)
     y = np.sort((m[:, None] + sd[:, None] * _NODES[:, None]).reshape(-1, m.shape[1]), axis=0)
     log_survival = log_ndtr(np.maximum((m[:, None] - y) / sd[:, None], -40))
+    if feasible is not None:  # one that is not feasible never arrives
+        log_survival = np.log1p(feasible[:, None] * np.expm1(log_survival))
     hazard = -np.diff(log_survival, axis=1)
     mass = -np.diff(np.exp(log_survival.sum(0)), axis=0)
     share = np.einsum("kyp,yp->kp", hazard, mass / (hazard.sum(0) + TINY))

@@ -74,6 +74,20 @@ class Paired(Structure):
         regret = regrets(self.sign * mean[: len(self.pairs)], self.pairs, self._allowed(x))
         return correlated_probabilities(regret, self._between(variance))
 
+    def against_best(
+        self, mean: Floats, variance: Floats, allowed: Bools
+    ) -> tuple[Ints, Floats, Floats]:
+        differences, points = self.sign * mean[: len(self.pairs)], np.arange(mean.shape[1])
+        best = regrets(differences, self.pairs, allowed).argmin(0)
+        order = np.sign(best - np.arange(self.count)[:, None])  # a pair has its lower member first
+        gap = order * self._between(differences)[:, best, points]
+        return best, gap, self._between(variance)[:, best, points]
+
+    def per_surface(self, weight: Floats, best: Ints) -> Floats:
+        first, second = self._members
+        rows = weight[first] * (second[:, None] == best) + weight[second] * (first[:, None] == best)
+        return np.asarray(rows)
+
     def sensitivity(self, slope: Slope, mean: Floats, variance: Floats) -> Floats:
         # A pair's contest matters as far as both are close to the best.
         first, second = self._members

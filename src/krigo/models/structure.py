@@ -1,17 +1,17 @@
 """How the surfaces of several alternatives are joined: in the plainest structure, not at all."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats, Ints
 from krigo.models.data import Layout, Observation, Series, check_magnitude
 from krigo.models.minimum import contests, probabilities
-from krigo.models.posterior import MOST_POINTS, CandidatePosterior, MultiPosterior, Slope
+from krigo.models.posterior import MOST_POINTS, MultiPosterior, Slope
 
 
 class Priors(NamedTuple):
@@ -28,12 +28,13 @@ class Structure:
 
     specs: Sequence[gp.ModelSpec]  # one for each surface
     sign: float  # −1 if the highest mean wins
+    output: int = field(default=0, kw_only=True)
 
     is_paired: ClassVar[bool] = False  # whether a trial runs all the alternatives at its site
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout(Series(alternative=i) for i in range(len(self.specs)))
+        return Layout(Series(self.output, i) for i in range(len(self.specs)))
 
     def with_levels(self) -> Self:
         """With any further surfaces that it takes to predict each alternative's own mean."""
@@ -78,6 +79,19 @@ class Structure:
     def levels(self, x: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
         return mean, variance
 
+    def against_best(
+        self, mean: Floats, variance: Floats, allowed: Bools
+    ) -> tuple[Ints, Floats, Floats]:
+        """The best of those allowed, and each alternative's gap to it with that gap's variance."""
+        mean, points = self.sign * mean, np.arange(mean.shape[1])
+        best = np.where(allowed, mean, np.inf).argmin(0)
+        is_rival = np.arange(len(mean))[:, None] != best
+        return best, mean - mean[best, points], is_rival * (variance + variance[best, points])
+
+    def per_surface(self, weight: Floats, best: Ints) -> Floats:
+        """From weights on the variances of those gaps, the weights on the surfaces' own."""
+        return np.where(np.arange(len(weight))[:, None] == best, weight.sum(0), weight)
+
     def sensitivity(self, slope: Slope, mean: Floats, variance: Floats) -> Floats:
         """How fast a loss grows with each surface's variance, given the contrasts."""
         if len(mean) == 2:  # the commonest case has just one contest, and is thrice as quick
@@ -118,17 +132,17 @@ class SeparatePosterior:
     most_points: int = MOST_POINTS
 
     def contrasts(self, x: Floats) -> tuple[Floats, Floats]:
-        return self.structure.contrasts(x, *self._predict(x))
+        return self.structure.contrasts(x, *self.surfaces(x))
 
     def means(self, x: Floats) -> Floats:
         mean = np.array([posterior.mean(x) for posterior in self.posteriors])
         return self.structure.contrasts(x, mean, np.zeros(mean.shape))[0]
 
     def probabilities(self, x: Floats) -> Floats:
-        return self.structure.probabilities(x, *self._predict(x))
+        return self.structure.probabilities(x, *self.surfaces(x))
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
-        return self.structure.levels(x, *self._predict(x))
+        return self.structure.levels(x, *self.surfaces(x))
 
     def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
         return [(posterior.x, *posterior.leave_one_out()) for posterior in self.posteriors]
@@ -142,17 +156,20 @@ class SeparatePosterior:
     def widened(self, factors: Floats) -> Self:
         return replace(self, widening=factors[:, None])
 
-    def at(self, x: Floats, *, joint: bool) -> CandidatePosterior:
+    def at(self, x: Floats, *, joint: bool) -> "SeparateCandidates":
         parts = [p.at(x).joint() if joint else p.at(x) for p in self.posteriors]
-        return _AtCandidates(self.structure, x, parts, np.array([f(x) for f in self.noises]))
+        return SeparateCandidates(self.structure, x, parts, np.array([f(x) for f in self.noises]))
 
-    def _predict(self, x: Floats) -> tuple[Floats, Floats]:
+    def surfaces(self, x: Floats) -> tuple[Floats, Floats]:
+        """Each surface's mean and variance."""
         mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
         return mean, variance * self.widening
 
 
 @dataclass(frozen=True, eq=False)
-class _AtCandidates:
+class SeparateCandidates:
+    """The `CandidatePosterior` of such surfaces."""
+
     structure: Structure
     x: Floats
     parts: list[Any]  # each surface's posterior at the points
@@ -163,7 +180,7 @@ class _AtCandidates:
         for surface, mean, _ in self.structure.layout.split(observation):
             noise = self.noise.item(surface, point) / observation.size
             parts[surface] = parts[surface].updated(point, mean, noise)
-        return type(self)(self.structure, self.x, parts, self.noise)
+        return replace(self, parts=parts)
 
     def predict(self) -> tuple[Floats, Floats]:
         return self._contrasts(np.array([part.variance for part in self.parts]))
@@ -174,6 +191,16 @@ class _AtCandidates:
 
     def gain(self, slope: Slope, weight: Floats, replicates: int) -> Floats:
         weights = weight * self.structure.sensitivity(slope, *self.predict())
+        return self.reduction(weights, replicates)
+
+    def surfaces(self) -> tuple[Floats, Floats]:
+        mean, variance = np.array([(part.mean, part.variance) for part in self.parts]).swapaxes(
+            0, 1
+        )
+        return mean, variance
+
+    def reduction(self, weights: Floats, replicates: int) -> Floats:
+        """The fall in each surface's weighted variance, from a trial of it at each point."""
         each = zip(self.parts, weights, self.noise / replicates, strict=True)
         return np.array([part.variance_reduction(w, noise) for part, w, noise in each])
 

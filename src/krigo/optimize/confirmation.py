@@ -95,14 +95,13 @@ class Estimate(NamedTuple):
 
 def confirmed_value(before: OutputModel, fresh: gp.Sites) -> Estimate:
     """The mean at a point from its fresh samples. While they are few, the model helps."""
-    (size,), (mean,), (scatter,) = fresh.size, fresh.mean, fresh.scatter
+    (size,), (mean,) = fresh.size, fresh.mean
     low, predicted, high = before.quantiles(fresh.x, [-1, 0, 1])[:, 0]
     modelled = before.noise_sd(fresh.x).item() ** 2
-    freedom = size - 1 + _NOISE_FREEDOM
     # Samples that lack a rare large value understate their variance just when they are too low.
-    noise = max((scatter + _NOISE_FREEDOM * modelled) / freedom, modelled)
+    noise, freedom = max(fresh.sample_variance().item(), modelled), size - 1 + _NOISE_FREEDOM
     error = math.sqrt(noise / size) + 1e-14 * abs(mean) + 1e-150
-    doubt = (2 + size / 10) * (high - low) / 2 + 1e-3 * error
+    doubt = max((2 + size / 10) * (high - low) / 2, 1.5 * error)
     steps = np.sinh(np.linspace(-3, 3, 401))
     values = np.sort(np.concatenate([mean + error * steps, predicted + doubt * steps]))
     if isinstance(before.warp, LinkScale):

@@ -33,6 +33,7 @@ from krigo.optimize.rules import AcquisitionRule
 from krigo.optimize.schedule import Schedule
 from krigo.optimize.stopping import Tolerance
 from krigo.optimize.strategy import OptimizeStrategy
+from krigo.search.domain import LARGEST_GRID
 from krigo.space import Params, Space, Table
 from krigo.trials import TrialSpec, check_sites
 
@@ -107,7 +108,7 @@ class Optimize(ChecksOptions):
             "fail",
             _MOST_SITES,
             possible=possible,
-            takes_single=self.replicates is None,
+            chooses_replicates=self.replicates is None,
         )
 
     @property
@@ -136,13 +137,16 @@ class Optimize(ChecksOptions):
         return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> OptimizeStrategy:
+        if not space.dimension:
+            raise ValueError("an optimization's space needs at least one variable")
         objective, *limited = self._outputs()
         if self.model is not None:
             objective = objective._replace(spec=self._encoded_model(self.model, space))
             if objective.deterministic is None and self.model.noise_sd not in ("auto", "constant"):
                 objective = objective._replace(deterministic=self.model.noise_sd == 0)
         samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
-        schedule = Schedule(samples, dimension, self.replicates, self.paired, seed)
+        points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)
+        schedule = Schedule(samples, dimension, points, self.replicates, self.paired, seed)
         outputs, runs = (objective, *limited), samples / (self.replicates or 1)
         if not schedule.is_free or all(output.deterministic for output in outputs):
             check_sites(runs, space, self.trial_spec)

@@ -17,6 +17,7 @@ _GROWTH = 16.0  # the last trial's replicates over the first one's
 class Schedule:
     budget: float
     dimension: int
+    points: float  # in the space, or more
     given: int | None  # the user's replicates, which hold
     paired: bool
     seed: int
@@ -45,12 +46,19 @@ class Schedule:
 
     def common(self, earlier: Sequence[Trial], spent: float) -> tuple[int, int]:
         """The replicates and the seed of a paired trial, after these paired ones."""
-        # A group is long enough to show the slopes on its seeds. The first holds the design too.
-        length = 3 * self.dimension + 8
-        seed = derive_seed(self.seed, -1, max(1, len(earlier) // length))
-        goes_on = self.given is None and earlier and earlier[-1].seed == seed
-        return earlier[-1].replicates if goes_on else self.replicates(spent), seed
+        groups = {trial.seed: trial.replicates for trial in earlier}
+        if earlier:
+            last = earlier[-1]
+            # Long groups show the slopes on their seeds. But only many seeds show the noise.
+            seeds = sum(groups.values()) * min(last.replicates, 2)
+            length = min(3 * self.dimension + 8, max(2, seeds), self.points)
+            if sum(trial.seed == last.seed for trial in earlier) < length:
+                return self.given or last.replicates, last.seed
+        return self.replicates(spent), derive_seed(self.seed, -1, len(groups))
 
     def confirming(self, total: float) -> int:
         """How many of so many samples go to confirm the answer."""
-        return 0 if math.isinf(total) else int(max(min(total, SINGLE_SAMPLES) / 10, total / 20))
+        if math.isinf(total):
+            return 0
+        one_trial = self.given if self.given and total >= 5 * self.given > 5 else 0
+        return int(max(min(total, SINGLE_SAMPLES) / 10, total / 20, one_trial))

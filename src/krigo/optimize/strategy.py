@@ -124,6 +124,7 @@ class OptimizeStrategy:
                     choice = self._by_model(model, pending, group, spent)
                 except np.linalg.LinAlgError:
                     choice = self._elsewhere(used, "fallback")
+            seed = None if choice.origin == "repeat" else seed
             if choice.is_thorough and schedule.is_free:
                 size = affordable(1, room, min(schedule.replicates(spent), _THOROUGH_REPEAT))
             proposal = Proposal(

@@ -5,5 +5,6 @@ from krigo.ranking.api import rank
 from krigo.ranking.goal import Rank
 from krigo.ranking.pointwise import Candidates
 from krigo.ranking.result import Ranking
+from krigo.ranking.selection.result import Selection
 
-__all__ = ["Candidates", "ModelCheck", "Rank", "Ranking", "rank"]
+__all__ = ["Candidates", "ModelCheck", "Rank", "Ranking", "Selection", "rank"]

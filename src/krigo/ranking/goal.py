@@ -1,8 +1,9 @@
 """`Rank`: the settings of a ranking, checked and turned into a strategy."""
 
 import math
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, Field, dataclass, fields
 from itertools import combinations, repeat
 from typing import Any, Literal, Self, TypeVar
 
@@ -26,11 +27,13 @@ from krigo.models.structure import Structure
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.pointwise import CRITERIA, Criterion, Pointwise, checked
 from krigo.ranking.rules import LatinHypercube, Rule, Uniform
-from krigo.ranking.setup import LEAST_SITES, RankingSetup, ReplicationSchedule
+from krigo.ranking.selection.strategy import FIRST_SAMPLES, SelectionSetup, SelectionStrategy
+from krigo.ranking.setup import LEAST_SITES, LimitedOutput, RankingSetup, ReplicationSchedule
 from krigo.ranking.strategy import RankStrategy
 from krigo.ranking.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
-from krigo.trials import TrialSpec, check_sites
+from krigo.trials import Name, TrialSpec, check_sites
+from krigo.trials.goal import Strategy
 
 T = TypeVar("T")
 
@@ -40,8 +43,9 @@ _RULES: dict[str, Callable[[Floats], Rule]] = {
     "uniform": lambda costs: Uniform(),
     "lhs": lambda costs: LatinHypercube(),
 }
+_NEED_INPUTS = ("limits", "weights", "tolerance", "models", "rule", "gamma", "epsilon")
 _LEARNED = GP(kernel="auto")
-_MOST_ALTERNATIVES = 100
+_MOST_ALTERNATIVES, _MOST_WITHOUT_INPUTS = 100, 5000
 _MOST_SITES = 2500  # of each
 _LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
 _MOST_PAIRED = 20  # there is a model for each pair
@@ -52,11 +56,14 @@ class Rank(ChecksOptions):
     """The goal of learning which alternative has the best mean at every input.
 
     Args:
-        alternatives: Their names.
+        alternatives: Their names, as text or numbers.
         maximize: Whether the highest mean wins, rather than the lowest.
         paired: Whether each trial runs all alternatives on the same random numbers. Their
             differences are then what is modelled.
         objective: The output that counts, when simulators return a dict.
+        limits: (low, high) for the means of other outputs by name, with None for an open side.
+        confidence: Without inputs, stop once the answer is this sure to be good enough.
+        indifference: By how much such an answer may fall short of the best.
         weights: How much each input matters: a density, as a function of the variables, or a
             table of typical inputs. By default all matter alike.
         costs: What a sample of each alternative takes from the budget, by default 1. The
@@ -74,33 +81,38 @@ class Rank(ChecksOptions):
         possible: (low, high) for outputs by name. A result outside is a mistake, and is refused.
     """
 
-    alternatives: Sequence[str]
+    alternatives: Sequence[Name]
     _: KW_ONLY
     maximize: bool = False
     paired: bool = False
     objective: str = "value"
+    limits: Mapping[str, tuple[float | None, float | None]] | None = None
+    confidence: float | None = None
+    indifference: float | None = None
     weights: Weights = None
-    costs: Mapping[str, float] | None = None
+    costs: Mapping[Name, float] | None = None
     tolerance: float | None = None
-    models: GP | Mapping[str, GP] | None = None
+    models: GP | Mapping[Name, GP] | None = None
     rule: str | Criterion = "integrated"
     initial: int | None = None
     replicates: int | None = None
-    gamma: float | Mapping[str, float] = 1.0
+    gamma: float | Mapping[Name, float] = 1.0
     epsilon: float = 0.0
     on_error: Literal["stop", "drop"] = "stop"
     possible: Mapping[str, tuple[float | None, float | None]] | None = None
 
     def __post_init__(self) -> None:
-        names = () if isinstance(self.alternatives, str) else tuple(self.alternatives)
-        if len(set(names)) < max(2, len(names)) or not all(isinstance(n, str) and n for n in names):
+        given = () if isinstance(self.alternatives, str) else self.alternatives
+        names = tuple(name.item() if isinstance(name, np.generic) else name for name in given)
+        are_names = all(name if isinstance(name, str) else _is_finite(name) for name in names)
+        if not are_names or min(len(set(names)), len(set(map(str, names)))) < max(2, len(names)):
             raise ValueError(
-                f"a ranking needs two or more alternatives with distinct names, such as "
-                f"['wait', 'act'], not {names or self.alternatives!r}"
+                f"a ranking needs two or more alternatives with distinct names or numbers, such as "
+                f"['wait', 'act'], not {reprlib.repr(names or self.alternatives)}"
             )
-        if len(names) > _MOST_ALTERNATIVES:
+        if len(names) > _MOST_WITHOUT_INPUTS:
             raise ValueError(
-                f"a ranking takes at most {_MOST_ALTERNATIVES} alternatives, not {len(names)}"
+                f"a ranking takes at most {_MOST_WITHOUT_INPUTS:,} alternatives, not {len(names):,}"
             )
         object.__setattr__(self, "alternatives", names)
         if callable(self.rule):
@@ -115,10 +127,16 @@ class Rank(ChecksOptions):
             check_positive("tolerance", self.tolerance)
         check_flag("maximize", self.maximize)
         check_flag("paired", self.paired)
-        if self.paired and len(names) > _MOST_PAIRED:
-            raise ValueError(
-                f"paired=True takes at most {_MOST_PAIRED} alternatives, not {len(names)}"
-            )
+        if self.indifference is not None:
+            check_positive("indifference", self.indifference)
+        if self.confidence is not None:
+            check_between("confidence", self.confidence, 0.5, 1 - 1e-9)
+            if self.indifference is None:
+                raise ValueError("confidence needs an indifference: the least gap that matters")
+        if self.objective in (limits := check_ranges("limits", self.limits)):
+            raise ValueError(f"{self.objective!r} is the objective, so it cannot have limits too")
+        if limits and (self.tolerance is not None or self.rule not in list(_RULES)):
+            raise ValueError(f"limits take no tolerance, and only the rules {', '.join(_RULES)}")
         if self.paired and self.rule == "lhs":
             raise ValueError("the rule 'lhs' shares samples out unequally, which pairing cannot")
         check_between("epsilon", self.epsilon, 0, 1)
@@ -134,7 +152,7 @@ class Rank(ChecksOptions):
         costs = self._each("costs", self.costs, 1.0)
         return TrialSpec(
             costs,
-            (self.objective,),
+            (self.objective, *(self.limits or ())),
             self.on_error,
             min(20_000, _MOST_SITES * len(costs)),
             self.paired,
@@ -146,7 +164,7 @@ class Rank(ChecksOptions):
     def identity(self) -> dict[str, Any]:
         return {
             "kind": "rank",
-            "alternatives": sorted(self.alternatives),
+            "alternatives": sorted(self.alternatives, key=str),
             "objective": self.objective,
             "maximize": self.maximize,
             "paired": self.paired,
@@ -157,6 +175,7 @@ class Rank(ChecksOptions):
         return vars(self) | {
             "weights": stored_weights(space, self.weights),
             "costs": self.trial_spec.costs,
+            "limits": self.limits and dict(self.limits),
             "possible": self.possible and dict(self.possible),
             "gamma": self._each("gamma", self.gamma, 1.0),
             "models": {name: vars(model) for name, model in models.items()},
@@ -168,7 +187,19 @@ class Rank(ChecksOptions):
         data.update(models=models, weights=data["weights"]["table"])
         return cls(**data)
 
-    def strategy(self, space: Space, budget: int | None, seed: int) -> RankStrategy:
+    def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[Any]:
+        if not space.dimension:
+            return self._selection(space, budget, seed)
+        if self.confidence is not None or self.indifference is not None:
+            raise ValueError(
+                "confidence and indifference are for a ranking without inputs; with inputs, give a tolerance"
+            )
+        if (count := len(self.alternatives)) > _MOST_ALTERNATIVES:
+            raise ValueError(
+                f"a ranking over inputs takes at most {_MOST_ALTERNATIVES} alternatives, not {count}"
+            )
+        if self.paired and count > _MOST_PAIRED:
+            raise ValueError(f"paired=True takes at most {_MOST_PAIRED} alternatives, not {count}")
         if self.rule == "lhs" and budget is None:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
         spec = self.trial_spec
@@ -186,13 +217,50 @@ class Rank(ChecksOptions):
             seed,
             self.tolerance if can_confirm else None,
             least_samples,
+            self._limits(space),
         )
         return RankStrategy(space, spec, setup, rule, self.epsilon)
 
-    def _each(self, option: str, given: T | Mapping[str, T] | None, default: T) -> dict[str, T]:
+    def _selection(self, space: Space, budget: int | None, seed: int) -> SelectionStrategy:
+        for option in fields(self):
+            if option.name in _NEED_INPUTS and not _is_default(getattr(self, option.name), option):
+                raise ValueError(f"{option.name} needs a ranking with inputs")
+        spec = self.trial_spec
+        k, each = len(spec.costs), sum(spec.costs.values())
+        if budget is not None and budget < 2 * each:
+            raise ValueError(
+                f"a budget of {budget} is too small to start ranking {k} alternatives: "
+                f"it takes at least {math.ceil(2 * each)}, for 2 samples of each"
+            )
+        first = FIRST_SAMPLES if budget is None else max(2, int(0.2 * budget / each))
+        if self.confidence is not None and budget is not None:  # which is then only a ceiling
+            first = min(FIRST_SAMPLES, int(budget / each))
+        setup = SelectionSetup(
+            space=space,
+            spec=spec,
+            sign=-1.0 if self.maximize else 1.0,
+            paired=self.paired,
+            budget=math.inf if budget is None else budget,
+            first=first if self.initial is None else max(2, self.initial // k),
+            replicates=self.replicates,
+            confidence=self.confidence,
+            indifference=self.indifference or 0.0,
+            seed=seed,
+        )
+        return SelectionStrategy(setup)
+
+    def _limits(self, space: Space) -> tuple[LimitedOutput, ...]:
+        specs = [_LEARNED.encoded(space)] * len(self.alternatives)
+        each = enumerate(check_ranges("limits", self.limits).items(), 1)
+        return tuple(
+            LimitedOutput(name, *band, Structure(specs, 1.0, output=i)) for i, (name, band) in each
+        )
+
+    def _each(self, option: str, given: T | Mapping[Name, T] | None, default: T) -> dict[Name, T]:
         if not isinstance(given, Mapping):
             return dict.fromkeys(self.alternatives, default if given is None else given)
-        if unknown := [name for name in given if name not in self.alternatives]:
+        known = set(self.alternatives)
+        if unknown := [name for name in given if name not in known]:
             raise ValueError(f"{option} names {unknown[0]!r}, but there are {self.alternatives}")
         return {name: given.get(name, default) for name in self.alternatives}
 
@@ -210,7 +278,8 @@ class Rank(ChecksOptions):
         sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)
         if not self.paired:
             learned = all(map(_is_same_model, models.values(), repeat(_LEARNED)))
-            kind = SharedComponent if learned and len(models) <= MOST_SHARED else Structure
+            may_share = learned and len(models) <= MOST_SHARED and not self.limits
+            kind = SharedComponent if may_share else Structure
             return kind([model.encoded(space) for model in models.values()], sign)
         shared, *others = models.values()
         if not all(map(_is_same_model, others, repeat(shared))):
@@ -263,6 +332,17 @@ class Rank(ChecksOptions):
         return (
             _RULES[rule](costs) if rule in _RULES else Pointwise(rule, CRITERIA[rule], costs, gamma)
         )
+
+
+def _is_finite(name: object) -> bool:
+    return type(name) in (int, float) and math.isfinite(name)  # type: ignore[arg-type]
+
+
+def _is_default(value: Any, option: Field[Any]) -> bool:
+    """A file gives some options back with a value for each alternative."""
+    if isinstance(value, Mapping) and option.name in ("models", "gamma"):
+        return all(own in (_LEARNED, option.default) for own in value.values())
+    return value is None or (isinstance(value, str | float | int) and value == option.default)
 
 
 def _is_same_model(a: GP, b: GP) -> bool:

@@ -57,10 +57,10 @@ def resolvable_share(spent: float) -> float:
 
 def _where_loss_lies(snapshot: Snapshot, n: int, rng: Generator) -> tuple[Floats, Floats]:
     """Up to n of the quadrature's points and their weights, by importance sampling on the loss."""
-    x, weight, mean, variance, _ = snapshot.quadrature
+    x, weight, *_ = snapshot.quadrature
     if len(x) <= n:
         return x, weight
-    loss = snapshot.posterior.structure.resolvable_loss(loss_slope, mean.T, variance.T) + TINY
+    loss = snapshot.resolvable_loss() + TINY
     # A power below 1 widens the band, which leaves room for boundaries to shift.
     chance = (weight * loss / loss.max() + TINY) ** 0.7
     chance *= n / chance.sum()

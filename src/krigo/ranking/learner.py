@@ -8,12 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from krigo import gp
+from krigo.arrays import Floats
 from krigo.models.check import fit_and_check
 from krigo.models.data import Dataset, Observation
 from krigo.models.minimum import margin
 from krigo.models.posterior import MultiPosterior
 from krigo.models.tracking import Tracker
-from krigo.ranking.loss import expected_loss, integrate
+from krigo.ranking.limits import Assessment, LimitedPosterior
+from krigo.ranking.loss import density, expected_loss, integrate, loss_slope
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
@@ -72,11 +74,22 @@ class Snapshot:
         """A rough one, to steer by."""
         n = (2 if self.domain.dimension == 1 else 4) * self.most_candidates
         rng = Stream.QUADRATURE.rng(self.seed, self.count)
+        if isinstance(self.posterior, LimitedPosterior):
+            return self.posterior.quadrature(self.domain, n, n // 10, rng)
         return refined(self.domain, self.posterior.contrasts, margin, n, n // 10, rng)
 
     @cached_property
     def rough_loss(self) -> float:
+        if isinstance(self.posterior, LimitedPosterior):
+            return float(self.quadrature.weight @ Assessment(*self.quadrature.mean.T).loss)
         return expected_loss(self.quadrature)
+
+    def resolvable_loss(self) -> Floats:
+        """At each point of the quadrature, in any unit."""
+        _, _, mean, variance, clear = self.quadrature
+        if isinstance(self.posterior, LimitedPosterior):
+            return density(clear)
+        return self.posterior.structure.resolvable_loss(loss_slope, mean.T, variance.T)
 
     @cached_property
     def with_few_events(self) -> list[int]:
@@ -94,12 +107,22 @@ class Learner:
     def __init__(self, setup: RankingSetup, *, alert: bool) -> None:
         self.setup, self._alert = setup, alert
         self.data = Dataset(setup.structure.layout, setup.domain.dimension)
+        self._limited = [
+            Dataset(own.structure.layout, setup.domain.dimension) for own in setup.limits
+        ]
         self.counts = Counts(len(setup.costs))
         self.first: int | None = None  # how many observations completed the initial design
         self._snapshots: dict[int, Snapshot] = {}
 
     def observe(self, observation: Observation) -> None:
-        self.data.add(observation)
+        for limit, (mean, _) in zip(self.setup.limits, observation.results[1:], strict=False):
+            if np.isnan(mean).any():
+                raise ValueError(
+                    f"trial {observation.id} has no {limit.name!r}, which now has a limit: "
+                    f"correct or withdraw it"
+                )
+        for data in (self.data, *self._limited):
+            data.add(observation)
         self.counts.add(observation, finished=True)
         if self.first is None and min(self.data.successes) >= self.setup.schedule.initial_sites:
             self.first = len(self.data)
@@ -109,17 +132,27 @@ class Learner:
         count = self.tracker.last_refresh(len(self.data) if count is None else count)
         if count not in self._snapshots:
             setup, posterior = self.setup, self.tracker.posterior(count)
+            if setup.limits:
+                limited = [tracker.posterior(count) for tracker in self._trackers[1:]]
+                posterior = LimitedPosterior.of(posterior, setup.limits, limited)
             snapshot = Snapshot(posterior, setup.domain, setup.seed, count, self.data.sites(count))
             # The last two are kept: a tolerance must be met at both.
             self._snapshots = dict([*list(self._snapshots.items())[-1:], (count, snapshot)])
         return self._snapshots[count]
 
-    @cached_property
+    @property
     def tracker(self) -> Tracker:
+        """That of the objective."""
+        return self._trackers[0]
+
+    @cached_property
+    def _trackers(self) -> list[Tracker]:
         assert self.first is not None
         # A set of candidates goes stale after about ten trials of each alternative.
         interval = 8 << len(self.setup.costs).bit_length()
-        return Tracker(self.setup.structure, self.data, self.first, interval, alert=self._alert)
+        structures = [self.setup.structure, *(limit.structure for limit in self.setup.limits)]
+        each = zip(structures, [self.data, *self._limited], strict=True)
+        return [Tracker(own, data, self.first, interval, alert=self._alert) for own, data in each]
 
 
 def is_near_tolerance(setup: RankingSetup, snapshot: Snapshot) -> bool:

@@ -11,20 +11,24 @@ from numpy.typing import NDArray
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.checks import check_choice, check_count
 from krigo.models.check import ModelCheck, fit_and_check, noise_freedom
-from krigo.models.minimum import with_student_tails
+from krigo.models.minimum import contests, with_student_tails
 from krigo.models.posterior import MultiPosterior
 from krigo.ranking import loss
+from krigo.ranking.boxes import Options, box_table
 from krigo.ranking.learner import Learner, Snapshot
 from krigo.ranking.rules import Batch, Rule, ScoringRule
-from krigo.ranking.setup import RankingSetup
+from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.quadrature import Quadrature
 from krigo.space import Space, Table
 from krigo.study.result import Result
-from krigo.trials import History, TrialSpec, index_of, with_columns
+from krigo.trials import History, Name, TrialSpec, index_of, with_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_RULE_POINTS = 2**13
 
 
 class Ranking(Result):
@@ -43,6 +47,7 @@ class Ranking(Result):
         super().__init__(space, spec, history, stop_reason)
         self.alternatives = spec.alternatives
         self.maximize = setup.structure.sign < 0
+        self.limits = {limit.name: (limit.low, limit.high) for limit in setup.limits}
         self.rule = rule.name
         self._setup, self._rule, self._learn = setup, rule, learn
 
@@ -51,7 +56,7 @@ class Ranking(Result):
         return all(self.sample_counts.values())
 
     @cached_property
-    def sample_counts(self) -> dict[str, int]:
+    def sample_counts(self) -> dict[Name, int]:
         """How many samples of each alternative the answer rests on."""
         return dict(zip(self.alternatives, self._learner.counts.not_failed(), strict=True))
 
@@ -59,16 +64,6 @@ class Ranking(Result):
     def samples(self) -> int:
         """How many samples the answer rests on."""
         return sum(self.sample_counts.values())
-
-    @property
-    def dropped(self) -> int:
-        """How many replicates were dropped under `on_error="drop"`."""
-        return sum(outcome.dropped for outcome in self._history.outcomes.values())
-
-    @property
-    def cautions(self) -> list[str]:
-        dropped = f"{self.dropped:,} failed replicates were dropped, which may bias the answer."
-        return [*super().cautions, *[dropped] * bool(self.dropped)]
 
     @cached_property
     def expected_loss(self) -> float:
@@ -81,6 +76,11 @@ class Ranking(Result):
         return loss.error_probability(self._quadrature, self._freedom)
 
     @property
+    def break_probability(self) -> float:
+        """The chance that the chosen alternative breaks a limit, averaged over the inputs."""
+        return 0.0
+
+    @property
     def model_check(self) -> ModelCheck:
         """How well the models predicted results that they had not seen."""
         return self._checked[1]
@@ -88,13 +88,16 @@ class Ranking(Result):
     @property
     def shares(self) -> "pd.Series[float]":
         """The share of the inputs at which each alternative is chosen."""
-        return pd.Series(loss.shares(self._quadrature), index=self.alternatives, name="share")
+        return pd.Series(loss.shares(self._quadrature), index=list(self.alternatives), name="share")
 
-    def choose(self, points: Table) -> NDArray[np.str_]:
+    def choose(self, points: Table) -> NDArray[Any]:
         """The name of the best alternative at each point."""
         with gp.single_threaded():
             best = self._posterior.means(self._encode(points)).argmin(0)
-        return np.asarray(np.take(self.alternatives, best))
+        names = self.alternatives
+        return np.asarray(
+            np.array(names, None if len(set(map(type, names))) == 1 else object)[best]
+        )
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of being the best at each point."""
@@ -102,13 +105,34 @@ class Ranking(Result):
             chances = self._posterior.probabilities(self._encode(points))
         return self._frame(with_student_tails(chances, self._freedom), points)
 
-    def predict(self, points: Table) -> pd.DataFrame:
-        """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd")."""
+    def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
+        """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd").
+
+        They are the objective's, or those of an `output` with limits.
+        """
+        check_choice("output", output or self._spec.outputs[0], self._spec.outputs)
         with gp.single_threaded():
-            mean, variance = self._posterior.levels(self._encode(points))
-        both = np.stack([mean, np.sqrt(variance)], axis=1)
-        columns = pd.MultiIndex.from_product([self.alternatives, ["mean", "sd"]])
-        return pd.DataFrame(both.reshape(len(columns), -1).T, index_of(points), columns)
+            return self._with_sds(*self._model_of(output).levels(self._encode(points)), points)
+
+    def predict_feasible(self, points: Table) -> pd.DataFrame:
+        """Each alternative's probability of meeting all the limits at each point."""
+        return self._frame(np.ones((len(self.alternatives), len(self._encode(points)))), points)
+
+    def gaps(self, points: Table) -> pd.DataFrame:
+        """How much worse each alternative is than the chosen one, in the form of `predict`."""
+        with gp.single_threaded():
+            return self._with_sds(*self._gaps(self._encode(points)), points)
+
+    def rules(self, most: int | None = None) -> pd.DataFrame:
+        """The map as a table of boxes, up to `most` of them: by default 12, or 100 in one input.
+
+        Each row has its `share` of the inputs, and the `added loss` that it brings in all.
+        """
+        most = (100 if self.space.free.sum() == 1 else 12) if most is None else most
+        x, weight = self._setup.domain.draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
+        with gp.single_threaded():
+            options = self._options(x)
+        return box_table(self.space, x, weight, options, check_count("most", most, least=1))
 
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""
@@ -146,7 +170,7 @@ class Ranking(Result):
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
         frames, series = [], self._posterior.structure.layout.series
         members = [[i for i in (each.alternative, each.minus) if i is not None] for each in series]
-        names = [" − ".join(self.alternatives[i] for i in each) for each in members]
+        names = [" − ".join(str(self.alternatives[i]) for i in each) for each in members]
         for name, (x, residual, variance) in zip(
             names, self._posterior.leave_one_out(), strict=True
         ):
@@ -155,7 +179,7 @@ class Ranking(Result):
         return pd.concat(frames, ignore_index=True)
 
     def plot(self, kind: str = "map", **options: Any) -> "Figure":
-        """Draw the "map" of winners, the rule's "score", the "order" of sampling, "loss" or "fit".
+        """Draw the "map" of winners, each one's "gap", the "score", "order", "loss" or "fit".
 
         `variables=` names one or two to draw, `at=` fixes the others, and `ax=` takes axes.
         """
@@ -173,12 +197,16 @@ class Ranking(Result):
         lines += self.cautions
         if not self.has_answer:
             return "\n".join([*lines, "There are too few samples for an answer yet."])
-        width = max(len(name) for name in (*self.alternatives, "alternative"))
+        width = max(len(str(name)) for name in (*self.shares.index, "alternative"))
         lines += ["", f"  {'alternative':<{width}}  best on     samples"]
-        each = zip(self.alternatives, self.shares, self.sample_counts.values(), strict=True)
-        lines += [f"  {name:<{width}}  {share:7.1%}  {count:10,}" for name, share, count in each]
+        for name, share in self.shares.items():
+            count = f"{self.sample_counts[name]:10,}" if name in self.sample_counts else ""
+            label = str(name) if count else "none"
+            lines.append(f"  {label:<{width}}  {share:7.1%}  {count}".rstrip())
         lines += ["", f"Expected loss: {self.expected_loss:.3g}"]
         lines.append(f"Chance of a wrong choice: {100 * self.error_probability:.3g}%")
+        if self.limits:
+            lines.append(f"Chance of breaking a limit: {100 * self.break_probability:.3g}%")
         lines += textwrap.wrap(f"{self.model_check} {self.model_check.caveat}", 88)
         return "\n".join(lines)
 
@@ -192,6 +220,9 @@ class Ranking(Result):
 
     @cached_property
     def _checked(self) -> tuple[MultiPosterior, ModelCheck]:
+        return self._fit_objective()
+
+    def _fit_objective(self) -> tuple[MultiPosterior, ModelCheck]:
         if not self.has_answer:
             name = next(name for name, count in self.sample_counts.items() if not count)
             raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
@@ -208,6 +239,23 @@ class Ranking(Result):
     def _quadrature(self) -> Quadrature:
         with gp.single_threaded():
             return loss.integrate(self._setup.domain, self._posterior, self._setup.seed)
+
+    def _model_of(self, output: str | None) -> MultiPosterior:
+        return self._posterior
+
+    def _gaps(self, x: Floats) -> tuple[Floats, Floats]:
+        gap, sd, leads = contests(*self._posterior.contrasts(x))
+        return gap, np.where(leads, 0, sd * sd)
+
+    def _options(self, x: Floats) -> Options:
+        means = self._posterior.means(x)
+        return Options(self.alternatives, means - means.min(0), means - means.min(0))
+
+    def _with_sds(self, mean: Floats, variance: Floats, points: Table) -> pd.DataFrame:
+        both = np.stack([mean, np.sqrt(variance)], axis=1)
+        names = pd.Index(self.alternatives, dtype=object)
+        columns = pd.MultiIndex.from_product([names, ["mean", "sd"]])
+        return pd.DataFrame(both.reshape(len(columns), -1).T, index_of(points), columns)
 
     def _frame(self, rows: Floats, points: Table) -> pd.DataFrame:
         return pd.DataFrame(rows.T, index_of(points), list(self.alternatives))

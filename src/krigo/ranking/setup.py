@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -69,6 +69,13 @@ class ReplicationSchedule:
         return max(self.least_replicates, int(self.growth * samples_so_far))
 
 
+class LimitedOutput(NamedTuple):
+    name: str
+    low: float
+    high: float
+    structure: Structure  # a surface of it for each alternative
+
+
 @dataclass(frozen=True, eq=False)
 class RankingSetup:
     structure: Structure
@@ -79,6 +86,7 @@ class RankingSetup:
     seed: int
     tolerance: float | None
     least_samples: tuple[int, ...]  # of each alternative, before the tolerance can be met
+    limits: tuple[LimitedOutput, ...] = ()
 
     @property
     def least_cost(self) -> float:

@@ -5,6 +5,7 @@ from functools import partial
 from krigo import gp
 from krigo.models.data import Observation
 from krigo.ranking.learner import Learner, is_tolerance_confirmed
+from krigo.ranking.limited_result import LimitedRanking
 from krigo.ranking.result import Ranking
 from krigo.ranking.rules import Batch, InitialDesign, Rule, Uniform
 from krigo.ranking.setup import RankingSetup
@@ -54,9 +55,8 @@ class RankStrategy:
     def conclude(self, history: History, stop_reason: str | None) -> Ranking:
         # A new cursor reads the trials in order of id, however they came in.
         learn = partial(self._cursor(), history)
-        return Ranking(
-            self._space, self._spec, history, stop_reason, self._setup, self._rule, learn
-        )
+        kind = LimitedRanking if self._setup.limits else Ranking
+        return kind(self._space, self._spec, history, stop_reason, self._setup, self._rule, learn)
 
     def _cursor(self) -> HistoryCursor[Learner]:
         start = partial(Learner, self._setup, alert=self._rule.checks_itself)

@@ -6,11 +6,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from krigo.control import Policy
 from krigo.optimize import Optimum
-from krigo.ranking import Ranking
+from krigo.ranking import Ranking, Selection
 from krigo.report.content import Summary
 from krigo.report.optimum import summarize_optimum
 from krigo.report.policy import summarize_policy
 from krigo.report.ranking import summarize_ranking
+from krigo.report.selection import summarize_selection
 from krigo.study.result import Result
 
 TEMPLATES = Environment(
@@ -28,6 +29,8 @@ def summarize(result: Result | Policy) -> Summary:
         return summarize_optimum(result)
     if isinstance(result, Ranking):
         return summarize_ranking(result)
+    if isinstance(result, Selection):
+        return summarize_selection(result)
     assert isinstance(result, Policy)
     return summarize_policy(result)
 

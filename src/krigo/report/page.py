@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 
 from krigo.optimize import Optimum
-from krigo.ranking import Ranking
+from krigo.ranking import Ranking, Selection
 from krigo.report.markup import TEMPLATES, summarize
-from krigo.report.pictures import picture_optimum, picture_ranking
+from krigo.report.pictures import picture_optimum, picture_ranking, picture_selection
 from krigo.report.trials import group_failures, list_optimum, list_ranking
 from krigo.report.words import ranges
 from krigo.study.result import Result
@@ -29,6 +29,9 @@ def write_report(
     if isinstance(result, Optimum):
         sections = picture_optimum(result) if has_model else []
         trials, left_out = list_optimum(result, result.recommended and result.recommended.trial)
+    elif isinstance(result, Selection):
+        sections = picture_selection(result) if result.has_answer else []
+        trials, left_out = list_ranking(result)
     else:
         assert isinstance(result, Ranking)
         sections = picture_ranking(result) if has_model else []

@@ -13,7 +13,7 @@ from matplotlib.collections import Collection
 from matplotlib.lines import Line2D
 
 from krigo.optimize import Optimum
-from krigo.ranking import Ranking
+from krigo.ranking import Ranking, Selection
 from krigo.report.content import Picture, Section
 from krigo.report.words import free_names, listed
 
@@ -80,6 +80,8 @@ def picture_ranking(ranking: Ranking) -> list[Section]:
         ]
     else:
         maps = [_Request("map", "The winner at each input." if len(free) == 2 else means)]
+    if len(free) == 1:
+        maps.append(_Request("gap", "How much worse each alternative is than the one chosen."))
     loss = _Request(
         "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
     )
@@ -89,6 +91,11 @@ def picture_ranking(ranking: Ranking) -> list[Section]:
         _section(ranking, "Progress", [loss]),
         _section(ranking, "How well the model predicts", [fit]),
     ]
+
+
+def picture_selection(selection: Selection) -> list[Section]:
+    caption = "The alternatives with the greatest chance of being best."
+    return [_section(selection, "The contenders", [_Request("contenders", caption)])]
 
 
 def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:
@@ -104,7 +111,9 @@ def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:
     return sorted(names, key=changes, reverse=True)
 
 
-def _section(result: Optimum | Ranking, title: str, requests: Sequence[_Request]) -> Section:
+def _section(
+    result: Optimum | Ranking | Selection, title: str, requests: Sequence[_Request]
+) -> Section:
     pictures, notes = [], []
     for request in requests:
         try:
@@ -114,7 +123,7 @@ def _section(result: Optimum | Ranking, title: str, requests: Sequence[_Request]
     return Section(title, pictures, notes, any(request.kind == "fit" for request in requests))
 
 
-def _draw(result: Optimum | Ranking, request: _Request) -> bytes:
+def _draw(result: Optimum | Ranking | Selection, request: _Request) -> bytes:
     options: dict[str, Any] = {"variables": request.variables} if request.variables else {}
     with _unseen():
         figure = result.plot(request.kind, **options)

@@ -1,8 +1,6 @@
 """A ranking's answer, and how sure it is, in plain words."""
 
-from itertools import groupby
-
-import numpy as np
+from collections import defaultdict
 
 from krigo.ranking import Ranking
 from krigo.report import words
@@ -10,7 +8,6 @@ from krigo.report.content import Answer, Figure, Summary, Table
 from krigo.report.words import free_names, listed, percent, rounded, shown
 from krigo.space import Choice, Real
 
-_POINTS = 2000
 _UNCLEAR = 0.25  # the chance of a wrong choice from which the headline is hedged
 _CERTAIN = 1e-9
 
@@ -21,6 +18,8 @@ def summarize_ranking(ranking: Ranking) -> Summary:
         f"{'highest' if ranking.maximize else 'lowest'} mean, "
         f"depending on {listed(free_names(ranking.space) or ranking.space.names)}?"
     )
+    if limits := [f"{name} {words.band(*sides)}" for name, sides in ranking.limits.items()]:
+        question = f"{question[:-1]}, with {listed(limits)}?"
     state = words.state(ranking)
     if not ranking.samples:
         return Summary(question, state, Answer(words.no_result(ranking)))
@@ -32,7 +31,7 @@ def summarize_ranking(ranking: Ranking) -> Summary:
 
 
 def _answer(ranking: Ranking) -> Answer:
-    shares = ranking.shares.sort_values(ascending=False, kind="stable")
+    shares = ranking.shares.set_axis(_labels(ranking)).sort_values(ascending=False, kind="stable")
     winners = [f"{name} on {percent(share)}" for name, share in shares.items() if share > 0]
     if len(winners) == 1:
         headline = f"{shares.index[0]} is the best choice everywhere."
@@ -50,6 +49,9 @@ def _answer(ranking: Ranking) -> Answer:
         Figure("Expected loss", loss, "in the results' own units"),
         Figure("Samples", f"{ranking.samples:,}", "on which the answer rests"),
     ]
+    if ranking.limits:
+        breaks = percent(max(ranking.break_probability, _CERTAIN))
+        figures.insert(1, Figure("Chance of breaking a limit", breaks, "averaged over the inputs"))
     certainty = (
         f"At an input picked at random, the chance that another alternative is really better is "
         f"{wrong}. Following this answer costs {loss} on average, compared with always knowing "
@@ -58,11 +60,19 @@ def _answer(ranking: Ranking) -> Answer:
     return Answer(headline, figures, _table(ranking), certainty, ranking.cautions)
 
 
+def _labels(ranking: Ranking) -> list[str]:
+    return [
+        *map(str, ranking.alternatives),
+        *["none (no alternative is sure to meet the limits)"] * bool(ranking.limits),
+    ]
+
+
 def _table(ranking: Ranking) -> Table:
+    counts = [f"{count:,}" for count in ranking.sample_counts.values()]
     columns = [
-        ("Alternative", ranking.alternatives, False),
+        ("Alternative", _labels(ranking), False),
         ("Best on", [percent(share) for share in ranking.shares], True),
-        ("Samples", [f"{count:,}" for count in ranking.sample_counts.values()], True),
+        ("Samples", counts + [""] * bool(ranking.limits), True),
     ]
     if len(free := free_names(ranking.space)) == 1:
         columns.insert(1, (f"Choose it when {free[0]} is", _territories(ranking, free[0]), False))
@@ -72,26 +82,18 @@ def _table(ranking: Ranking) -> Table:
 
 def _territories(ranking: Ranking, name: str) -> list[str]:
     """Where each alternative wins along the only variable."""
-    space, variable = ranking.space, ranking.space.variables[name]
-    points = space.decode(np.unique(space.sample(_POINTS, np.random.default_rng(0)), axis=0))
-    chosen = list(zip(ranking.choose(points), list(points[name]), strict=True))
-    places: dict[str, list[str]] = {alternative: [] for alternative in ranking.alternatives}
-    if isinstance(variable, Choice):
-        for winner, value in chosen:
-            places[winner].append(str(value))
-        return [listed(own) or "never" for own in places.values()]
-
-    stretches = [(w, [v for _, v in run]) for w, run in groupby(chosen, key=lambda pair: pair[0])]
-    for i, (winner, values) in enumerate(stretches):
+    variable = ranking.space.variables[name]
+    places: dict[object, list[str]] = defaultdict(list)
+    for rule in ranking.rules().to_dict("records"):
+        if isinstance(variable, Choice):
+            places[rule["alternative"]] += [str(v) for v in variable.values if v in rule[name]]
+            continue
+        ends = rule[f"{name} low"], rule[f"{name} high"]
+        texts = list(map(shown, ends))
         if isinstance(variable, Real) and variable.step is None:
-            # Neighbours share their boundary, which is known to a fraction of the range at best.
-            ends = (
-                values[0] if i else variable.low,
-                stretches[i + 1][1][0] if i + 1 < len(stretches) else variable.high,
-            )
+            # A boundary is known to a fraction of the range at best.
             span = variable.high - variable.low
             texts = [rounded(end, (end if variable.log else span) / 10) for end in ends]
-        else:
-            texts = [shown(values[0]), shown(values[-1])]
-        places[winner].append(" to ".join(dict.fromkeys(texts)))
-    return [listed(own) or "never" for own in places.values()]
+        places[rule["alternative"]].append(" to ".join(dict.fromkeys(texts)))
+    names = [*ranking.alternatives, *[None] * bool(ranking.limits)]
+    return [listed(places[each]) or "never" for each in names]

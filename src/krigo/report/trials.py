@@ -6,7 +6,7 @@ from collections import defaultdict
 import pandas as pd
 
 from krigo.optimize import Optimum
-from krigo.ranking import Ranking
+from krigo.ranking import Ranking, Selection
 from krigo.report.content import Failure, Table
 from krigo.report.words import counted, listed, shown
 
@@ -50,7 +50,7 @@ def list_optimum(optimum: Optimum, recommended: int | None) -> tuple[Table, str]
     return _table(trials, recommended), note
 
 
-def list_ranking(ranking: Ranking) -> tuple[Table, str]:
+def list_ranking(ranking: Ranking | Selection) -> tuple[Table, str]:
     """The table, and what it leaves out."""
     trials, note = ranking.trials, ""
     if len(trials) > _MOST_ROWS:

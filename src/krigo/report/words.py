@@ -13,6 +13,7 @@ _STOPS = {
     None: "The study is not finished.",
     "budget": "The budget is used up.",
     "exhausted": "Every possible point has been tried.",
+    "confidence": "The study reached its confidence.",
     "tolerance": "The study reached the accuracy asked for.",
     "interrupted": "The study was interrupted.",
 }
@@ -50,7 +51,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(items: Sequence[str], most: int = 6) -> str:
+def listed(named: Sequence[object], most: int = 6) -> str:
+    items = list(map(str, named))
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -77,6 +77,8 @@ def _ranks(pool: Floats, x: Floats) -> Floats:
 def list_points(region: Region, limit: int) -> Floats | None:
     """Every feasible point, or None if there are more than `limit` or they are too hard to find."""
     encoding = region.encoding
+    if not encoding.dimension:
+        return np.empty((1, 0))
     constrained = set(region.linear.where).union(*(p.where for p in region.predicates))
     loose = [j for j, own in encoding.conditions.items() if not own and j not in constrained]
     if encoding.continuous.any() or math.prod(encoding.columns[j].size for j in loose) > limit:

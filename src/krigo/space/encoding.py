@@ -96,9 +96,9 @@ class Encoding:
         self.dimension = len(self.names)
         self.columns = tuple(column_for(*item) for item in self.variables.items())
         self.conditions = read_conditions(self.columns, [v.when for v in self.variables.values()])
-        self.categorical: Bools = np.array([isinstance(c, Categories) for c in self.columns])
-        self.continuous: Bools = np.array([c.size == math.inf for c in self.columns])
-        self.free: Bools = np.array([c.size > 1 for c in self.columns])
+        self.categorical: Bools = np.array([isinstance(c, Categories) for c in self.columns], bool)
+        self.continuous: Bools = np.array([c.size == math.inf for c in self.columns], bool)
+        self.free: Bools = np.array([c.size > 1 for c in self.columns], bool)
         self.widths: Floats = np.array([c.width for c in self.columns])
         self.discrete_columns = [(j, c) for j, c in enumerate(self.columns) if c.size < math.inf]
         self._conditional = {j: own for j, own in self.conditions.items() if own}
@@ -162,6 +162,10 @@ class Encoding:
         n, given = read_table(table, [*self.names, *others], self._is_choice)
         columns = {name: column.tolist() for name, column in given.items()}
         return [{name: column[i] for name, column in columns.items()} for i in range(n)]
+
+    def table_columns(self, table: Table, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """Those of the named columns that a table has."""
+        return read_table(table, names, self._is_choice)[1]
 
     def _is_choice(self, name: str, value: Any) -> bool:
         column = self.columns[self.names.index(name)] if name in self.variables else None

@@ -28,7 +28,7 @@ class Region:
             if not isinstance(constraint, Linear)
         ]
         self._polytopes: dict[bytes, Polytope] = {}
-        always = np.array([[not encoding.conditions[j] for j in range(encoding.dimension)]])
+        always = np.array([[not encoding.conditions[j] for j in range(encoding.dimension)]], bool)
         for polytope, _ in self._groups(self.linear.applies(always)):
             if polytope.empty:
                 raise ValueError(

@@ -161,5 +161,5 @@ class Space(Encoding):
 SpaceLike: TypeAlias = Space | Mapping[str, Any]
 
 
-def as_space(space: SpaceLike) -> Space:
-    return space if isinstance(space, Space) else Space(space)
+def as_space(space: SpaceLike | None) -> Space:
+    return space if isinstance(space, Space) else Space({} if space is None else space)

@@ -14,8 +14,8 @@ MAX_STEPS = 10**12
 
 
 def check_names(names: Collection[object]) -> None:
-    if not 1 <= len(names) <= MAX_VARIABLES:
-        raise ValueError(f"a space needs 1 to {MAX_VARIABLES} variables, got {len(names)}")
+    if len(names) > MAX_VARIABLES:
+        raise ValueError(f"a space takes at most {MAX_VARIABLES} variables, got {len(names)}")
     seen: dict[str, str] = {}
     for name in names:
         if not isinstance(name, str) or not name.strip():

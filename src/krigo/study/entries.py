@@ -108,7 +108,9 @@ def _grouped(runs: list[Run], planned: Trial | None, spec: TrialSpec) -> list[di
             "every alternative, at the same settings"
         )
     names = tuple(dict.fromkeys(run.alternative for run in runs))
-    return [{name: [run for run in runs if run.alternative == name]} for name in sorted(names)]
+    return [
+        {name: [run for run in runs if run.alternative == name]} for name in sorted(names, key=str)
+    ]
 
 
 def _result(
@@ -145,13 +147,13 @@ def notes_of(runs: Sequence[Run]) -> dict[str, Any]:
 def read_past(
     params: Mapping[str, Any], value: Any, alternative: str, space: Space, spec: TrialSpec
 ) -> ExternalResult:
-    if spec.paired:
-        raise ValueError("a paired ranking takes only the results of trials that it asked for")
-    if alternative not in spec.alternatives:
+    if spec.paired and space.dimension:
+        raise ValueError("a paired ranking takes past results only as a table with a `seed` column")
+    if alternative not in spec.positions:
         raise ValueError(f"alternative must be one of {spec.alternatives}, not {alternative!r}")
     objective: Any = value.get(spec.outputs[0]) if isinstance(value, Mapping) else value
     proposal = Proposal(space.check(params), (alternative,), max(1, np.size(objective)), "added")
-    if isinstance(value, Mapping) and not _is_missing(objective):
+    if isinstance(value, Mapping) and not _is_missing(objective) and spec.on_error == "fail":
         # Beside an objective, a missing value is an output that was not measured, and no failure.
         unmeasured = [name for name in value if _is_missing(value[name])]
         spec = _without(spec, unmeasured)
@@ -177,7 +179,7 @@ def _without(spec: TrialSpec, outputs: Collection[str]) -> TrialSpec:
 
 def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[ExternalResult]:
     needed = [*spec.outputs, *["alternative"] * (len(spec.alternatives) > 1)]
-    details = {"status", "seconds", "replicates"} - {*needed, *space.names}
+    details = {"status", "seconds"} - {*needed, *space.names}
     others = [
         name for name in columns_of(table) if name not in {*needed, *_NOT_NOTES, *space.names}
     ]
@@ -193,8 +195,6 @@ def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[Externa
         value = {name: row.pop(name) for name in needed}
         notes = {str(n): cell for n in others if not _is_missing(cell := row.pop(n)) and str(cell)}
         with placed(place := f"row {number} of the table of results"):
-            if (detail.get("replicates") or 1) > 1:
-                raise ValueError("it is a mean of replicates; give each sample a row of its own")
             proposal, outcome, _ = read_past(row, value, value.pop("alternative", ""), space, spec)
             seconds = detail.get("seconds")
             outcome = timed(outcome, seconds if seconds == seconds else None)

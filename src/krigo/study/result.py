@@ -51,9 +51,18 @@ class Result(ABC):
         return Counter(outcomes.get(number, PENDING).status for number in self._history.trials)
 
     @property
+    def dropped(self) -> int:
+        """How many replicates were dropped under `on_error="drop"`."""
+        return sum(outcome.dropped for outcome in self._history.outcomes.values())
+
+    @property
     def cautions(self) -> list[str]:
         """What a reader of the answer should know, in sentences."""
         cautions = list(self._outliers)
+        if dropped := self.dropped:
+            cautions.append(
+                f"{dropped:,} failed replicates were dropped, which may bias the answer."
+            )
         if lacking := [name for name in self.missing_functions if name.endswith(_MODEL_PARTS)]:
             cautions.append(
                 f"A file cannot hold the functions {', '.join(lacking)}, so they were learned "
@@ -76,7 +85,7 @@ class Result(ABC):
         """Among the results that were typed in or added, which krigo has not timed."""
         spec, outcomes, found = self._spec, self._history.outcomes, []
         succeeded = self._history.with_status("ok")
-        if all(outcomes[trial.id].seconds is not None for trial in succeeded):
+        if not self.space.dimension or all(outcomes[t.id].seconds is not None for t in succeeded):
             return []
         series = list(starmap(Series, product(range(len(spec.outputs)), range(len(spec.costs)))))
         observations = (Observation.of(t, self.space, spec, outcomes[t.id]) for t in succeeded)

@@ -20,14 +20,15 @@ from krigo.storage.format import (
     with_ruled_out,
 )
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
-from krigo.study.entries import Conflict, Entry, read_past, read_past_table, timed
+from krigo.study.entries import Conflict, Entry, read_past, timed
 from krigo.study.importing import Importer, ImportStatus
+from krigo.study.logs import read_results
 from krigo.study.queue import TrialQueue, stamped
 from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
 from krigo.trials.results import read_told
 from krigo.trials.table import table_of, trials_table
-from krigo.trials.trial import PENDING, Outcome, Trial
+from krigo.trials.trial import PENDING, Name, Outcome, Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +46,7 @@ class Study(Generic[R]):
     """A goal over a space, with all the trials made towards it.
 
     Args:
-        space: The variables, as a dict or a `Space`.
+        space: The variables, as a dict or a `Space`; None for a ranking without inputs.
         goal: What to learn, such as `Minimize()` or `Rank(["wait", "act"])`.
         budget: The study's total number of samples. Without one, it goes on as long as asked.
         seed: Decides all that is random. Without one, a fresh seed is drawn and kept.
@@ -55,7 +56,7 @@ class Study(Generic[R]):
 
     def __init__(
         self,
-        space: SpaceLike,
+        space: SpaceLike | None,
         goal: Goal[R],
         *,
         budget: int | None = None,
@@ -207,7 +208,7 @@ class Study(Generic[R]):
         self,
         params: Mapping[str, Any],
         value: Any,
-        alternative: str = "",
+        alternative: Name = "",
         *,
         seconds: float | None = None,
     ) -> Trial:
@@ -220,11 +221,11 @@ class Study(Generic[R]):
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
 
         The columns are the variables, the outputs that the goal needs, and for a ranking the
-        `alternative`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
+        `alternative`. A row may be a mean, with its `sd` and `replicates`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
         shows that they have no result are skipped. So are rows that were added before. One that
         has been edited since raises `Conflict`, unless `correct` is set.
         """
-        results = read_past_table(table, self.space, self._spec)
+        results = read_results(table, self.space, self._spec, self.history)
         try:
             with self._importing(correct=correct) as importer:
                 importer.enter_past(results)
@@ -282,7 +283,7 @@ class Study(Generic[R]):
     def __repr__(self) -> str:
         history = self._storage.history
         told, pending = len(history.outcomes), len(history.pending)
-        return f"<Study of {', '.join(self.space.names)}: {told} trials told, {pending} pending>"
+        return f"<Study of {', '.join(self.space.names) or 'no inputs'}: {told} trials told, {pending} pending>"
 
     @contextmanager
     def _importing(self, *, correct: bool = False, dry_run: bool = False) -> Iterator[Importer]:

@@ -3,13 +3,14 @@
 from krigo.trials.goal import Goal, Strategy, TrialSpec, affordable, check_sites, total_cost
 from krigo.trials.history import History, HistoryCursor
 from krigo.trials.table import index_of, trials_table, with_columns
-from krigo.trials.trial import Moments, Outcome, Proposal, Retry, Trial
+from krigo.trials.trial import Moments, Name, Outcome, Proposal, Retry, Trial
 
 __all__ = [
     "Goal",
     "History",
     "HistoryCursor",
     "Moments",
+    "Name",
     "Outcome",
     "Proposal",
     "Retry",

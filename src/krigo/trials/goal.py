@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from krigo.space import RESERVED_NAMES, Space
 from krigo.trials.history import History
-from krigo.trials.trial import Proposal, Trial
+from krigo.trials.trial import Name, Proposal, Trial
 
 R_co = TypeVar("R_co", covariant=True)
 
@@ -18,7 +18,7 @@ R_co = TypeVar("R_co", covariant=True)
 class TrialSpec:
     """How a goal's functions are run, read and paid for."""
 
-    costs: Mapping[str, float]  # of one sample, for each alternative in order
+    costs: Mapping[Name, float]  # of one sample, for each alternative in order
     outputs: tuple[str, ...]  # those that must be finite numbers; the objective comes first
     # A sample that raises or is not finite stops the study, is dropped, or fails its trial.
     on_error: Literal["stop", "drop", "fail"]
@@ -26,11 +26,20 @@ class TrialSpec:
     paired: bool = False  # whether a result needs every alternative, on the same random numbers
     possible: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # outputs' ranges
     most_of_one: float = math.inf  # sites of any one alternative
-    takes_single: bool = False  # whether one sample may be told, where more were asked for
+    chooses_replicates: bool = False  # so that fewer samples than were asked for will do
 
     @cached_property
-    def alternatives(self) -> tuple[str, ...]:
+    def alternatives(self) -> tuple[Name, ...]:
         return tuple(self.costs)
+
+    @cached_property
+    def positions(self) -> dict[Name, int]:
+        return {name: i for i, name in enumerate(self.costs)}
+
+    @cached_property
+    def _only_cost(self) -> float | None:
+        first, *others = set(self.costs.values())
+        return None if others else first
 
     def check_names(self, space: Space) -> None:
         """Outputs share a table with the variables and the reserved names."""
@@ -46,6 +55,8 @@ class TrialSpec:
                 )
 
     def spent(self, history: History) -> float:
+        if self._only_cost is not None:  # there may be thousands of alternatives
+            return total_cost([self._only_cost], [history.total])
         return total_cost(self.costs.values(), (history.samples[name] for name in self.costs))
 
 

@@ -20,6 +20,7 @@ class History:
         self.pending: dict[int, Trial] = {}
         self.told: list[int] = []  # ids, in the order of their first outcomes
         self.samples: Counter[str] = Counter()  # what counts against the budget, by alternative
+        self.total = 0  # of those
         self.revisions = 0  # outcomes replaced: what was learned from them is out of date
 
     @property
@@ -56,6 +57,7 @@ class History:
         if outcome.status not in _FREE_OF_CHARGE:
             for alternative in trial.alternatives:
                 self.samples[alternative] += sign * outcome.samples(trial)
+                self.total += sign * outcome.samples(trial)
 
 
 class HistoryCursor(Generic[T]):

@@ -35,7 +35,7 @@ class Samples:
 def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
     """Enough to run it again by hand."""
     seed = trial.seed_of(alternative) if seed is None else seed
-    who = f"alternative {alternative!r}" if alternative else "the objective"
+    who = f"alternative {alternative!r}" if alternative != "" else "the objective"
     return f"{who} at {trial.params}" + f" (trial {trial.id}, seed {seed})" * (trial.id >= 0)
 
 
@@ -124,7 +124,9 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
     if spec.on_error == "stop":
         raise refusal_to_drop(describe(trial, trial.alternatives[culprit]), error)
     sound = np.isfinite([part.outputs[name] for part in samples for name in spec.outputs]).all(0)
-    if spec.on_error == "fail" or not sound.any():
+    # Replicates that krigo chose must not make one mishap cost many samples.
+    is_ours = spec.chooses_replicates and trial.origin not in ("added", "actual")
+    if (spec.on_error == "fail" and not (is_ours and sound.mean() > 0.5)) or not sound.any():
         # An exit code or a residual is what one debugs with.
         notes |= {
             n: float(v.mean())
@@ -172,7 +174,7 @@ def failure(trial: Trial, error: str, spec: TrialSpec) -> Outcome:
 def read_told(trial: Trial, told: Any, spec: TrialSpec) -> Outcome:
     """The outcome for a value given to `tell`."""
     objective = told.get(spec.outputs[0]) if isinstance(told, Mapping) else told
-    if spec.takes_single and _numbers(objective, 1) is not None:
+    if spec.chooses_replicates and _numbers(objective, 1) is not None:
         trial = replace(trial, replicates=1)
     if len(trial.alternatives) == 1:
         told = {trial.alternative: told}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from krigo.space import Space, Table
 from krigo.trials.goal import TrialSpec
 from krigo.trials.history import History
-from krigo.trials.trial import PENDING, Outcome, Trial
+from krigo.trials.trial import PENDING, Moments, Name, Outcome, Trial
 
 # pandas loads on first use, so that workers start without it.
 if TYPE_CHECKING:
@@ -75,6 +75,29 @@ def index_of(points: Table) -> "pd.Index[Any] | None":
     return points.index if isinstance(points, pd.DataFrame) else None
 
 
+def sd_column(output: str, spec: TrialSpec) -> str:
+    return "sd" if output == spec.outputs[0] else f"{output} sd"
+
+
+def difference_column(alternative: Name) -> str:
+    return f"sd from {alternative}"
+
+
+def _sds(
+    moments: Moments, row: int, trial: Trial, spec: TrialSpec
+) -> tuple[float, dict[str, float]]:
+    """The objective's sd, and the others that it takes to use the row as a past result."""
+    own = moments.select(spec.outputs[0])[1]
+    limited = (name for name in spec.outputs[1:] if name in moments.outputs)
+    scatters = {sd_column(name, spec): moments.select(name)[1][row, row] for name in limited}
+    if len(trial.alternatives) > 1 and trial.paired:
+        apart = own[row, row] + own.diagonal() - 2 * own[row]
+        scatters |= zip(map(difference_column, trial.alternatives), apart.clip(0), strict=True)
+    freedom = moments.count - 1
+    sds = {name: math.sqrt(scatter / freedom) for name, scatter in scatters.items()}
+    return math.sqrt(own[row, row] / freedom), sds
+
+
 def _rows(
     trial: Trial, outcome: Outcome, spec: TrialSpec
 ) -> Iterator[tuple[tuple[Any, ...], dict[str, Any], tuple[Any, ...]]]:
@@ -86,8 +109,8 @@ def _rows(
             outputs |= {name: moments.select(name)[0][position] for name in moments.outputs}
             value = outputs.pop(objective) if objective == "value" else outputs[objective]
             if moments.count > 1:
-                scatter = moments.select(objective)[1][position, position]
-                sd = math.sqrt(scatter / (moments.count - 1))
+                sd, others = _sds(moments, position, trial, spec)
+                outputs |= others
         yield (
             (alternative, outcome.samples(trial), value, outcome.status),
             outputs,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from krigo.arrays import Floats
 from krigo.space import Params
 from krigo.space.variables import is_number
 
+Name: TypeAlias = Any  # of an alternative: text or a number
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
 _PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")
 
@@ -68,7 +69,7 @@ class Proposal(NamedTuple):
     """A trial before it has an id."""
 
     params: Params
-    alternatives: tuple[str, ...]
+    alternatives: tuple[Name, ...]
     replicates: int
     origin: str  # why this trial: such as "initial", "model" or "added"
     paired: bool = False
@@ -84,14 +85,14 @@ class Trial:
 
     id: int
     params: Params
-    alternatives: tuple[str, ...]
+    alternatives: tuple[Name, ...]
     replicates: int
     origin: str = field(repr=False)
     paired: bool = field(repr=False)  # on the same random numbers as its rivals
     seed: int = field(repr=False)
 
     @property
-    def alternative(self) -> str:
+    def alternative(self) -> Name:
         """The alternative to run, when there is just one."""
         if len(self.alternatives) > 1:
             raise AttributeError(f"this trial runs all of {self.alternatives}: use .alternatives")
@@ -101,7 +102,7 @@ class Trial:
         """One for a user, who may change its dict and draw from its stream."""
         return replace(self, params=dict(self.params))
 
-    def seed_of(self, alternative: str, replicate: int = 0) -> int:
+    def seed_of(self, alternative: Name, replicate: int = 0) -> int:
         """The seed for one alternative; the trial's own for the first, or for all if paired."""
         position = self.alternatives.index(alternative)
         seed = derive_seed(self.seed, position) if position and not self.paired else self.seed

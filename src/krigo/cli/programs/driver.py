@@ -111,7 +111,7 @@ def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
         say(f"failed, as {outcome.error}")
         return outcome
     means = [
-        f"{alternative or output} = {mean:.6g}"
+        f"{output if alternative == '' else alternative} = {mean:.6g}"
         for output in file.goal.trial_spec.outputs
         for alternative, mean in zip(
             trial.alternatives, outcome.moments.select(output)[0], strict=True

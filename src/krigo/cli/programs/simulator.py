@@ -72,14 +72,14 @@ class Simulator:
     def runs(self, trial: Trial, alternative: str, path: Path) -> Iterator[ProgramRun]:
         """The runs that give an alternative's samples. Their seeds are those a function gets."""
         if len(trial.alternatives) > 1:
-            plain = re.sub(r"[^\w-]", "_", alternative)[:40]
+            plain = re.sub(r"[^\w-]", "_", str(alternative))[:40]
             path /= f"{trial.alternatives.index(alternative)}-{plain}"
         count = trial.replicates if self._command.takes_replicates else 1
         starts = trial.replicates // count
         for number in range(starts):
             seed = trial.seed_of(alternative, number)
             values = trial.params | {"id": trial.id, "seed": seed, "replicates": count}
-            values |= {"alternative": alternative} if alternative else {}
+            values |= {"alternative": alternative} if alternative != "" else {}
             place = path / f"{number:04d}" if starts > 1 else path
             job = Job(
                 json.dumps([self._study, values], sort_keys=True),

@@ -51,6 +51,16 @@ def labels_of(space: Space) -> dict[str, Labels]:
     }
 
 
+def label_rules(rules: pd.DataFrame, space: Space) -> pd.DataFrame:
+    """A ranking's rules with each set of choices in one cell, in the order declared."""
+    cells = {
+        name: [" | ".join(str(v) for v in variable.values if v in own) for own in rules[name]]
+        for name, variable in space.variables.items()
+        if isinstance(variable, Choice)
+    }
+    return rules.assign(**cells)
+
+
 def label_choices(table: pd.DataFrame, space: Space) -> pd.DataFrame:
     """The table with its choices as they are written in a sheet. Inactive ones stay None."""
     table, active = table.copy(), space.active(space.encode(table))

@@ -11,11 +11,11 @@ from krigo.cli.sheets.cells import Cell, folded, is_blank
 from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
 from krigo.cli.sheets.sheet import Row, all_mistakes, read_sheet
-from krigo.optimize.goal import Optimize
 from krigo.space import Params, Space
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
-from krigo.trials import Trial
+from krigo.trials import Name, Trial
+from krigo.trials.table import difference_column, sd_column
 from krigo.trials.trial import PENDING
 
 State = Literal["blank", "ok", "failed", "skipped"]
@@ -53,7 +53,9 @@ def replicate_column(study: Study[Any]) -> str:
 
 def shares_seeds(study: Study[Any]) -> bool:
     """Whether different trials are to run on the same seeds, which a sheet must then give."""
-    return isinstance(study.goal, Optimize) and study.goal.paired
+    return getattr(study.goal, "paired", False) and not (
+        study.goal.trial_spec.paired and study.space.dimension
+    )
 
 
 class ResultReader:
@@ -81,6 +83,10 @@ class ResultReader:
         if self._has_ids and shares_seeds(study):
             exported = exported | {"seed"}
         self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
+        if exported:
+            sds = {sd_column(name, self._spec) for name in self._spec.outputs}
+            sds |= set(map(difference_column, self._spec.alternatives))
+            self._notes = [name for name in self._notes if name not in sds]
 
     def read(self) -> Results:
         results = Results(notes=self._notes, percentages=self._numbers.percentages)
@@ -229,7 +235,7 @@ class ResultReader:
         may_lack = trial is None or (moments is not None and limited not in moments.outputs)
         return may_lack and folded(row.cells[limited]) in ("", "nan")
 
-    def _alternative(self, row: Row, trial: Trial | None) -> str:
+    def _alternative(self, row: Row, trial: Trial | None) -> Name:
         if not self._ranking:
             return ""
         with self._sheet.at(row, "alternative") as cell:

@@ -26,6 +26,13 @@ _SHADE = 0.16
 # The side of the raster on which a region's widest part is sought, and the least room for a name.
 _RASTER = 100
 _ROOM = 2.5
+_NONE = "none meets the limits"
+_HATCHED: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": GREY,
+    "hatch": "////",
+    "linewidth": 0,
+}
 
 
 def plot_map(
@@ -51,6 +58,7 @@ def plot_map(
         canvas.figure.align_ylabels()
     title_slices(canvas, slices)
     legend: Legend = [(name, look.key()) for name, look in looks(ranking.alternatives).items()]
+    legend += [(_NONE, Patch(**_HATCHED))] * bool(ranking.limits)
     return canvas, [*legend, ("90% interval", Patch(color=GREY, alpha=0.25, linewidth=0))]
 
 
@@ -88,13 +96,17 @@ def _draw_winners(ax: Axes, ranking: Ranking, cut: Slice) -> None:
     across = to_panel(np.column_stack([edges, np.ones_like(edges)]))[:, 0].clip(0, 1)
     letters = _LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
     chosen = ranking.choose(cut.points)
-    for name, look in looks(ranking.alternatives).items():
+    for name, look in [*looks(ranking.alternatives).items(), (None, None)]:
         wins = cut.fill(chosen == name) == 1
         runs = np.flatnonzero(np.diff(wins, prepend=False, append=False)).reshape(-1, 2)
         for left, right in across[runs]:
-            strip = Rectangle((left, 0), right - left, _STRIP, facecolor=look.tint, gid=name)
-            ax.add_artist(strip).set(transform=ax.transAxes, edgecolor="white")
-            if (right - left) * letters > len(name):
+            strip = Rectangle((left, 0), right - left, _STRIP, transform=ax.transAxes)
+            ax.add_artist(strip)
+            if look is None:
+                strip.set(gid=_NONE, **_HATCHED)
+                continue
+            strip.set(gid=str(name), facecolor=look.tint, edgecolor="white")
+            if (right - left) * letters > len(str(name)):
                 place = (left + right) / 2, _STRIP / 2
                 ax.text(
                     *place, literal(name), size=8, ha="center", va="center", transform=ax.transAxes
@@ -127,7 +139,14 @@ def draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) -
             _draw_region(ax, cut, _signed_gap(costs, k, wins), name, look)
 
     # The contour lies between grid points, where the chance of being best passes the level.
-    doubt = _SURE - ranking.probabilities(cut.points).to_numpy().max(axis=1)
+    chances = ranking.probabilities(cut.points).to_numpy()
+    doubt = _SURE - np.maximum(chances.max(axis=1), 1 - chances.sum(axis=1))
+    if (is_none := pd.isna(chosen)).any():
+        region = ax.contourf(
+            *cut.outline(is_none), levels=[0.5, 2], colors="none", hatches=["////"]
+        )
+        region.set(gid=_NONE, edgecolor=GREY, linewidth=0)
+        legend.append((_NONE, Patch(**_HATCHED)))
     ax.contourf(*cut.outline(doubt), levels=[0, 1], colors=INK, alpha=_SHADE).set_gid("doubt")
     return [*legend, (f"under {_SURE:.0%} sure", Patch(color=INK, alpha=_SHADE, linewidth=0))]
 
@@ -168,6 +187,29 @@ def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, look: Look) -> No
             clip_on=True,
             path_effects=[withStroke(linewidth=3, foreground=look.tint)],
         )
+
+
+def plot_gaps(ranking: Ranking, slices: Sequence[Slice], ax: Axes | None) -> tuple[Canvas, Legend]:
+    """Each alternative's gap to the choice, on an axis that the contenders set."""
+    canvas = Canvas.grid(len(slices), sharey=True) if ax is None else Canvas.single(ax)
+    styles, reaches = looks(ranking.alternatives), []
+    for panel, cut in zip(canvas.panels, slices, strict=False):
+        gaps = ranking.gaps(cut.points)
+        mean, sd = (gaps.xs(part, axis=1, level=1).to_numpy().T for part in ("mean", "sd"))
+        cut.dress(panel)
+        for own, reach, (name, look) in zip(mean, NINETY * sd, styles.items(), strict=True):
+            x, line = cut.outline(own)
+            band = cut.outline(own - reach)[1], cut.outline(own + reach)[1]
+            panel.fill_between(x, *band, color=look.colour, alpha=0.15, linewidth=0)
+            panel.plot(x, line, color=look.colour, linestyle=look.dash, gid=f"gap {name}")
+        runner_up = np.where(sd > 0, np.abs(mean) + NINETY * sd, np.inf).min(0)
+        reaches += runner_up[np.isfinite(runner_up)].tolist()
+        _draw_winners(panel, ranking, cut)
+    top = 1.5 * float(np.quantile(reaches or [1.0], 0.75))
+    canvas.panels[0].set_ylim(-top if ranking.limits else -0.3 * top, top)
+    canvas.label_rows("worse than the choice by")
+    title_slices(canvas, slices)
+    return canvas, [(name, look.key(marker=False)) for name, look in styles.items()]
 
 
 def plot_against_truth(

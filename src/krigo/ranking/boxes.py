@@ -1,0 +1,176 @@
+"""A map of choices as a short table of boxes, by a decision tree that grows best split first."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.space import Choice, Space
+from krigo.trials import Name, with_columns
+from krigo.trials.table import typed_column
+
+# Along each variable, a range of encoded values, or the set of a choice's.
+Side = tuple[float, float] | frozenset[float]
+
+
+class Options(NamedTuple):
+    """What a box may recommend, with a row for each and a column for each point."""
+
+    names: Sequence[Name]
+    cost: Floats  # which the boxes keep low; it is 0 for the map's own choice
+    loss: Floats  # in the objective's units
+    breaks: Floats | None = None  # the chance of breaking a limit
+
+
+@dataclass(frozen=True, eq=False)
+class _Box:
+    sides: tuple[Side, ...]
+    rows: Ints
+
+    def with_side(self, column: int, side: Side, rows: Ints) -> "_Box":
+        return _Box((*self.sides[:column], side, *self.sides[column + 1 :]), rows)
+
+
+def box_table(space: Space, x: Floats, weight: Floats, options: Options, most: int) -> pd.DataFrame:
+    tree = _Tree(space, x, weight, options)
+    sides = (tree.whole_side(j) for j in range(space.dimension))
+    splits = {(whole := _Box(tuple(sides), np.arange(len(x)))): tree.best_split(whole)}
+    boxes = [whole]
+    # Boxes that agree are joined again, so there may be more leaves than rows.
+    while len(splits) < 4 * most and (leaf := max(splits, key=lambda b: splits[b][0])):
+        if not splits[leaf][1]:
+            break
+        splits |= {part: tree.best_split(part) for part in splits.pop(leaf)[1]}
+        joined = tree.joined(list(splits))
+        if len(joined) <= most and tree.cost(joined) < tree.cost(boxes):
+            boxes = joined
+    boxes.sort(key=lambda box: [min(side) for side in box.sides])
+    each = [(tree.label(box), box.rows) for box in boxes]
+    columns: dict[str, Any] = {"alternative": typed_column([options.names[i] for i, _ in each])}
+    for j, name in enumerate(space.names):
+        if isinstance(space.variables[name], Choice):
+            codes = ([code for code in box.sides[j] if code >= 0] for box in boxes)
+            columns[name] = [set(map(space.columns[j].decode_one, own)) for own in codes]
+        else:
+            ends = [tree.ends(j, box.sides[j]) for box in boxes]
+            columns[f"{name} low"], columns[f"{name} high"] = zip(*ends, strict=True)
+    facts = {"share": np.ones(options.loss.shape), "added loss": options.loss}
+    if options.breaks is not None:
+        facts["breaks a limit"] = options.breaks
+    totals = [(n, [weight[rows] @ own[i, rows] for i, rows in each]) for n, own in facts.items()]
+    return with_columns(columns, totals)
+
+
+class _Tree:
+    def __init__(self, space: Space, x: Floats, weight: Floats, options: Options) -> None:
+        self._space, self._x, self._costs = space, x, options.cost * weight
+        # Splits lower Gini's impurity, with each point weighted by what is at stake there.
+        lowest, second = np.partition(options.cost, 1, axis=0)[:2]
+        stake = weight * np.sqrt(second - lowest + 1e-300)
+        self._votes = stake * (np.arange(len(options.cost))[:, None] == options.cost.argmin(0))
+
+    def whole_side(self, j: int) -> Side:
+        if not isinstance(variable := self._space.variables[self._space.names[j]], Choice):
+            return -math.inf, math.inf
+        codes = map(self._space.columns[j].encode_one, variable.values)
+        return frozenset([*codes, *self._x[:, j].tolist()])
+
+    def label(self, box: _Box) -> int:
+        return int(self._costs[:, box.rows].sum(1).argmin())
+
+    def cost(self, boxes: Sequence[_Box]) -> float:
+        return sum(float(self._costs[:, box.rows].sum(1).min()) for box in boxes)
+
+    def best_split(self, box: _Box) -> tuple[float, tuple[_Box, ...]]:
+        """Its fall in impurity, and its two parts."""
+        votes = self._votes[:, box.rows]
+        votes = votes[votes.any(1)]
+        best: tuple[float, tuple[_Box, ...]] = 0.0, ()
+        for j, key in self._orderings(box, votes) if len(votes) > 1 else ():
+            order = key.argsort(kind="stable")
+            if not len(cuts := np.flatnonzero(np.diff(key[order]))):
+                continue
+            left = votes[:, order].cumsum(1)[:, cuts]
+            right = votes[:, order[::-1]].cumsum(1)[:, ::-1][:, cuts + 1]
+            gain = _purity(left) + _purity(right) - _purity(votes.sum(1, keepdims=True))
+            if gain.max() > best[0]:
+                best = gain.max(), self._parts(box, j, key <= key[order[cuts[gain.argmax()]]])
+        return best
+
+    def _orderings(self, box: _Box, votes: Floats) -> Iterator[tuple[int, Floats]]:
+        """Each variable's values, or for unordered choices, each winner's share at them."""
+        for j, values in enumerate(self._x[box.rows].T):
+            if not self._space.categorical[j]:
+                yield j, values
+                continue
+            _, code = np.unique(values, return_inverse=True)
+            for own in votes:
+                share = np.bincount(code, own) / np.bincount(code, votes.sum(0))
+                yield j, share.argsort(kind="stable").argsort()[code].astype(float)
+
+    def _parts(self, box: _Box, j: int, is_left: Bools) -> tuple[_Box, _Box]:
+        side, values = box.sides[j], self._x[box.rows, j]
+        sides: tuple[Side, Side]
+        if isinstance(side, frozenset):
+            left = frozenset(values[is_left].tolist())
+            if not self._space.categorical[j]:
+                left = frozenset(code for code in side if code <= max(left))
+            sides = left, side - left
+        else:
+            cut = self._cut(j, values[is_left].max(), values[~is_left].min())
+            sides = (side[0], cut), (cut, side[1])
+        rows = box.rows[is_left], box.rows[~is_left]
+        return box.with_side(j, sides[0], rows[0]), box.with_side(j, sides[1], rows[1])
+
+    def _cut(self, j: int, below: float, above: float) -> float:
+        """The greatest value on the left: in a range, the roundest number that parts the two."""
+        column = self._space.columns[j]
+        if column.size < math.inf:
+            return float(column.decode_one(below))
+        low, high = column.decode_one(below), column.decode_one(above)
+        roundings = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
+        return next((value for value in roundings if low <= value < high), float(low))
+
+    def ends(self, j: int, side: Side) -> tuple[Any, Any]:
+        """In the user's units. Ranges share their ends, and steps do not."""
+        assert isinstance(side, tuple)
+        column, (low, high) = self._space.columns[j], side
+        first = column.decode_one(0.0) if math.isinf(low) else low
+        last = column.decode_one(1.0) if math.isinf(high) else high
+        if column.size == math.inf:
+            return first, last
+        if math.isfinite(low):
+            values = np.unique(self._space.axis(column.name, 2**20))
+            first = column.decode_one(values[values > column.encode_one(low) + 1e-12][0])
+        return first, column.decode_one(column.encode_one(last))
+
+    def joined(self, boxes: list[_Box]) -> list[_Box]:
+        """With neighbours made one where they agree, and together are a box."""
+        labels = {box: self.label(box) for box in boxes}
+        while True:
+            pairs = ((a, b) for a, b in combinations(labels, 2) if labels[a] == labels[b])
+            found = next(((a, b, both) for a, b in pairs if (both := _union(a, b))), None)
+            if found is None:
+                return list(labels)
+            labels[found[2]] = labels.pop(found[0])
+            del labels[found[1]]
+
+
+def _union(a: _Box, b: _Box) -> _Box | None:
+    differing = [j for j, (u, v) in enumerate(zip(a.sides, b.sides, strict=True)) if u != v]
+    if len(differing) != 1:
+        return None
+    (j,), rows = differing, np.concatenate([a.rows, b.rows])
+    u, v = a.sides[j], b.sides[j]
+    if isinstance(u, frozenset):
+        return a.with_side(j, u | frozenset(v), rows)
+    return a.with_side(j, (min(*u, *v), max(*u, *v)), rows) if set(u) & set(v) else None
+
+
+def _purity(votes: Floats) -> Floats:
+    return np.asarray((votes**2).sum(0) / votes.sum(0))

@@ -1,0 +1,172 @@
+"""A ranking under limits: the choice, its losses, and what a trial does for them.
+
+The choice is the best of the alternatives that are sure to meet the limits. It can be wrong in two
+ways: a feasible rival is better, or it breaks a limit. A trial gives every output at once, so its
+worth is the fall in the share of the inputs that are wrong in either way. Each doubtful band is as
+wide as its sd, so a variance v counts for its loss's slope over √v.
+
+Symbols
+    c       (k, p) each alternative's chance of meeting the limits
+    Δ, s    (k, p) its gap to the choice, and the sd of that
+    b       c·Φ(−Δ/s), the chance that it is feasible and better
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.gp.normal import NINETY
+from krigo.models.data import Observation
+from krigo.models.feasibility import SURE
+from krigo.models.minimum import TINY, feasible_probabilities
+from krigo.models.posterior import MultiPosterior, Slope
+from krigo.models.structure import SeparateCandidates, SeparatePosterior, Structure
+from krigo.ranking.loss import shortfall
+from krigo.ranking.setup import LimitedOutput
+from krigo.search.domain import Domain
+from krigo.search.quadrature import Quadrature, refined
+
+NONE = -1  # the choice where no alternative is sure to meet the limits
+# The band of wrong choices lies on a limit's safe side, and is twice as wide as a contest's.
+_SAFE_SIDE, _WIDER = NINETY / 2, 2.0
+
+
+class Assessment(NamedTuple):
+    """An entry for each point."""
+
+    margin: Floats  # by how many sds the choice is clear
+    choice: Floats
+    loss: Floats  # by how much a feasible rival is expected to be better
+    wrong: Floats  # the chance that the choice is not the best feasible one
+    breaks: Floats  # and that it breaks a limit
+
+
+class _Contest(NamedTuple):
+    best: Ints  # of those allowed; where none is, of all
+    gap: Floats
+    variance: Floats
+    any_allowed: Bools
+
+    @classmethod
+    def among(cls, structure: Structure, surfaces: tuple[Floats, Floats], allowed: Bools) -> Self:
+        some = np.asarray(allowed.any(0))
+        return cls(*structure.against_best(*surfaces, allowed | ~some), some)
+
+    @property
+    def is_best(self) -> Bools:
+        return np.asarray((np.arange(len(self.gap))[:, None] == self.best) & self.any_allowed)
+
+    @property
+    def z(self) -> Floats:
+        """The sds by which each is behind: −∞ if it would be chosen once allowed."""
+        z = self.gap / np.sqrt(self.variance + TINY)
+        return np.where(self.any_allowed & ~self.is_best, z, -np.inf)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LimitedPosterior(SeparatePosterior):
+    """The objective's posterior, with one of each limited output."""
+
+    limits: Sequence[tuple[LimitedOutput, MultiPosterior]]
+
+    @classmethod
+    def of(
+        cls,
+        objective: MultiPosterior,
+        limits: Sequence[LimitedOutput],
+        posteriors: Sequence[MultiPosterior],
+    ) -> Self:
+        assert isinstance(objective, SeparatePosterior)
+        return cls(**vars(objective), limits=list(zip(limits, posteriors, strict=True)))
+
+    def feasible(self, x: Floats) -> Floats:
+        """c."""
+        chances = [_within(limit, *posterior.levels(x)) for limit, posterior in self.limits]
+        return np.asarray(np.prod(chances, axis=0))
+
+    def contest(self, x: Floats) -> tuple[Floats, _Contest]:
+        chance = self.feasible(x)
+        return chance, _Contest.among(self.structure, self.surfaces(x), chance >= SURE)
+
+    def assess(self, x: Floats) -> Assessment:
+        chance, contest = self.contest(x)
+        is_best, z = contest.is_best, contest.z
+        better = np.where(is_best, 0, chance * ndtr(-z))
+        breaks = (is_best * (1 - chance)).sum(0)
+        # A rival's gain counts only if none that is better still is feasible.
+        order = contest.gap.argsort(0)
+        sd = np.sqrt(contest.variance + TINY)
+        gains = chance * (shortfall(np.abs(contest.gap), sd) - contest.gap.clip(None, 0))
+        beaten = np.take_along_axis(better, order, 0)
+        unbeaten = np.cumprod(np.vstack([np.ones(len(x)), 1 - beaten[:-1]]), 0)
+        loss = (np.take_along_axis(gains, order, 0) * unbeaten).sum(0) * contest.any_allowed
+        safety = ndtri(chance.clip(1e-300, 1 - 1e-16))
+        of_limits = np.maximum(np.abs(safety - _SAFE_SIDE), z)
+        of_contests = np.maximum(np.abs(z), -safety)
+        return Assessment(
+            np.minimum(of_limits, of_contests).min(0),
+            np.where(contest.any_allowed, contest.best, NONE),
+            loss,
+            1 - (1 - breaks) * (1 - better).prod(0),
+            breaks,
+        )
+
+    def probabilities(self, x: Floats) -> Floats:
+        """Of being the best feasible one. What they lack of 1 is the chance that there is none."""
+        chance, contest = self.contest(x)
+        is_best = contest.variance == 0
+        # Independent variables with such gaps: the choice takes half of the least variance.
+        own = np.where(is_best, np.inf, contest.variance).min(0, initial=1e300) / 2
+        own = np.where(is_best.all(0), 0, own)
+        variance = np.where(is_best, own, contest.variance - own)
+        return feasible_probabilities(contest.gap, variance, chance)
+
+    def quadrature(self, domain: Domain, n: int, enough: int, rng: Generator) -> Quadrature:
+        """Its `mean` has a column for each field of an `Assessment`."""
+
+        def assessed(x: Floats) -> tuple[Floats, Floats]:
+            rows = np.array(self.assess(x))
+            return rows, rows
+
+        return refined(domain, assessed, lambda rows, _: rows[0], n, enough, rng)
+
+    def at(self, x: Floats, *, joint: bool) -> "_LimitedCandidates":
+        limits = [(limit, posterior.at(x, joint=joint)) for limit, posterior in self.limits]
+        return _LimitedCandidates(**vars(super().at(x, joint=joint)), limits=limits)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class _LimitedCandidates(SeparateCandidates):
+    limits: Sequence[tuple[LimitedOutput, SeparateCandidates]]
+
+    def updated(self, point: int, observation: Observation) -> Self:
+        limits = [(limit, own.updated(point, observation)) for limit, own in self.limits]
+        return replace(super().updated(point, observation), limits=limits)
+
+    def gain(self, slope: Slope, weight: Floats, replicates: int) -> Floats:
+        levels = [own.surfaces() for _, own in self.limits]
+        each = [_within(limit, *own) for (limit, _), own in zip(self.limits, levels, strict=True)]
+        chance = np.prod(each, axis=0)
+        contest = _Contest.among(self.structure, self.surfaces(), chance >= 0.5)
+        is_rival, variance = ~contest.is_best & contest.any_allowed, contest.variance + TINY
+        stakes = is_rival * chance * slope(contest.gap, variance) / np.sqrt(variance)
+        stakes = self.structure.per_surface(stakes, contest.best)
+        gains = [self.reduction(weight * stakes, replicates)]
+        # A limit matters as far as its alternative would win, and meets the other limits.
+        would_win = ndtr(-contest.z)
+        for (limit, own), (mean, variance), met in zip(self.limits, levels, each, strict=True):
+            sd = np.sqrt(variance + TINY)
+            room = np.minimum(mean - limit.low, limit.high - mean) - _SAFE_SIDE * sd
+            stakes = would_win * chance / (met + 1e-300) * _WIDER * slope(room, variance) / sd
+            gains.append(own.reduction(weight * stakes, replicates))
+        return np.vstack(gains) if self.structure.is_paired else np.sum(gains, axis=0)
+
+
+def _within(limit: LimitedOutput, mean: Floats, variance: Floats) -> Floats:
+    sd = np.sqrt(variance + TINY)
+    return np.asarray(ndtr((limit.high - mean) / sd) - ndtr((limit.low - mean) / sd))

@@ -1,0 +1,1 @@
+"""Ranking and selection: which alternative is best, where there are no inputs."""

@@ -1,0 +1,170 @@
+"""A selection's trials, planned in rounds. Each round follows from the trials before it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.ranking.selection.allocation import Contests, by_worth
+from krigo.ranking.selection.estimates import Samples, estimate
+from krigo.ranking.selection.result import Selection
+from krigo.space import Space
+from krigo.trials import History, Proposal, Trial, TrialSpec, affordable
+from krigo.trials.trial import PENDING, derive_seed
+
+FIRST_SAMPLES = 5  # of each alternative, where a confidence is asked for
+_LEAST_OF_WINNER = 20  # samples
+_ROUND = 0.06  # its cost, as a share of all that came before
+_STEP = 0.25  # a trial's samples, as a share of its alternative's so far
+
+
+@dataclass(frozen=True, eq=False)
+class SelectionSetup:
+    space: Space
+    spec: TrialSpec
+    sign: float  # −1 if the highest mean wins
+    paired: bool
+    budget: float
+    first: int  # samples of each alternative
+    replicates: int | None
+    confidence: float | None
+    indifference: float
+    seed: int
+
+    @cached_property
+    def costs(self) -> Floats:
+        return np.array(list(self.spec.costs.values()), dtype=float)
+
+    def block(self, number: int) -> int:
+        """The size of each alternative's trial with this number, on common random numbers."""
+        total, size = 0, self.replicates or max(1, self.first // FIRST_SAMPLES)
+        for _ in range(number * (self.replicates is None)):
+            total += size
+            size = max(size, total // 6)
+        return size
+
+
+class SelectionStrategy:
+    def __init__(self, setup: SelectionSetup) -> None:
+        self._setup, self._least_cost = setup, float(setup.costs.min())
+        self._rounds = _Rounds(setup, 0)
+
+    def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
+        setup, rounds = self._setup, self._current(history)
+        remaining, names = setup.budget - setup.spec.spent(history), setup.spec.alternatives
+        proposals: list[Proposal] = []
+        for alternative, size, seed in rounds.upcoming(history, count):
+            if not affordable(cost := setup.costs[alternative], remaining, 1):
+                alternative, cost = int(setup.costs.argmin()), self._least_cost
+            if not (size := affordable(cost, remaining, size)):
+                break
+            remaining -= cost * size
+            origin = "initial" if not rounds.start else "model"
+            proposals.append(Proposal({}, (names[alternative],), size, origin, setup.paired, seed))
+        return proposals
+
+    def stop_reason(self, history: History) -> str | None:
+        setup = self._setup
+        if setup.confidence is not None and not self._current(history).plan:
+            return "confidence"
+        remaining = setup.budget - setup.spec.spent(history)
+        return None if affordable(self._least_cost, remaining, 1) else "budget"
+
+    def conclude(self, history: History, stop_reason: str | None) -> Selection:
+        return Selection(self._setup, history, stop_reason)
+
+    def _current(self, history: History) -> "_Rounds":
+        if history.revisions != self._rounds.revisions:
+            self._rounds = _Rounds(self._setup, history.revisions)
+        self._rounds.follow(history)
+        return self._rounds
+
+
+_Item = tuple[int, int, int | None]  # an alternative, its replicates, and any shared seed
+
+
+class _Rounds:
+    """The round under way, which began after `start` of the study's own trials."""
+
+    def __init__(self, setup: SelectionSetup, revisions: int) -> None:
+        self._setup, self.revisions = setup, revisions
+        self._own: list[Trial] = []
+        self._added: list[Trial] = []
+        self._told = -1  # how many results the plan knew of
+        self.start = 0
+        self.plan: list[_Item] = []  # empty once the leader is sure
+
+    def follow(self, history: History) -> None:
+        for number in range(len(self._own) + len(self._added), history.next_id):
+            trial = history.trials[number]
+            if trial.origin in ("added", "actual"):
+                self._added.append(trial)
+                self.start, self.plan, self._told = 0, [], -1
+            else:
+                self._own.append(trial)
+        if not self.plan and self._told != len(history.told):
+            self.plan = self._plan(history, [])
+        while self.start + len(self.plan) <= len(self._own):
+            if not self.plan and self.start == len(self._own):
+                break
+            self.start = self.start + len(self.plan) if self.plan else len(self._own)
+            self.plan = self._plan(history, [])
+
+    def upcoming(self, history: History, count: int) -> list[_Item]:
+        """The rest of this round, and for a large batch further rounds that allow for it."""
+        rest = self.plan[len(self._own) - self.start :][:count]
+        done = self.plan[: len(self._own) - self.start] if len(rest) < count else []
+        while 0 < len(rest) < count and (more := self._plan(history, done + rest)):
+            rest += more
+        return rest[:count]
+
+    def _plan(self, history: History, planned: list[_Item]) -> list[_Item]:
+        setup, spec, k = self._setup, self._setup.spec, len(self._setup.costs)
+        own, self._told = self._own[: self.start], len(history.told)
+        size, blocks = np.zeros(k), Counter(spec.positions[t.alternative] for t in own)
+        for trial in [*self._added, *own]:
+            if (outcome := history.outcomes.get(trial.id, PENDING)).status in ("ok", "pending"):
+                size[spec.positions[trial.alternative]] += outcome.samples(trial) - outcome.dropped
+        for alternative, replicates, _ in planned:
+            size[alternative] += replicates
+            blocks[alternative] += 1
+        plan: list[_Item] = []
+
+        def add(alternative: int, wanted: float) -> float:
+            """Plan a trial of about so many samples, and return its cost."""
+            replicates, seed = setup.replicates or max(1, round(wanted)), None
+            if setup.paired:
+                replicates = setup.block(blocks[alternative])
+                seed = derive_seed(setup.seed, -1, blocks[alternative])
+            plan.append((alternative, replicates, seed))
+            size[alternative] += replicates
+            blocks[alternative] += 1
+            return float(setup.costs[alternative] * replicates)
+
+        while len(short := np.flatnonzero(size < setup.first)):
+            for alternative in short.tolist():
+                add(alternative, setup.first - size[alternative])
+        if plan:
+            return plan
+        samples = Samples.of([*self._added, *own], history, spec)
+        if (estimates := estimate(samples, k, setup.sign, paired=setup.paired)) is None:
+            for alternative in range(k):  # while the first results are awaited
+                add(alternative, setup.first)
+            return plan
+
+        estimates, of_risk = estimates.signed(setup.sign), setup.confidence is not None
+        contests = Contests.of(estimates, setup.indifference * of_risk)
+        order = by_worth(estimates, contests, size, setup.costs, of_risk=of_risk).tolist()
+        if setup.confidence is not None and contests.is_sure(setup.confidence):
+            if (lacking := _LEAST_OF_WINNER - size[contests.leader]) > 0:
+                add(contests.leader, lacking)
+            return plan
+        room = _ROUND * float(size @ setup.costs)
+        for alternative in order:
+            if room > 0 and not (setup.paired and alternative == contests.leader):
+                room -= add(alternative, max(2, _STEP * size[alternative]))
+        while setup.paired and blocks[contests.leader] < max(blocks[item[0]] for item in plan):
+            add(contests.leader, 0)
+        return plan

@@ -1,0 +1,203 @@
+"""Tables of past results that are read by columns: long logs, summaries and paired samples."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from krigo.arrays import Floats, Ints
+from krigo.space import Space, Table
+from krigo.space.tables import columns_of
+from krigo.study.entries import ExternalResult, placed, read_past_table, timed
+from krigo.trials import History, Name, TrialSpec
+from krigo.trials.results import Samples, outcome_of
+from krigo.trials.table import difference_column, sd_column
+from krigo.trials.trial import Moments, Outcome, Proposal, derive_seed
+
+if TYPE_CHECKING:
+    pass
+
+_LONG = 2000  # rows, beyond which those at one site become one trial
+
+
+def read_results(
+    table: Table, space: Space, spec: TrialSpec, history: History
+) -> list[ExternalResult]:
+    """A result for each row, or for each site of a long or paired log."""
+    log = _Log(table, space, spec)
+    if not (log.is_summary or spec.paired or len(log.rows) > _LONG):
+        return read_past_table(table, space, spec)
+    log.check()
+    if log.is_summary or (spec.paired and not space.dimension):
+        return list(log.row_by_row())
+    sites = log.groups(["alternative"] * (not spec.paired))
+    if not spec.paired and len(sites) > len(log.rows) / 2:  # little to gain, and notes to lose
+        return read_past_table(table, space, spec)
+    earlier = defaultdict(list)
+    for trial in history.trials.values():
+        if trial.origin == "added":
+            site = space.encode_point(trial.params).tobytes(), trial.alternatives
+            earlier[site].append((trial.replicates, history.outcomes[trial.id]))
+    return [result for rows in sites for result in log.reduced(rows, earlier)]
+
+
+class _Log:
+    def __init__(self, table: Table, space: Space, spec: TrialSpec) -> None:
+        import pandas as pd
+
+        self._space, self._spec = space, spec
+        names = columns_of(table)
+        rows = pd.DataFrame(space.table_columns(table, names))
+        if "status" in rows:
+            rows = rows[~rows["status"].isin(["pending", "lost", "withdrawn"])]
+        counts = (
+            pd.to_numeric(rows["replicates"], errors="coerce") if "replicates" in rows else None
+        )
+        self.is_summary = counts is not None and bool((counts > 1).any())
+        if self.is_summary and spec.outputs[0] not in rows and "mean" not in space.names:
+            rows = rows.rename(columns={"mean": spec.outputs[0]})
+        self.rows: pd.DataFrame = rows
+        self._is_ranking = spec.alternatives != ("",)
+
+    def check(self) -> None:
+        rows, spec = self.rows, self._spec
+        needed = [*spec.outputs, *["alternative"] * self._is_ranking, *["seed"] * spec.paired]
+        if missing := [name for name in needed if name not in rows]:
+            raise ValueError(f"the table of results has no column {missing[0]!r}")
+        if not self._is_ranking:
+            self.rows = rows = rows.assign(alternative="")
+        known = rows["alternative"].isin(list(spec.alternatives)).to_numpy()
+        self._refuse(~known, "alternative", f"must be one of {spec.alternatives}")
+        if spec.paired:
+            self._refuse(rows["seed"].isna().to_numpy(), "seed", "must say which runs are paired")
+        self._x = self._space.encode(rows)
+        self._position = rows["alternative"].map(spec.positions).to_numpy(np.intp)
+        self._values = np.array([self._numbers(name) for name in spec.outputs])
+
+    def groups(self, columns: Sequence[str]) -> list[Ints]:
+        """The rows that share a point and these columns, in the order of their first rows."""
+        import pandas as pd
+
+        keys = pd.DataFrame(self._x).assign(_=0, **{c: self.rows[c].to_numpy() for c in columns})
+        group = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+        order = np.argsort(group, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(order) else []
+
+    def reduced(
+        self, rows: Ints, earlier: dict[Any, list[tuple[int, Outcome]]]
+    ) -> Iterator[ExternalResult]:
+        """A site's samples as one result, apart from any first ones that are known already."""
+        table = self._matched(rows) if self._spec.paired else rows[None]
+        site = self._x[rows[0]].tobytes(), self._names(table[:, 0])
+        for count, outcome in earlier.get(site, ()):
+            if 0 < count <= table.shape[1]:
+                result = self._of_samples(table[:, :count])
+                # A log that has grown starts with what it held before.
+                if outcome.status == "withdrawn" or result.outcome.agrees_with(outcome):
+                    yield result
+                    table = table[:, count:]
+        sound = np.isfinite(self._values[:, table]).all((0, 1))
+        if self._spec.on_error == "fail" and sound.any() and not sound.all():
+            raise ValueError(
+                f"{self._place(table[0, sound.argmin()])}: a long log cannot mix failed and "
+                f"successful runs at one point; leave the failed ones out"
+            )
+        if table.size:
+            yield self._of_samples(table)
+
+    def row_by_row(self) -> Iterator[ExternalResult]:
+        """Rows of a mean, an sd and replicates. Paired ones with one point and seed go together."""
+        spec, rows = self._spec, self.rows
+        size = self._numbers("replicates") if "replicates" in rows else np.ones(len(rows))
+        self._refuse(~((size >= 1) & (size % 1 == 0)), "replicates", "must be a whole number")
+        sds = np.zeros(self._values.shape)
+        for i, output in enumerate(spec.outputs):
+            name = sd_column(output, spec)
+            name += "_" * (name in self._space.names or f"{name}_" in rows)
+            is_mean = (size > 1) & np.isfinite(self._values[i])
+            if is_mean.any():
+                if name not in rows:
+                    raise ValueError(f"a table of means of replicates needs a column {name!r}")
+                sds[i] = np.where(is_mean, self._numbers(name), 0)
+                self._refuse(~((sds[i] >= 0) & (sds[i] < np.inf)), name, "must be 0 or more")
+        seconds = self._numbers("seconds") if "origin" in rows and "seconds" in rows else None
+        together = spec.paired and self._space.dimension
+        for own in self.groups(["seed"]) if together else np.arange(len(rows))[:, None]:
+            own = self._matched(own)[:, 0] if together else own
+            self._refuse(size[own] != size[own[0]], "replicates", "must be equal in a pair", own)
+            result = self._of_summaries(own, int(size[own[0]]), sds[:, own])
+            if seconds is not None and np.isfinite(seconds[own[0]]):
+                result = result._replace(outcome=timed(result.outcome, seconds[own[0]]))
+            yield result
+
+    def _of_summaries(self, rows: Ints, count: int, sds: Floats) -> ExternalResult:
+        """`rows` has one for each alternative, and `sds` a row for each output."""
+        # The means are checked as if they were samples.
+        proposal, outcome, place = self._of_samples(rows[:, None])
+        if (moments := outcome.moments) is not None:
+            comoment = np.diag(sds.T.ravel() ** 2)
+            objective = comoment[:: len(sds), :: len(sds)]
+            names = [difference_column(name) for name in proposal.alternatives]
+            if len(rows) > 1 and count > 1 and set(names) <= set(self.rows):
+                apart = self.rows[names].iloc[rows].to_numpy(float) ** 2
+                objective[:] = (sds[0] ** 2 + sds[0, :, None] ** 2 - apart) / 2
+            moments = Moments(moments.outputs, count, moments.mean, (count - 1) * comoment)
+        outcome = outcome._replace(moments=moments)
+        return ExternalResult(proposal._replace(replicates=count), outcome, place)
+
+    def _of_samples(self, table: Ints) -> ExternalResult:
+        """`table` holds rows of the log, with a line of them for each alternative."""
+        space, spec, first = self._space, self._spec, table[0, 0]
+        with placed(place := self._place(first)):
+            params = space.check(
+                {n: self.rows[n].iat[first] for n in space.names if n in self.rows}
+            )
+            seed = self._seed(first) if spec.paired and not space.dimension else None
+            names = self._names(table[:, 0])
+            proposal = Proposal(params, names, table.shape[1], "added", spec.paired, seed)
+            samples = []
+            for values in self._values[:, table].swapaxes(0, 1):
+                is_sound = np.isfinite(values).all()
+                outputs = dict(zip(spec.outputs, values, strict=True))
+                samples.append(Samples(outputs, error="" if is_sound else "a result is missing"))
+            return ExternalResult(
+                proposal, outcome_of(proposal.numbered(-1, 0), samples, spec), place
+            )
+
+    def _matched(self, rows: Ints) -> Ints:
+        """One site's rows, with a line for each alternative and a column for each seed."""
+        import pandas as pd
+
+        seed, k = pd.factorize(self.rows["seed"].to_numpy()[rows])[0], len(self._spec.costs)
+        slots = self._position[rows] * (seed.max() + 1) + seed
+        counts = np.bincount(slots, minlength=k * (seed.max() + 1)).reshape(k, -1)
+        rule = "must have one row of each alternative at its point, in a paired ranking"
+        self._refuse((counts != 1).any(0)[seed], "seed", rule, rows)
+        return np.reshape(rows[slots.argsort()], (k, -1))
+
+    def _seed(self, row: int) -> int:
+        seed = self.rows["seed"].iat[row]
+        is_ours = isinstance(seed, int | np.integer) and 0 <= seed < 2**31
+        return int(seed) if is_ours else derive_seed(*str(seed).encode())
+
+    def _names(self, rows: Ints) -> tuple[Name, ...]:
+        return tuple(self._spec.alternatives[i] for i in self._position[rows])
+
+    def _numbers(self, name: str) -> Floats:
+        import pandas as pd
+
+        column = self.rows[name]
+        if not pd.api.types.is_numeric_dtype(column):
+            is_text = column.map(lambda cell: isinstance(cell, str | bytes)).to_numpy(bool)
+            self._refuse(is_text, name, "must be a number")
+        return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
+
+    def _refuse(self, wrong: Any, column: str, rule: str, rows: Ints | None = None) -> None:
+        if wrong.any():
+            row = int(wrong.argmax() if rows is None else rows[wrong.argmax()])
+            cell = self.rows[column].iloc[[row]].tolist()[0]
+            raise ValueError(f"{self._place(row)}: {column} {cell!r} {rule}")
+
+    def _place(self, row: int) -> str:
+        return f"row {self.rows.index[row]} of the table of results"
