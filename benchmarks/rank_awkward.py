@@ -42,6 +42,7 @@ def main():
     parser.add_argument("problems", nargs="*", default=list(HALVES), help="names, or a half")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--stops", nargs="*", default=["budget", "tolerance"])
     args = parser.parse_args()
     seeds = range(args.first_seed, args.first_seed + args.seeds)
     print_header(
@@ -51,7 +52,8 @@ def main():
     for case in (case for name in args.problems for case in HALVES.get(name) or [CASES[name]]):
         name, budget = case.problem.name, case.problem.budget
         case.problem.means(points_of(case.problem))  # brute force runs once, before the fork
-        for options in [{"budget": budget}, {"budget": 10 * budget}, {"tolerance": case.tolerance}]:
+        stops = [{"budget": budget}, {"budget": 10 * budget}, {"tolerance": case.tolerance}]
+        for options in (stop for stop in stops if stop.keys() <= set(args.stops)):
             rows = over_seeds(partial(run, name, options), seeds)
             true, stated, covered, sure, wrong, failed, samples, seconds = rows.mean(0)
             print_row(

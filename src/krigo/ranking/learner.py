@@ -9,7 +9,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.models.check import fit_and_check
+from krigo.models.check import fit_and_check, noise_freedom
 from krigo.models.data import Dataset, Observation
 from krigo.models.minimum import margin
 from krigo.models.posterior import MultiPosterior
@@ -19,6 +19,8 @@ from krigo.ranking.loss import density, expected_loss, integrate, loss_slope
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
+
+_ENOUGH_FREEDOM = 6.0
 
 
 class Counts:
@@ -179,5 +181,9 @@ def is_tolerance_confirmed(learner: Learner, count: int) -> bool:
     if not (is_near_tolerance(setup, before) and is_near_tolerance(setup, learner.snapshot(count))):
         return False
     posterior, _ = fit_and_check(setup.structure, observations[:count])
+    quadrature = integrate(setup.domain, posterior, setup.seed)
+    # A variance that rests on a few large samples may be several times too low.
+    doubt = max(1.0, _ENOUGH_FREEDOM / noise_freedom(posterior, learner.data.sites(count))) ** 2
+    loss = expected_loss(quadrature._replace(variance=doubt * quadrature.variance))
     # Stopping at the first low estimate favours those that are too low.
-    return expected_loss(integrate(setup.domain, posterior, setup.seed)) <= 0.85 * setup.tolerance
+    return loss <= 0.85 * setup.tolerance

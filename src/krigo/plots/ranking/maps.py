@@ -190,23 +190,27 @@ def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, look: Look) -> No
 
 
 def plot_gaps(ranking: Ranking, slices: Sequence[Slice], ax: Axes | None) -> tuple[Canvas, Legend]:
-    """Each alternative's gap to the choice, on an axis that the contenders set."""
+    """Each alternative's gap to the choice, on an axis that the contenders set.
+
+    One that surely breaks a limit is left out there.
+    """
     canvas = Canvas.grid(len(slices), sharey=True) if ax is None else Canvas.single(ax)
     styles, reaches = looks(ranking.alternatives), []
     for panel, cut in zip(canvas.panels, slices, strict=False):
         gaps = ranking.gaps(cut.points)
         mean, sd = (gaps.xs(part, axis=1, level=1).to_numpy().T for part in ("mean", "sd"))
+        mean = np.where(ranking.predict_feasible(cut.points).to_numpy().T < 1 - _SURE, np.nan, mean)
         cut.dress(panel)
         for own, reach, (name, look) in zip(mean, NINETY * sd, styles.items(), strict=True):
             x, line = cut.outline(own)
             band = cut.outline(own - reach)[1], cut.outline(own + reach)[1]
             panel.fill_between(x, *band, color=look.colour, alpha=0.15, linewidth=0)
             panel.plot(x, line, color=look.colour, linestyle=look.dash, gid=f"gap {name}")
-        runner_up = np.where(sd > 0, np.abs(mean) + NINETY * sd, np.inf).min(0)
+        runner_up = np.where((sd > 0) & ~np.isnan(mean), np.abs(mean) + NINETY * sd, np.inf).min(0)
         reaches += runner_up[np.isfinite(runner_up)].tolist()
         _draw_winners(panel, ranking, cut)
     top = 1.5 * float(np.quantile(reaches or [1.0], 0.75))
-    canvas.panels[0].set_ylim(-top if ranking.limits else -0.3 * top, top)
+    canvas.panels[0].set_ylim(-0.4 * top, top)
     canvas.label_rows("worse than the choice by")
     title_slices(canvas, slices)
     return canvas, [(name, look.key(marker=False)) for name, look in styles.items()]

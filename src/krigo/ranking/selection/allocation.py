@@ -14,9 +14,10 @@ from krigo.arrays import Floats, Ints
 from krigo.models.minimum import TINY
 from krigo.ranking.selection.estimates import Estimates
 
-# A study looks at its risk many times, and stops at the first low one. So it asks this many times
-# less than it promises, which holds even where every rival lies right on the margin.
-_REPEATED_LOOKS = 8.0
+# A study looks at its risk many times, and stops at the first low one. So each rival's chance counts
+# several times over, and the more so the further its contest is from being resolved. These were set
+# by simulation where every rival lies right on the margin, which is the hardest case.
+_LOOKS, _LOOKS_FOR_EACH_SD, _MOST_SDS = 2.0, 10.0, 6.0
 
 
 class Contests(NamedTuple):
@@ -37,13 +38,10 @@ class Contests(NamedTuple):
         z[leader] = np.inf
         return cls(leader, z, np.sqrt(total), freedom)
 
-    @property
-    def risk(self) -> float:
-        """A bound on the chance that some rival is better by more than the indifference."""
-        return float(stdtr(self.freedom, -self.z).sum())
-
-    def is_sure(self, confidence: float) -> bool:
-        return self.risk <= (1 - confidence) / _REPEATED_LOOKS
+    def is_sure(self, confidence: float, indifference: float) -> bool:
+        """Whether no rival is likely to be better by more than the indifference."""
+        looks = _LOOKS + _LOOKS_FOR_EACH_SD * np.minimum(self.sd / indifference, _MOST_SDS)
+        return bool(looks @ stdtr(self.freedom, -self.z) <= 1 - confidence)
 
 
 def by_worth(

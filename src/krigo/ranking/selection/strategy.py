@@ -157,7 +157,7 @@ class _Rounds:
         estimates, of_risk = estimates.signed(setup.sign), setup.confidence is not None
         contests = Contests.of(estimates, setup.indifference * of_risk)
         order = by_worth(estimates, contests, size, setup.costs, of_risk=of_risk).tolist()
-        if setup.confidence is not None and contests.is_sure(setup.confidence):
+        if setup.confidence is not None and contests.is_sure(setup.confidence, setup.indifference):
             if (lacking := _LEAST_OF_WINNER - size[contests.leader]) > 0:
                 add(contests.leader, lacking)
             return plan
