@@ -1,4 +1,4 @@
-"""Which way to staff a help desk is cheapest, at each rate of arrivals?
+"""Which way to staff a help desk is cheapest while meeting the service level, at each rate of calls?
 
 A SimPy model of one day compares four policies on the same callers. Needs SimPy.
 
@@ -15,20 +15,22 @@ import krigo as kg
 HOURS = 8.0  # that the line is open; whoever is waiting then is still served
 MEAN_CALL = 0.2  # hours
 WAGE, ON_CALL_WAGE, WAITING_COST = 25.0, 60.0, 40.0  # for an hour
+PATIENCE, MOST_LATE = 5 / 60, 0.2  # on an average day, at most a fifth of callers wait five minutes
 LONG_QUEUE = 3  # with this many waiting, the next caller goes to the agent on call, if free
 
 
 def day(rate, rng, *, agents, on_call):
-    """The cost of a day's wages and waiting, with `rate` calls an hour."""
+    """A day's cost in wages and waiting, and its share of late answers, at `rate` calls an hour."""
     env = simpy.Environment()
     desk, reserve = simpy.Resource(env, agents), simpy.Resource(env, 1)
-    costs = [WAGE * agents * HOURS]
+    costs, late = [WAGE * agents * HOURS], []
 
     def call(length):
         arrived = env.now
         overflows = on_call and len(desk.queue) >= LONG_QUEUE and not reserve.count
         with (reserve if overflows else desk).request() as turn:
             yield turn
+            late.append(env.now - arrived > PATIENCE)
             costs.append(WAITING_COST * (env.now - arrived) + overflows * ON_CALL_WAGE * length)
             yield env.timeout(length)
 
@@ -40,7 +42,7 @@ def day(rate, rng, *, agents, on_call):
 
     env.process(callers())
     env.run()
-    return sum(costs)
+    return {"cost": sum(costs), "late": sum(late) / max(len(late), 1)}
 
 
 POLICIES = {
@@ -61,16 +63,18 @@ def main():
     ranking = kg.rank(
         POLICIES,
         {"rate": (4.0, 16.0)},
+        objective="cost",
+        limits={"late": (None, MOST_LATE)},
         budget=arguments.budget,
         paired=True,
         workers=arguments.workers,
         seed=0,
     )
     print(ranking)
-    points = {"rate": [4, 6, 8, 10, 12, 14, 16]}
-    chances = ranking.probabilities(points).max(axis=1)
-    for rate, policy, chance in zip(points["rate"], ranking.choose(points), chances, strict=True):
-        print(f"{rate:2} calls an hour: {policy} ({chance:.0%} sure)")
+    print()
+    for rule in ranking.rules().to_dict("records"):
+        policy = rule["alternative"] or "no policy is sure to do"
+        print(f"{rule['rate low']:4.1f} to {rule['rate high']:4.1f} calls an hour: {policy}")
     if arguments.plot:
         ranking.plot().savefig(arguments.plot)
     return ranking

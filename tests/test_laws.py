@@ -79,6 +79,7 @@ CASES = {
     "minimize, limits": optimization(
         kg.Minimize, troubled, limits={"load": (None, 0.8)}, initial_points={"x": 0.5}
     ),
+    "minimize, paired": optimization(kg.Minimize, noisy_wave, paired=True),
     "maximize, noisy": optimization(
         kg.Maximize, noisy_wave, acquisition="expected-improvement-plus"
     ),

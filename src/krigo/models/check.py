@@ -28,6 +28,7 @@ from krigo.models.posterior import MultiPosterior
 from krigo.models.structure import Structure
 
 _FEWEST_TRIALS = 20
+_MANY, _CONTENDERS = 24, 10  # alternatives
 _FEWEST_SITES = 10  # of one function
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
@@ -85,14 +86,15 @@ def fit_and_check(
     structure = structure.with_levels()
     data = Dataset(structure.layout, len(observations[0].x), observations)
     sites = data.sites(len(data))
-    priors = structure.fit(sites)
+    structure, starts = _economical(structure, sites)
+    priors = structure.fit(sites, starts)
     final = structure.condition(priors, sites)
     halves, fewest = _halves(data), int(min(own.size.sum() for own in sites))
     if len(data) < _FEWEST_TRIALS or not all(len(half.x) for both in halves for half in both):
         return final, ModelCheck("not possible", fewest)
     early = [own.merged() for own, _ in halves]
     late = [own.merged().thinned(gp.MOST_FITTED_SITES) for _, own in halves]
-    before = structure.condition(structure.fit(early), early)
+    before = structure.condition(structure.fit(early, starts), early)
     errors = [_errors_of(before, final, surface, own) for surface, own in enumerate(late)]
     z = np.concatenate([own.z for own in errors])
     coverage = float(np.mean(np.abs(z) <= NINETY))
@@ -107,6 +109,19 @@ def fit_and_check(
         )
     check = ModelCheck("overconfident", fewest, len(z), coverage, math.sqrt(factors.max()))
     return final.widened(factors), check
+
+
+def _economical(structure: Structure, sites: list[gp.Sites]) -> tuple[Structure, list[gp.Start]]:
+    """Among many alternatives, only the most sampled are in contention, and need a thorough fit."""
+    if structure.is_paired or len(sites) <= _MANY:
+        return structure, [None] * len(sites)
+    place = np.argsort([-own.size.sum() for own in sites], kind="stable").argsort()
+    starts: list[gp.Start] = [None if own < _CONTENDERS else "typical" for own in place]
+    specs = [
+        replace(spec, family="matern52", bends=False) if start and spec.family == "auto" else spec
+        for spec, start in zip(structure.specs, starts, strict=True)
+    ]
+    return replace(structure, specs=specs), starts
 
 
 def noise_freedom(posterior: MultiPosterior, sites: Sequence[gp.Sites]) -> float:

@@ -29,6 +29,7 @@ class Counts:
     def __init__(self, alternatives: int, finished: Iterable[Observation] = ()) -> None:
         self.trials, self.samples = [0] * alternatives, [0] * alternatives
         self.checked = [0] * alternatives  # the samples that spot checks took
+        self.added = [0] * alternatives  # those from elsewhere
         self.failed = [0] * alternatives  # and those of trials that gave nothing
         self.total = self.checks = 0  # trials
         for trial in finished:
@@ -42,6 +43,7 @@ class Counts:
             self.trials[alternative] += 1
             self.samples[alternative] += trial.size
             self.checked[alternative] += trial.size * is_check
+            self.added[alternative] += trial.size * (trial.origin == "added")
             self.failed[alternative] += trial.size * has_failed
 
     def not_failed(self) -> list[int]:

@@ -88,7 +88,9 @@ class _Round:
         if self._in_doubt < _LITTLE_DOUBT and is_sparse and not counts.total % 3:
             return self._farthest(everyone, since, small)
         initial = setup.schedule.initial_sites * setup.schedule.initial_replicates
-        spent = np.dot(setup.costs, counts.samples) - initial * sum(setup.costs)
+        spent = np.dot(setup.costs, np.subtract(counts.samples, counts.added)) - initial * sum(
+            setup.costs
+        )
         if np.dot(setup.costs, counts.checked) < _SHARE * spent:
             return self._farthest(everyone, since, small)
         return None

@@ -1,0 +1,84 @@
+"""Limits, no inputs and pairing, from a study file and sheets alone."""
+
+import io
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from krigo.cli import app
+
+LINE = "\n[variables]\nx = { low = 0.0, high = 1.0 }\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def krigo(command, *arguments, code=0):
+    result = CliRunner().invoke(app, [command, "s.toml", *arguments], catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result.stdout
+
+
+def run_batch(count, **outputs):
+    sheet = pd.read_csv(io.StringIO(krigo("ask", "-n", str(count))), dtype={"x": str})
+    sheet.assign(**outputs).to_csv("batch.csv", index=False)
+    krigo("tell", "batch.csv")
+    return sheet
+
+
+def test_a_ranking_under_limits_exports_its_rules(rng):
+    goal = 'goal = "rank"\nalternatives = [1, 2]\nreplicates = 2\nseed = 0'
+    Path("s.toml").write_text(goal + LINE + "[limits]\nload = { high = 0.4 }")
+    for _ in range(2):
+        run_batch(
+            24,
+            value=lambda rows: rng.normal(rows.alternative, 0.1),
+            load=lambda rows: rng.normal(rows.x.astype(float) / rows.alternative, 0.01),
+        )
+    for _ in range(2):
+        krigo("export", "--rules", "-o", "rules.csv")
+    rules = pd.read_csv("rules.csv")
+    assert rules["alternative"].tolist() == pytest.approx([1, 2, np.nan], nan_ok=True)
+    assert rules["x high"].tolist() == pytest.approx([0.4, 0.8, 1], abs=0.03)
+    shown = json.loads(krigo("show", "--json"))
+    assert shown["shares"] == pytest.approx({"1": 0.4, "2": 0.4}, abs=0.03)
+    assert shown["break_probability"] < 0.01
+    Path("points.csv").write_text("x\n0.1\n0.95\n")
+    assert [row["best"] for row in json.loads(krigo("predict", "points.csv", "--json"))] == [
+        1,
+        None,
+    ]
+    krigo("export", "-o", "trials.csv")
+    krigo("tell", "trials.csv")
+    assert json.loads(krigo("show", "--json")) == shown
+
+
+@pytest.mark.parametrize("paired", ["false", "true"])
+def test_a_ranking_without_inputs_runs_from_sheets(paired, rng):
+    goal = f'goal = "rank"\nalternatives = [0, 5, 9]\npaired = {paired}\nmaximize = true\nseed = 0'
+    Path("s.toml").write_text(goal)
+    sheet = run_batch(15, value=lambda rows: rng.normal(rows.alternative))
+    assert ("seed" in sheet) == (paired == "true")
+    shown = json.loads(krigo("show", "--json"))
+    assert shown["best"] == shown["contenders"][0]["alternative"] == 9
+    krigo("report")
+    krigo("export", "--rules", code=2)
+
+
+def test_a_paired_optimizations_sheet_gives_the_seeds():
+    Path("s.toml").write_text('goal = "minimize"\npaired = true\nbudget = 40\nseed = 0' + LINE)
+    sheet = run_batch(6, value=lambda rows: rows.x.astype(float) + rows.seed % 3)
+    assert sheet["seed"].value_counts().tolist() == [2, 2, 2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="`krigo run` needs a POSIX system")
+def test_a_time_limit_ends_a_run_that_has_no_budget():
+    Path("s.toml").write_text('goal = "minimize"\ncommand = ["echo", "{x}"]\ntime_limit = 1' + LINE)
+    assert json.loads(krigo("run", "--json"))["stop_reason"] == "time limit"

@@ -1,0 +1,76 @@
+"""A ranking's map as rules, and the gaps between its alternatives."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import krigo as kg
+
+
+def ranked(space, means, sites=60):
+    space, rng = kg.Space(space), np.random.default_rng(0)
+    study = kg.Study(space, kg.Rank(list(means)), seed=0)
+    points = pd.DataFrame(space.decode(space.spread(sites, rng)))
+    for name, mean in means.items():
+        study.add_table(
+            points.assign(alternative=name, value=rng.normal(mean(points), 0.003, sites))
+        )
+    return study.result(), pd.DataFrame(space.decode(space.sample(4000, rng)))
+
+
+def applied(rules, points):
+    """The first box that holds each point, as another system would find it."""
+    chosen, holders = np.full(len(points), None), np.zeros(len(points))
+    for rule in reversed(rules.to_dict("records")):
+        inside = np.all(
+            [
+                own.isin(rule[name])
+                if name in rule
+                else own.between(rule[f"{name} low"], rule[f"{name} high"])
+                for name, own in points.items()
+            ],
+            axis=0,
+        )
+        chosen[inside], holders = rule["alternative"], holders + inside
+    assert (holders == 1).all()
+    return chosen
+
+
+def test_in_one_input_the_rules_are_the_thresholds():
+    ranking, _ = ranked({"x": (0.0, 10.0)}, {"wave": lambda p: np.sin(p.x), "flat": lambda p: 0})
+    rules = ranking.rules()
+    assert list(rules["alternative"]) == ["flat", "wave"] * 2
+    assert list(rules["x high"]) == pytest.approx([np.pi, 2 * np.pi, 3 * np.pi, 10], abs=0.02)
+    assert rules["added loss"].sum() == 0
+
+
+@pytest.mark.parametrize("most", [1, 4, 12])
+def test_the_added_loss_is_what_following_the_boxes_costs(most):
+    space = {"x": (0.0, 1.0), "y": kg.Real(1.0, 100.0, log=True)}
+    ranking, points = ranked(space, {0: lambda p: p.x, 1: lambda p: np.log10(p.y) / 2})
+    rules, gap = ranking.rules(most), (points.x - np.log10(points.y) / 2).to_numpy()
+    loss = np.abs(gap) @ (applied(rules, points) != (gap > 0)) / len(points)
+    assert len(rules) <= most
+    assert rules["added loss"].sum() == pytest.approx(loss, rel=0.15)
+    assert loss < 0.2 / most
+    assert rules["share"].sum() == pytest.approx(1)
+
+
+def test_choices_are_sets_and_whole_numbers_do_not_overlap():
+    space = {"n": kg.Integer(1, 9), "c": ["red", "green", "blue"]}
+    means = {"a": lambda p: p.n - 3.5 - 4 * (p.c == "green"), "b": lambda p: 0}
+    ranking, points = ranked(space, means, 27)
+    rules = ranking.rules()
+    assert len(rules) == 4
+    assert {"red", "blue"} in list(rules["c"])
+    assert (applied(rules, points) == ranking.choose(points)).all()
+
+
+def test_a_distant_loser_does_not_squash_the_plot_of_gaps():
+    means = {"up": lambda p: p.x, "down": lambda p: 1 - p.x, "loser": lambda p: 1000 + p.x}
+    ranking, _ = ranked({"x": (0.0, 1.0)}, means, 20)
+    gaps = ranking.gaps({"x": [0.2]}).xs("mean", axis=1, level=1).iloc[0]
+    assert list(gaps) == pytest.approx([0, 0.6, 1000], abs=0.02)
+    assert 0.5 < ranking.plot("gap").axes[0].get_ylim()[1] < 2
+    plt.close("all")

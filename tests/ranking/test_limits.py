@@ -1,0 +1,103 @@
+"""Rankings under limits on other outputs."""
+
+from functools import partial
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import krigo as kg
+from krigo.models.minimum import feasible_probabilities
+
+LINE = {"x": (0.0, 1.0)}
+GRID = {"x": np.linspace(0, 1, 1001)}
+OPTIONS = {"objective": "cost", "limits": {"load": (None, 0.3)}, "budget": 3000}
+
+
+def desk(agents, x, rng, replicates):
+    return {
+        "cost": rng.normal(agents, 0.5, replicates),
+        "load": rng.normal(x / agents, 0.2, replicates),
+    }
+
+
+PLANS = {agents: partial(desk, agents) for agents in (1, 2, 3)}
+
+
+def wrong_share(ranking):
+    """Each agent carries a further 0.3 of x, so that none will do beyond 0.9."""
+    best = np.array([1, 2, 3, None])[np.searchsorted([0.3, 0.6, 0.9], GRID["x"])]
+    return np.mean(ranking.choose(GRID) != best)
+
+
+@pytest.fixture(scope="module", params=[False, True], ids=["apart", "paired"])
+def ranking(request):
+    return kg.rank(PLANS, LINE, paired=request.param, seed=0, **OPTIONS)
+
+
+def test_it_chooses_the_cheapest_that_is_sure_to_meet_the_limit(ranking):
+    assert list(ranking.choose({"x": [0.1, 0.45, 0.75, 1.0]})) == [1, 2, 3, None]
+    chances, chosen = ranking.predict_feasible(GRID), ranking.choose(GRID)
+    assert all(chances[plan][chosen == plan].min() >= 0.95 for plan in PLANS)
+    assert ranking.shares.to_numpy() == pytest.approx([0.3, 0.3, 0.3, 0.1], abs=0.07)
+
+
+def test_its_stated_figures_are_those_of_its_predictions(ranking):
+    chosen, rows = ranking.choose(GRID), np.arange(1001)
+    column = np.array([3 if plan is None else plan - 1 for plan in chosen])
+    best, feasible = (f(GRID).to_numpy() for f in (ranking.probabilities, ranking.predict_feasible))
+    right = np.column_stack([best, 1 - best.sum(1)])[rows, column]
+    breaks = np.column_stack([1 - feasible, np.zeros(1001)])[rows, column]
+    assert ranking.error_probability == pytest.approx(1 - right.mean(), rel=0.1)
+    assert ranking.break_probability == pytest.approx(breaks.mean(), rel=0.2)
+    assert ranking.expected_loss == pytest.approx(ranking.local_loss(GRID).mean(), rel=0.1)
+    # Passing over a plan costs one agent.
+    is_passed_over = (1 - right - breaks)[column < 3].sum() / 1001
+    assert ranking.expected_loss == pytest.approx(is_passed_over, rel=0.1)
+
+
+def test_it_predicts_a_limited_output(ranking):
+    loads = ranking.predict({"x": [0.6]}, output="load").xs("mean", axis=1, level=1)
+    assert_allclose(loads.iloc[0], [0.6, 0.3, 0.2], atol=0.06)
+    with pytest.raises(ValueError, match="output"):
+        ranking.predict(GRID, output="lode")
+
+
+def test_the_summary_the_map_and_the_report_say_where_none_will_do(ranking, tmp_path):
+    assert "  none  " in str(ranking)
+    assert "Chance of breaking a limit" in str(ranking)
+    assert ranking.plot().findobj(lambda artist: artist.get_gid() == "none meets the limits")
+    ranking.report(tmp_path / "r.html")
+    assert "with load at most 0.3?" in (tmp_path / "r.html").read_text("utf-8")
+    plt.close("all")
+
+
+def test_samples_go_where_a_limit_is_in_doubt():
+    ours, even = (
+        np.mean([wrong_share(kg.rank(PLANS, LINE, rule=rule, seed=s, **OPTIONS)) for s in range(4)])
+        for rule in ("integrated", "uniform")
+    )
+    assert ours < 0.8 * even
+
+
+def test_the_chances_of_being_the_best_feasible_agree_with_monte_carlo(rng):
+    mean, sd, chance = np.array([[0, 0.3, 0.5], [0.4, 0.2, 0.6], [0.4, 0.9, 0.7]])
+    draws = np.where(rng.random((200_000, 3)) < chance, rng.normal(mean, sd, (200_000, 3)), np.inf)
+    wins = [np.mean((draws.argmin(1) == i) & np.isfinite(draws[:, i])) for i in range(3)]
+    ours = feasible_probabilities(mean[:, None], sd[:, None] ** 2, chance[:, None])
+    assert_allclose(ours[:, 0], wins, atol=0.005)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tolerance": 0.1}, "limits take no tolerance"),
+        ({"rule": "gap-sur"}, "only the rules"),
+        ({"limits": {"cost": (0, 1)}}, "is the objective"),
+        ({"confidence": 0.9, "indifference": 1}, "without inputs"),
+    ],
+)
+def test_what_does_not_go_with_limits_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        kg.rank(PLANS, LINE, **OPTIONS | options)

@@ -1,0 +1,112 @@
+"""Past results as long logs, as means of replicates, and in pairs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import krigo as kg
+
+LINE = {"x": (0.0, 1.0)}
+POINTS = {"x": [0.2, 0.8]}
+
+
+@pytest.fixture
+def log(rng):
+    """Two alternatives on each of 3,000 seeds, at ten points."""
+    x, luck = np.repeat(rng.integers(10, size=3000) / 9, 2), np.repeat(rng.normal(size=3000), 2)
+    value = np.where(np.arange(6000) % 2, 1 - x, x) + luck + rng.normal(0, 0.05, 6000)
+    columns = {"alternative": ["up", "down"] * 3000, "seed": np.arange(6000) // 2}
+    return pd.DataFrame({"x": x, **columns, "value": value})
+
+
+def study_of(*tables, **options):
+    study = kg.Study(LINE, kg.Rank(["up", "down"], **options), seed=0)
+    for table in tables:
+        study.add_table(table)
+    return study
+
+
+def test_a_long_log_is_reduced_to_its_sites(log):
+    trials = study_of(log).trials.set_index(["x", "alternative"]).sort_index()
+    expected = log.groupby(["x", "alternative"])["value"].agg(["size", "mean", "std"])
+    assert_allclose(trials[["replicates", "value", "sd"]], expected)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("first", [200, 4000, 6000])
+def test_a_log_that_has_grown_counts_once(log, first, paired):
+    assert study_of(log[:first], log, log, paired=paired).spent == 6000
+
+
+def test_a_log_of_new_samples_adds_to_the_old(log):
+    assert study_of(log[:3000], log[3000:]).spent == 6000
+
+
+def test_means_give_the_answer_of_their_samples(log):
+    means = log.groupby(["x", "alternative"], sort=False)["value"]
+    means = means.agg(mean="mean", sd="std", replicates="size").reset_index()
+    ours, theirs = (study_of(table).result().predict(POINTS) for table in (means, log))
+    assert_allclose(ours, theirs, rtol=1e-6)
+
+
+def test_rows_that_share_a_seed_are_paired(log):
+    shuffled = log.sample(frac=1, random_state=0)
+    paired, apart = (study_of(shuffled, paired=flag).result() for flag in (True, False))
+    assert list(paired.choose(POINTS)) == ["up", "down"]
+    assert paired.expected_loss < apart.expected_loss / 20
+
+
+def test_a_log_says_which_runs_to_add(log):
+    trials = study_of(log).ask(20)
+    assert np.median([abs(t.params["x"] - 0.5) for t in trials if t.origin == "model"]) < 0.15
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_rankings_own_trials_give_its_answer_back(paired):
+    def plan(sign):
+        return lambda x, rng: {
+            "value": rng.normal(sign * (x - 0.5), 1 + sign / 9),
+            "load": rng.normal(x),
+        }
+
+    plans, options = {"up": plan(1), "down": plan(-1)}, {"limits": {"load": (None, 0.9)}, "seed": 0}
+    first = kg.rank(plans, LINE, budget=1200, replicates=20, paired=paired, **options)
+    again = kg.rank(plans, LINE, budget=1200, past=first.trials, paired=paired, **options)
+    assert set(again.trials["origin"]) == {"added"}
+    for ours, theirs in zip(
+        again.gaps(POINTS).T.to_numpy(), first.gaps(POINTS).T.to_numpy(), strict=True
+    ):
+        assert_allclose(ours, theirs, rtol=0.01)
+    assert_allclose(again.predict(POINTS, "load"), first.predict(POINTS, "load"), rtol=0.01)
+
+
+def test_an_optimizations_own_trials_of_replicates_will_do():
+    def run(x, rng):
+        return {"cost": rng.normal((x - 0.3) ** 2, 0.3), "load": rng.normal(x)}
+
+    options = {"objective": "cost", "limits": {"load": (None, 0.9)}, "budget": 750, "seed": 0}
+    first = kg.minimize(run, LINE, replicates=50, **options)
+    again = kg.minimize(run, LINE, replicates=50, past=first.trials, **options)
+    columns = ["x", "replicates", "cost", "sd", "load", "load sd"]
+    assert_allclose(again.trials[columns], first.trials[columns])
+
+
+@pytest.mark.parametrize(
+    ("change", "paired", "message"),
+    [
+        (lambda log: log.drop(index=7), True, "row 6 .* one row of each alternative"),
+        (lambda log: log.drop(columns="seed"), True, "no column 'seed'"),
+        (lambda log: log.replace({"down": "dwon"}), False, "row 1 .* 'dwon' must be one of"),
+        (lambda log: log.assign(value=log.value.mask(log.index == 9)), False, "is missing"),
+        (lambda log: log.assign(value="1,5"), False, "'1,5' must be a number"),
+        (lambda log: log[:9].assign(replicates=5), False, "needs a column 'sd'"),
+        (lambda log: log[:9].assign(replicates=2.5, sd=1), False, "whole number"),
+        (lambda log: log[:9].assign(replicates=5, sd=-1), False, "0 or more"),
+    ],
+)
+def test_a_bad_log_is_refused_whole(log, change, paired, message):
+    study = study_of(paired=paired)
+    with pytest.raises(ValueError, match=message):
+        study.add_table(change(log))
+    assert not study.spent

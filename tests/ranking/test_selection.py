@@ -1,0 +1,96 @@
+"""Rankings without inputs."""
+
+from functools import partial
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from scipy import stats
+
+import krigo as kg
+
+SURE = {"confidence": 0.95, "indifference": 0.1}
+
+
+def design(mean, sd, common, rng, replicates):
+    luck = common * rng.normal(size=replicates)
+    own = np.random.default_rng([rng.integers(2**31), round(1e6 * abs(mean))])
+    return luck + own.normal(mean, sd, replicates)
+
+
+def designs(means, sd=1.0, common=0.0):
+    return {i: partial(design, mean, sd, common) for i, mean in enumerate(means)}
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_confidence_holds_with_every_rival_just_beyond_the_margin(paired):
+    field = designs([0.101, 0.102, 0.103, 0.104, 0], 0.25, common=1.0 * paired)
+    picks = [kg.rank(field, paired=paired, seed=seed, **SURE) for seed in range(80)]
+    assert np.mean([pick.best == 4 for pick in picks]) >= 0.9
+    assert {pick.stop_reason for pick in picks} == {"confidence"}
+    # Without pairing, the common noise would take seventeen times as many.
+    assert np.mean([pick.samples for pick in picks]) < 400
+
+
+def test_a_budget_goes_to_the_contenders():
+    pick = kg.rank(designs(np.linspace(0, 10, 200)), budget=6000, maximize=True, seed=0)
+    assert pick.samples == 6000
+    assert pick.best >= 197
+    assert sum(list(pick.sample_counts.values())[-20:]) > 3500
+
+
+def test_a_budget_that_ends_first_is_not_called_confidence():
+    pick = kg.rank(designs([0, 0.01]), budget=40, seed=0, **SURE)
+    assert pick.stop_reason == "budget"
+    assert "has not been reached" in str(pick)
+
+
+def test_the_estimates_are_those_of_a_t_interval_and_the_chances_follow(rng):
+    samples, study = rng.normal([[0], [0.1]], 1, (2, 400)), kg.Study(None, kg.Rank(["a", "b"]))
+    for name, own in zip("ab", samples, strict=True):
+        study.add({}, own, name)
+    pick = study.result()
+    interval = stats.ttest_1samp(samples[0], 0).confidence_interval(0.9)
+    assert pick.predict().loc["a", ["low", "high"]].tolist() == pytest.approx(interval, abs=1e-3)
+    one_sided = stats.ttest_ind(*samples, equal_var=False, alternative="less").pvalue
+    assert pick.probabilities()["b"] == pytest.approx(one_sided, abs=2e-3)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_resumed_selection_equals_an_uninterrupted_one(paired, tmp_path):
+    field, options = designs(np.linspace(0, 1, 6), 0.5), {"paired": paired, "seed": 0, **SURE}
+    whole, path = kg.rank(field, **options), tmp_path / "s.krigo"
+    half = 0.8 * len(whole.trials)
+    kg.rank(field, path=path, callback=lambda so_far: len(so_far.trials) > half, **options)
+    resumed = kg.load(path).run(field)
+    assert resumed.trials.drop(columns="seconds").equals(whole.trials.drop(columns="seconds"))
+
+
+def test_a_large_batch_is_filled_before_any_result():
+    study = kg.Study(None, kg.Rank(["a", "b", "c"], **SURE), seed=0)
+    assert len(study.ask(20)) == 20
+    assert study.result().best is None
+
+
+def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
+    pick = kg.rank(designs([3, 0, 0.5, 9]), seed=0, **SURE)
+    assert "Best: 1, within 0.1 of the true best with 95% confidence" in str(pick)
+    assert [label.get_text() for label in pick.plot().axes[0].get_yticklabels()] == list("1203")
+    pick.report(tmp_path / "r.html")
+    assert "1 seems best" in (tmp_path / "r.html").read_text("utf-8")
+    plt.close("all")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"confidence": 0.95}, "needs an indifference"),
+        ({"budget": 3}, "too small"),
+        ({"budget": 99, "limits": {"late": (0, 1)}}, "limits needs a ranking with inputs"),
+        ({"tolerance": 0.1}, "tolerance needs a ranking with inputs"),
+        ({}, "never stop"),
+    ],
+)
+def test_bad_options_are_refused_by_name(options, message):
+    with pytest.raises(ValueError, match=message):
+        kg.rank(designs([0, 1]), **options)
