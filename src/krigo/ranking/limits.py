@@ -32,8 +32,8 @@ from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
 
 NONE = -1  # the choice where no alternative is sure to meet the limits
-# The band of wrong choices lies on a limit's safe side, and is twice as wide as a contest's.
-_SAFE_SIDE, _WIDER = NINETY / 2, 2.0
+# The band of wrong choices lies on a limit's safe side, and is a few times as wide as a contest's.
+_SAFE_SIDE, _WIDER = NINETY / 2, 3.0
 
 
 class Assessment(NamedTuple):

@@ -241,7 +241,7 @@ class ResultReader:
         with self._sheet.at(row, "alternative") as cell:
             if is_blank(cell) and trial and len(trial.alternatives) == 1:
                 return trial.alternative
-            return str(self._alternatives.read(cell))
+            return self._alternatives.read(cell)
 
     def _output(self, row: Row, name: str) -> float:
         with self._sheet.at(row, name) as cell:
@@ -273,4 +273,4 @@ def _whole(cell: Cell) -> int:
 
 def _is_near(a: Params, b: Params, space: Space) -> bool:
     """As when settings are rounded to what can be dialled in."""
-    return bool(np.abs(space.encode_point(a) - space.encode_point(b)).max() < 0.02)
+    return bool((np.abs(space.encode_point(a) - space.encode_point(b)) < 0.02).all())
