@@ -1,4 +1,4 @@
-"""Which way to staff a help desk is cheapest while meeting the service level, at each rate of calls?
+"""Which staffing of a help desk is cheapest and meets the service level, at each rate of calls?
 
 A SimPy model of one day compares four policies on the same callers. Needs SimPy.
 

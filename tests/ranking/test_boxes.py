@@ -74,3 +74,16 @@ def test_a_distant_loser_does_not_squash_the_plot_of_gaps():
     assert list(gaps) == pytest.approx([0, 0.6, 1000], abs=0.02)
     assert 0.5 < ranking.plot("gap").axes[0].get_ylim()[1] < 2
     plt.close("all")
+
+
+def test_a_variable_is_split_only_where_it_applies():
+    space = {"k": ["p", "q"], "d": kg.Real(0.0, 1.0, when={"k": ["p"]})}
+    means = {"a": lambda p: p.d.astype(float).fillna(0.9) - 0.45, "b": lambda p: 0}
+    rules = ranked(space, means, 20)[0].rules()
+    assert [rule["alternative"] for rule in rules.to_dict("records") if "q" in rule["k"]] == ["b"]
+
+
+def test_a_wide_range_of_whole_numbers_has_no_holes():
+    means = {"a": lambda p: p.n / 1e7 - 0.4, "b": lambda p: 0}
+    rules = ranked({"n": kg.Integer(0, 10**7)}, means, 20)[0].rules()
+    assert rules["n low"][1] == rules["n high"][0] + 1

@@ -101,3 +101,10 @@ def test_the_chances_of_being_the_best_feasible_agree_with_monte_carlo(rng):
 def test_what_does_not_go_with_limits_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         kg.rank(PLANS, LINE, **OPTIONS | options)
+
+
+@pytest.mark.parametrize("sides", [(0, 0.2), (None, 0)])
+def test_an_output_that_stays_on_its_limit_meets_it(sides):
+    plans = {n: lambda x, rng, n=n: {"value": rng.normal(n + x), "late": 0.0} for n in (0, 3)}
+    ranking = kg.rank(plans, LINE, limits={"late": sides}, budget=60, seed=0)
+    assert set(ranking.choose(GRID)) == {0}

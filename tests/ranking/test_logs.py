@@ -110,3 +110,24 @@ def test_a_bad_log_is_refused_whole(log, change, paired, message):
     with pytest.raises(ValueError, match=message):
         study.add_table(change(log))
     assert not study.spent
+
+
+@pytest.mark.parametrize(
+    "change", [lambda log: log.round({"value": 9}), lambda log: log.sort_values("value")]
+)
+def test_a_log_that_was_rounded_or_sorted_counts_once(log, change):
+    assert study_of(log[:2500], log, change(log)).spent == 6000
+
+
+def test_an_edited_log_is_refused_unless_it_is_a_correction(log):
+    study = study_of(log)
+    with pytest.raises(ValueError, match="correct=True"):
+        study.add_table(log.drop(index=5))
+    for _ in range(2):
+        study.add_table(log.drop(index=5), correct=True)
+    assert study.spent == 5999
+
+
+def test_sites_of_another_log_that_agree_by_chance_still_count(log):
+    wins = log.assign(value=1.0 * (log.value > 1))
+    assert study_of(wins[:300], wins[300:]).spent == 6000

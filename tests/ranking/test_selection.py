@@ -86,6 +86,7 @@ def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
     [
         ({"confidence": 0.95}, "needs an indifference"),
         ({"budget": 3}, "too small"),
+        ({"budget": 60, "replicates": 50}, "at least 100"),
         ({"budget": 99, "limits": {"late": (0, 1)}}, "limits needs a ranking with inputs"),
         ({"tolerance": 0.1}, "tolerance needs a ranking with inputs"),
         ({}, "never stop"),
@@ -94,3 +95,29 @@ def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
 def test_bad_options_are_refused_by_name(options, message):
     with pytest.raises(ValueError, match=message):
         kg.rank(designs([0, 1]), **options)
+
+
+def test_paired_samples_that_tie_at_first_are_not_taken_for_equal():
+    def wins(chance, rng, replicates):
+        return rng.random(replicates) < chance
+
+    field = {chance: partial(wins, chance) for chance in (0.55, 0.45)}
+    options = {"paired": True, "confidence": 0.95, "indifference": 0.05}
+    assert sum(kg.rank(field, seed=seed, **options).best == 0.45 for seed in range(30)) >= 28
+
+
+def test_dropped_samples_do_not_stall_a_paired_selection():
+    def flaky(mean, rng, replicates):
+        samples = design(mean, 0.2, 1.0, rng, replicates)
+        return np.where(rng.random(replicates) < 0.05, np.nan, samples)
+
+    field = {mean: partial(flaky, mean) for mean in (0, 0.03, 0.06)}
+    options = {"paired": True, "on_error": "drop", "confidence": 0.95, "indifference": 0.02}
+    assert kg.rank(field, budget=100_000, seed=0, **options).stop_reason == "confidence"
+
+
+def test_a_study_does_not_run_the_seeds_of_its_past_results_again():
+    field = designs([0, 0.2, 0.4])
+    past = kg.rank(field, paired=True, budget=200, seed=0).trials
+    trials = kg.rank(field, paired=True, budget=400, seed=0, past=past).trials
+    assert not trials.duplicated(["alternative", "seed"]).any()

@@ -1,6 +1,7 @@
 """A map of choices as a short table of boxes, by a decision tree that grows best split first."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,6 +12,7 @@ import pandas as pd
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.space import Choice, Space
+from krigo.space.discrete import Discrete
 from krigo.trials import Name, with_columns
 from krigo.trials.table import typed_column
 
@@ -57,7 +59,7 @@ def box_table(space: Space, x: Floats, weight: Floats, options: Options, most: i
             codes = ([code for code in box.sides[j] if code >= 0] for box in boxes)
             columns[name] = [set(map(space.columns[j].decode_one, own)) for own in codes]
         else:
-            ends = [tree.ends(j, box.sides[j]) for box in boxes]
+            ends = [tree.ends(j, box) for box in boxes]
             columns[f"{name} low"], columns[f"{name} high"] = zip(*ends, strict=True)
     facts = {"share": np.ones(options.loss.shape), "added loss": options.loss}
     if options.breaks is not None:
@@ -69,6 +71,7 @@ def box_table(space: Space, x: Floats, weight: Floats, options: Options, most: i
 class _Tree:
     def __init__(self, space: Space, x: Floats, weight: Floats, options: Options) -> None:
         self._space, self._x, self._costs = space, x, options.cost * weight
+        self._active = space.active(x)
         # Splits lower Gini's impurity, with each point weighted by what is at stake there.
         lowest, second = np.partition(options.cost, 1, axis=0)[:2]
         stake = weight * np.sqrt(second - lowest + 1e-300)
@@ -105,6 +108,8 @@ class _Tree:
     def _orderings(self, box: _Box, votes: Floats) -> Iterator[tuple[int, Floats]]:
         """Each variable's values, or for unordered choices, each winner's share at them."""
         for j, values in enumerate(self._x[box.rows].T):
+            if not self._active[box.rows, j].all():  # its parent must be split first
+                continue
             if not self._space.categorical[j]:
                 yield j, values
                 continue
@@ -136,17 +141,21 @@ class _Tree:
         roundings = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
         return next((value for value in roundings if low <= value < high), float(low))
 
-    def ends(self, j: int, side: Side) -> tuple[Any, Any]:
+    def ends(self, j: int, box: _Box) -> tuple[Any, Any]:
         """In the user's units. Ranges share their ends, and steps do not."""
-        assert isinstance(side, tuple)
-        column, (low, high) = self._space.columns[j], side
+        if not self._active[box.rows, j].any():
+            return None, None
+        column, (low, high) = self._space.columns[j], box.sides[j]
         first = column.decode_one(0.0) if math.isinf(low) else low
         last = column.decode_one(1.0) if math.isinf(high) else high
-        if column.size == math.inf:
+        if not isinstance(column, Discrete):
             return first, last
+
+        def value(step: int) -> Any:
+            return column.decode_one(column.at(np.array([step])).item())
+
         if math.isfinite(low):
-            values = np.unique(self._space.axis(column.name, 2**20))
-            first = column.decode_one(values[values > column.encode_one(low) + 1e-12][0])
+            first = value(bisect_right(range(int(column.size)), low, key=value))
         return first, column.decode_one(column.encode_one(last))
 
     def joined(self, boxes: list[_Box]) -> list[_Box]:

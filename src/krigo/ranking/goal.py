@@ -192,11 +192,13 @@ class Rank(ChecksOptions):
             return self._selection(space, budget, seed)
         if self.confidence is not None or self.indifference is not None:
             raise ValueError(
-                "confidence and indifference are for a ranking without inputs; with inputs, give a tolerance"
+                "confidence and indifference are for a ranking without inputs; "
+                "with inputs, give a tolerance"
             )
         if (count := len(self.alternatives)) > _MOST_ALTERNATIVES:
             raise ValueError(
-                f"a ranking over inputs takes at most {_MOST_ALTERNATIVES} alternatives, not {count}"
+                f"with inputs, a ranking takes at most {_MOST_ALTERNATIVES} alternatives, "
+                f"not {count}"
             )
         if self.paired and count > _MOST_PAIRED:
             raise ValueError(f"paired=True takes at most {_MOST_PAIRED} alternatives, not {count}")
@@ -227,21 +229,23 @@ class Rank(ChecksOptions):
                 raise ValueError(f"{option.name} needs a ranking with inputs")
         spec = self.trial_spec
         k, each = len(spec.costs), sum(spec.costs.values())
-        if budget is not None and budget < 2 * each:
-            raise ValueError(
-                f"a budget of {budget} is too small to start ranking {k} alternatives: "
-                f"it takes at least {math.ceil(2 * each)}, for 2 samples of each"
-            )
         first = FIRST_SAMPLES if budget is None else max(2, int(0.2 * budget / each))
         if self.confidence is not None and budget is not None:  # which is then only a ceiling
             first = min(FIRST_SAMPLES, int(budget / each))
+        first = max(2, first if self.initial is None else self.initial // k)
+        least = math.ceil(first / (self.replicates or 1)) * (self.replicates or 1)
+        if budget is not None and budget < least * each:
+            raise ValueError(
+                f"a budget of {budget} is too small to start ranking {k} alternatives: "
+                f"it takes at least {math.ceil(least * each)}, for {least} samples of each"
+            )
         setup = SelectionSetup(
             space=space,
             spec=spec,
             sign=-1.0 if self.maximize else 1.0,
             paired=self.paired,
             budget=math.inf if budget is None else budget,
-            first=first if self.initial is None else max(2, self.initial // k),
+            first=first,
             replicates=self.replicates,
             confidence=self.confidence,
             indifference=self.indifference or 0.0,

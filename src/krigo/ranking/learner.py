@@ -14,7 +14,7 @@ from krigo.models.data import Dataset, Observation
 from krigo.models.minimum import margin
 from krigo.models.posterior import MultiPosterior
 from krigo.models.tracking import Tracker
-from krigo.ranking.limits import Assessment, LimitedPosterior
+from krigo.ranking.limits import Assessment, Band, LimitedPosterior
 from krigo.ranking.loss import density, expected_loss, integrate, loss_slope
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.domain import Domain
@@ -138,11 +138,15 @@ class Learner:
             setup, posterior = self.setup, self.tracker.posterior(count)
             if setup.limits:
                 limited = [tracker.posterior(count) for tracker in self._trackers[1:]]
-                posterior = LimitedPosterior.of(posterior, setup.limits, limited)
+                posterior = LimitedPosterior.of(posterior, self.bands(count), limited)
             snapshot = Snapshot(posterior, setup.domain, setup.seed, count, self.data.sites(count))
             # The last two are kept: a tolerance must be met at both.
             self._snapshots = dict([*list(self._snapshots.items())[-1:], (count, snapshot)])
         return self._snapshots[count]
+
+    def bands(self, count: int) -> list[Band]:
+        each = zip(self.setup.limits, self._limited, strict=True)
+        return [Band(limit.name, *limit.sides(data.sites(count))) for limit, data in each]
 
     @property
     def tracker(self) -> Tracker:

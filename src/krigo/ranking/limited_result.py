@@ -40,7 +40,7 @@ class LimitedRanking(Ranking):
 
     @property
     def shares(self) -> "pd.Series[float]":
-        """The share of the inputs at which each alternative is chosen, and last at which none is."""
+        """The share of the inputs at which each alternative is chosen, and last that of none."""
         names = pd.Index([*self.alternatives, None], dtype=object)
         choice = self._assessed.choice.astype(int) % len(names)
         return pd.Series(
@@ -85,7 +85,9 @@ class LimitedRanking(Ranking):
             counts = [own.predictions for own in checks]
             coverage = float(np.average([own.coverage or 0 for own in checks], weights=counts))
             worst = replace(worst, predictions=sum(counts), coverage=coverage)
-        return LimitedPosterior.of(objective, limits, [own for own, _ in fits]), worst
+        return LimitedPosterior.of(
+            objective, self._learner.bands(len(observations)), [own for own, _ in fits]
+        ), worst
 
     @cached_property
     def _quadrature(self) -> Quadrature:

@@ -27,13 +27,20 @@ from krigo.models.minimum import TINY, feasible_probabilities
 from krigo.models.posterior import MultiPosterior, Slope
 from krigo.models.structure import SeparateCandidates, SeparatePosterior, Structure
 from krigo.ranking.loss import shortfall
-from krigo.ranking.setup import LimitedOutput
 from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
 
 NONE = -1  # the choice where no alternative is sure to meet the limits
 # The band of wrong choices lies on a limit's safe side, and is a few times as wide as a contest's.
 _SAFE_SIDE, _WIDER = NINETY / 2, 3.0
+
+
+class Band(NamedTuple):
+    """An output's limits, with a row for each alternative."""
+
+    name: str
+    low: Floats
+    high: Floats
 
 
 class Assessment(NamedTuple):
@@ -72,13 +79,13 @@ class _Contest(NamedTuple):
 class LimitedPosterior(SeparatePosterior):
     """The objective's posterior, with one of each limited output."""
 
-    limits: Sequence[tuple[LimitedOutput, MultiPosterior]]
+    limits: Sequence[tuple[Band, MultiPosterior]]
 
     @classmethod
     def of(
         cls,
         objective: MultiPosterior,
-        limits: Sequence[LimitedOutput],
+        limits: Sequence[Band],
         posteriors: Sequence[MultiPosterior],
     ) -> Self:
         assert isinstance(objective, SeparatePosterior)
@@ -142,7 +149,7 @@ class LimitedPosterior(SeparatePosterior):
 
 @dataclass(frozen=True, eq=False)
 class _LimitedCandidates(SeparateCandidates):
-    limits: Sequence[tuple[LimitedOutput, SeparateCandidates]]
+    limits: Sequence[tuple[Band, SeparateCandidates]]
 
     def updated(self, point: int, observation: Observation) -> Self:
         limits = [(limit, own.updated(point, observation)) for limit, own in self.limits]
@@ -167,6 +174,6 @@ class _LimitedCandidates(SeparateCandidates):
         return np.vstack(gains) if self.structure.is_paired else np.sum(gains, axis=0)
 
 
-def _within(limit: LimitedOutput, mean: Floats, variance: Floats) -> Floats:
+def _within(limit: Band, mean: Floats, variance: Floats) -> Floats:
     sd = np.sqrt(variance + TINY)
     return np.asarray(ndtr((limit.high - mean) / sd) - ndtr((limit.low - mean) / sd))

@@ -1,12 +1,15 @@
 """What is fixed about a ranking before its first trial."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from krigo import gp
+from krigo.arrays import Floats
 from krigo.models.structure import Structure
 from krigo.search.domain import Domain
 
@@ -74,6 +77,19 @@ class LimitedOutput(NamedTuple):
     low: float
     high: float
     structure: Structure  # a surface of it for each alternative
+
+    def sides(self, sites: Sequence[gp.Sites]) -> tuple[Floats, Floats]:
+        """Columns of each alternative's low and high.
+
+        A limit that results reach and never pass, such as 0 for a rate, is met.
+        """
+
+        def side(limit: float, sign: float) -> Floats:
+            furthest = np.array([(sign * own.mean).max() for own in sites])
+            is_met = (furthest == sign * limit) | (furthest.max() == sign * limit)
+            return np.where(is_met, sign * np.inf, limit)[:, None]
+
+        return side(self.low, -1.0), side(self.high, 1.0)
 
 
 @dataclass(frozen=True, eq=False)

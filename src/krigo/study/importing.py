@@ -211,6 +211,15 @@ class Importer:
                     f"in a table of new rows only)"
                 )
 
+    def supersede(self, trials: Sequence[Trial]) -> None:
+        """Withdraw the trials of a site whose rows in a log have changed, if that is meant."""
+        if not self._correct:
+            raise Conflict(
+                f"this log was added before, but with other rows for trial {trials[0].id}"
+            )
+        for trial in trials:
+            self._record(trial.id, Outcome("withdrawn", error="corrected"))
+
     def _was_taken_back(self, trial: Trial) -> bool:
         """By the user, and so not to return with a correction of some other row."""
         outcome = self._history.outcomes[trial.id]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from krigo.arrays import Floats, Ints
 from krigo.space import Space, Table
 from krigo.space.tables import columns_of
 from krigo.study.entries import ExternalResult, placed, read_past_table, timed
-from krigo.trials import History, Name, TrialSpec
+from krigo.study.importing import Importer
+from krigo.trials import History, Name, Trial, TrialSpec
 from krigo.trials.results import Samples, outcome_of
 from krigo.trials.table import difference_column, sd_column
-from krigo.trials.trial import Moments, Outcome, Proposal, derive_seed
+from krigo.trials.trial import Moments, Proposal, derive_seed
 
 if TYPE_CHECKING:
     pass
@@ -21,25 +23,45 @@ if TYPE_CHECKING:
 _LONG = 2000  # rows, beyond which those at one site become one trial
 
 
-def read_results(
-    table: Table, space: Space, spec: TrialSpec, history: History
-) -> list[ExternalResult]:
-    """A result for each row, or for each site of a long or paired log."""
+def import_table(
+    table: Table, space: Space, spec: TrialSpec, history: History, importer: Importer
+) -> None:
+    """A trial for each row, or for each site of a long or paired log."""
     log = _Log(table, space, spec)
-    if not (log.is_summary or spec.paired or len(log.rows) > _LONG):
-        return read_past_table(table, space, spec)
-    log.check()
-    if log.is_summary or (spec.paired and not space.dimension):
-        return list(log.row_by_row())
-    sites = log.groups(["alternative"] * (not spec.paired))
-    if not spec.paired and len(sites) > len(log.rows) / 2:  # little to gain, and notes to lose
-        return read_past_table(table, space, spec)
-    earlier = defaultdict(list)
+    if log.is_summary or spec.paired or len(log.rows) > _LONG:
+        log.check()
+        if log.is_summary or (spec.paired and not space.dimension):
+            importer.enter_past(list(log.row_by_row()))
+            return
+        sites = log.groups(["alternative"] * (not spec.paired))
+        # With few rows to a site there is little to gain, and there are notes to lose.
+        if spec.paired or len(sites) <= len(log.rows) / 2:
+            _import_sites(log, sites, space, history, importer)
+            return
+    importer.enter_past(read_past_table(table, space, spec))
+
+
+def _import_sites(
+    log: "_Log", sites: list[Ints], space: Space, history: History, importer: Importer
+) -> None:
+    """A log that was given before starts, at each site, with the samples that it held then."""
+    earlier: dict[Any, list[Trial]] = defaultdict(list)
     for trial in history.trials.values():
-        if trial.origin == "added":
-            site = space.encode_point(trial.params).tobytes(), trial.alternatives
-            earlier[site].append((trial.replicates, history.outcomes[trial.id]))
-    return [result for rows in sites for result in log.reduced(rows, earlier)]
+        if trial.origin == "added" and history.outcomes[trial.id].error != "corrected":
+            earlier[space.encode_point(trial.params).tobytes(), trial.alternatives].append(trial)
+    tables = [log.samples_at(rows) for rows in sites]
+    before = [earlier.get(log.site_of(table), []) for table in tables]
+    each = zip(tables, before, strict=True)
+    agree = [bool(own) and log.starts_with(table, own, history) for table, own in each]
+    weight = [sum(trial.replicates for trial in own) for own in before]
+    # In another log, a few sites may agree by chance.
+    is_retold = 2 * sum(compress(weight, agree)) >= max(1, sum(weight))
+    for table, own, known, agrees in zip(tables, before, weight, agree, strict=True):
+        if is_retold and own and not agrees:
+            with placed(log.place(table[0, 0])):
+                importer.supersede(own)
+        if (news := table[:, known * (is_retold and agrees) :]).size:
+            importer.add(*log.reduced(news)[:2])
 
 
 class _Log:
@@ -55,7 +77,12 @@ class _Log:
             pd.to_numeric(rows["replicates"], errors="coerce") if "replicates" in rows else None
         )
         self.is_summary = counts is not None and bool((counts > 1).any())
-        if self.is_summary and spec.outputs[0] not in rows and "mean" not in space.names:
+        if (
+            counts is not None
+            and spec.outputs[0] not in rows
+            and "mean" in set(rows) - {*space.names}
+        ):
+            self.is_summary = True
             rows = rows.rename(columns={"mean": spec.outputs[0]})
         self.rows: pd.DataFrame = rows
         self._is_ranking = spec.alternatives != ("",)
@@ -67,12 +94,16 @@ class _Log:
             raise ValueError(f"the table of results has no column {missing[0]!r}")
         if not self._is_ranking:
             self.rows = rows = rows.assign(alternative="")
-        known = rows["alternative"].isin(list(spec.alternatives)).to_numpy()
+        # A file gives numbers back as text, if other names are text.
+        position = rows["alternative"].map(
+            {str(n): i for n, i in spec.positions.items()} | spec.positions
+        )
+        known = position.notna().to_numpy()
         self._refuse(~known, "alternative", f"must be one of {spec.alternatives}")
         if spec.paired:
             self._refuse(rows["seed"].isna().to_numpy(), "seed", "must say which runs are paired")
         self._x = self._space.encode(rows)
-        self._position = rows["alternative"].map(spec.positions).to_numpy(np.intp)
+        self._position = position.to_numpy(np.intp)
         self._values = np.array([self._numbers(name) for name in spec.outputs])
 
     def groups(self, columns: Sequence[str]) -> list[Ints]:
@@ -84,27 +115,38 @@ class _Log:
         order = np.argsort(group, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(order) else []
 
-    def reduced(
-        self, rows: Ints, earlier: dict[Any, list[tuple[int, Outcome]]]
-    ) -> Iterator[ExternalResult]:
-        """A site's samples as one result, apart from any first ones that are known already."""
-        table = self._matched(rows) if self._spec.paired else rows[None]
-        site = self._x[rows[0]].tobytes(), self._names(table[:, 0])
-        for count, outcome in earlier.get(site, ()):
-            if 0 < count <= table.shape[1]:
-                result = self._of_samples(table[:, :count])
-                # A log that has grown starts with what it held before.
-                if outcome.status == "withdrawn" or result.outcome.agrees_with(outcome):
-                    yield result
-                    table = table[:, count:]
+    def samples_at(self, rows: Ints) -> Ints:
+        """A site's rows, with a line of them for each alternative."""
+        return self._matched(rows) if self._spec.paired else rows[None]
+
+    def site_of(self, table: Ints) -> tuple[bytes, tuple[Name, ...]]:
+        return self._x[table[0, 0]].tobytes(), self._names(table[:, 0])
+
+    def starts_with(self, table: Ints, trials: list[Trial], history: History) -> bool:
+        """Whether its first samples, in any order and up to rounding, are those of these trials."""
+        if (count := sum(trial.replicates for trial in trials)) > table.shape[1]:
+            return False
+        # A trial that was withdrawn is still known, by the result that it had.
+        versions = ([*history.superseded.get(t.id, ()), history.outcomes[t.id]] for t in trials)
+        outcomes = [
+            next((o for o in own[::-1] if o.status != "withdrawn"), own[0]) for own in versions
+        ]
+        known = sum(
+            o.moments.count * o.measured(self._spec.outputs[0])[0] for o in outcomes if o.moments
+        )
+        values = self._values[:, table[:, :count]]
+        values = values[0][:, np.isfinite(values).all((0, 1))]
+        slack = 1e-6 * values.std() + 1e-12 * np.abs(values).mean() if values.size else 0
+        return bool(np.all(np.abs(values.sum(1) - known) <= count * slack))
+
+    def reduced(self, table: Ints) -> ExternalResult:
         sound = np.isfinite(self._values[:, table]).all((0, 1))
         if self._spec.on_error == "fail" and sound.any() and not sound.all():
             raise ValueError(
-                f"{self._place(table[0, sound.argmin()])}: a long log cannot mix failed and "
+                f"{self.place(table[0, sound.argmin()])}: a long log cannot mix failed and "
                 f"successful runs at one point; leave the failed ones out"
             )
-        if table.size:
-            yield self._of_samples(table)
+        return self._of_samples(table)
 
     def row_by_row(self) -> Iterator[ExternalResult]:
         """Rows of a mean, an sd and replicates. Paired ones with one point and seed go together."""
@@ -121,7 +163,8 @@ class _Log:
                     raise ValueError(f"a table of means of replicates needs a column {name!r}")
                 sds[i] = np.where(is_mean, self._numbers(name), 0)
                 self._refuse(~((sds[i] >= 0) & (sds[i] < np.inf)), name, "must be 0 or more")
-        seconds = self._numbers("seconds") if "origin" in rows and "seconds" in rows else None
+        is_timed = "seconds" in set(rows) - {*self._space.names, *spec.outputs}
+        seconds = self._numbers("seconds") if is_timed else None
         together = spec.paired and self._space.dimension
         for own in self.groups(["seed"]) if together else np.arange(len(rows))[:, None]:
             own = self._matched(own)[:, 0] if together else own
@@ -149,7 +192,7 @@ class _Log:
     def _of_samples(self, table: Ints) -> ExternalResult:
         """`table` holds rows of the log, with a line of them for each alternative."""
         space, spec, first = self._space, self._spec, table[0, 0]
-        with placed(place := self._place(first)):
+        with placed(place := self.place(first)):
             params = space.check(
                 {n: self.rows[n].iat[first] for n in space.names if n in self.rows}
             )
@@ -189,7 +232,7 @@ class _Log:
 
         column = self.rows[name]
         if not pd.api.types.is_numeric_dtype(column):
-            is_text = column.map(lambda cell: isinstance(cell, str | bytes)).to_numpy(bool)
+            is_text = column.map(lambda cell: isinstance(cell, Sequence)).to_numpy(bool)
             self._refuse(is_text, name, "must be a number")
         return pd.to_numeric(column).to_numpy(float, na_value=np.nan)
 
@@ -197,7 +240,7 @@ class _Log:
         if wrong.any():
             row = int(wrong.argmax() if rows is None else rows[wrong.argmax()])
             cell = self.rows[column].iloc[[row]].tolist()[0]
-            raise ValueError(f"{self._place(row)}: {column} {cell!r} {rule}")
+            raise ValueError(f"{self.place(row)}: {column} {cell!r} {rule}")
 
-    def _place(self, row: int) -> str:
+    def place(self, row: int) -> str:
         return f"row {self.rows.index[row]} of the table of results"

@@ -22,7 +22,7 @@ from krigo.storage.format import (
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
 from krigo.study.entries import Conflict, Entry, read_past, timed
 from krigo.study.importing import Importer, ImportStatus
-from krigo.study.logs import read_results
+from krigo.study.logs import import_table
 from krigo.study.queue import TrialQueue, stamped
 from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
@@ -221,14 +221,14 @@ class Study(Generic[R]):
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
 
         The columns are the variables, the outputs that the goal needs, and for a ranking the
-        `alternative`. A row may be a mean, with its `sd` and `replicates`. NaN stands for a failed run. `seconds` is read too, and rows whose `status`
-        shows that they have no result are skipped. So are rows that were added before. One that
-        has been edited since raises `Conflict`, unless `correct` is set.
+        `alternative`. A row may be a mean, with its `sd` and `replicates`. NaN stands for a failed
+        run. `seconds` is read too, and rows whose `status` shows that they have no result are
+        skipped. So are rows that were added before. One that has been edited since raises
+        `Conflict`, unless `correct` is set.
         """
-        results = read_results(table, self.space, self._spec, self.history)
         try:
             with self._importing(correct=correct) as importer:
-                importer.enter_past(results)
+                import_table(table, self.space, self._spec, self._storage.history, importer)
         except Conflict as error:
             raise Conflict(f"{error}. To replace it: add_table(table, correct=True)") from None
 
@@ -283,7 +283,8 @@ class Study(Generic[R]):
     def __repr__(self) -> str:
         history = self._storage.history
         told, pending = len(history.outcomes), len(history.pending)
-        return f"<Study of {', '.join(self.space.names) or 'no inputs'}: {told} trials told, {pending} pending>"
+        names = ", ".join(self.space.names) or "no inputs"
+        return f"<Study of {names}: {told} trials told, {pending} pending>"
 
     @contextmanager
     def _importing(self, *, correct: bool = False, dry_run: bool = False) -> Iterator[Importer]:

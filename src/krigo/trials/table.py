@@ -37,6 +37,7 @@ def table_of(
     columns: dict[str, Any] = {"id": [trial.id for trial in trials]}
     columns |= {name: typed_column([t.params[name] for t in trials]) for name in space.names}
     columns |= {name: [row[i] for row in results] for i, name in enumerate(_RESULT_COLUMNS)}
+    columns["alternative"] = typed_column(columns["alternative"])
     names = dict.fromkeys(name for row in outputs for name in row)
     others = [(name, _whole_kept([row.get(name) for row in outputs])) for name in names]
     others += [(name, [row[i] for row in details]) for i, name in enumerate(DETAIL_COLUMNS)]

@@ -38,8 +38,7 @@ class Samples(NamedTuple):
         for trial in trials:
             if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
                 mean, scatter = moments.select(spec.outputs[0])
-                # Dropped samples leave other seeds than the block's.
-                block = -1 - trial.id if outcome.dropped else group_of(trial.seed, moments.count)
+                block = group_of(trial.seed, trial.replicates)
                 position = spec.positions[trial.alternative]
                 rows.append((position, block, moments.count, mean.item(), scatter.item()))
         alternative, *others = np.reshape(rows, (-1, 5)).T
@@ -103,7 +102,8 @@ def _within_blocks(samples: Samples, apart: Estimates, sign: float) -> Estimates
     runners = (n > 0).sum(0)
     squares = n * (y - effect[:, None] - luck) ** 2 * runners / (runners - 1)
     noise = _moderated(squares.sum(1), blocks - 1.0, effect)
-    noise += 1e-20 * apart.level.max()  # where all of it cancels
+    # Where all of it has cancelled so far, the next two samples may yet differ in full.
+    noise += 2 * apart.variance * apart.size / size
     mean = apart.mean.mean() + effect + np.average(luck, weights=n.max(0))
     # A rival met the leader only on its own seeds, and the leader's further ones do not help it.
     leader = (sign * mean).argmin()

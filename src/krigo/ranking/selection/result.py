@@ -78,7 +78,9 @@ class Selection(Result):
 
     def probabilities(self) -> "pd.Series[float]":
         """Each alternative's probability of being the best."""
-        return pd.Series(self._chances, list(self.alternatives), name="probability")
+        return pd.Series(
+            self._chances, pd.Index(self.alternatives, dtype=object), name="probability"
+        )
 
     def predict(self) -> pd.DataFrame:
         """Each alternative's `mean`, its `sd`, and a 90% interval from `low` to `high`."""
@@ -86,7 +88,7 @@ class Selection(Result):
         sd = np.sqrt(level)
         reach = sd * stdtrit(freedom, 0.95)
         columns = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach}
-        return pd.DataFrame(columns, list(self.alternatives))
+        return pd.DataFrame(columns, pd.Index(self.alternatives, dtype=object))
 
     def contenders(self, most: int = _MOST_LISTED) -> pd.DataFrame:
         """The likeliest few, best mean first, with their `probability` and `samples` too."""

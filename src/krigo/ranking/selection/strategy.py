@@ -15,7 +15,8 @@ from krigo.trials import History, Proposal, Trial, TrialSpec, affordable
 from krigo.trials.trial import PENDING, derive_seed
 
 FIRST_SAMPLES = 5  # of each alternative, where a confidence is asked for
-_LEAST_OF_WINNER = 20  # samples
+# Samples before a stop: of the best, and of any whose results have tied exactly with the best.
+_LEAST_OF_BEST, _LEAST_OF_TIED = 20, 300
 _ROUND = 0.06  # its cost, as a share of all that came before
 _STEP = 0.25  # a trial's samples, as a share of its alternative's so far
 
@@ -137,7 +138,8 @@ class _Rounds:
             replicates, seed = setup.replicates or max(1, round(wanted)), None
             if setup.paired:
                 replicates = setup.block(blocks[alternative])
-                seed = derive_seed(setup.seed, -1, blocks[alternative])
+                # Past results may be of a study with this very seed.
+                seed = derive_seed(setup.seed, -1, blocks[alternative], len(self._added))
             plan.append((alternative, replicates, seed))
             size[alternative] += replicates
             blocks[alternative] += 1
@@ -158,8 +160,12 @@ class _Rounds:
         contests = Contests.of(estimates, setup.indifference * of_risk)
         order = by_worth(estimates, contests, size, setup.costs, of_risk=of_risk).tolist()
         if setup.confidence is not None and contests.is_sure(setup.confidence, setup.indifference):
-            if (lacking := _LEAST_OF_WINNER - size[contests.leader]) > 0:
-                add(contests.leader, lacking)
+            is_tied = estimates.mean == estimates.mean[contests.leader]
+            least = np.where(is_tied & (is_tied.sum() > 1), _LEAST_OF_TIED, 0)
+            best = estimates.mean.argsort(kind="stable")[: 1 + setup.paired]
+            least[best] = least[best].clip(_LEAST_OF_BEST)
+            for alternative in np.flatnonzero(size < least).tolist():
+                add(alternative, min(least[alternative] - size[alternative], size[alternative]))
             return plan
         room = _ROUND * float(size @ setup.costs)
         for alternative in order:
