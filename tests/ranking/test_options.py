@@ -179,7 +179,7 @@ def test_bad_settings(lines, settings, message):
         kg.rank(**({"simulators": lines, "space": SPACE, "budget": 50} | settings))
 
 
-@pytest.mark.parametrize("names", ["ab", ["a", "a"], ["a", ""], [1, 2]])
+@pytest.mark.parametrize("names", ["ab", ["a", "a"], ["a", ""], [1, "1"], [True, 2], [1, None]])
 def test_bad_names(names):
     with pytest.raises(ValueError, match="distinct names"):
         kg.Rank(names)

@@ -167,5 +167,5 @@ def test_what_cannot_be_paired_is_refused():
         kg.Rank(["a", "b"], paired=True, rule="lhs")
     with pytest.raises(ValueError, match="models is one GP"):
         kg.Study(SPACE, kg.Rank(["a", "b"], paired=True, models={"a": kg.GP(lengthscale=0.1)}))
-    with pytest.raises(ValueError, match="only the results of trials that it asked for"):
+    with pytest.raises(ValueError, match="only as a table with a `seed` column"):
         kg.Study(SPACE, kg.Rank(["a", "b"], paired=True)).add({"x": 0.5}, 1.0, alternative="a")
