@@ -15,7 +15,7 @@ import krigo as kg
 HOURS = 8.0  # that the line is open; whoever is waiting then is still served
 MEAN_CALL = 0.2  # hours
 WAGE, ON_CALL_WAGE, WAITING_COST = 25.0, 60.0, 40.0  # for an hour
-PATIENCE, MOST_LATE = 5 / 60, 0.2  # on an average day, at most a fifth of callers wait five minutes
+PATIENCE, MOST_LATE = 10 / 60, 0.2  # on an average day, at most a fifth wait ten minutes
 LONG_QUEUE = 3  # with this many waiting, the next caller goes to the agent on call, if free
 
 

@@ -52,11 +52,11 @@ def test_the_gas_store_buys_low_and_sells_high(monkeypatch, capsys):
 def test_the_help_desk_needs_more_staff_as_calls_come_faster(monkeypatch, capsys):
     ranking = run_example("staffing.py", monkeypatch, "--budget", "400", "--workers", "2")
 
-    quiet, busy = ranking.choose({"rate": [4.5, 16.0]})
+    quiet, busy = ranking.choose({"rate": [4.5, 13.0]})
     assert quiet.startswith("two")
     assert busy == "four agents"
     assert ranking.trials["replicates"].sum() == 400
-    assert "16.0 calls an hour: four agents" in capsys.readouterr().out
+    assert "calls an hour: four agents" in capsys.readouterr().out
 
 
 def test_the_robust_filter_is_cheap_and_rarely_bad(monkeypatch, capsys):

@@ -188,3 +188,8 @@ def test_a_limited_output_that_is_not_a_number_fails_the_run(study_of):
     study.tell(study.ask(), {"value": 1.0, "load": math.nan})
     assert list(study.trials["status"]) == ["failed"]
     assert "load" in study.trials["error"][0]
+
+
+def test_an_optimization_needs_a_variable():
+    with pytest.raises(ValueError, match="at least one variable"):
+        kg.minimize(lambda: 0.0, {})

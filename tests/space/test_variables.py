@@ -75,6 +75,5 @@ def test_other_names():
         Space({"flow rate": (0, 1), "FlowRate": (0, 1)})
     with pytest.raises(ValueError, match="string"):
         Space({1: (0, 1)})
-    for count in (0, 201):
-        with pytest.raises(ValueError, match="1 to 200"):
-            Space({f"x{i}": (0, 1) for i in range(count)})
+    with pytest.raises(ValueError, match="at most 200"):
+        Space({f"x{i}": (0, 1) for i in range(201)})
