@@ -15,7 +15,7 @@ from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import SURE, log_feasible
 from krigo.models.output import OutputModel
-from krigo.models.surrogate import Surrogate
+from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.models.warp import LinkScale
 from krigo.optimize import acquisitions
 from krigo.search.maximize import Score, Search, Term
@@ -93,7 +93,23 @@ class Estimate(NamedTuple):
     high: float
 
 
-def confirmed_value(before: OutputModel, fresh: gp.Sites) -> Estimate:
+def confirmed(
+    history: History, fitter: SurrogateFitter, surrogate: Surrogate
+) -> tuple[Trial, Estimate] | None:
+    """The last confirming trial, with the value there, unless the results speak against it."""
+    trials, runs = confirming(history), surrogate.runs
+    numbers = [trial.id for trial in trials if trial.params == trials[-1].params]
+    rows = np.flatnonzero(np.isin(runs.id, numbers) & runs.usable)
+    if not (len(rows) and still_stands(surrogate, runs.x[rows[0]])):
+        return None
+    fresh = gp.Sites(runs.x, runs.size, runs.mean[:, 0], runs.scatter[:, 0]).take(rows).merged()
+    before = None if surrogate.objective.deterministic else fitter.surrogate(int(rows[0]))
+    estimate = _estimate(before.objective, fresh) if before else [fresh.mean.item()] * 3
+    value, *ends = (float(runs.unit[0]) * each for each in estimate)
+    return trials[-1], Estimate(value, min(ends), max(ends))
+
+
+def _estimate(before: OutputModel, fresh: gp.Sites) -> Estimate:
     """The mean at a point from its fresh samples. While they are few, the model helps."""
     (size,), (mean,) = fresh.size, fresh.mean
     low, predicted, high = before.quantiles(fresh.x, [-1, 0, 1])[:, 0]

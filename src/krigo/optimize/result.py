@@ -17,7 +17,7 @@ from krigo.models.check import ModelCheck
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate, SurrogateFitter
-from krigo.optimize.confirmation import confirmed_value, confirming, still_stands
+from krigo.optimize.confirmation import confirmed, confirming
 from krigo.optimize.importance import total_effects
 from krigo.optimize.loss import expected_loss
 from krigo.optimize.recommend import CRITERIA, Recommendation, recommend, trace_table
@@ -100,16 +100,16 @@ class Optimum(Result):
 
         "observed" takes the best single result. "mean" and "bound" take the best posterior mean,
         or the best pessimistic bound at level `alpha`, anywhere; "visited-mean" and
-        "visited-bound" take them among the points run. "auto" is "observed" for a deterministic
-        objective and "visited-mean" otherwise.
+        "visited-bound" take them among the points run. "auto" is "observed" without noise, and
+        otherwise the point that the last runs confirmed, or failing that "visited-mean".
         """
         check_choice("criterion", criterion, CRITERIA)
         check_between("alpha", alpha, 1e-12, 0.5)
         if self._surrogate is None:
             return None
         with gp.single_threaded():
-            if criterion == "auto" and (confirmed := self._confirmed()):
-                return confirmed
+            if criterion == "auto" and (point := self._confirmed()):
+                return point
             pick = recommend(
                 self._surrogate,
                 criterion,
@@ -292,20 +292,11 @@ class Optimum(Result):
             return not self._fitted.objective.is_informative
 
     def _confirmed(self) -> Point | None:
-        """The point that the last runs went to, unless they spoke against it."""
-        trials = confirming(self._history)
-        numbers = [trial.id for trial in trials if trial.params == trials[-1].params]
-        surrogate, runs = self._surrogate, self._fitter.runs()
-        rows = np.flatnonzero(np.isin(runs.id, numbers) & runs.usable)
-        if not (surrogate and len(rows) and still_stands(surrogate, runs.x[rows[0]])):
+        assert self._surrogate is not None
+        if (found := confirmed(self._history, self._fitter, self._surrogate)) is None:
             return None
-        fresh = gp.Sites(runs.x, runs.size, runs.mean[:, 0], runs.scatter[:, 0]).take(rows).merged()
-        if self.deterministic or (before := self._fitter.surrogate(int(rows[0]))) is None:
-            estimate = (fresh.mean.item(),) * 3
-        else:
-            estimate = confirmed_value(before.objective, fresh)
-        value, *ends = (float(runs.unit[0]) * each for each in estimate)
-        return Point(dict(trials[-1].params), value, (min(ends), max(ends)), trials[-1].id, value)
+        trial, (value, low, high) = found
+        return Point(dict(trial.params), value, (low, high), trial.id, value)
 
     def _point(self, pick: Recommendation) -> Point:
         surrogate = self._surrogate

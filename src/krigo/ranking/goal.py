@@ -27,7 +27,8 @@ from krigo.models.structure import Structure
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.pointwise import CRITERIA, Criterion, Pointwise, checked
 from krigo.ranking.rules import LatinHypercube, Rule, Uniform
-from krigo.ranking.selection.strategy import FIRST_SAMPLES, SelectionSetup, SelectionStrategy
+from krigo.ranking.selection.setup import SelectionSetup
+from krigo.ranking.selection.strategy import SelectionStrategy
 from krigo.ranking.setup import LEAST_SITES, LimitedOutput, RankingSetup, ReplicationSchedule
 from krigo.ranking.strategy import RankStrategy
 from krigo.ranking.weights import Weights, domain_of, stored_weights
@@ -227,25 +228,13 @@ class Rank(ChecksOptions):
         for option in fields(self):
             if option.name in _NEED_INPUTS and not _is_default(getattr(self, option.name), option):
                 raise ValueError(f"{option.name} needs a ranking with inputs")
-        spec = self.trial_spec
-        k, each = len(spec.costs), sum(spec.costs.values())
-        first = FIRST_SAMPLES if budget is None else max(2, int(0.2 * budget / each))
-        if self.confidence is not None and budget is not None:  # which is then only a ceiling
-            first = min(FIRST_SAMPLES, int(budget / each))
-        first = max(2, first if self.initial is None else self.initial // k)
-        least = math.ceil(first / (self.replicates or 1)) * (self.replicates or 1)
-        if budget is not None and budget < least * each:
-            raise ValueError(
-                f"a budget of {budget} is too small to start ranking {k} alternatives: "
-                f"it takes at least {math.ceil(least * each)}, for {least} samples of each"
-            )
         setup = SelectionSetup(
             space=space,
-            spec=spec,
+            spec=self.trial_spec,
             sign=-1.0 if self.maximize else 1.0,
             paired=self.paired,
             budget=math.inf if budget is None else budget,
-            first=first,
+            initial=self.initial,
             replicates=self.replicates,
             confidence=self.confidence,
             indifference=self.indifference or 0.0,

@@ -12,13 +12,12 @@ from krigo.models.minimum import probabilities
 from krigo.ranking.loss import m_gap
 from krigo.ranking.selection.allocation import Contests
 from krigo.ranking.selection.estimates import Estimates, Samples, estimate
+from krigo.ranking.selection.setup import SelectionSetup
 from krigo.study.result import Result
 from krigo.trials import History, Name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from krigo.ranking.selection.strategy import SelectionSetup
 
 _MOST_IN_RACE = 400  # any others are given no chance
 _MOST_LISTED = 10
@@ -27,7 +26,7 @@ _MOST_LISTED = 10
 class Selection(Result):
     """The answer of `rank` where there are no inputs."""
 
-    def __init__(self, setup: "SelectionSetup", history: History, stop_reason: str | None) -> None:
+    def __init__(self, setup: SelectionSetup, history: History, stop_reason: str | None) -> None:
         super().__init__(setup.space, setup.spec, history, stop_reason)
         self.alternatives = setup.spec.alternatives
         self.maximize = setup.sign < 0

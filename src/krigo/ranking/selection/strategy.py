@@ -1,50 +1,20 @@
 """A selection's trials, planned in rounds. Each round follows from the trials before it."""
 
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from krigo.arrays import Floats
 from krigo.ranking.selection.allocation import Contests, by_worth
 from krigo.ranking.selection.estimates import Samples, estimate
 from krigo.ranking.selection.result import Selection
-from krigo.space import Space
-from krigo.trials import History, Proposal, Trial, TrialSpec, affordable
+from krigo.ranking.selection.setup import SelectionSetup
+from krigo.trials import History, Proposal, Trial, affordable
 from krigo.trials.trial import PENDING, derive_seed
 
-FIRST_SAMPLES = 5  # of each alternative, where a confidence is asked for
 # Samples before a stop: of the best, and of any whose results have tied exactly with the best.
 _LEAST_OF_BEST, _LEAST_OF_TIED = 20, 300
 _ROUND = 0.06  # its cost, as a share of all that came before
 _STEP = 0.25  # a trial's samples, as a share of its alternative's so far
-
-
-@dataclass(frozen=True, eq=False)
-class SelectionSetup:
-    space: Space
-    spec: TrialSpec
-    sign: float  # −1 if the highest mean wins
-    paired: bool
-    budget: float
-    first: int  # samples of each alternative
-    replicates: int | None
-    confidence: float | None
-    indifference: float
-    seed: int
-
-    @cached_property
-    def costs(self) -> Floats:
-        return np.array(list(self.spec.costs.values()), dtype=float)
-
-    def block(self, number: int) -> int:
-        """The size of each alternative's trial with this number, on common random numbers."""
-        total, size = 0, self.replicates or max(1, self.first // FIRST_SAMPLES)
-        for _ in range(number * (self.replicates is None)):
-            total += size
-            size = max(size, total // 6)
-        return size
 
 
 class SelectionStrategy:

@@ -1,0 +1,58 @@
+"""What is fixed about a selection before its first trial."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from krigo.arrays import Floats
+from krigo.space import Space
+from krigo.trials import TrialSpec
+
+_FIRST_SAMPLES = 5  # of each alternative, unless a budget says otherwise
+
+
+@dataclass(frozen=True, eq=False)
+class SelectionSetup:
+    space: Space
+    spec: TrialSpec
+    sign: float  # −1 if the highest mean wins
+    paired: bool
+    budget: float
+    initial: int | None  # samples, over all alternatives
+    replicates: int | None
+    confidence: float | None
+    indifference: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        size = self.replicates or 1
+        least = math.ceil(self.first / size) * size
+        if self.budget < (needed := least * self.costs.sum()):
+            raise ValueError(
+                f"a budget of {self.budget} is too small to start ranking {len(self.costs)} "
+                f"alternatives: it takes at least {math.ceil(needed)}, for {least} samples of each"
+            )
+
+    @cached_property
+    def first(self) -> int:
+        """How many samples each alternative starts with."""
+        if self.initial is not None:
+            return max(2, self.initial // len(self.costs))
+        each = self.budget / float(self.costs.sum())
+        # With a confidence, the budget is only a ceiling.
+        is_open = self.confidence is not None or math.isinf(each)
+        return max(2, int(min(_FIRST_SAMPLES, each) if is_open else 0.2 * each))
+
+    @cached_property
+    def costs(self) -> Floats:
+        return np.array(list(self.spec.costs.values()), dtype=float)
+
+    def block(self, number: int) -> int:
+        """The size of each alternative's trial with this number, on common random numbers."""
+        total, size = 0, self.replicates or max(1, self.first // _FIRST_SAMPLES)
+        for _ in range(number * (self.replicates is None)):
+            total += size
+            size = max(size, total // 6)
+        return size
