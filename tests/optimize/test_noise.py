@@ -248,3 +248,16 @@ def test_a_failed_sample_does_not_cost_its_whole_trial():
     assert best.params["x"] == pytest.approx(0.3, abs=0.05)
     assert 400 < best.dropped < 600
     assert "were dropped" in str(best)
+
+
+@pytest.mark.parametrize("budget", [60, 1000])
+def test_noise_is_found_although_the_best_outcome_comes_often(budget):
+    def profit(order, rng):
+        return 9 * min(order, rng.exponential(0.4)) - 5 * order
+
+    def enough(so_far):
+        return len(so_far.trials) >= 45
+
+    for seed in range(4):
+        options = {"budget": budget, "seed": seed, "callback": enough}
+        assert not kg.maximize(profit, {"order": (0.0, 2.0)}, **options).deterministic

@@ -1,16 +1,19 @@
 """Whether to run a point again: nothing else can tell noise from roughness."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from krigo import gp
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.output import TIES_OF_A_COUNT, is_discrete
+from krigo.models.output import TIES_OF_A_COUNT, OutputModel, is_discrete
 from krigo.optimize.rules import Progress
 from krigo.space import PointIndex
 
 _VISIBLE_NOISE = 0.03  # as a share of the values' spread
+_SURPRISE = 3.0  # sds
 
 
 def repeat(
@@ -27,24 +30,44 @@ def repeat(
     varied = (own.data for own in in_doubt if np.ptp(own.data.mean))
     discrete = next(filter(is_discrete, varied), None)
     is_ample = may_replicate and math.isfinite(progress.most_runs)
-    if is_ample and discrete is not None:
-        is_due = steps % initial == 0
-    elif is_ample and repeats < TIES_OF_A_COUNT:
+    if discrete is not None:
+        most = TIES_OF_A_COUNT * (1 + (len(np.unique(discrete.mean)) <= 2))
+        is_due = steps % initial == 0 if is_ample else repeats < most and steps >= 4 * (repeats + 1)
+        x = _rarest(discrete) if is_due else runs.x[:0]
+    elif is_ample:
         # Much of a large budget hangs on it, and one point may be quiet where others are not.
-        is_due = steps >= repeats * initial
-    elif discrete is not None:
-        is_due = repeats < TIES_OF_A_COUNT * (1 + (len(np.unique(discrete.mean)) <= 2))
-        is_due &= steps >= 4 * (repeats + 1)
-    elif in_doubt and not repeats and steps >= initial:
+        is_due = steps >= (2**repeats - 1) * initial
+        x = _most_surprising(undeclared)[0] if is_due else runs.x[:0]
+    elif repeats >= 2 or steps < initial + 4 * repeats:
+        return None
+    else:
         # On a grid a repeat is conspicuous, so it takes real signs of noise.
         is_late = space.continuous.any() and len(runs) >= min(progress.most_runs / 2, 30)
-        is_due = is_late or any(own.relative_noise > _VISIBLE_NOISE for own in in_doubt)
-    else:
-        is_due = False
-    x = model.incumbents[:1]
-    if discrete is not None:
-        # A rare value is the least likely to come again by chance.
-        _, value, frequency = np.unique(discrete.mean, return_inverse=True, return_counts=True)
-        ties = np.bincount(value, discrete.size - 1)
-        x = discrete.x[np.lexsort([discrete.mean, frequency[value], ties[value], discrete.size])]
-    return next(iter(x[space.feasible(x)]), None) if is_due else None
+        seems_noisy = any(own.relative_noise > _VISIBLE_NOISE for own in in_doubt)
+        if not (is_late or seems_noisy):
+            return None
+        x, surprise = _most_surprising(in_doubt or undeclared)
+        x = x if (in_doubt and not repeats) or surprise > _SURPRISE else x[:0]
+    return next(iter(x[space.feasible(x)]), None)
+
+
+def _rarest(data: gp.Sites) -> Floats:
+    """The sites, by how unlikely their values are to come again by chance."""
+    _, value, frequency = np.unique(data.mean, return_inverse=True, return_counts=True)
+    ties = np.bincount(value, data.size - 1)
+    return np.asarray(data.x[np.lexsort([data.mean, frequency[value], ties[value], data.size])])
+
+
+def _most_surprising(models: Sequence[OutputModel]) -> tuple[Floats, float]:
+    """The sites, by how many sds the others miss them, and the most of those.
+
+    Bad results count most: the best that can happen, such as selling out, may happen often.
+    """
+    scores = []
+    for model in models:
+        miss, variance = model.posterior.leave_one_out()
+        # A miss that is slight beside the values' spread says nothing.
+        z = miss / np.sqrt(variance + (0.01 * model.sites.spread()) ** 2 + 1e-300)
+        scores.append((model.sites.size == 1) * np.maximum(z, -z / 4))
+    x, score = np.concatenate([model.sites.x for model in models]), np.concatenate(scores)
+    return x[np.argsort(-score, kind="stable")], float(score.max())
