@@ -261,3 +261,10 @@ def test_noise_is_found_although_the_best_outcome_comes_often(budget):
     for seed in range(4):
         options = {"budget": budget, "seed": seed, "callback": enough}
         assert not kg.maximize(profit, {"order": (0.0, 2.0)}, **options).deterministic
+
+
+def test_rounding_is_not_noise():
+    def total(x, rng):
+        return sum(rng.permutation((x - np.linspace(0, 0.7, 30)) ** 2).tolist())
+
+    assert kg.minimize(total, LINE, budget=60, replicates=4, seed=0).deterministic

@@ -91,7 +91,7 @@ class TrialArrays:
 
     def sites(self, output: int) -> gp.Sites:
         columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
-        return gp.Sites(*columns).take(self.measured(output)).merged()
+        return _less_rounding(gp.Sites(*columns).take(self.measured(output)).merged())
 
     def shows_noise(self, outputs: Sequence[Output]) -> bool:
         """Whether some output was declared noisy, or has differed on a repeat."""
@@ -112,10 +112,17 @@ class TrialArrays:
         # A second run on the same random numbers says nothing new.
         rows = rows[np.unique(keys, axis=0, return_index=True)[1]]
         columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
-        return gp.Sites(*columns).take(rows), self.group[rows]
+        return _less_rounding(gp.Sites(*columns).take(rows)), self.group[rows]
 
     def _early(self, output: int, rows: Bools) -> Floats:
         return np.unique(self.mean[rows, output][: 10 + 2 * self.x.shape[1]])
+
+
+def _less_rounding(sites: gp.Sites) -> gp.Sites:
+    """Repeats that differ in their last bits, as sums in another order do, show no noise."""
+    size = np.abs(sites.mean)
+    is_noise = np.sqrt(sites.sample_variance()) > 1e-14 * (size + np.median(size))
+    return sites._replace(scatter=sites.scatter * is_noise)
 
 
 def group_of(seed: int, replicates: int) -> float:

@@ -115,7 +115,7 @@ class Optimum(Result):
                 criterion,
                 alpha,
                 self._strategy.seed,
-                anywhere=criterion == "auto" and bool(confirming(self._history)),
+                anywhere=criterion == "auto" and bool(self.limits and confirming(self._history)),
             )
             return pick and self._point(pick)
 
