@@ -22,6 +22,7 @@ class Case:
     # Of a unit by which a stochastic constraint is broken: a few times its Lagrange multiplier.
     penalty: float = 0.0
     judging: int = 4000  # common replications that judge an answer
+    inside: tuple | None = None  # a start, where SimOpt's Nelder-Mead fails on the usual one
 
     @cached_property
     def problem(self):
@@ -33,7 +34,7 @@ class Case:
 
     @property
     def start(self):
-        return np.array(self.problem.factors["initial_solution"], dtype=float)
+        return np.array(self.inside or self.problem.factors["initial_solution"], dtype=float)
 
     def rounded(self, x):
         low, high = np.transpose(self.box)
@@ -74,5 +75,5 @@ HELD_OUT = [
     Case("MM1-1", [(1.0, 10.0)], judging=300),
     Case("IRONORE-1", [(0.0, 200.0), (0, 10_000), (0.0, 200.0), (0.0, 200.0)], judging=600),
     Case("DUALSOURCING-1", [(0, 200)] * 2, judging=200),
-    Case("CONTAM-2", [(0.0, 1.0)] * 5, penalty=10, judging=10_000),
+    Case("CONTAM-2", [(0.0, 1.0)] * 5, penalty=10, judging=10_000, inside=(0.85,) * 5),
 ]

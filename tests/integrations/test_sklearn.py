@@ -6,6 +6,7 @@ import pytest
 from joblib import parallel_config
 from scipy import stats
 from sklearn.base import BaseEstimator, clone
+from sklearn.callback import FitCallback
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import FitFailedWarning
@@ -170,7 +171,7 @@ def test_nothing_but_failures_is_an_error(error_score, message):
 def test_callbacks_hear_of_every_fit():
     ended = []
 
-    class Listener:
+    class Listener(FitCallback):
         def setup(self, estimator, context): ...
         def teardown(self, estimator, context): ...
         def on_fit_task_begin(self, estimator, context): ...
