@@ -56,7 +56,9 @@ class Moments:
         means, comoments = zip(self.select(output), other.select(output), strict=True)
         sds = [np.sqrt(comoment.diagonal() / self.count) for comoment in comoments]
         # Rounding moves each sample by a share of its own size, however small their mean is.
-        slack = 1e-14 * np.nan_to_num(abs(means[0]) + sds[0], posinf=0)
+        size = np.nan_to_num(abs(means[0]) + sds[0], posinf=0)
+        # Some readers count the zeros after the point among the digits that they keep.
+        slack = 1e-14 * size + 2e-16 * (size >= 1e-4)
         pairs = np.isclose([means[0], sds[0]], [means[1], sds[1]], 0, slack, equal_nan=True)
         return bool(pairs.all())
 
