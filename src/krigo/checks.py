@@ -95,6 +95,13 @@ def check_ranges(option: str, given: Any) -> dict[str, tuple[float, float]]:
     return {name: _range(f"{option} of {name!r}", sides) for name, sides in (given or {}).items()}
 
 
+def check_limits(objective: str, given: Any) -> dict[str, tuple[float, float]]:
+    """Ranges for outputs other than the objective."""
+    if objective in (limits := check_ranges("limits", given)):
+        raise ValueError(f"{objective!r} is the objective, so it cannot have limits too")
+    return limits
+
+
 def _range(label: str, sides: Any) -> tuple[float, float]:
     is_pair = isinstance(sides, tuple | list) and len(sides) == 2
     if is_pair and all(isinstance(side, Real | None) for side in sides):

@@ -51,6 +51,11 @@ class FantasyModel:
     replicates: int = 1  # in a pending trial, and in the next
 
     @classmethod
+    def plain(cls, surrogate: Surrogate) -> Self:
+        """With no fantasies, for judging an answer."""
+        return cls(surrogate, "mean", surrogate.objective.posterior, surrogate.limits())
+
+    @classmethod
     def of(
         cls, surrogate: Surrogate, imputation: Imputation, pending: Floats, replicates: int
     ) -> Self:

@@ -43,7 +43,7 @@ def confirming(history: History) -> list[Trial]:
 def best_point(surrogate: Surrogate, rng: Generator, sureness: float) -> Floats | None:
     """The point with the best posterior mean, among those this sure to be feasible."""
     space, runs = surrogate.space, surrogate.runs
-    model = FantasyModel(surrogate, "mean", surrogate.objective.posterior, surrogate.limits())
+    model = FantasyModel.plain(surrogate)
     posterior, search = model.posterior, Search(space, rng, lambda x: np.zeros(len(x), bool))
 
     def best_of(x: Floats) -> Floats:

@@ -13,6 +13,7 @@ from krigo.checks import (
     check_choice,
     check_count,
     check_flag,
+    check_limits,
     check_positive,
     check_ranges,
     check_takes,
@@ -176,9 +177,7 @@ class Optimize(ChecksOptions):
         )
 
     def _outputs(self) -> list[Output]:
-        limits = check_ranges("limits", self.limits)
-        if self.objective in limits:
-            raise ValueError(f"{self.objective!r} is the objective, so it cannot have limits too")
+        limits = check_limits(self.objective, self.limits)
         outputs = [Output(self.objective), *(Output(name, *band) for name, band in limits.items())]
         deterministic = self.deterministic
         if deterministic is None or isinstance(deterministic, bool):

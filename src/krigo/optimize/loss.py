@@ -17,7 +17,7 @@ _CANDIDATES, _RIVALS, _DRAWS = 2000, 150, 400
 def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
     """E[f(x) − min f] in the user's units, by joint draws at the most promising points."""
     space, objective, rng = surrogate.space, surrogate.objective, np.random.default_rng(seed)
-    model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())
+    model = FantasyModel.plain(surrogate)
     score = model.score(acquisitions.expected_improvement(model.posterior.mean(x[None]).item()))
     search = Search(space, rng, lambda x: np.zeros(len(x), bool))
     if (grid := space.grid(LARGEST_GRID)) is not None:

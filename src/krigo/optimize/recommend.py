@@ -75,7 +75,7 @@ def _by_criterion(
         best = Recommendation(runs.x[run], run, float(bound.min()))
     # Without some of the constraints, only a point that was run is known to be allowed.
     if criterion in ("mean", "bound") and not surrogate.space.missing_constraints:
-        model = FantasyModel(surrogate, "mean", objective.posterior, surrogate.limits())
+        model = FantasyModel.plain(surrogate)
         found = lowest_bound(model, np.random.default_rng(seed), sds=sds, least_chance=SURE)
         if found is not None and (best is None or found[1] < best.score):
             best = Recommendation(found[0], None, found[1])

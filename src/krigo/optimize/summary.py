@@ -17,11 +17,10 @@ def summary(optimum: "Optimum") -> str:
     others = "".join(
         f", {count} {status}" for status, count in counts.most_common() if status != "ok"
     )
-    state = f"stopped by: {optimum.stop_reason}" if optimum.stop_reason else "not finished"
     lines = [
         f"{'Maximum' if optimum.maximize else 'Minimum'} of {optimum.objective} "
         f"over {', '.join(optimum.space.names)}",
-        f"{counts.get('ok', 0)} runs ok{others}; {state}",
+        f"{counts.get('ok', 0)} runs ok{others}; {optimum.stop_in_words}",
         "",
     ]
     observed = optimum.best("observed")

@@ -16,6 +16,7 @@ from krigo.checks import (
     check_choice,
     check_count,
     check_flag,
+    check_limits,
     check_positive,
     check_ranges,
     check_takes,
@@ -134,8 +135,7 @@ class Rank(ChecksOptions):
             check_between("confidence", self.confidence, 0.5, 1 - 1e-9)
             if self.indifference is None:
                 raise ValueError("confidence needs an indifference: the least gap that matters")
-        if self.objective in (limits := check_ranges("limits", self.limits)):
-            raise ValueError(f"{self.objective!r} is the objective, so it cannot have limits too")
+        limits = check_limits(self.objective, self.limits)
         if limits and (self.tolerance is not None or self.rule not in list(_RULES)):
             raise ValueError(f"limits take no tolerance, and only the rules {', '.join(_RULES)}")
         if self.paired and self.rule == "lhs":

@@ -188,11 +188,10 @@ class Ranking(Result):
         return plot_ranking(self, kind, **options)
 
     def __repr__(self) -> str:
-        state = f"stopped by: {self.stop_reason}" if self.stop_reason else "not finished"
         lines = [
             f"Ranking of {len(self.alternatives)} alternatives over {', '.join(self.space.names)}"
             f" ({'highest' if self.maximize else 'lowest'} mean wins)",
-            f"{self.samples:,} samples in {len(self._learner.data):,} trials; {state}",
+            f"{self.samples:,} samples in {len(self._learner.data):,} trials; {self.stop_in_words}",
         ]
         lines += self.cautions
         if not self.has_answer:

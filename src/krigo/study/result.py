@@ -51,6 +51,11 @@ class Result(ABC):
         return Counter(outcomes.get(number, PENDING).status for number in self._history.trials)
 
     @property
+    def stop_in_words(self) -> str:
+        """The `stop_reason`, as a summary gives it."""
+        return f"stopped by: {self.stop_reason}" if self.stop_reason else "not finished"
+
+    @property
     def dropped(self) -> int:
         """How many replicates were dropped under `on_error="drop"`."""
         return sum(outcome.dropped for outcome in self._history.outcomes.values())

@@ -105,11 +105,10 @@ class Selection(Result):
         return plot_selection(self, kind, **options)
 
     def __repr__(self) -> str:
-        state = f"stopped by: {self.stop_reason}" if self.stop_reason else "not finished"
         lines = [
             f"Selection among {len(self.alternatives):,} alternatives "
             f"({'highest' if self.maximize else 'lowest'} mean wins)",
-            f"{self.samples:,} samples; {state}",
+            f"{self.samples:,} samples; {self.stop_in_words}",
         ]
         if not self.has_answer:
             return "\n".join([*lines, "There are too few samples for an answer yet."])
