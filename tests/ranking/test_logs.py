@@ -130,4 +130,59 @@ def test_an_edited_log_is_refused_unless_it_is_a_correction(log):
 
 def test_sites_of_another_log_that_agree_by_chance_still_count(log):
     wins = log.assign(value=1.0 * (log.value > 1))
-    assert study_of(wins[:300], wins[300:]).spent == 6000
+    with pytest.warns(RuntimeWarning, match="too often equal"):
+        assert study_of(wins[:300], wins[300:]).spent == 6000
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda log: log[:4000],
+        lambda log: log[2500:],
+        lambda log: log[1000:1400],
+        lambda log: log.tail(20),
+        lambda log: log[log.seed % 2 == 0].round({"value": 9}),
+    ],
+)
+def test_a_part_of_a_long_log_is_refused(log, part, paired):
+    study = study_of(log, paired=paired)
+    with pytest.raises(ValueError, match="only new rows"):
+        study.add_table(part(log))
+    assert study.spent == 6000
+
+
+@pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.parametrize("first", [200, 4000])
+def test_a_log_that_has_grown_and_been_sorted_can_only_replace_the_old(log, first, paired):
+    study, grown = study_of(log[:first], paired=paired), log.sort_values("value")
+    with pytest.raises(ValueError, match=r"added before.*correct=True"):
+        study.add_table(grown)
+    study.add_table(grown, correct=True)
+    study.add_table(grown)
+    assert study.spent == 6000
+
+
+@pytest.mark.parametrize("blur", [lambda value: value.clip(0.5), lambda value: value.round(4)])
+def test_ties_hide_no_repeat_and_feign_none(log, blur):
+    log = log.assign(value=blur(log.value))
+    study = study_of(log[:3000], log[3000:])
+    with pytest.raises(ValueError, match="added before"):
+        study.add_table(log[1500:4500])
+    assert study.spent == 6000
+
+
+@pytest.mark.filterwarnings("ignore:.*too often equal")
+@pytest.mark.parametrize("scale", [0.3, 3, 30, 300])
+@pytest.mark.parametrize("first", [20, 200, 3000, 5900])
+def test_a_new_log_of_counts_is_added(log, first, scale):
+    counts = log.assign(value=(scale * log.value).round())
+    assert study_of(counts[:first], counts[first:]).spent == 6000
+
+
+def test_each_of_two_logs_is_known_from_the_file(log, tmp_path):
+    for _ in range(2):
+        study = kg.Study(LINE, kg.Rank(["up", "down"]), seed=0, path=tmp_path / "study.db")
+        study.add_table(log[:3000])
+        study.add_table(log[3000:])
+        assert study.spent == 6000

@@ -211,12 +211,10 @@ class Importer:
                     f"in a table of new rows only)"
                 )
 
-    def supersede(self, trials: Sequence[Trial]) -> None:
+    def supersede(self, trials: Sequence[Trial], difference: str) -> None:
         """Withdraw the trials of a site whose rows in a log have changed, if that is meant."""
         if not self._correct:
-            raise Conflict(
-                f"this log was added before, but with other rows for trial {trials[0].id}"
-            )
+            raise Conflict(difference)
         for trial in trials:
             self._record(trial.id, Outcome("withdrawn", error="corrected"))
 

@@ -2,23 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import compress
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from krigo.arrays import Floats, Ints
+from krigo.checks import warn
 from krigo.space import Space, Table
 from krigo.space.tables import columns_of
 from krigo.study.entries import ExternalResult, placed, read_past_table, timed
+from krigo.study.fingerprints import NOTE, Fingerprint, Hashes, hashes_of, repeats_rows
 from krigo.study.importing import Importer
-from krigo.trials import History, Name, Trial, TrialSpec
+from krigo.trials import History, Name, Outcome, Trial, TrialSpec
 from krigo.trials.results import Samples, outcome_of
 from krigo.trials.table import difference_column, sd_column
 from krigo.trials.trial import Moments, Proposal, derive_seed
 
-if TYPE_CHECKING:
-    pass
+_Site = tuple[bytes, tuple[Name, ...]]
 
 _LONG = 2000  # rows, beyond which those at one site become one trial
 
@@ -28,40 +29,134 @@ def import_table(
 ) -> None:
     """A trial for each row, or for each site of a long or paired log."""
     log = _Log(table, space, spec)
-    if log.is_summary or spec.paired or len(log.rows) > _LONG:
+    if log.is_summary or (spec.paired and not space.dimension):
         log.check()
-        if log.is_summary or (spec.paired and not space.dimension):
-            importer.enter_past(list(log.row_by_row()))
-            return
-        sites = log.groups(["alternative"] * (not spec.paired))
+        importer.enter_past(list(log.row_by_row()))
+        return
+    held = _Held(space, spec, history)
+    if spec.paired or len(log.rows) > _LONG:
+        log.check()
         # With few rows to a site there is little to gain, and there are notes to lose.
-        if spec.paired or len(sites) <= len(log.rows) / 2:
-            _import_sites(log, sites, space, history, importer)
+        if spec.paired or len(log.sites) <= len(log.rows) / 2:
+            _import_sites(log, held, importer)
             return
-    importer.enter_past(read_past_table(table, space, spec))
+    results = read_past_table(table, space, spec)
+    if results and held.has_fingerprints:
+        log.check()
+        # The importer knows single rows by itself, but not those inside a site's trial.
+        if held.is_repeated_in(log, single_rows=False):
+            _import_sites(log, held, importer)
+            return
+    importer.enter_past(results)
 
 
-def _import_sites(
-    log: "_Log", sites: list[Ints], space: Space, history: History, importer: Importer
-) -> None:
+def _import_sites(log: "_Log", held: "_Held", importer: Importer) -> None:
     """A log that was given before starts, at each site, with the samples that it held then."""
-    earlier: dict[Any, list[Trial]] = defaultdict(list)
-    for trial in history.trials.values():
-        if trial.origin == "added" and history.outcomes[trial.id].error != "corrected":
-            earlier[space.encode_point(trial.params).tobytes(), trial.alternatives].append(trial)
-    tables = [log.samples_at(rows) for rows in sites]
-    before = [earlier.get(log.site_of(table), []) for table in tables]
-    each = zip(tables, before, strict=True)
-    agree = [bool(own) and log.starts_with(table, own, history) for table, own in each]
-    weight = [sum(trial.replicates for trial in own) for own in before]
-    # In another log, a few sites may agree by chance.
-    is_retold = 2 * sum(compress(weight, agree)) >= max(1, sum(weight))
-    for table, own, known, agrees in zip(tables, before, weight, agree, strict=True):
+
+    def agreement(before: list[list[Trial]]) -> list[bool]:
+        each = zip(log.sites, before, strict=True)
+        return [bool(own) and log.starts_with(table, held.counted(own)) for table, own in each]
+
+    before = [held.at(log.site_of(table)) for table in log.sites]
+    agree = agreement(before)
+    is_retold = _mostly_agree(log, before, agree)
+    difference = "this log was added before, but with other rows for trial {}"
+    if not is_retold and held.is_repeated_in(log, single_rows=True):
+        # Other logs may have added to the same sites.
+        each = zip(before, log.hashes, strict=True)
+        before = [held.witnessed(own, hashes) or own for own, hashes in each]
+        is_retold, agree = True, agreement(before)
+        difference = (
+            "some rows of this table were added before, and krigo cannot tell just which. Give "
+            "only new rows, or the whole log with its new rows at the end. Trial {} holds old ones"
+        )
+    for table, own, agrees in zip(log.sites, before, agree, strict=True):
         if is_retold and own and not agrees:
             with placed(log.place(table[0, 0])):
-                importer.supersede(own)
-        if (news := table[:, known * (is_retold and agrees) :]).size:
+                importer.supersede(own, difference.format(own[0].id))
+        known = sum(trial.replicates for trial in own) if is_retold and agrees else 0
+        if (news := table[:, known:]).size:
             importer.add(*log.reduced(news)[:2])
+
+
+def _mostly_agree(log: "_Log", before: list[list[Trial]], agree: list[bool]) -> bool:
+    """In another log, a few sites may agree by chance, and so may most if events are rare."""
+    same = other = 0
+    for table, own, agrees in zip(log.sites, before, agree, strict=True):
+        count = sum(trial.replicates for trial in own)
+        if not agrees:
+            other += count
+        elif not log.is_uneventful(table[:, :count]):
+            same += count
+    return any(agree) and same >= other
+
+
+class _Held:
+    """The results that were added before, by site."""
+
+    def __init__(self, space: Space, spec: TrialSpec, history: History) -> None:
+        self._space, self._objective = space, spec.outputs[0]
+        self._trials: list[Trial] = []
+        self._outcomes: dict[int, Outcome] = {}
+        for trial in history.trials.values():
+            if trial.origin == "added" and history.outcomes[trial.id].error != "corrected":
+                # A trial that was withdrawn is still known, by the result that it had.
+                versions = [*history.superseded.get(trial.id, ()), history.outcomes[trial.id]]
+                told = (own for own in versions[::-1] if own.status != "withdrawn")
+                self._outcomes[trial.id] = next(told, versions[0])
+                self._trials.append(trial)
+
+    @property
+    def has_fingerprints(self) -> bool:
+        return any(NOTE in outcome.notes for outcome in self._outcomes.values())
+
+    def at(self, site: _Site) -> list[Trial]:
+        return self._by_site.get(site, [])
+
+    def counted(self, trials: list[Trial]) -> list[tuple[int, Outcome]]:
+        return [(trial.replicates, self._outcomes[trial.id]) for trial in trials]
+
+    def witnessed(self, trials: list[Trial], hashes: Hashes) -> list[Trial]:
+        """Those with a row among these."""
+        return [
+            trial
+            for trial in trials
+            if any(own.found_in(hashes) for own in self._fingerprints([trial], single_rows=True))
+        ]
+
+    def is_repeated_in(self, log: "_Log", *, single_rows: bool) -> bool:
+        pairs = [
+            (fingerprint, hashes)
+            for table, hashes in zip(log.sites, log.hashes, strict=True)
+            for fingerprint in self._fingerprints(self.at(log.site_of(table)), single_rows)
+        ]
+        if (verdict := repeats_rows(pairs)) is None:
+            warn(
+                "this table's rows count as new samples. Its values are too often equal to show "
+                "whether some were in an earlier log, and any that were now count twice"
+            )
+        return bool(verdict)
+
+    def _fingerprints(self, trials: list[Trial], single_rows: bool) -> list[Fingerprint]:
+        outcomes = [self._outcomes[trial.id] for trial in trials]
+        noted = (Fingerprint.from_note(outcome.notes.get(NOTE)) for outcome in outcomes)
+        fingerprints = [fingerprint for fingerprint in noted if fingerprint is not None]
+        singles = [
+            outcome.measured(self._objective)[0]
+            for outcome in outcomes
+            if outcome.moments and outcome.moments.count == 1 and NOTE not in outcome.notes
+        ]
+        if single_rows and singles:
+            fingerprints.append(Fingerprint.of(hashes_of(np.transpose(singles))))
+        return fingerprints
+
+    @cached_property
+    def _by_site(self) -> dict[_Site, list[Trial]]:
+        sites = defaultdict(list)
+        for trial in self._trials:
+            site = self._space.encode_point(trial.params).tobytes(), trial.alternatives
+            sites[site].append(trial)
+        return sites
 
 
 class _Log:
@@ -115,24 +210,35 @@ class _Log:
         order = np.argsort(group, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(group[order])) + 1) if len(order) else []
 
-    def samples_at(self, rows: Ints) -> Ints:
-        """A site's rows, with a line of them for each alternative."""
-        return self._matched(rows) if self._spec.paired else rows[None]
+    @cached_property
+    def sites(self) -> list[Ints]:
+        """Each site's rows, with a line of them for each alternative."""
+        if self._spec.paired:
+            return [self._matched(rows) for rows in self.groups([])]
+        return [rows[None] for rows in self.groups(["alternative"])]
 
-    def site_of(self, table: Ints) -> tuple[bytes, tuple[Name, ...]]:
+    @cached_property
+    def hashes(self) -> list[Hashes]:
+        return [hashes_of(self._values[0, table]) for table in self.sites]
+
+    def is_uneventful(self, table: Ints) -> bool:
+        """Whether all these rows have a value that most of the log has, such as 0."""
+        return bool((self._values[0, table] == self._usual_value).all())
+
+    @cached_property
+    def _usual_value(self) -> float:
+        median = float(np.median(self._values[0]))
+        return median if (self._values[0] == median).mean() > 0.5 else np.nan
+
+    def site_of(self, table: Ints) -> _Site:
         return self._x[table[0, 0]].tobytes(), self._names(table[:, 0])
 
-    def starts_with(self, table: Ints, trials: list[Trial], history: History) -> bool:
-        """Whether its first samples, in any order and up to rounding, are those of these trials."""
-        if (count := sum(trial.replicates for trial in trials)) > table.shape[1]:
+    def starts_with(self, table: Ints, held: list[tuple[int, Outcome]]) -> bool:
+        """Whether its first samples, in any order and up to rounding, are those that are held."""
+        if (count := sum(replicates for replicates, _ in held)) > table.shape[1]:
             return False
-        # A trial that was withdrawn is still known, by the result that it had.
-        versions = ([*history.superseded.get(t.id, ()), history.outcomes[t.id]] for t in trials)
-        outcomes = [
-            next((o for o in own[::-1] if o.status != "withdrawn"), own[0]) for own in versions
-        ]
         known = sum(
-            o.moments.count * o.measured(self._spec.outputs[0])[0] for o in outcomes if o.moments
+            o.moments.count * o.measured(self._spec.outputs[0])[0] for _, o in held if o.moments
         )
         values = self._values[:, table[:, :count]]
         values = values[0][:, np.isfinite(values).all((0, 1))]
@@ -146,7 +252,11 @@ class _Log:
                 f"{self.place(table[0, sound.argmin()])}: a long log cannot mix failed and "
                 f"successful runs at one point; leave the failed ones out"
             )
-        return self._of_samples(table)
+        result = self._of_samples(table)
+        notes = {**result.outcome.notes}
+        if table.shape[1] > 1:
+            notes[NOTE] = Fingerprint.of(hashes_of(self._values[0, table])).note
+        return result._replace(outcome=result.outcome._replace(notes=notes))
 
     def row_by_row(self) -> Iterator[ExternalResult]:
         """Rows of a mean, an sd and replicates. Paired ones with one point and seed go together."""
