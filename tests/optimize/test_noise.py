@@ -57,6 +57,34 @@ def test_the_winners_accuracy_is_not_its_luck():
     assert np.mean(np.abs(errors) < 1.645) >= 0.7
 
 
+def unconfirmed_errors(mean, sample, dimension, runs):
+    """In the answer's own sds, for studies that end without a budget."""
+    errors = []
+    for seed in range(24):
+        rng, space = np.random.default_rng(seed), {f"x{i}": (0.0, 1.0) for i in range(dimension)}
+        x = rng.random((dimension, runs))
+        study = kg.Study(space, kg.Minimize(deterministic=False), seed=seed)
+        study.add_table({**dict(zip(space, x, strict=True)), "value": sample(rng, mean(x))})
+        best = study.result()
+        truth, (low, high) = mean(np.array([*best.params.values()])), best.interval
+        errors.append([(best.value - truth) / (high - low) * 3.29, low <= truth <= high])
+    return np.mean(errors, 0)
+
+
+def test_an_unconfirmed_winner_is_not_flattered_by_its_luck():
+    bias, coverage = unconfirmed_errors(lambda x: 0 * x[0], lambda rng, m: rng.normal(m), 7, 40)
+    assert bias > -1.2
+    assert coverage >= 0.7
+
+
+def test_an_unconfirmed_interval_reaches_down_into_a_smoothed_valley():
+    def defects(x):
+        return 0.5 + 30 * ((x[0] - 0.6) ** 2 + (x[1] - 0.4) ** 2 + (x[2] - 0.5) ** 2)
+
+    _, coverage = unconfirmed_errors(defects, lambda rng, m: rng.poisson(m), 3, 60)
+    assert coverage >= 0.7
+
+
 def test_limits_that_soar_like_one_over_x_are_met_at_little_cost():
     loads = np.arange(1.0, 7.0)
 

@@ -82,7 +82,7 @@ class Runner:
         self._batching = Batching(self._pool.size, chunks=timeout is None, ahead=ahead)
         # A result from elsewhere does not show that the function works.
         succeeded = queue.storage.refresh().with_status("ok")
-        succeeded = [trial for trial in succeeded if trial.origin not in ("added", "actual")]
+        succeeded = [trial for trial in succeeded if not trial.is_external]
         self._outage = OutageCheck(succeeded, queue.space)
         self._failure_limit = FailureLimit(self._outage.proven, self._pool.size)
         self._name = secrets.token_hex(8)

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+from numpy.random import Generator
 from scipy.special import ndtri
 
 from krigo.arrays import Floats
@@ -13,3 +15,10 @@ FAR = 3  # sds: a residual beyond this is marked in plots and counted in reports
 
 def log_density(z: Floats) -> Floats:
     return -0.5 * z * z - LOG_ROOT_TWO_PI
+
+
+def normal_draws(covariance: Floats, count: int, rng: Generator) -> Floats:
+    """(..., count, p), with mean 0. The matrices may be singular, or slightly indefinite."""
+    variances, axes = np.linalg.eigh(covariance)
+    shocks = rng.standard_normal((*variances.shape[:-1], count, variances.shape[-1]))
+    return np.asarray(shocks * np.sqrt(variances.clip(0))[..., None, :] @ axes.swapaxes(-1, -2))

@@ -19,6 +19,7 @@ from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.models.warp import LinkScale
 from krigo.optimize import acquisitions
 from krigo.search.maximize import Score, Search, Term
+from krigo.space import Params
 from krigo.trials import History, Trial
 
 CONFIRM = "confirm"  # the origin of such a trial
@@ -35,9 +36,22 @@ def confirming(history: History) -> list[Trial]:
     for trial in reversed(history.with_status("pending", "ok", "failed")):
         if trial.origin == CONFIRM:
             trials.append(trial)
-        elif trial.origin not in ("added", "actual"):
+        elif not trial.is_external:
             break
     return trials[::-1]
+
+
+def point_to_confirm(surrogate: Surrogate, history: History, rng: Generator) -> Params | None:
+    """None unless some point is sure to be feasible."""
+    if surrogate.limits():
+        surrogate, _ = surrogate.checked()
+    for trial in confirming(history)[-1:]:
+        if still_stands(surrogate, surrogate.space.encode_point(trial.params)):
+            return trial.params
+    for sureness in (WITH_MARGIN, SURE):
+        if (x := best_point(surrogate, rng, sureness)) is not None:
+            return surrogate.space.decode_point(x)
+    return None
 
 
 def best_point(surrogate: Surrogate, rng: Generator, sureness: float) -> Floats | None:

@@ -10,7 +10,7 @@ import math
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.optimize import acquisitions
-from krigo.optimize.noisy import locally, noisy_step
+from krigo.optimize.noisy import find_leader, improvement_on, locally, noisy_step
 from krigo.optimize.restart import restart_step
 from krigo.optimize.rules import AcquisitionRule, Progress, Step
 from krigo.optimize.trust_region import trust_region_step
@@ -23,6 +23,8 @@ _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 
 class DefaultRule(AcquisitionRule):
     def score(self, model: FantasyModel, search: Search) -> Score:
+        if model.surrogate.is_noisy:
+            return improvement_on(find_leader(model, search), model)
         if model.objective.deterministic:
             return model.score(acquisitions.expected_improvement(model.best))
         return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))

@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.gp.normal import normal_draws
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize import acquisitions
@@ -41,6 +42,4 @@ def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
 
 def _draws(posterior: gp.Posterior, x: Floats, rng: Generator) -> Floats:
     joint = posterior.at(x).joint()
-    variances, axes = np.linalg.eigh(joint.covariance)
-    shocks = rng.standard_normal((_DRAWS, len(x))) * np.sqrt(variances.clip(0))
-    return np.asarray(joint.mean + shocks @ axes.T)
+    return joint.mean + normal_draws(joint.covariance, _DRAWS, rng)

@@ -31,13 +31,9 @@ _REACH = np.array([1, 0, 0.5, 1.5, 2, 3, 5, -0.5, -1, -2, -4])  # t = l + reachÂ
 
 def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | None:
     """`group` is that of the next run's random numbers."""
-    leader = _leader(model, search)
-    best = model.posterior.mean(leader[None]).item()
-    # Only differences from the leader count, so suppose that its own value is known.
-    anchored = model.posterior.updated(leader, math.nan, math.inf)
-    improvement = Term(anchored, acquisitions.expected_improvement(best))
+    leader = find_leader(model, search)
     near = np.concatenate([leader[None], model.incumbents[:-1]])
-    if (found := search.maximize(Score([improvement, *model.feasibility.terms]), near)) is None:
+    if (found := search.maximize(improvement_on(leader, model), near)) is None:
         return None
     rival, space = found[0], search.space
     t = leader + _REACH[:, None] * np.where(space.categorical, 0, rival - leader)
@@ -55,6 +51,14 @@ def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | No
     if model.surrogate.failure:
         worth *= np.exp(log_feasible(model.limits[-1:])(t))
     return np.asarray(t[worth.argmax()])
+
+
+def improvement_on(leader: Floats, model: FantasyModel) -> Score:
+    """The score of a rival."""
+    # Only differences from the leader count, so suppose that its own value is known.
+    anchored = model.posterior.updated(leader, math.nan, math.inf)
+    formula = acquisitions.expected_improvement(model.posterior.mean(leader[None]).item())
+    return Score([Term(anchored, formula), *model.feasibility.terms])
 
 
 def locally(model: FantasyModel, search: Search) -> tuple[FantasyModel, Search] | None:
@@ -85,7 +89,7 @@ def locally(model: FantasyModel, search: Search) -> tuple[FantasyModel, Search] 
     return (model, within) if model.feasible.any() else None
 
 
-def _leader(model: FantasyModel, search: Search) -> Floats:
+def find_leader(model: FantasyModel, search: Search) -> Floats:
     """The best site, or a better point close by that seems as feasible."""
     start = model.incumbents[:1]
     if not search.space.continuous.any():

@@ -17,10 +17,11 @@ from krigo.models.check import ModelCheck
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate, SurrogateFitter
+from krigo.optimize.bias import corrected_value
 from krigo.optimize.confirmation import confirmed, confirming
 from krigo.optimize.importance import total_effects
 from krigo.optimize.loss import expected_loss
-from krigo.optimize.recommend import CRITERIA, Recommendation, recommend, trace_table
+from krigo.optimize.recommend import CRITERIA, Recommendation, feasible_runs, recommend, trace_table
 from krigo.optimize.summary import summary
 from krigo.space import Params, Table
 from krigo.study.result import Result
@@ -301,11 +302,13 @@ class Optimum(Result):
     def _point(self, pick: Recommendation) -> Point:
         surrogate = self._surrogate
         assert surrogate is not None
-        sign, unit = self._strategy.sign, float(surrogate.runs.unit[0])
+        unit = float(surrogate.runs.unit[0])
         trial = None if pick.run is None else self._history.trials[int(surrogate.runs.id[pick.run])]
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
-        z = [0, -sign * NINETY, sign * NINETY]
-        value, low, high = (unit * surrogate.objective.quantiles(pick.x[None], z)[:, 0]).tolist()
+        runs, rng = surrogate.runs, np.random.default_rng(self._strategy.seed)
+        rivals = runs.x[feasible_runs(self.space, runs, surrogate.outputs, surrogate.models)]
+        ends = corrected_value(surrogate.objective, pick.x, rivals, rng)
+        value, (low, high) = unit * ends.item(0), sorted((unit * ends[1:]).tolist())
         if pick.observed:
             value = unit * pick.score
             low, high = (value, value) if self.deterministic else (low, high)

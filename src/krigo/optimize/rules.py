@@ -1,6 +1,7 @@
 """What an acquisition rule is."""
 
 from abc import ABC, abstractmethod
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,17 @@ from krigo.optimize.acquisitions import lowest
 from krigo.search.maximize import Score, Scorer, Search, Term
 
 
+class Stream(IntEnum):
+    """Independent random streams."""
+
+    DESIGN = 0
+    STEP = 1
+    ANSWER = 2
+
+    def rng(self, seed: int, index: int = 0) -> Generator:
+        return np.random.default_rng([index, self, seed, 2])
+
+
 class Progress(NamedTuple):
     finished: int  # runs
     started: int  # those and the pending ones
@@ -21,7 +33,9 @@ class Progress(NamedTuple):
 
 
 class AcquisitionRule(ABC):
-    """Chooses an optimization's next point, once some site seems feasible."""
+    """Chooses an optimization's next point."""
+
+    needs_feasible_site = True  # until there is one, the search is for that alone
 
     @abstractmethod
     def score(self, model: FantasyModel, search: Search) -> Scorer:

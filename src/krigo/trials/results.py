@@ -125,7 +125,7 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
         raise refusal_to_drop(describe(trial, trial.alternatives[culprit]), error)
     sound = np.isfinite([part.outputs[name] for part in samples for name in spec.outputs]).all(0)
     # Replicates that krigo chose must not make one mishap cost many samples.
-    is_ours = spec.chooses_replicates and trial.origin not in ("added", "actual")
+    is_ours = spec.chooses_replicates and not trial.is_external
     if (spec.on_error == "fail" and not (is_ours and sound.mean() > 0.5)) or not sound.any():
         # An exit code or a residual is what one debugs with.
         notes |= {

@@ -100,6 +100,11 @@ class Trial:
             raise AttributeError(f"this trial runs all of {self.alternatives}: use .alternatives")
         return self.alternatives[0]
 
+    @property
+    def is_external(self) -> bool:
+        """Whether it records a run that the study did not ask for."""
+        return self.origin in ("added", "actual")
+
     def copy(self) -> "Trial":
         """One for a user, who may change its dict and draw from its stream."""
         return replace(self, params=dict(self.params))

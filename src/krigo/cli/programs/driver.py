@@ -42,7 +42,7 @@ def _reconcile(study: Study[Any], fingerprint: str, earlier: str | None) -> None
     """Results of two different programs go into one model only if the user says so."""
     has_changed = study.settings[-1][1].get("program", fingerprint) != fingerprint
     finished = study.history.with_status("ok", "failed")
-    outdated = [trial for trial in finished if trial.origin not in ("added", "actual")]
+    outdated = [trial for trial in finished if not trial.is_external]
     if has_changed and outdated and earlier is None:
         raise ValueError(
             f"the command or a template has changed since {len(outdated)} trials were run. If "

@@ -70,7 +70,7 @@ class _Rounds:
     def follow(self, history: History) -> None:
         for number in range(len(self._own) + len(self._added), history.next_id):
             trial = history.trials[number]
-            if trial.origin in ("added", "actual"):
+            if trial.is_external:
                 self._added.append(trial)
                 self.start, self.plan, self._told = 0, [], -1
             else:
