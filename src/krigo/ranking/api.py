@@ -11,7 +11,7 @@ from krigo.execution.options import Callback, can_stop, run_options
 from krigo.gp import GP
 from krigo.ranking.goal import Rank
 from krigo.ranking.pointwise import Criterion
-from krigo.ranking.weights import Weights
+from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
 from krigo.study import Study
 from krigo.trials import Name

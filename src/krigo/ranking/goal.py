@@ -4,7 +4,6 @@ import math
 import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, Field, dataclass, fields
-from itertools import combinations, repeat
 from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
@@ -22,19 +21,17 @@ from krigo.checks import (
     check_takes,
 )
 from krigo.gp import GP
-from krigo.models.paired import Paired
-from krigo.models.shared import MOST_SHARED, SharedComponent
-from krigo.models.structure import Structure
+from krigo.ranking import planning
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.pointwise import CRITERIA, Criterion, Pointwise, checked
 from krigo.ranking.rules import LatinHypercube, Rule, Uniform
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.ranking.selection.strategy import SelectionStrategy
-from krigo.ranking.setup import LEAST_SITES, LimitedOutput, RankingSetup, ReplicationSchedule
+from krigo.ranking.setup import RankingSetup
 from krigo.ranking.strategy import RankStrategy
-from krigo.ranking.weights import Weights, domain_of, stored_weights
+from krigo.search.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
-from krigo.trials import Name, TrialSpec, check_sites
+from krigo.trials import Name, TrialSpec
 from krigo.trials.goal import Strategy
 
 T = TypeVar("T")
@@ -49,7 +46,6 @@ _NEED_INPUTS = ("limits", "weights", "tolerance", "models", "rule", "gamma", "ep
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES, _MOST_WITHOUT_INPUTS = 100, 5000
 _MOST_SITES = 2500  # of each
-_LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
 _MOST_PAIRED = 20  # there is a model for each pair
 
 
@@ -205,22 +201,29 @@ class Rank(ChecksOptions):
             raise ValueError(f"paired=True takes at most {_MOST_PAIRED} alternatives, not {count}")
         if self.rule == "lhs" and budget is None:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
-        spec = self.trial_spec
+        spec, models = self.trial_spec, self._each("models", self.models, _LEARNED).values()
         costs = np.array(list(spec.costs.values()), dtype=float)
-        least_samples = self._least_samples()
+        least_samples = planning.samples_to_confirm(spec, models, self.replicates)
         # A budget that confirming would use up is better spent by the rule.
         can_confirm = budget is None or costs @ least_samples <= 0.8 * budget
         rule = self._rule(space, costs)
         setup = RankingSetup(
-            self._structure(space),
+            planning.objective_structure(space, spec, models, _LEARNED, self._sign),
             domain_of(space, self.weights, crowd_edges=rule.checks_itself),
-            self._schedule(space, budget, costs),
+            planning.replication_schedule(
+                space,
+                spec,
+                budget,
+                initial=self.initial,
+                replicates=self.replicates,
+                may_stop_early=self.tolerance is not None,
+            ),
             tuple(costs.tolist()),
             math.inf if budget is None else budget,
             seed,
             self.tolerance if can_confirm else None,
             least_samples,
-            self._limits(space),
+            planning.limited_outputs(space, spec, check_ranges("limits", self.limits), _LEARNED),
         )
         return RankStrategy(space, spec, setup, rule, self.epsilon)
 
@@ -231,7 +234,7 @@ class Rank(ChecksOptions):
         setup = SelectionSetup(
             space=space,
             spec=self.trial_spec,
-            sign=-1.0 if self.maximize else 1.0,
+            sign=self._sign,
             paired=self.paired,
             budget=math.inf if budget is None else budget,
             initial=self.initial,
@@ -242,12 +245,9 @@ class Rank(ChecksOptions):
         )
         return SelectionStrategy(setup)
 
-    def _limits(self, space: Space) -> tuple[LimitedOutput, ...]:
-        specs = [_LEARNED.encoded(space)] * len(self.alternatives)
-        each = enumerate(check_ranges("limits", self.limits).items(), 1)
-        return tuple(
-            LimitedOutput(name, *band, Structure(specs, 1.0, output=i)) for i, (name, band) in each
-        )
+    @property
+    def _sign(self) -> float:
+        return -1.0 if self.maximize else 1.0
 
     def _each(self, option: str, given: T | Mapping[Name, T] | None, default: T) -> dict[Name, T]:
         if not isinstance(given, Mapping):
@@ -256,65 +256,6 @@ class Rank(ChecksOptions):
         if unknown := [name for name in given if name not in known]:
             raise ValueError(f"{option} names {unknown[0]!r}, but there are {self.alternatives}")
         return {name: given.get(name, default) for name in self.alternatives}
-
-    def _least_samples(self) -> tuple[int, ...]:
-        """Enough for a rare event to show, unless the noise is given and so rules one out."""
-        least = _LEAST_TO_STOP
-        if self.replicates:  # leave half of the sites to the rule
-            least = min(
-                least, self.replicates * self.trial_spec.most_sites // len(self.alternatives) // 2
-            )
-        models = self._each("models", self.models, _LEARNED).values()
-        return tuple(least * isinstance(model.noise_sd, str) for model in models)
-
-    def _structure(self, space: Space) -> Structure:
-        sign, models = -1.0 if self.maximize else 1.0, self._each("models", self.models, _LEARNED)
-        if not self.paired:
-            learned = all(map(_is_same_model, models.values(), repeat(_LEARNED)))
-            may_share = learned and len(models) <= MOST_SHARED and not self.limits
-            kind = SharedComponent if may_share else Structure
-            return kind([model.encoded(space) for model in models.values()], sign)
-        shared, *others = models.values()
-        if not all(map(_is_same_model, others, repeat(shared))):
-            raise ValueError("with paired=True, models is one GP: that of each difference")
-        if shared.link in ("log", "logit"):
-            raise ValueError(
-                f"with paired=True, models describes differences, which cannot have "
-                f"link={shared.link!r}"
-            )
-        pairs = list(combinations(range(len(models)), 2))
-        of_pairs, level = [shared.encoded(space)] * len(pairs), _LEARNED.encoded(space)
-        return Paired(of_pairs, sign, len(models), pairs, level=level)
-
-    def _schedule(self, space: Space, budget: int | None, costs: Floats) -> ReplicationSchedule:
-        k = len(costs)
-        if self.initial is not None and self.initial < k * (self.replicates or 1):
-            raise ValueError(
-                f"initial={self.initial} is too small to sample each of {k} alternatives: "
-                f"it must be at least {k * (self.replicates or 1)}"
-            )
-        samples = None if budget is None else budget / costs.mean()
-        if self.tolerance is not None and samples is not None:
-            # The budget is then only a ceiling: start small, in case little is needed.
-            samples = min(samples, 500 * k)
-        if self.replicates and budget is not None:
-            check_sites(
-                budget / costs.mean() / self.replicates / (k if self.paired else 1),
-                space,
-                self.trial_spec,
-            )
-        dimension = int(space.free.sum())
-        schedule = ReplicationSchedule.plan(
-            k, dimension, samples, self.initial, self.replicates, paired=self.paired
-        )
-        needed = math.ceil(schedule.initial_sites * schedule.initial_replicates * costs.sum())
-        if budget is not None and budget < needed:
-            cause = f"initial={self.initial}" if self.initial else f"{LEAST_SITES} trials of each"
-            raise ValueError(
-                f"a budget of {budget} is too small to start ranking {k} alternatives: "
-                f"it takes at least {needed}, for {cause}"
-            )
-        return schedule
 
     def _rule(self, space: Space, costs: Floats) -> Rule:
         rule, gamma = self.rule, np.array(list(self._each("gamma", self.gamma, 1.0).values()))
@@ -336,8 +277,3 @@ def _is_default(value: Any, option: Field[Any]) -> bool:
     if isinstance(value, Mapping) and option.name in ("models", "gamma"):
         return all(own in (_LEARNED, option.default) for own in value.values())
     return value is None or (isinstance(value, str | float | int) and value == option.default)
-
-
-def _is_same_model(a: GP, b: GP) -> bool:
-    """Unlike ==, this takes an array of length scales."""
-    return all(map(np.array_equal, vars(a).values(), vars(b).values()))
