@@ -120,7 +120,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("fields", nargs="*", default=list(FIELDS))
     parser.add_argument("--runs", type=int, default=1000, help="of each field")
-    parser.add_argument("--flow-runs", type=int, default=40)
+    parser.add_argument("--flow-runs", type=int, default=150)
     args = parser.parse_args()
     print_header("field", "right", "samples", "KN right", "KN samples", "ratio")
     for name in args.fields * bool(args.runs):
@@ -133,7 +133,7 @@ def main():
         means, rng = -throughputs(), np.random.default_rng(0)
         print(f"\nThe best of {len(means):,} designs has a throughput of {-means.min():.3f}.\n")
         print_header("method", "runs", "shortfall")
-        rows = over_seeds(on_the_flow_line, range(args.flow_runs))
+        rows = over_seeds(on_the_flow_line, range(1000, 1000 + args.flow_runs))
         shortfalls = {"krigo": rows[:, 0]}
         for name, method in [("OCBA", ocba), ("sequential halving", halving)]:
             picks = [method(means, -FLOW_NOISE * means, rng) for _ in range(400)]

@@ -14,7 +14,11 @@ from krigo.trials.trial import PENDING, derive_seed
 # Samples before a stop: of the best, and of any whose results have tied exactly with the best.
 _LEAST_OF_BEST, _LEAST_OF_TIED = 20, 300
 _ROUND = 0.06  # its cost, as a share of all that came before
-_STEP = 0.25  # a trial's samples, as a share of its alternative's so far
+# A trial's samples, as a share of its alternative's so far. Small steps overshoot a confidence by
+# less, but under a budget the contenders would not get their due of it before it ran out.
+_STEP_TO_CONFIDENCE, _STEP = 0.25, 0.5
+# Rounds shrink as a budget ends, so that a late leader is still put to the test.
+_OF_THE_REST, _LEAST_OF_BUDGET = 0.2, 0.004
 
 
 class SelectionStrategy:
@@ -137,10 +141,14 @@ class _Rounds:
             for alternative in np.flatnonzero(size < least).tolist():
                 add(alternative, min(least[alternative] - size[alternative], size[alternative]))
             return plan
-        room = _ROUND * float(size @ setup.costs)
+        spent = float(size @ setup.costs)
+        room, step = _ROUND * spent, _STEP_TO_CONFIDENCE if of_risk else _STEP
+        if not of_risk:
+            late = max(_OF_THE_REST * (setup.budget - spent), _LEAST_OF_BUDGET * setup.budget)
+            room = min(room, late)
         for alternative in order:
             if room > 0 and not (setup.paired and alternative == contests.leader):
-                room -= add(alternative, max(2, _STEP * size[alternative]))
+                room -= add(alternative, max(2, step * size[alternative]))
         while setup.paired and blocks[contests.leader] < max(blocks[item[0]] for item in plan):
             add(contests.leader, 0)
         return plan
