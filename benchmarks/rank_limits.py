@@ -87,6 +87,21 @@ def ripples(plan, x):
     )
 
 
+def stock(level, x):
+    demand, spread = 4 + 8 * x[0], 1 + 2 * x[1]
+    return 0.2 * level + 0.1 * demand, expit((demand - level) / spread - 0.5)
+
+
+def heaters(plan, x):
+    warmth = 12 + 3 * plan + 9 * x[0] - 2 * x[0] ** 2
+    return 2 + 0.6 * plan - x[0] * (1 + 0.2 * plan), warmth
+
+
+def routes(plan, x):
+    hours = [1 + 1.5 * x[0] ** 2, 1.6 + 0.3 * x[1], 2.1 - 0.8 * x[0] * x[1]][plan]
+    return hours, [0.5 + 3 * x[1] ** 2, 1 + 2 * x[0] * (1 - x[1]), 1.2 + 0.4 * x[0]][plan]
+
+
 INF = np.inf
 DEVELOPMENT = {
     "lines": Case(
@@ -96,8 +111,6 @@ DEVELOPMENT = {
     "servers": Case(
         1, [1.0, 1.4, 2.0], 6000, servers, [normal(1), gamma(1)], {"wait": (-INF, 1.4)}, True
     ),
-}
-HELD_OUT = {
     "coatings": Case(
         2,
         [0, 1, 2],
@@ -109,6 +122,15 @@ HELD_OUT = {
     "doses": Case(3, [1, 2, 3], 30_000, doses, [normal(0.5), share(1)], {"harm": (-INF, 0.2)}),
     "ripples": Case(
         1, [0, 1, 2, 3], 4000, ripples, [normal(0.4)] * 2, {"level": (-INF, 0.6)}, True
+    ),
+}
+HELD_OUT = {
+    "stock": Case(
+        2, [8, 11, 14, 17], 10_000, stock, [gamma(10), share(5)], {"short": (-INF, 0.15)}
+    ),
+    "heaters": Case(1, [0, 1, 2], 3000, heaters, [normal(0.5), normal(2)], {"warmth": (18, 22)}),
+    "routes": Case(
+        2, [0, 1, 2], 12_000, routes, [gamma(8), poisson], {"damage": (-INF, 1.8)}, True
     ),
 }
 CASES = DEVELOPMENT | HELD_OUT

@@ -81,6 +81,39 @@ def test_samples_go_where_a_limit_is_in_doubt():
     assert ours < 0.8 * even
 
 
+def test_a_paired_ranking_samples_a_limit_without_the_rivals():
+    ranking = kg.rank(PLANS, LINE, paired=True, seed=0, **OPTIONS)
+    trials = ranking.trials
+    is_alone = trials.groupby("id")["id"].transform("size") == 1
+    assert set(trials["origin"][is_alone]) == {"model"}
+    assert trials["replicates"][is_alone].sum() > 0.7 * OPTIONS["budget"]
+    # The noise of the costs cancels but for rounding, which is no rare event to check for.
+    assert trials["replicates"][trials["origin"] == "check"].sum() < 0.12 * OPTIONS["budget"]
+    again = kg.rank(PLANS, LINE, paired=True, seed=0, past=trials, **OPTIONS)
+    assert np.mean(again.choose(GRID) != ranking.choose(GRID)) < 0.01
+    assert ranking.scores({"x": [0.3, 0.6, 0.9]}).idxmax(axis=1).tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(("replicates", "limit"), [(None, 9.0), (10, 0.3)])
+def test_trials_stay_paired_for_a_contest_or_with_fixed_replicates(replicates, limit):
+    def plan(sign, x, rng):
+        return {"cost": sign * (x - 0.5 + rng.normal()), "load": rng.normal(x, 0.2)}
+
+    plans = {sign: partial(plan, sign) for sign in (-1, 1)}
+    options = OPTIONS | {"limits": {"load": (None, limit)}, "budget": 600, "replicates": replicates}
+    trials = kg.rank(plans, LINE, paired=True, seed=0, **options).trials
+    assert set(trials.groupby("id").size()) == {2}
+
+
+def test_a_paired_ranking_under_limits_resumes_as_if_unbroken(tmp_path):
+    options = OPTIONS | {"paired": True, "seed": 0, "budget": 450}
+    path = tmp_path / "study.db"
+    kg.rank(PLANS, LINE, path=path, callback=lambda so_far: so_far.samples > 300, **options)
+    resumed, unbroken = kg.rank(PLANS, LINE, path=path, **options), kg.rank(PLANS, LINE, **options)
+    columns = ["x", "alternative", "replicates", "cost"]
+    assert_allclose(*(own.trials[columns].astype(float) for own in (resumed, unbroken)))
+
+
 def test_the_chances_of_being_the_best_feasible_agree_with_monte_carlo(rng):
     mean, sd, chance = np.array([[0, 0.3, 0.5], [0.4, 0.2, 0.6], [0.4, 0.9, 0.7]])
     draws = np.where(rng.random((200_000, 3)) < chance, rng.normal(mean, sd, (200_000, 3)), np.inf)

@@ -57,7 +57,7 @@ class Rank(ChecksOptions):
         alternatives: Their names, as text or numbers.
         maximize: Whether the highest mean wins, rather than the lowest.
         paired: Whether each trial runs all alternatives on the same random numbers. Their
-            differences are then what is modelled.
+            differences are then what is modelled. A trial for a limit may run just one.
         objective: The output that counts, when simulators return a dict.
         limits: (low, high) for the means of other outputs by name, with None for an open side.
         confidence: Without inputs, stop once the answer is this sure to be good enough.

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from krigo.arrays import Floats
+from krigo.models.data import Observation
 from krigo.models.minimum import TINY
 from krigo.ranking.learner import Snapshot
 from krigo.ranking.loss import loss_slope
@@ -34,16 +35,38 @@ class Integrated(ScoringRule):
 
     def score(self, candidates: CandidateSet, points: slice, progress: Progress) -> Floats:
         """The fall in the loss, for its cost."""
+        gain = self._gain(candidates, progress)[:, points]
+        if progress.may_unpair:
+            return np.maximum(self._together(gain), self._alone(gain))
+        is_paired = candidates.posterior.structure.is_paired
+        return self._together(gain) if is_paired else self._alone(gain)
+
+    def best(self, candidates: CandidateSet, progress: Progress) -> Observation:
+        if not progress.may_unpair:
+            return super().best(candidates, progress)
+        gain, k = self._gain(candidates, progress)[:, : candidates.count], len(self._costs)
+        score = np.vstack([self._together(gain), self._alone(gain)])
+        row, point = divmod(int(score.argmax()), score.shape[1])
+        if row == 0:
+            return Observation(candidates.x[point], tuple(range(k)), progress.replicates)
+        # As many samples as a trial of all would take, so that sites grow no faster.
+        return Observation(candidates.x[point], (row - 1,), k * progress.replicates)
+
+    def _gain(self, candidates: CandidateSet, progress: Progress) -> Floats:
         assert candidates.weight is not None
         share = resolvable_share(progress.spent)
-        gain = candidates.current.gain(
+        return candidates.current.gain(
             lambda gap, variance: loss_slope(gap, share * variance),
             candidates.weight,
             progress.replicates,
-        )[:, points]
-        if candidates.posterior.structure.is_paired:
-            return np.asarray(gain.sum(0) / self._costs.sum())
-        return gain / self._costs[:, None]
+        )
+
+    def _together(self, gain: Floats) -> Floats:
+        return np.asarray(gain.sum(0) / self._costs.sum())
+
+    def _alone(self, gain: Floats) -> Floats:
+        """The last rows are those that need no rival's samples."""
+        return gain[-len(self._costs) :] / self._costs[:, None]
 
 
 def resolvable_share(spent: float) -> float:

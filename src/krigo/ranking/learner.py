@@ -21,6 +21,7 @@ from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
 
 _ENOUGH_FREEDOM = 6.0
+_ROUNDING = 1e-11  # relative to a difference, which may be far smaller than its two terms
 
 
 class Counts:
@@ -99,10 +100,16 @@ class Snapshot:
     def with_few_events(self) -> list[int]:
         """The alternatives whose noise is known only from a few large samples."""
         replicated = (sites.take(sites.size > 1) for sites in self.sites)
-        few = [gp.rests_on_outliers(s.x, s.sample_variance(), s.size - 1) for s in replicated]
+        few = [gp.rests_on_outliers(s.x, _real_noise(s), s.size - 1) for s in replicated]
         if self.posterior.structure.is_paired:
             return [0] if all(few) else []
         return np.flatnonzero(few).tolist()
+
+
+def _real_noise(sites: gp.Sites) -> Floats:
+    """Where paired noise cancels, two trials at one site still differ by rounding."""
+    variance = sites.sample_variance()
+    return np.where(np.sqrt(variance) > _ROUNDING * np.abs(sites.mean).max(initial=0), variance, 0)
 
 
 class Learner:

@@ -156,6 +156,7 @@ class _LimitedCandidates(SeparateCandidates):
         return replace(super().updated(point, observation), limits=limits)
 
     def gain(self, slope: Slope, weight: Floats, replicates: int) -> Floats:
+        """If paired, a row for each pair's contest, and then one for each alternative's limits."""
         levels = [own.surfaces() for _, own in self.limits]
         each = [_within(limit, *own) for (limit, _), own in zip(self.limits, levels, strict=True)]
         chance = np.prod(each, axis=0)
@@ -163,6 +164,8 @@ class _LimitedCandidates(SeparateCandidates):
         is_rival, variance = ~contest.is_best & contest.any_allowed, contest.variance + TINY
         stakes = is_rival * chance * slope(contest.gap, variance) / np.sqrt(variance)
         stakes = self.structure.per_surface(stakes, contest.best)
+        # A paired answer also has a surface for each level, on which no contest depends.
+        stakes = np.vstack([stakes, np.zeros((len(self.parts) - len(stakes), len(weight)))])
         gains = [self.reduction(weight * stakes, replicates)]
         # A limit matters as far as its alternative would win, and meets the other limits.
         would_win = ndtr(-contest.z)
@@ -171,9 +174,12 @@ class _LimitedCandidates(SeparateCandidates):
             room = np.minimum(mean - limit.low, limit.high - mean) - _SAFE_SIDE * sd
             stakes = would_win * chance / (met + 1e-300) * _WIDER * slope(room, variance) / sd
             gains.append(own.reduction(weight * stakes, replicates))
-        return np.vstack(gains) if self.structure.is_paired else np.sum(gains, axis=0)
+        if self.structure.is_paired:
+            return np.vstack([gains[0], np.sum(gains[1:], axis=0)])
+        return np.asarray(np.sum(gains, axis=0))
 
 
 def _within(limit: Band, mean: Floats, variance: Floats) -> Floats:
+    """Far quicker than `feasibility.within`, which gives a logarithm and its derivatives."""
     sd = np.sqrt(variance + TINY)
     return np.asarray(ndtr((limit.high - mean) / sd) - ndtr((limit.low - mean) / sd))

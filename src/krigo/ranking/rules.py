@@ -80,6 +80,7 @@ class Progress(NamedTuple):
     trials: int
     replicates: int  # that are due in the next trial
     spent: float  # the share of the budget
+    may_unpair: bool = False  # whether a paired ranking's next trial may run one alternative alone
 
 
 @dataclass(eq=False)
@@ -100,8 +101,9 @@ class Batch:
 
     @property
     def progress(self) -> Progress:
-        replicates = self.setup.schedule.replicates(sum(self.counts.samples))
-        return Progress(self.counts.total, replicates, self.cost / self.setup.budget)
+        setup = self.setup
+        replicates = setup.schedule.replicates(sum(self.counts.samples))
+        return Progress(self.counts.total, replicates, self.cost / setup.budget, setup.may_unpair)
 
 
 class Rule(ABC):

@@ -105,6 +105,14 @@ class RankingSetup:
     limits: tuple[LimitedOutput, ...] = ()
 
     @property
+    def may_unpair(self) -> bool:
+        """A limit is on one alternative's own mean, of which its rivals' samples say nothing.
+
+        With fixed replicates, such cheap trials could pass the limit on sites.
+        """
+        return self.structure.is_paired and bool(self.limits and self.schedule.growth)
+
+    @property
     def least_cost(self) -> float:
         """Of the cheapest possible trial."""
         return sum(self.costs) if self.structure.is_paired else min(self.costs)

@@ -65,7 +65,9 @@ class RankStrategy:
     def _within(self, remaining: float, trial: Observation) -> Observation:
         """The trial, cut to what the rest of the budget pays for."""
         costs, structure = self._setup.costs, self._setup.structure
-        run = structure.alternatives_at(trial.x) if structure.is_paired else trial.alternatives
+        # Designs and spot checks name one alternative, and leave the pairing to this.
+        is_settled = not structure.is_paired or (self._setup.may_unpair and trial.origin == "model")
+        run = trial.alternatives if is_settled else structure.alternatives_at(trial.x)
         if not affordable(sum(costs[i] for i in run), remaining, 1):
             run = (costs.index(min(costs)),)
         size = affordable(sum(costs[i] for i in run), remaining, trial.size)

@@ -276,8 +276,12 @@ class _Log:
         is_timed = "seconds" in set(rows) - {*self._space.names, *spec.outputs}
         seconds = self._numbers("seconds") if is_timed else None
         together = spec.paired and self._space.dimension
-        for own in self.groups(["seed"]) if together else np.arange(len(rows))[:, None]:
-            own = self._matched(own)[:, 0] if together else own
+        groups = self.groups(["seed"]) if together else list(np.arange(len(rows))[:, None])
+        # Under limits, some of a paired ranking's trials run one alternative alone.
+        may_be_alone = len(spec.outputs) > 1 and any(len(own) > 1 for own in groups)
+        for own in groups:
+            if together and not (may_be_alone and len(own) == 1):
+                own = self._matched(own)[:, 0]
             self._refuse(size[own] != size[own[0]], "replicates", "must be equal in a pair", own)
             result = self._of_summaries(own, int(size[own[0]]), sds[:, own])
             if seconds is not None and np.isfinite(seconds[own[0]]):
