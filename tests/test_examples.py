@@ -65,3 +65,11 @@ def test_the_robust_filter_is_cheap_and_rarely_bad(monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert float(printed.partition("Best: ")[2].split()[0]) < 6  # the tightest parts cost 17
     assert float(printed.rpartition(": ")[2].strip("%\n")) < 1.2
+
+
+def test_the_shop_reorders_sooner_when_demand_or_the_lead_time_is_greater(monkeypatch):
+    best = run_example("inventory.py", monkeypatch, "--budget", "1000")
+
+    chosen = best.choose({"demand": [8.0, 20.0, 20.0], "lead_time": [2, 2, 6]})
+    assert chosen["reorder_point"].is_monotonic_increasing
+    assert (chosen["up_to"] - chosen["reorder_point"]).between(20, 250).all()

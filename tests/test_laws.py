@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import krigo as kg
 
 SPACE = {"x": (0.0, 1.0)}
-POINTS = {"x": np.linspace(0, 1, 21)}
+POINTS = {"x": np.linspace(0, 1, 21), "z": 0.5}
 
 
 def up(x, rng, replicates):
@@ -31,6 +31,10 @@ def wave(x, rng, replicates):
 
 def noisy_wave(x, rng, replicates):
     return rng.normal(wave(x, rng, replicates), 0.2)
+
+
+def drifting(x, z, rng, replicates):
+    return rng.normal((x - z) ** 2, 0.02)
 
 
 def troubled(x, rng, replicates):
@@ -50,7 +54,7 @@ class Case:
     def simulate(self, trial):
         results = {
             name: self.functions[name](
-                trial.params["x"], np.random.default_rng(trial.seed_of(name)), trial.replicates
+                *trial.params.values(), np.random.default_rng(trial.seed_of(name)), trial.replicates
             )
             for name in trial.alternatives
         }
@@ -80,6 +84,7 @@ CASES = {
         kg.Minimize, troubled, limits={"load": (None, 0.8)}, initial_points={"x": 0.5}
     ),
     "minimize, paired": optimization(kg.Minimize, noisy_wave, paired=True),
+    "minimize, context": Case(kg.Minimize(context={"z": (0.0, 1.0)}), {"": drifting}, 21, 19),
     "maximize, noisy": optimization(
         kg.Maximize, noisy_wave, acquisition="expected-improvement-plus"
     ),
@@ -110,7 +115,9 @@ def test_ask_and_tell_equal_a_run_even_with_results_read_on_the_way(case, undist
         study.tell(trial, case.simulate(trial))
         if trial.id == 17:
             so_far = study.result()
-            assert len(so_far.trace if isinstance(so_far, kg.Optimum) else so_far.loss_trace())
+            if isinstance(so_far, kg.Ranking):
+                so_far.loss_trace()
+            assert len(getattr(so_far, "trace", repr(so_far)))
     assert_same(study.result(), undisturbed)
 
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from krigo.execution.runner import TrialError
     from krigo.gp import GP
     from krigo.loading import load
-    from krigo.optimize import Maximize, Minimize, Optimum, maximize, minimize
+    from krigo.optimize import Decisions, Maximize, Minimize, Optimum, maximize, minimize
     from krigo.ranking import Rank, Ranking, Selection, rank
     from krigo.space import Choice, Integer, Linear, Real, Space
     from krigo.study import Finished, Study
@@ -18,6 +18,7 @@ __all__ = [
     "GP",
     "Choice",
     "Control",
+    "Decisions",
     "Finished",
     "Integer",
     "Linear",
@@ -48,7 +49,7 @@ _HOMES = {
     "execution.runner": ["TrialError"],
     "gp": ["GP"],
     "loading": ["load"],
-    "optimize": ["Maximize", "Minimize", "Optimum", "maximize", "minimize"],
+    "optimize": ["Decisions", "Maximize", "Minimize", "Optimum", "maximize", "minimize"],
     "ranking": ["Rank", "Ranking", "Selection", "rank"],
     "space": ["Choice", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study"],

@@ -82,3 +82,21 @@ def test_a_paired_optimizations_sheet_gives_the_seeds():
 def test_a_time_limit_ends_a_run_that_has_no_budget():
     Path("s.toml").write_text('goal = "minimize"\ncommand = ["echo", "{x}"]\ntime_limit = 1' + LINE)
     assert json.loads(krigo("run", "--json"))["stop_reason"] == "time limit"
+
+
+def test_a_lab_asks_in_todays_context_and_records_the_real_one():
+    context = '[context]\nhumidity = { low = 0.0, high = 1.0 }\nline = { choices = ["a", "b"] }'
+    Path("s.toml").write_text('goal = "minimize"\nseed = 0' + LINE + context)
+    for day, forecast in enumerate([0.1, 0.8, 0.5, 0.0, 0.9, 0.3]):
+        arguments = "--context", f"humidity={forecast}", "--context", f"line={'ab'[day % 2]}"
+        sheet = pd.read_csv(io.StringIO(krigo("ask", "-n", "4", *arguments)))
+        assert set(sheet["humidity"]) == {forecast}
+        real = forecast + 0.07
+        sheet.assign(humidity=real, value=(sheet.x - real) ** 2).to_csv("batch.csv", index=False)
+        krigo("tell", "batch.csv")
+    Path("days.csv").write_text("humidity,line\n0.3,a\n0.6,b\n")
+    answer = pd.read_csv(io.StringIO(krigo("predict", "days.csv")))
+    assert answer["x"].tolist() == pytest.approx([0.3, 0.6], abs=0.03)
+    assert answer["mean"].tolist() == pytest.approx([0, 0], abs=0.02)
+    assert json.loads(krigo("show", "--json"))["expected_loss"] < 0.01
+    krigo("ask", "--context", "x=0.5", code=2)

@@ -18,12 +18,17 @@ def ask(
         Path | None,
         typer.Option("--output", "-o", help="A .csv or .xlsx file. Without it, CSV is printed."),
     ] = None,
+    context: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A context as it is today. It may be repeated."),
+    ] = None,
     more: Annotated[
         bool, typer.Option("--more", help="Add new trials although some are still open.")
     ] = False,
 ) -> None:
     """Write a sheet of trials to run by hand. While some are open, it lists those again."""
     from krigo.cli.sheets import batch_table, check_replaceable, write_sheet
+    from krigo.cli.sheets.points import read_settings
     from krigo.cli.studyfile import read_study_file
 
     study = read_study_file(study_file).open()
@@ -31,7 +36,8 @@ def ask(
         check_replaceable(output, study)
     still_open = len(study.pending)
     wanted = count if more or not still_open else 0
-    new = len(study.ask(wanted)) if wanted else 0
+    given = read_settings(context, study.space) if context else None
+    new = len(study.ask(wanted, context=given)) if wanted else 0
     if trials := study.pending:
         table = batch_table(trials, study)
         write_sheet(table, output)

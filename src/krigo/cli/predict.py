@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
     import pandas as pd
 
-    from krigo.optimize import Optimum
+    from krigo.optimize import Decisions
+    from krigo.optimize.modelled import ModelledResult
     from krigo.ranking import Ranking
     from krigo.space import Space
 
@@ -30,12 +31,13 @@ def predict(
     output: SheetPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Predict the result, or the best alternative, for each row of a table of inputs."""
+    """Predict the result, or the best alternative or decision, for each row of a table."""
     from krigo.cli.sheets import check_replaceable, label_choices, read_points, write_sheet
     from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_study
-    from krigo.optimize import Optimum
+    from krigo.optimize import Decisions
+    from krigo.optimize.modelled import ModelledResult
     from krigo.trials import with_columns
 
     if as_json and output:
@@ -45,20 +47,25 @@ def predict(
     opened = read_study(study)
     if not opened.space.dimension:
         raise ValueError("this study has no inputs to predict at: `krigo show` gives its answer")
-    points, result = read_points(inputs, opened.space), opened.result()
+    result = opened.result()
+    space = opened.space.part(result.context) if isinstance(result, Decisions) else opened.space
+    points = read_points(inputs, space)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
-        answer = (
-            _values(result, points) if isinstance(result, Optimum) else _choices(result, points)
-        )
-        answers = [*answer, *_extrapolated(opened.space, points)]
+        if isinstance(result, Decisions):
+            answer = _decisions(result, points[list(result.context)], labelled=not as_json)
+        elif isinstance(result, ModelledResult):
+            answer = _values(result, points)
+        else:
+            answer = _choices(result, points)
+        answers = [*answer, *_extrapolated(space, points)]
     table = with_columns({name: points[name] for name in points.columns}, answers)
     if as_json:
         typer.echo(to_json(table.to_dict("records")))
     else:
         if output and not is_as_written(output):
             check_replaceable(output, opened)
-        write_sheet(label_choices(table, opened.space), output)
+        write_sheet(label_choices(table, space), output)
 
 
 def _extrapolated(space: Space, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
@@ -71,14 +78,26 @@ def _extrapolated(space: Space, points: pd.DataFrame) -> Iterator[tuple[str, Any
         yield "outside range", [", ".join(compress(space.names, row)) for row in far]
 
 
-def _values(optimum: Optimum, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
-    for column, values in optimum.predict(points).items():
-        yield str(column), values
-    for output in optimum.limits:
-        for column, values in optimum.predict(points, output).items():
-            yield f"{output} {column}", values
-    if optimum.limits or (optimum.trials["status"] == "failed").any():
-        yield "feasible", optimum.predict_feasible(points)
+def _decisions(
+    result: Decisions, contexts: pd.DataFrame, *, labelled: bool
+) -> Iterator[tuple[str, Any]]:
+    from krigo.cli.sheets import label_choices
+
+    chosen = result.choose(contexts)
+    points = contexts.join(chosen[chosen.notna().any(axis=1)], how="inner")
+    written = label_choices(points, result.space) if labelled else points
+    for name, values in [*written[list(result.decisions)].items(), *_values(result, points)]:
+        yield str(name), values.reindex(contexts.index)
+
+
+def _values(result: ModelledResult, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
+    import pandas as pd
+
+    for output in result.outputs:
+        for column, values in result.predict(points, output).items():
+            yield str(column) if output == result.objective else f"{output} {column}", values
+    if result.limits or result.status_counts["failed"]:
+        yield "feasible", pd.Series(result.predict_feasible(points), points.index)
 
 
 def _choices(ranking: Ranking, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:

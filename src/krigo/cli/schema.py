@@ -16,7 +16,7 @@ Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _SHARED = {"objective", "initial", "replicates", "possible", "limits", "paired", "tolerance"}
-_OPTIMIZING = {"deterministic", "acquisition"}
+_OPTIMIZING = {"deterministic", "acquisition", "context"}
 _RANKING = {"alternatives", "maximize", "confidence", "indifference", "costs", "rule", "on_error"}
 _RUNNING = {
     "templates",
@@ -89,6 +89,7 @@ class StudyTable(Table):
 
     goal: Literal["minimize", "maximize", "rank"]
     variables: dict[str, VariableTable] = {}
+    context: dict[str, VariableTable] = {}
     constraints: list[ConstraintTable] = []
     budget: Count | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
@@ -129,6 +130,8 @@ class StudyTable(Table):
             raise ValueError(f'{min(stray)}: it does not go with goal = "{self.goal}"; remove it')
         if not ranking and not self.variables:
             raise ValueError(f"variables: it is missing; for example, {_EXAMPLES['variables']}")
+        if shared := self.variables.keys() & self.context.keys():
+            raise ValueError(f"context.{min(shared)}: it is among the variables too; remove one")
         if ranking and self.alternatives is None:
             raise ValueError('alternatives: a ranking needs them, as in alternatives = ["a", "b"]')
         if self.command is None and (stray := given & _RUNNING):
@@ -143,7 +146,8 @@ class StudyTable(Table):
         return self
 
     def to_space(self) -> Space:
-        variables = {name: table.variable() for name, table in self.variables.items()}
+        tables = self.variables | self.context
+        variables = {name: table.variable() for name, table in tables.items()}
         return Space(variables, [Linear(**table.model_dump()) for table in self.constraints])
 
     def to_goal(self) -> Minimize | Maximize | Rank:
@@ -152,6 +156,8 @@ class StudyTable(Table):
             options[key] = {
                 name: (r["low"], r["high"]) for name, r in self.model_dump()[key].items()
             }
+        if "context" in options:
+            options["context"] = list(self.context)
         if self.goal == "rank":
             if self.costs and self.alternatives:  # TOML's keys are text
                 names = {str(name): name for name in self.alternatives}
@@ -162,6 +168,7 @@ class StudyTable(Table):
 
 _TABLES: dict[str | int, type[Table]] = {
     "variables": VariableTable,
+    "context": VariableTable,
     "limits": LimitTable,
     "possible": LimitTable,
     "constraints": ConstraintTable,
@@ -178,6 +185,7 @@ _EXAMPLES: dict[str | int, str] = {
     "command": 'command = ["./solver", "--angle", "{angle}"]',
     "variables": 'angle = { low = 0.0, high = 15.0 } or model = { choices = ["a", "b"] }, '
     "under [variables]",
+    "context": "demand = { low = 20.0, high = 70.0 }, under [context]",
     "limits": "stress = { high = 250 }, under [limits]",
     "possible": "value = { low = 0, high = 100 }, under [possible]",
     "constraints": "coefficients = { a = 1, b = 1 } and high = 10, under [[constraints]]",

@@ -5,15 +5,17 @@ import math
 from dataclasses import asdict
 from typing import Any, get_args
 
-from krigo.optimize import Optimum
+from krigo.optimize import Decisions, Optimum
 from krigo.ranking import Ranking, Selection
 from krigo.study import Study
 from krigo.trials.trial import Status
 
+Answer = Optimum | Decisions | Ranking | Selection
+
 _FAILURES_SHOWN = 5
 
 
-def status_data(study: Study[Any], result: Optimum | Ranking | Selection) -> dict[str, Any]:
+def status_data(study: Study[Any], result: Answer) -> dict[str, Any]:
     data = {
         "goal": study.goal.identity["kind"],
         "objective": study.goal.identity["objective"],
@@ -31,6 +33,10 @@ def status_data(study: Study[Any], result: Optimum | Ranking | Selection) -> dic
     if isinstance(result, Optimum):
         interval = result.interval if answered else None
         return data | {"params": result.params, "value": result.value, "interval": interval}
+    if isinstance(result, Decisions):
+        examples = result.examples.to_dict("records") if answered else None
+        chances = {name: getattr(result, name) for name in ("decided_share", "break_probability")}
+        return data | {"value": result.value, "examples": examples} | chances
     data["samples"] = result.samples
     data["error_probability"] = result.error_probability if answered else None
     if isinstance(result, Selection):
@@ -45,7 +51,7 @@ def status_data(study: Study[Any], result: Optimum | Ranking | Selection) -> dic
     return data | {"shares": shares}
 
 
-def status_in_words(study: Study[Any], result: Optimum | Ranking | Selection) -> str:
+def status_in_words(study: Study[Any], result: Answer) -> str:
     lines = [repr(result)]
     if study.budget is not None:
         pending = len(study.pending)
@@ -66,7 +72,7 @@ def to_json(data: Any) -> str:
     return json.dumps(_finite(data), indent=2, allow_nan=False)
 
 
-def _failures(result: Optimum | Ranking | Selection) -> list[dict[str, Any]]:
+def _failures(result: Answer) -> list[dict[str, Any]]:
     trials = result.trials.drop_duplicates("id")
     # The reason is the last column, whose name gives way to a variable or output called "error".
     each = zip(trials["id"].tolist(), trials["status"], trials.iloc[:, -1], strict=True)

@@ -33,6 +33,7 @@ _FEWEST_SITES = 10  # of one function
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
 _LEAST_FACTOR = 2.0  # after a failure
+_RECENT_ERRORS = 0.05, 100.0  # the least and the most that are believed
 _LEAST_FREEDOM = 3.0
 _LOCAL_SHARE = 1 / 3  # of the sites that show the noise, those that bear on any one point
 _LEAST_SIGNAL = 0.2  # e
@@ -150,9 +151,7 @@ def check_outputs(
     checked, z = [], []
     for model, order in zip(models, orders, strict=True):
         ordered, half = model.take(order), len(order) // 2
-        before = ordered.take(np.arange(half)).refitted()
-        common = before.common and ordered.common and (before.common[0], ordered.common[1])
-        errors = _later_errors(replace(ordered, prior=before.prior, common=common), half)
+        errors = _later_errors(_fitted_to_first(ordered, half, "typical"), half)
         z += errors.z.tolist()
         has_failed = errors.is_too_large(len(models))
         factor = max(_later_errors(ordered, half).factor, _LEAST_FACTOR) if has_failed else 1.0
@@ -161,6 +160,22 @@ def check_outputs(
     coverage = float(np.mean(np.abs(z) <= NINETY))
     verdict: Literal["good", "overconfident"] = "good" if widening == 1 else "overconfident"
     return checked, ModelCheck(verdict, fewest, len(z), coverage, widening)
+
+
+def recent_error(model: OutputModel, order: Ints) -> float:
+    """The mean square of the last quarter's errors in sds, each predicted from those before it."""
+    if len(order) < _FEWEST_SITES:
+        return 1.0
+    early = 3 * len(order) // 4
+    errors = _fitted_to_first(model.take(order), early, model.prior).posterior.whitened[early:]
+    return float(np.clip(np.mean(errors**2), *_RECENT_ERRORS))
+
+
+def _fitted_to_first(model: OutputModel, count: int, start: gp.Start) -> OutputModel:
+    """With all of its sites, but hyperparameters from only the first so many."""
+    before = model.take(np.arange(count)).refitted(start)
+    common = before.common and model.common and (before.common[0], model.common[1])
+    return replace(model, prior=before.prior, common=common)
 
 
 def _halves(data: Dataset) -> list[tuple[gp.Sites, gp.Sites]]:

@@ -24,6 +24,7 @@ class Output(NamedTuple):
     high: float = np.inf
     deterministic: bool | None = None
     spec: gp.ModelSpec | None = None  # the user's own, which is taken as it is, with no warp
+    sign: float = 0.0  # of an objective: 1 if lower is better, and −1 if higher is
 
     def holds(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)

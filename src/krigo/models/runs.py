@@ -34,7 +34,7 @@ class TrialArrays:
     unit: Floats  # for each output, the user's value of a 1 here
 
     @classmethod
-    def of(cls, data: Dataset, count: int, sign: float, *, rescale: bool) -> Self:
+    def of(cls, data: Dataset, count: int, signs: Sequence[float], *, rescale: bool) -> Self:
         """The first so many runs, in a dataset with a series for each output."""
         outputs = [data.rows(i, 0, count) for i in range(len(data.layout.series))]
         mean = np.column_stack([rows.mean for rows in outputs])
@@ -43,7 +43,7 @@ class TrialArrays:
             outputs[0],
             np.array(list(map(_unit, outputs))) if rescale else np.ones(len(outputs)),
         )
-        unit[0] *= sign
+        unit *= signs
         with np.errstate(over="ignore"):
             mean = (mean / unit).clip(-_LARGEST, _LARGEST)
         group = np.array([group_of(each.seed, each.size) for each in data.observations[:count]])

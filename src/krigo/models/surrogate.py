@@ -9,7 +9,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats, Ints
-from krigo.models.check import ModelCheck, check_outputs
+from krigo.models.check import ModelCheck, check_outputs, recent_error
 from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
@@ -48,6 +48,12 @@ class Surrogate:
         models, check = check_outputs(self.models, [*map(self._order, self.models)])
         return replace(self, models=models), check
 
+    def calibrated(self) -> "Surrogate":
+        """With the objective's variances scaled, up or down, to fit its latest errors."""
+        objective, *others = self.models
+        widening = objective.widening * recent_error(objective, self._order(objective))
+        return replace(self, models=[replace(objective, widening=widening), *others])
+
     def _order(self, model: OutputModel) -> Ints:
         """The model's sites in the order of their first runs, or a sample of them."""
         first = PointIndex(self.runs.x).find(model.sites.x)
@@ -55,6 +61,11 @@ class Surrogate:
         first += len(self.runs) * self.runs.added[first] * (first % 2)
         step = 1 + len(first) // (2 * gp.MOST_FITTED_SITES)
         return np.argsort(first, kind="stable")[::step]
+
+    @property
+    def limited_models(self) -> list[OutputModel]:
+        """The model behind each of the `limits`."""
+        return [*self.models[1:], *filter(None, [self.failure])]
 
     def limits(self) -> list[Limit]:
         """Those of each limited output, and last that a run must not fail."""
@@ -66,10 +77,10 @@ class SurrogateFitter:
     """Gathers runs, and builds the surrogate for the first so many of them, from those alone."""
 
     def __init__(
-        self, space: Space, outputs: tuple[Output, ...], sign: float, most_sites: int, paired: bool
+        self, space: Space, outputs: tuple[Output, ...], most_sites: int, paired: bool
     ) -> None:
         self.data = Dataset(Layout(map(Series, range(len(outputs)))), space.dimension)
-        self._space, self._outputs, self._sign, self._most_sites = space, outputs, sign, most_sites
+        self._space, self._outputs, self._most_sites = space, outputs, most_sites
         self._paired = paired
         self._noiseless = noiseless_spec(space)
         self._noisy = gp.ModelSpec(
@@ -80,7 +91,8 @@ class SurrogateFitter:
     def runs(self, count: int | None = None) -> TrialArrays:
         count = len(self.data) if count is None else count
         # The user's own model is in their units.
-        return TrialArrays.of(self.data, count, self._sign, rescale=not self._outputs[0].spec)
+        signs = [output.sign or 1.0 for output in self._outputs]
+        return TrialArrays.of(self.data, count, signs, rescale=not self._outputs[0].spec)
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
         """None until some run has given a value of every output."""

@@ -4,21 +4,32 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import fields
 from os import PathLike
-from typing import Any
+from typing import Any, overload
 
 from krigo.arrays import Floats
 from krigo.checks import checking_options
 from krigo.execution.options import Callback, as_callbacks, can_stop, run_options
 from krigo.gp import GP
 from krigo.optimize.classic import Forecast
-from krigo.optimize.goal import Maximize, Minimize, Optimize
+from krigo.optimize.context.result import Decisions
+from krigo.optimize.goal import Maximize, Minimize
+from krigo.optimize.options import FunctionGoal
 from krigo.optimize.result import Optimum
-from krigo.optimize.summary import RunTable
+from krigo.optimize.run_table import RunTable
+from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
 from krigo.study import Study
 
+Context = SpaceLike | Sequence[str]
 
-@checking_options
+
+@overload
+def minimize(
+    function: Callable[..., Any], space: SpaceLike, *, context: Context, **options: Any
+) -> Decisions: ...
+@overload
+def minimize(function: Callable[..., Any], space: SpaceLike, **options: Any) -> Optimum: ...
+@checking_options  # type: ignore[misc]
 def minimize(
     function: Callable[..., Any],
     space: SpaceLike,
@@ -29,6 +40,8 @@ def minimize(
     past: Table | None = None,
     verbose: bool = False,
     objective: str = "value",
+    context: Context | None = None,
+    weights: Weights = None,
     limits: Mapping[str, tuple[float | None, float | None]] | None = None,
     deterministic: bool | Collection[str] | None = None,
     acquisition: str | Callable[[Forecast], Floats] = "auto",
@@ -52,7 +65,7 @@ def minimize(
     timeout: float | None = None,
     retries: int = 3,
     least_busy: int = 0,
-) -> Optimum:
+) -> Any:
     """Find the point at which a function's mean is lowest, in few runs.
 
     Args:
@@ -67,10 +80,16 @@ def minimize(
 
     `Minimize` describes the options from `objective` to `possible`, and `Study.run` the rest.
     """
-    return _run(Minimize, **locals())
+    return run_goal(Minimize, **locals())
 
 
-@checking_options
+@overload
+def maximize(
+    function: Callable[..., Any], space: SpaceLike, *, context: Context, **options: Any
+) -> Decisions: ...
+@overload
+def maximize(function: Callable[..., Any], space: SpaceLike, **options: Any) -> Optimum: ...
+@checking_options  # type: ignore[misc]
 def maximize(
     function: Callable[..., Any],
     space: SpaceLike,
@@ -81,6 +100,8 @@ def maximize(
     past: Table | None = None,
     verbose: bool = False,
     objective: str = "value",
+    context: Context | None = None,
+    weights: Weights = None,
     limits: Mapping[str, tuple[float | None, float | None]] | None = None,
     deterministic: bool | Collection[str] | None = None,
     acquisition: str | Callable[[Forecast], Floats] = "auto",
@@ -104,20 +125,20 @@ def maximize(
     timeout: float | None = None,
     retries: int = 3,
     least_busy: int = 0,
-) -> Optimum:
+) -> Any:
     """Find the point at which a function's mean is highest. See `minimize`."""
-    return _run(Maximize, **locals())
+    return run_goal(Maximize, **locals())
 
 
-def _run(
-    kind: type[Optimize],
+def run_goal(
+    kind: type[FunctionGoal],
     function: Callable[..., Any],
     space: SpaceLike,
     past: Table | None,
     verbose: bool,
     **options: Any,
-) -> Optimum:
-    goal = kind(**{option.name: options[option.name] for option in fields(kind)})
+) -> Any:
+    goal: Any = kind(**{option.name: options[option.name] for option in fields(kind)})
     study = Study(space, goal, **{name: options[name] for name in ("budget", "seed", "path")})
     running = run_options(options)
     if study.budget is None and goal.tolerance is None and not can_stop(running):
@@ -127,7 +148,10 @@ def _run(
     if past is not None:
         study.add_table(past)
     if verbose:
-        running["callback"] = [RunTable(), *as_callbacks(running.get("callback"))]
+        running["callback"] = [
+            RunTable(goal.trial_spec.outputs),
+            *as_callbacks(running.get("callback")),
+        ]
         running["progress"] = False
     optimum = study.run(function, **running)
     if verbose:

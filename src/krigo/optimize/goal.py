@@ -1,21 +1,17 @@
 """`Minimize` and `Maximize`: an optimization's settings, checked and turned into a strategy."""
 
-import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import (
-    ChecksOptions,
     check_between,
     check_choice,
-    check_count,
-    check_flag,
     check_limits,
     check_positive,
-    check_ranges,
     check_takes,
 )
 from krigo.models.fantasy import Imputation
@@ -28,17 +24,20 @@ from krigo.optimize.classic import (
     ProbabilityOfImprovement,
     UserAcquisition,
 )
+from krigo.optimize.context.loss import loss_for_stopping
+from krigo.optimize.context.rule import ContextRule
+from krigo.optimize.context.strategy import ContextStrategy
 from krigo.optimize.default import DefaultRule
+from krigo.optimize.options import FunctionGoal
 from krigo.optimize.recommend import CRITERIA
 from krigo.optimize.rules import AcquisitionRule
-from krigo.optimize.schedule import Schedule
-from krigo.optimize.stopping import Tolerance
+from krigo.optimize.stopping import loss_of_answer
 from krigo.optimize.strategy import OptimizeStrategy
-from krigo.search.domain import LARGEST_GRID
-from krigo.space import Params, Space, Table
-from krigo.trials import TrialSpec, check_sites
+from krigo.search.contexts import Contexts
+from krigo.search.weights import Weights, stored_weights
+from krigo.space import Space, SpaceLike, as_space
+from krigo.trials import Strategy, TrialSpec
 
-_MOST_SITES = 100_000
 # Each acquisition's rule, made from the exploration ratio.
 _RULES: dict[str, Callable[[float], AcquisitionRule]] = {
     "auto": lambda ratio: DefaultRule(),
@@ -55,27 +54,20 @@ _PENDING = ("clipped-model-prediction", "model-prediction", "max-observed", "min
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Optimize(ChecksOptions):
+class Optimize(FunctionGoal):
     """What `Minimize` and `Maximize` share. The former describes the options."""
 
     sign: ClassVar[float]  # −1 to maximise
 
     objective: str = "value"
-    limits: Mapping[str, tuple[float | None, float | None]] | None = None
-    deterministic: bool | Collection[str] | None = None
+    context: SpaceLike | Sequence[str] | None = None
+    weights: Weights = None
     acquisition: str | Callable[[Forecast], Floats] = "auto"
     exploration_ratio: float = 0.5
-    initial: int | None = None
-    initial_points: Table | None = None
-    replicates: int | None = None
-    paired: bool = False
-    tolerance: float | None = None
     model: gp.GP | None = None
     criterion: str = "auto"
     alpha: float = 0.01
-    pending: str = "clipped-model-prediction"
-    most_sites: int = 1000
-    possible: Mapping[str, tuple[float | None, float | None]] | None = None
+    pending: str = _PENDING[0]
 
     def __post_init__(self) -> None:
         if callable(self.acquisition):
@@ -86,115 +78,93 @@ class Optimize(ChecksOptions):
         check_choice("pending", self.pending, _PENDING)
         check_positive("exploration_ratio", self.exploration_ratio)
         check_between("alpha", self.alpha, 1e-12, 0.5)
-        for option, least in [("initial", 1), ("replicates", 1), ("most_sites", 10)]:
-            if (count := getattr(self, option)) is not None or option == "most_sites":
-                object.__setattr__(self, option, check_count(option, count, least=least))
-        check_flag("paired", self.paired)
-        if self.tolerance is not None:
-            check_positive("tolerance", self.tolerance)
-        if self.paired and all(output.deterministic for output in self._outputs()):
-            raise ValueError("paired=True shares random numbers, and deterministic=True has none")
+        super().__post_init__()
         if not isinstance(self.model, gp.GP | None):
             raise TypeError(f"model must be a GP, not {self.model!r}")
         if self._outputs()[0].deterministic and _has_given_noise(self.model):
             raise ValueError("the objective cannot both be deterministic and have a noise_sd")
+        if not self._context_names:
+            if self.weights is not None:
+                raise ValueError("weights says which contexts matter, so it needs a context")
+            return
+        for name, usual in [
+            ("acquisition", "auto"),
+            ("criterion", "auto"),
+            ("pending", _PENDING[0]),
+        ]:
+            if getattr(self, name) != usual:
+                raise ValueError(f"{name} does not go with a context: leave it out")
 
     @property
     def trial_spec(self) -> TrialSpec:
-        names = tuple(output.name for output in self._outputs())
-        possible = check_ranges("possible", self.possible)
-        return TrialSpec(
-            {"": 1.0},
-            names,
-            "fail",
-            _MOST_SITES,
-            possible=possible,
-            chooses_replicates=self.replicates is None,
-        )
+        return replace(super().trial_spec, context=self._context_names, added=self._added_context)
 
     @property
     def identity(self) -> dict[str, Any]:
         return {"kind": "minimize" if self.sign > 0 else "maximize", "objective": self.objective}
 
     def to_data(self, space: Space) -> dict[str, Any]:
-        deterministic = self.deterministic
-        return vars(self) | {
-            "limits": self.limits and dict(self.limits),
-            "possible": self.possible and dict(self.possible),
-            "deterministic": sorted(deterministic)
-            if isinstance(deterministic, Collection)
-            else deterministic,
-            "initial_points": self._given(space),
-            "model": self.model and vars(self.model),
-        }
+        data = super().to_data(space) | {"model": self.model and vars(self.model)}
+        del data["context"], data["weights"]
+        if names := self._context_names:
+            data.update(context=names, weights=stored_weights(space.part(names), self.weights))
+        return data
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
         data.update(model=data["model"] and gp.GP(**data["model"]))
+        data.update(weights=data.get("weights") and data["weights"]["table"])
         if _has_given_noise(data["model"]):  # which decides, where a file has both
             names = [data["objective"], *(data["limits"] or ())]
             said = names if data["deterministic"] is True else data["deterministic"]
             data["deterministic"] = said and [name for name in said if name != names[0]]
         return cls(**data)
 
-    def strategy(self, space: Space, budget: int | None, seed: int) -> OptimizeStrategy:
-        if not space.dimension:
-            raise ValueError("an optimization's space needs at least one variable")
+    def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[Any]:
         objective, *limited = self._outputs()
         if self.model is not None:
             objective = objective._replace(spec=self._encoded_model(self.model, space))
             if objective.deterministic is None and self.model.noise_sd not in ("auto", "constant"):
                 objective = objective._replace(deterministic=self.model.noise_sd == 0)
-        samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
-        points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)
-        schedule = Schedule(samples, dimension, points, self.replicates, self.paired, seed)
-        outputs, runs = (objective, *limited), samples / (self.replicates or 1)
-        if not schedule.is_free or all(output.deterministic for output in outputs):
-            check_sites(runs, space, self.trial_spec)
-        if self.paired and schedule.replicates(0) == 1:  # no repeat is needed to show the noise
-            outputs = tuple(own._replace(deterministic=bool(own.deterministic)) for own in outputs)
-        initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
-        return OptimizeStrategy(
-            space=space,
-            spec=self.trial_spec,
-            outputs=outputs,
-            sign=self.sign,
+        given = space, budget, seed, [objective, *limited]
+        if names := self._context_names:
+            contexts = Contexts.of(space, names, self.weights)
+            loss = partial(loss_for_stopping, contexts, seed)
+            return self._strategy(
+                ContextStrategy, *given, loss, rule=ContextRule(contexts, contexts)
+            )
+        return self._strategy(
+            OptimizeStrategy,
+            *given,
+            partial(loss_of_answer, self.criterion, self.alpha, seed),
             rule=UserAcquisition(self.acquisition)
             if callable(self.acquisition)
             else _RULES[self.acquisition](self.exploration_ratio),
-            given=self._given(space),
-            initial=initial,
-            least_successes=self.initial or 3,
             imputation=self._imputation(),
-            most_sites=self.most_sites,
-            schedule=schedule,
-            tolerance=None
-            if self.tolerance is None
-            else Tolerance(self.tolerance, max(3 * initial, 20), self.criterion, self.alpha, seed),
             criterion=self.criterion,
             alpha=self.alpha,
-            seed=seed,
         )
 
-    def _outputs(self) -> list[Output]:
-        limits = check_limits(self.objective, self.limits)
-        outputs = [Output(self.objective), *(Output(name, *band) for name, band in limits.items())]
-        deterministic = self.deterministic
-        if deterministic is None or isinstance(deterministic, bool):
-            return [output._replace(deterministic=deterministic) for output in outputs]
-        names = [output.name for output in outputs]
-        if (
-            isinstance(deterministic, str)
-            or not isinstance(deterministic, Collection)
-            or set(deterministic) - set(names)
+    @property
+    def _added_context(self) -> Space | None:
+        return as_space(self.context) if isinstance(self.context, Space | Mapping) else None
+
+    @property
+    def _context_names(self) -> tuple[str, ...]:
+        names = self._added_context.names if self._added_context else self.context
+        if not isinstance(names, list | tuple | None) or not all(
+            type(n) is str for n in names or ()
         ):
-            raise ValueError(
-                f"deterministic must be True, False or some of {names}, not {deterministic!r}"
+            raise TypeError(
+                f"context must be variables, such as {{'demand': (20.0, 70.0)}}, or a list of "
+                f"names in the space, not {self.context!r}"
             )
-        return [
-            output._replace(deterministic=output.name in deterministic or None)
-            for output in outputs
-        ]
+        return tuple(names or ())
+
+    def _named_outputs(self) -> list[Output]:
+        limits = check_limits(self.objective, self.limits)
+        limited = (Output(name, *band) for name, band in limits.items())
+        return [Output(self.objective, sign=self.sign), *limited]
 
     def _imputation(self) -> Imputation:
         if self.pending.endswith("observed"):
@@ -211,15 +181,6 @@ class Optimize(ChecksOptions):
             replace(encoded, trend=lambda x: self.sign * trend(x)) if callable(trend) else encoded
         )
 
-    def _given(self, space: Space) -> Sequence[Params]:
-        if self.initial_points is None:
-            return []
-        points = [space.check(row) for row in space.rows(self.initial_points)]
-        for point in points:
-            if not space.feasible(space.encode_point(point)[None])[0]:
-                raise ValueError(f"the initial point {point} is outside the space")
-        return points
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Minimize(Optimize):
@@ -227,6 +188,10 @@ class Minimize(Optimize):
 
     Args:
         objective: The output that counts, when the function returns a dict.
+        context: Variables that are not ours to set, or the names of such in the space. The answer
+            is then `Decisions`: the best decision in every context.
+        weights: How much each context matters: a density, as a function of its variables, or a
+            table of typical contexts.
         limits: (low, high) for other outputs by name, with None for an open side.
         deterministic: Whether a point always gives the same result: True, False, or the names of
             the outputs that do. By default this is found out, by running a point again.

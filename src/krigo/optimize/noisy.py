@@ -12,6 +12,7 @@ Symbols
 
 import math
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -19,6 +20,7 @@ from scipy.special import ndtr
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
+from krigo.gp.views import PosteriorAtPoints
 from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.feasibility import log_feasible
 from krigo.models.output import OutputModel
@@ -42,11 +44,13 @@ def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | No
     t = t[space.feasible(t) & ~search.excluded(t) | (np.arange(len(t)) == 0)]
 
     ends, size = np.array([rival, leader]), model.replicates
-    gain, z = _learned(model.objective, model.posterior, ends, np.array([1, -1]), t, size, group)
+    runs = NextRuns.of(model.objective, model.posterior, t, size, group)
+    gain, z = _learned(runs, model.posterior.at(ends), np.array([1, -1]))
     worth = gain * ndtr(-abs(z))
     for own, limit in zip(model.surrogate.models[1:], model.limits, strict=False):
         chance = np.exp(log_feasible([limit])(ends[:1])).item()
-        gain, _ = _learned(own, limit.posterior, ends[:1], np.ones(1), t, size, group)
+        runs = NextRuns.of(own, limit.posterior, t, size, group)
+        gain, _ = _learned(runs, limit.posterior.at(ends[:1]), np.ones(1))
         worth += gain * min(chance, 1 - chance)
     if model.surrogate.failure:
         worth *= np.exp(log_feasible(model.limits[-1:])(t))
@@ -98,30 +102,38 @@ def find_leader(model: FantasyModel, search: Search) -> Floats:
     return np.asarray((x if model.feasibility(x) >= math.log(0.5) else start)[0])
 
 
-def _learned(
-    model: OutputModel,
-    posterior: gp.Posterior,
-    x: Floats,
-    weights: Floats,
-    t: Floats,
-    replicates: int,
-    group: float,
-) -> tuple[Floats, float]:
+class NextRuns(NamedTuple):
+    """Runs that may be made next, each by itself."""
+
+    t: Floats
+    projection: Floats  # L⁻¹ Cov(sites' results, y(t))
+    sd: Floats  # of y(t)
+
+    @classmethod
+    def of(
+        cls, model: OutputModel, posterior: gp.Posterior, t: Floats, replicates: int, group: float
+    ) -> Self:
+        prior = posterior.prior
+        runs = gp.Sites(t, np.full(len(t), replicates), *np.zeros((2, len(t))))
+        cross, noise = prior.kernel(posterior.x, t), prior.noise(t) / replicates
+        if model.common is not None:
+            (common, groups), own = model.common, np.full(len(t), group)
+            cross[: len(groups)] += common.between(prior, model.sites, groups, runs, own)
+            noise = common.variance(prior, runs)
+        projection = solve_triangular(posterior.factor, cross, lower=True, check_finite=False)
+        variance = np.maximum(prior.kernel.diagonal(t) + noise - (projection**2).sum(0), 0)
+        return cls(t, projection, np.sqrt(variance + 10 * prior.kernel.jitter))
+
+    def moves(self, known: PosteriorAtPoints) -> Floats:
+        """(points, runs): how far a result one sd above its prediction moves each mean."""
+        covariance = known.kernel(known.x, self.t) - known.projection.T @ self.projection
+        return np.asarray(covariance / self.sd)
+
+
+def _learned(runs: NextRuns, known: PosteriorAtPoints, weights: Floats) -> tuple[Floats, float]:
     """The share of the variance of Σ weights·f(x) that each run removes, and its mean in sds."""
-    prior, known = posterior.prior, posterior.at(x)
-    runs = gp.Sites(t, np.full(len(t), replicates), *np.zeros((2, len(t))))
-    cross, noise = prior.kernel(posterior.x, t), prior.noise(t) / replicates
-    if model.common is not None:
-        common, groups = model.common
-        cross[: len(groups)] += common.between(
-            prior, model.sites, groups, runs, np.full(len(t), group)
-        )
-        noise = common.variance(prior, runs)
-    projection = solve_triangular(posterior.factor, cross, lower=True, check_finite=False)
-    covariance = weights @ (prior.kernel(x, t) - known.projection.T @ projection)
-    of_run = np.maximum(prior.kernel.diagonal(t) + noise - (projection**2).sum(0), 0)
     variance = (
-        max(float(weights @ known.joint().covariance @ weights), 0) + 10 * prior.kernel.jitter
+        max(float(weights @ known.joint().covariance @ weights), 0) + 10 * known.kernel.jitter
     )
-    share = covariance**2 / (of_run + 10 * prior.kernel.jitter) / variance
+    share = (weights @ runs.moves(known)) ** 2 / variance
     return share, float(weights @ known.mean) / math.sqrt(variance)

@@ -1,6 +1,6 @@
 """Why an optimization may stop before its budget: little is left to gain, or nothing to try."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,9 +24,7 @@ _SAFETY = 0.6
 class Tolerance:
     most_loss: float
     least_runs: int  # before a model can vouch for itself
-    criterion: str
-    alpha: float
-    seed: int
+    loss: Callable[[Surrogate], float]
     _verdict: tuple[SurrogateFitter, int, bool] | None = None
 
     def is_met(self, fitter: SurrogateFitter) -> bool:
@@ -45,11 +43,12 @@ class Tolerance:
         return final is not None and self._holds(final.checked()[0])
 
     def _holds(self, surrogate: Surrogate | None) -> bool:
-        if not (
-            surrogate and (pick := recommend(surrogate, self.criterion, self.alpha, self.seed))
-        ):
-            return False
-        return expected_loss(surrogate, pick.x, self.seed) <= _SAFETY * self.most_loss
+        return surrogate is not None and self.loss(surrogate) <= _SAFETY * self.most_loss
+
+
+def loss_of_answer(criterion: str, alpha: float, seed: int, surrogate: Surrogate) -> float:
+    pick = recommend(surrogate, criterion, alpha, seed)
+    return np.inf if pick is None else expected_loss(surrogate, pick.x, seed)
 
 
 def is_exhausted(

@@ -35,18 +35,17 @@ class OptimizeStrategy:
     space: Space
     spec: TrialSpec
     outputs: tuple[Output, ...]
-    sign: float  # −1 to maximise
     rule: AcquisitionRule
     given: Sequence[Params]  # points to run first
     initial: int  # how many runs come before the model is used
     least_successes: int
-    imputation: Imputation
     most_sites: int
     schedule: Schedule
     tolerance: Tolerance | None
-    criterion: str
-    alpha: float
     seed: int
+    imputation: Imputation = "mean"
+    criterion: str = "auto"
+    alpha: float = 0.01
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         with gp.single_threaded():
@@ -72,7 +71,7 @@ class OptimizeStrategy:
         return Optimum(self, history, stop_reason)
 
     def cursor(self) -> HistoryCursor[SurrogateFitter]:
-        options = self.outputs, self.sign, self.most_sites, self.schedule.paired
+        options = self.outputs, self.most_sites, self.schedule.paired
         start = partial(SurrogateFitter, self.space, *options)
         return HistoryCursor(start, partial(_observe, self.space, self.spec))
 

@@ -1,28 +1,31 @@
-"""An optimization in words: a row for each run, and a closing summary."""
+"""An optimization in words: its closing summary."""
 
-import math
 import textwrap
 from collections.abc import Mapping
 from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from krigo.optimize.modelled import ModelledResult
     from krigo.optimize.result import Optimum
 
-_WIDTH = 12
 
-
-def summary(optimum: "Optimum") -> str:
-    counts = optimum.status_counts
+def heading(result: "ModelledResult", over: str, title: str = "") -> list[str]:
+    counts = result.status_counts
     others = "".join(
         f", {count} {status}" for status, count in counts.most_common() if status != "ok"
     )
-    lines = [
-        f"{'Maximum' if optimum.maximize else 'Minimum'} of {optimum.objective} "
-        f"over {', '.join(optimum.space.names)}",
-        f"{counts.get('ok', 0)} runs ok{others}; {optimum.stop_in_words}",
-        "",
-    ]
+    title = title or f"{'Maximum' if result.maximize else 'Minimum'} of {result.objective}"
+    return [f"{title} over {over}", f"{counts['ok']} runs ok{others}; {result.stop_in_words}", ""]
+
+
+def tail(result: "ModelledResult") -> list[str]:
+    has_failed = result.has_model and result.model_check.verdict == "overconfident"
+    return [*(textwrap.wrap(str(result.model_check), 88) if has_failed else []), *result.cautions]
+
+
+def summary(optimum: "Optimum") -> str:
+    lines, counts = heading(optimum, ", ".join(optimum.space.names)), optimum.status_counts
     observed = optimum.best("observed")
     if optimum.params is None:
         lines.append(
@@ -43,36 +46,10 @@ def summary(optimum: "Optimum") -> str:
         lines.append(
             f"Expected loss: {optimum.expected_loss:.2g}, by which another point may be better"
         )
-    if optimum.has_model and optimum.model_check.verdict == "overconfident":
-        lines += textwrap.wrap(str(optimum.model_check), 88)
-    return "\n".join([*lines, *optimum.cautions])
+    return "\n".join([*lines, *tail(optimum)])
 
 
-class RunTable:
-    """A callback that prints a row for each run as it finishes."""
-
-    def __init__(self) -> None:
-        self._printed: set[int] = set()
-
-    def __call__(self, optimum: "Optimum") -> None:
-        names = [*optimum.limits, *optimum.space.names]
-        if not self._printed:
-            _print_row("id", "status", "value", "best run", "estimate", "seconds", *names)
-        trials, observed = optimum.trials, optimum.best("observed")
-        finished = trials[(trials["status"] != "pending") & ~trials["id"].isin(self._printed)]
-        seconds = "seconds" + "_" * ("seconds_" in trials)
-        for run in finished.to_dict("records"):
-            self._printed.add(run["id"])
-            status = "best" if observed and observed.trial == run["id"] else run["status"]
-            bests = observed.value if observed else math.nan, optimum.value
-            _print_row(run["id"], status, run["value"], *bests, run[seconds], *map(run.get, names))
-
-
-def _print_row(*cells: Any) -> None:
-    print("  ".join(f"{_cell(cell):>{_WIDTH}}" for cell in cells), flush=True)
-
-
-def _cell(value: Any) -> str:
+def cell(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
@@ -80,5 +57,5 @@ def _point(optimum: "Optimum", params: Mapping[str, Any]) -> str:
     """Less the variables that are inactive."""
     active = optimum.space.active(optimum.space.encode_point(params)[None])[0]
     return ", ".join(
-        f"{name}={_cell(params[name])}" for name in compress(optimum.space.names, active)
+        f"{name}={cell(params[name])}" for name in compress(optimum.space.names, active)
     )

@@ -15,7 +15,6 @@ from krigo.space import Params, Space
 
 # Lets a part that is absent take a share when no other can.
 _LEAST_WEIGHT = 1e-3
-_LINE_RESOLUTION = 601
 # A sample belongs to a slice if every hidden variable is within this share of its range.
 _THICKNESS = 0.1
 
@@ -142,6 +141,7 @@ class View:
     sites: Floats
     centre: Floats | None = None
     plane_resolution: int = 161
+    line_resolution: int = 601
 
     def __post_init__(self) -> None:
         for name in [*(self.variables or ()), *self.at]:
@@ -168,7 +168,7 @@ class View:
         if len(groups[0]) == 2 and self._tied(groups[0]):
             groups = [[name] for name in names[: 1 if single else 2]]
         throughs = [(group, self._through(group)) for group in groups]
-        resolution = _LINE_RESOLUTION if len(groups[0]) == 1 else self.plane_resolution
+        resolution = self.line_resolution if len(groups[0]) == 1 else self.plane_resolution
         slices = [
             Slice(self.space, group, x, [*self.at], resolution)
             for group, x in throughs

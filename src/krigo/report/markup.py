@@ -5,9 +5,10 @@ from base64 import b64encode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from krigo.control import Policy
-from krigo.optimize import Optimum
+from krigo.optimize import Decisions, Optimum
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Summary
+from krigo.report.decisions import summarize_decisions
 from krigo.report.optimum import summarize_optimum
 from krigo.report.policy import summarize_policy
 from krigo.report.ranking import summarize_ranking
@@ -27,6 +28,8 @@ TEMPLATES.filters["base64"] = lambda data: b64encode(data).decode()
 def summarize(result: Result | Policy) -> Summary:
     if isinstance(result, Optimum):
         return summarize_optimum(result)
+    if isinstance(result, Decisions):
+        return summarize_decisions(result)
     if isinstance(result, Ranking):
         return summarize_ranking(result)
     if isinstance(result, Selection):

@@ -20,9 +20,7 @@ from krigo.report.words import (
 
 
 def summarize_optimum(optimum: Optimum) -> Summary:
-    goal = f"the {'highest' if optimum.maximize else 'lowest'} {optimum.objective}"
-    if limits := [f"{name} {band(*sides)}" for name, sides in optimum.limits.items()]:
-        goal += f", with {listed(limits)}"
+    goal = words.aim({optimum.objective: optimum.maximize}, optimum.limits)
     question = f"Which settings give {goal}?"
     state = words.state(optimum)
     if not optimum.has_model:

@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.collections import Collection
 from matplotlib.lines import Line2D
 
-from krigo.optimize import Optimum
+from krigo.optimize import Decisions, Optimum
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Picture, Section
 from krigo.report.words import free_names, listed
@@ -25,6 +25,7 @@ _LOW = 3.0  # inches, for a simple curve
 # Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_Drawn = Optimum | Decisions | Ranking | Selection
 
 
 class _Request(NamedTuple):
@@ -32,6 +33,9 @@ class _Request(NamedTuple):
     caption: str
     variables: Sequence[str] | None = None
     height: float | None = None  # in inches
+
+
+_FIT = _Request("fit", "The nearer the points lie to the line, the better the model predicts.")
 
 
 def picture_optimum(optimum: Optimum) -> list[Section]:
@@ -59,11 +63,21 @@ def picture_optimum(optimum: Optimum) -> list[Section]:
     if (optimum.trials["status"] == "failed").any():
         model.append(_Request("failure", "Where trials are likely to fail.", variables))
 
-    fit = _Request("fit", "The nearer the points lie to the line, the better the model predicts.")
     return [
         _section(optimum, "Progress", progress),
         _section(optimum, "The model", model),
-        _section(optimum, "How well the model predicts", [fit]),
+        _section(optimum, "How well the model predicts", [_FIT]),
+    ]
+
+
+def picture_decisions(result: Decisions) -> list[Section]:
+    requests = [
+        _Request("decision", "The best decision, and those that may yet prove as good."),
+        _Request("value", f"What {result.objective} is expected to be under the best decision."),
+    ]
+    return [
+        _section(result, "The decisions", requests),
+        _section(result, "How well the model predicts", [_FIT]),
     ]
 
 
@@ -111,9 +125,7 @@ def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:
     return sorted(names, key=changes, reverse=True)
 
 
-def _section(
-    result: Optimum | Ranking | Selection, title: str, requests: Sequence[_Request]
-) -> Section:
+def _section(result: _Drawn, title: str, requests: Sequence[_Request]) -> Section:
     pictures, notes = [], []
     for request in requests:
         try:
@@ -123,7 +135,7 @@ def _section(
     return Section(title, pictures, notes, any(request.kind == "fit" for request in requests))
 
 
-def _draw(result: Optimum | Ranking | Selection, request: _Request) -> bytes:
+def _draw(result: _Drawn, request: _Request) -> bytes:
     options: dict[str, Any] = {"variables": request.variables} if request.variables else {}
     with _unseen():
         figure = result.plot(request.kind, **options)

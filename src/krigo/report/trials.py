@@ -6,9 +6,10 @@ from collections import defaultdict
 import pandas as pd
 
 from krigo.optimize import Optimum
-from krigo.ranking import Ranking, Selection
+from krigo.optimize.modelled import ModelledResult
 from krigo.report.content import Failure, Table
 from krigo.report.words import counted, listed, shown
+from krigo.study.result import Result
 
 _MOST_ROWS = 300
 _LONGEST_CELL = 200
@@ -44,15 +45,20 @@ def list_optimum(optimum: Optimum, recommended: int | None) -> tuple[Table, str]
         kept = trials[trials["id"].isin([*best, *latest, recommended])]
         note = f"These are the best and the latest: {len(kept)} of {len(trials):,} trials. {_REST}"
         trials = kept
-    if optimum.objective != "value" and optimum.objective in trials:
-        trials["value"] = trials.pop(optimum.objective)
-        trials = trials.rename(columns={"value": optimum.objective})
-    return _table(trials, recommended), note
+    return _table(_with_objective_named(trials, optimum.objective), recommended), note
 
 
-def list_ranking(ranking: Ranking | Selection) -> tuple[Table, str]:
+def _with_objective_named(trials: pd.DataFrame, objective: str) -> pd.DataFrame:
+    if objective == "value" or objective not in trials:
+        return trials
+    return trials.drop(columns=objective).rename(columns={"value": objective})
+
+
+def list_latest(result: Result) -> tuple[Table, str]:
     """The table, and what it leaves out."""
-    trials, note = ranking.trials, ""
+    trials, note = result.trials.copy(), ""
+    if isinstance(result, ModelledResult):
+        trials = _with_objective_named(trials, result.objective)
     if len(trials) > _MOST_ROWS:
         note = f"These are the latest {_MOST_ROWS} of {len(trials):,} rows. {_REST}"
     return _table(trials.tail(_MOST_ROWS), None), note

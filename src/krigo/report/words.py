@@ -1,7 +1,7 @@
 """Numbers, lists and variables as a reader would write them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from krigo.models.check import ModelCheck
 from krigo.report.content import Table, Verdict
@@ -62,6 +62,13 @@ def band(low: float, high: float) -> str:
     if math.isinf(low):
         return f"at most {shown(high)}"
     return f"at least {shown(low)}" if math.isinf(high) else f"{shown(low)} to {shown(high)}"
+
+
+def aim(maximize: Mapping[str, bool], limits: Mapping[str, tuple[float, float]]) -> str:
+    """Such as "the lowest cost, with stress at most 5"."""
+    goal = listed([f"the {'highest' if up else 'lowest'} {name}" for name, up in maximize.items()])
+    held = listed([f"{name} {band(*sides)}" for name, sides in limits.items()])
+    return f"{goal}, with {held}" if held else goal
 
 
 def state(result: Result) -> str:

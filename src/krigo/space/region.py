@@ -27,6 +27,12 @@ class Region:
             for number, constraint in enumerate(constraints, start=1)
             if not isinstance(constraint, Linear)
         ]
+        functions = ({encoding.names[j] for j in own.where} for own in self.predicates)
+        # The names of each constraint's variables.
+        self.involved = [
+            set(own.coefficients) if isinstance(own, Linear) else next(functions)
+            for own in constraints
+        ]
         self._polytopes: dict[bytes, Polytope] = {}
         always = np.array([[not encoding.conditions[j] for j in range(encoding.dimension)]], bool)
         for polytope, _ in self._groups(self.linear.applies(always)):

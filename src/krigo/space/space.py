@@ -1,6 +1,7 @@
 """A search space: variables, and the constraints known before any run."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -45,6 +46,22 @@ class Space(Encoding):
     def function_constraints(self) -> int:
         """How many of the constraints are functions, which a file cannot hold."""
         return len(self._region.predicates) + self.missing_constraints
+
+    def joined(self, other: "Space") -> "Space":
+        """With the other's variables and constraints too."""
+        if shared := set(self.names) & set(other.names):
+            raise ValueError(f"{min(shared)!r} cannot be both a decision and a context")
+        return Space({**self.variables, **other.variables}, self.constraints + other.constraints)
+
+    def part(self, names: Collection[str]) -> "Space":
+        """Some of the variables, with the constraints and conditions that name no others."""
+        variables = {
+            name: replace(own, when={k: v for k, v in (own.when or {}).items() if k in names})
+            for name, own in self.variables.items()
+            if name in names
+        }
+        each = zip(self.constraints, self._region.involved, strict=True)
+        return Space(variables, [own for own, involved in each if involved <= set(names)])
 
     def feasible(self, x: Floats) -> Bools:
         """Whether each row is inside the bounds, on allowed values, and meets the constraints."""

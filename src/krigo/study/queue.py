@@ -1,13 +1,13 @@
 """The rules for handing trials out and taking results in, whoever else is doing the same."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from krigo.space import Space
 from krigo.storage.storage import Storage
-from krigo.trials.goal import Strategy, TrialSpec, check_sites
+from krigo.trials.goal import Strategy, TakesContext, TrialSpec, check_sites
 from krigo.trials.trial import Outcome, Proposal, Trial, derive_seed
 
 # A trial under which its runner dies this often is probably what kills it.
@@ -26,7 +26,14 @@ class TrialQueue:
         with self.storage.lock:
             return self.strategy.stop_reason(self.storage.refresh())
 
-    def ask(self, count: int, *, runner: str = "", at_random: bool = False) -> list[Trial]:
+    def ask(
+        self,
+        count: int,
+        *,
+        runner: str = "",
+        at_random: bool = False,
+        context: Mapping[str, Any] | None = None,
+    ) -> list[Trial]:
         """New trials. The model works outside any transaction, and again if it was beaten."""
         history = self.storage.history
         while True:
@@ -34,7 +41,14 @@ class TrialQueue:
                 if self.stop_reason():
                     return []
                 first = history.next_id
-                proposals = self.strategy.propose(history, count, at_random)
+                if context is None:
+                    proposals = self.strategy.propose(history, count, at_random)
+                elif isinstance(self.strategy, TakesContext):
+                    proposals = self.strategy.propose_in(context, history, count)
+                else:
+                    raise ValueError(
+                        "only a minimize or maximize with a context can be asked in one"
+                    )
             check_sites(first + len(proposals), self.space, self.spec)
             # A runner's trial follows from the results, so losing it to a power cut costs nothing.
             with self.storage.writing(durable=not runner) as change:

@@ -107,14 +107,16 @@ class Result(ABC):
             ]
         return found
 
-    def _encode(self, points: Table) -> Floats:
-        x = self.space.encode(points)
-        if (far := self.space.beyond_range(x, EXTRAPOLATION)).any():
+    def _encode(self, points: Table, part: Space | None = None) -> Floats:
+        """Points of the space, or of a part of it."""
+        space = part or self.space
+        x = space.encode(points)
+        if (far := space.beyond_range(x, EXTRAPOLATION)).any():
             # Past results may lie out there too.
-            run = [self.space.encode_point(t.params) for t in self._history.with_status("ok")]
+            run = [space.encode_point(t.params) for t in self._history.with_status("ok")]
             far &= (x < np.min(run, 0)) | (x > np.max(run, 0)) if run else True
         if far.any():
-            names = ", ".join(map(repr, compress(self.space.names, np.ravel(far.any(0)))))
+            names = ", ".join(map(repr, compress(space.names, np.ravel(far.any(0)))))
             warn(f"some points lie far outside the range of {names}, so their answers are guesses")
         return x
 

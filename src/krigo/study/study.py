@@ -11,7 +11,7 @@ from krigo.checks import check_count, check_options
 from krigo.execution.options import RunOptions
 from krigo.execution.runner import Runner
 from krigo.execution.simulators import Functions, Simulate, Simulators
-from krigo.space import Space, SpaceLike, Table, as_space
+from krigo.space import Params, Space, SpaceLike, Table, as_space
 from krigo.storage.database import StorageError
 from krigo.storage.format import (
     goal_data,
@@ -65,7 +65,8 @@ class Study(Generic[R]):
     ) -> None:
         budget = None if budget is None else check_count("budget", budget, least=1)
         own_seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
-        self._set_up(Storage(), as_space(space), goal, budget, own_seed)
+        space, added = as_space(space), goal.trial_spec.added
+        self._set_up(Storage(), space.joined(added) if added else space, goal, budget, own_seed)
         if path is None:
             return
         # All that can be refused has been by now, so a mistake leaves no file behind.
@@ -147,20 +148,23 @@ class Study(Generic[R]):
         return self._queue.stop_reason()
 
     @overload
-    def ask(self) -> Trial: ...
+    def ask(self, *, context: Params | None = None) -> Trial: ...
     @overload
-    def ask(self, count: int) -> list[Trial]: ...
-    def ask(self, count: int | None = None) -> Trial | list[Trial]:
+    def ask(self, count: int, *, context: Params | None = None) -> list[Trial]: ...
+    def ask(
+        self, count: int | None = None, *, context: Params | None = None
+    ) -> Trial | list[Trial]:
         """The next trial, or a list of up to `count` that complement each other.
 
         When the study is finished the list is empty, and a single ask raises `Finished`.
+        `context` gives values that the world has set, for some of the goal's context variables.
         """
         self._require_functions()
         wanted = 1 if count is None else check_count("count", count, least=0)
         if self.budget is None:  # nothing else would cut an absurd count short
             check_sites(wanted, self.space, self._spec)
         with self._storage.connected():
-            trials = [trial.copy() for trial in self._queue.ask(wanted)]
+            trials = [trial.copy() for trial in self._queue.ask(wanted, context=context)]
         if count is not None:
             return trials
         if not trials:

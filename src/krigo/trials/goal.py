@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 from krigo.space import RESERVED_NAMES, Space
 from krigo.trials.history import History
@@ -27,6 +27,8 @@ class TrialSpec:
     possible: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # outputs' ranges
     most_of_one: float = math.inf  # sites of any one alternative
     chooses_replicates: bool = False  # so that fewer samples than were asked for will do
+    context: tuple[str, ...] = ()  # the variables that are the world's to set
+    added: Space | None = None  # variables that the goal adds to the study's own
 
     @cached_property
     def alternatives(self) -> tuple[Name, ...]:
@@ -106,6 +108,14 @@ class Strategy(Protocol[R_co]):
         """Why no further trial should be asked for, if that is so."""
 
     def conclude(self, history: History, stop_reason: str | None) -> R_co: ...
+
+
+@runtime_checkable
+class TakesContext(Protocol):
+    def propose_in(
+        self, context: Mapping[str, Any], history: History, count: int
+    ) -> list[Proposal]:
+        """As `Strategy.propose`, with some of the context variables at given values."""
 
 
 class Goal(Protocol[R_co]):

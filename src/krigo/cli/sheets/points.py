@@ -107,6 +107,21 @@ def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.Data
     return pd.DataFrame(table)
 
 
+def read_settings(pairs: Sequence[str], space: Space) -> Params:
+    """Values of variables, from arguments such as humidity=40."""
+    settings, labels = {}, labels_of(space)
+    for name, _, text in (pair.partition("=") for pair in pairs):
+        if name not in space.names or not text:
+            raise ValueError(
+                f"give a variable and its value, as in {space.names[-1]}=1, not {name!r}"
+            )
+        try:
+            settings[name] = labels[name].read(text) if name in labels else float(text)
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+    return settings
+
+
 def unconditional(space: Space) -> list[str]:
     return [name for name, variable in space.variables.items() if not variable.when]
 

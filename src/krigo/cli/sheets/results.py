@@ -120,8 +120,9 @@ class ResultReader:
             for row in rows:
                 with step():
                     lines.append(self._line(trial, row, seen))
+        context = {name: trial.params[name] for name in self._spec.context}  # seldom as planned
         results.as_planned |= any(
-            _is_near(run.params, trial.params, self._space) for _, run in lines
+            _is_near(run.params | context, trial.params, self._space) for _, run in lines
         )
         filled = [line for line in lines if line.state != "blank"]
         results.blank += len(lines) - len(filled)

@@ -25,8 +25,6 @@ _CHARTS = {
     "seconds": charts.plot_seconds,
     "progress": charts.plot_progress,
     "elapsed": charts.plot_elapsed,
-    "importance": charts.plot_importance,
-    "fit": charts.plot_fit,
 }
 
 
@@ -54,13 +52,15 @@ def plot_optimum(
         ax: A panel to draw on instead of a new figure. It gets the first two variables, and the
             first output.
     """
-    check_choice("kind", kind, [*_MODELS, *_CHARTS])
+    check_choice("kind", kind, [*_MODELS, *_CHARTS, *charts.MODEL_CHARTS])
     if output is not None and kind != "limits":
         raise ValueError(f"`output` is for the kind 'limits', not for {kind!r}")
-    if kind in _CHARTS and (variables is not None or at is not None):
+    if kind not in _MODELS and (variables is not None or at is not None):
         raise ValueError(f"`variables` and `at` are for the kinds {list(_MODELS)}, not {kind!r}")
     marks = Marks(optimum)
-    if kind in _CHARTS:
+    if kind in charts.MODEL_CHARTS:
+        canvas, legend = charts.MODEL_CHARTS[kind](optimum, ax)
+    elif kind in _CHARTS:
         canvas, legend = _CHARTS[kind](marks, ax)
     else:
         shown = _MODELS[kind](marks) if output is None else [models.limit(marks, output)]

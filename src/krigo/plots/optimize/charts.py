@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR
+from krigo.optimize.modelled import ModelledResult
 from krigo.plots.canvas import BLUE, GREY, RED, Canvas, Legend, literal, looks
 from krigo.plots.optimize.marks import RUN, Mark, Marks
 from krigo.plots.optimize.scale import ValueScale
@@ -86,8 +87,8 @@ def _objective_scale(marks: Marks, values: Floats) -> ValueScale:
     return ValueScale.of(values, "high" if marks.optimum.maximize else "low")
 
 
-def plot_importance(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
-    importance = marks.optimum.importance
+def plot_importance(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Legend]:
+    importance = result.importance
     shown = importance.head(_MOST_BARS)
     canvas = Canvas.single(ax)
     (panel,) = canvas.panels
@@ -95,7 +96,7 @@ def plot_importance(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     panel.bar_label(bars, fmt="{:.0%}", padding=3, fontsize="small")
     panel.set_yticks(range(len(shown)), [literal(name) for name in shown.index])
     panel.set(
-        xlabel=f"share of the variation in {literal(marks.optimum.objective)} that involves it",
+        xlabel=f"share of the variation in {literal(result.objective)} that involves it",
         xlim=(0, 1.1 * shown.max() or 1.0),
         ylim=(len(shown) - 0.5, -0.5),
     )
@@ -105,9 +106,8 @@ def plot_importance(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     return canvas, []
 
 
-def plot_fit(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
-    optimum = marks.optimum
-    table = optimum.leave_one_out()
+def plot_fit(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Legend]:
+    table = result.leave_one_out()
     if len(table) < 2:
         raise ValueError("the fit can be checked once two points have a value")
     # These are the last columns. A variable may have taken one of their names.
@@ -118,9 +118,12 @@ def plot_fit(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     legend = RUN.draw(panel, value[~far], predicted[~far])
     legend += _OUTLIER.draw(panel, value[far], predicted[far])
 
-    value_scale = ValueScale.of(np.append(value, predicted), "high" if optimum.maximize else "low")
+    value_scale = ValueScale.of(np.append(value, predicted), "high" if result.maximize else "low")
     (line,) = panel.plot(*[[value_scale.low, value_scale.high]] * 2, color=GREY, linewidth=1)
     value_scale.dress(panel, "x")
     value_scale.dress(panel, "y")
-    panel.set(xlabel=literal(optimum.objective), ylabel="predicted from the other runs")
+    panel.set(xlabel=literal(result.objective), ylabel="predicted from the other runs")
     return canvas, [*legend, ("perfect prediction", line)]
+
+
+MODEL_CHARTS = {"importance": plot_importance, "fit": plot_fit}

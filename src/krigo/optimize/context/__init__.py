@@ -1,0 +1,1 @@
+"""The best decision in every context: ranking with a continuum of alternatives."""

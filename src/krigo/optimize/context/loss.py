@@ -1,0 +1,65 @@
+"""How good the best decisions are, on average over the contexts."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo import gp
+from krigo.arrays import Floats
+from krigo.gp.normal import normal_draws
+from krigo.models.fantasy import FantasyModel
+from krigo.models.surrogate import Surrogate
+from krigo.optimize.context.contests import Contests, leaders
+from krigo.search.contexts import Contexts
+
+_CONTEXTS, _POINTS, _RIVALS, _DRAWS = 96, 160, 48, 100
+
+
+class Assessment(NamedTuple):
+    """The first three are averages over the contexts that have a decision."""
+
+    value: float
+    loss: float  # E[f(decision) − min f] in the user's units
+    breaks: float  # the chance that the decision breaks a limit
+    decided: float  # the share of contexts with a decision that is sure to be feasible
+    missed: float  # the share that have none, although some decision is feasible
+
+
+def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
+    """By joint draws, in each context, at its decision and the most promising rivals."""
+    # The loss goes as the variance, which is far out where a kernel is too smooth or too rough.
+    model, rng = FantasyModel.plain(surrogate.calibrated()), np.random.default_rng(seed)
+    z, weight = np.unique(contexts.draw(_CONTEXTS, rng), axis=0, return_counts=True)
+    leading = leaders(model, contexts, z, rng, thorough=True)
+    contests = Contests.around(leading, model, contexts, _POINTS, rng)
+    places = np.column_stack([np.zeros(len(z), int), contests.rivals(_RIVALS, rng)])
+    chosen = np.arange(len(z))[:, None], places
+    x, is_feasible = contests.x[chosen], contests.allowed[chosen][:, None]
+    for limit in model.limits:
+        draws = _draws(limit.posterior, x, rng)
+        is_feasible = is_feasible & (limit.low <= draws) & (draws <= limit.high)
+    values = surrogate.objective.warp.inverse(_draws(model.posterior, x, rng))
+    loss = ((values[..., :1] - values) * is_feasible).max(2).mean(1)
+    value = surrogate.objective.quantiles(leading[0], [0])[0]
+    breaks, unit = -np.expm1(contests.log_chance[:, 0]), float(surrogate.runs.unit[0])
+    sure, weight = contests.is_sure, weight / weight.sum()
+    decided = float(weight[sure].sum() / weight.sum())
+    rows = np.array([unit * value, abs(unit) * loss, breaks])[:, sure]
+    averages = rows @ weight[sure] / decided if decided else np.full(3, np.nan)
+    missed = float(weight @ (~sure * is_feasible.any(2).mean(1)))
+    return Assessment(*averages.tolist(), decided, missed)  # type: ignore[call-arg]
+
+
+def loss_for_stopping(contexts: Contexts, seed: int, surrogate: Surrogate) -> float:
+    """A context that lacks a decision, and may have one, counts for the values' whole spread."""
+    found = assess(surrogate, contexts, seed)
+    spread = surrogate.objective.data.spread() * abs(float(surrogate.runs.unit[0]))
+    return found.loss + found.missed * spread if found.decided else np.inf
+
+
+def _draws(posterior: gp.Posterior, x: Floats, rng: Generator) -> Floats:
+    """(contexts, draws, points)."""
+    joints = [posterior.at(own).joint() for own in x]
+    noise = normal_draws(np.array([joint.covariance for joint in joints]), _DRAWS, rng)
+    return np.array([joint.mean for joint in joints])[:, None] + noise

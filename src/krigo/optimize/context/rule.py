@@ -1,0 +1,89 @@
+"""The run that most lowers the loss over all contexts.
+
+As in a ranking, a run at t lowers the variance of a gap Δ by Cov(Δ, y(t))²/Var y(t), and the loss
+falls by that times φ(Δ/s)/2s. The gaps are those between the leaders and a few rivals, in contexts
+that are drawn afresh at each step. A limit counts as far as it holds a better rival back.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from krigo.arrays import Floats
+from krigo.gp.normal import log_density
+from krigo.models.fantasy import FantasyModel
+from krigo.models.feasibility import log_feasible
+from krigo.optimize.context.contests import Contests, leaders
+from krigo.optimize.noisy import NextRuns
+from krigo.optimize.rules import AcquisitionRule, Progress
+from krigo.search.contexts import Contexts
+from krigo.search.maximize import Scorer, Search
+
+_CONTEXTS, _POINTS, _RIVALS = 32, 36, 3
+_RANDOM_RUNS, _FINALISTS, _MOVES = 96, 4, 24
+
+
+@dataclass(frozen=True, eq=False)
+class ContextRule(AcquisitionRule):
+    contexts: Contexts  # those that matter
+    open: Contexts  # those in which the next run may be
+
+    needs_feasible_site = False
+
+    def score(self, model: FantasyModel, search: Search) -> Scorer:
+        return self._worth(model, search.rng, math.nan)[0]
+
+    def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
+        rng, (worth, contenders) = search.rng, self._worth(model, search.rng, progress.group)
+        if self.open is not self.contexts:
+            z = self.open.draw(len(contenders), rng)
+            contenders = self.open.join(contenders, z)
+        t = np.vstack([contenders, self.open.sample(_RANDOM_RUNS, rng)])
+        options, finalists = self.open.options(_MOVES, rng)[0], _FINALISTS
+        for longest in (1.0, 0.3, 0.0):
+            t = t[self.open.allows(t) & ~search.excluded(t)]
+            t = t[np.argsort(-worth(t), kind="stable")[:finalists]] if len(t) else t
+            if longest and len(t):
+                steps = np.tile(np.geomspace(longest / 10, longest, _MOVES), (len(t), 1))
+                moved = self.open.moved(t, steps, options, rng).reshape(-1, t.shape[1])
+                t = np.vstack([t, self.open.shifted(moved, longest / 3, rng)])
+        return t[0] if len(t) else None
+
+    def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
+        """The log of the fall in the loss from a run, and the points whose contests that is of."""
+        z = self.contexts.draw(_CONTEXTS, rng)
+        leading = leaders(model, self.contexts, z, rng, thorough=False)
+        contests = Contests.around(leading, model, self.contexts, _POINTS, rng)
+        chosen = np.arange(len(z))[:, None], contests.rivals(_RIVALS, rng)
+        first, rivals = leading[0], contests.x[chosen].reshape(-1, leading[0].shape[1])
+        (gap, sd), objective = (each[chosen] for each in contests.gaps), model.objective
+        # The loss is in the user's units.
+        stretch = 1 / objective.warp.slope(objective.warp.inverse(model.posterior.mean(first)))
+        weight = np.exp(contests.log_chance[chosen]) * stretch[:, None]
+        # A rival that is already ahead is held back by its limits alone.
+        stakes = weight * contests.is_sure[:, None] * np.exp(log_density(gap / sd)) / (2 * sd)
+        gains = (weight * np.exp(contests.log_gain[chosen])).ravel()
+        both = model.posterior.at(np.vstack([first, rivals]))
+        held_back = []
+        for own, limit in zip(model.surrogate.limited_models, model.limits, strict=True):
+            view = limit.posterior.at(rivals)
+            variance = view.variance + 10 * limit.posterior.prior.kernel.jitter
+            room = np.minimum(view.mean - limit.low, limit.high - view.mean) / np.sqrt(variance)
+            # The margin that a limit costs is in proportion to its sd.
+            odds = np.exp(np.minimum(-0.5 * room**2 - log_feasible([limit])(rivals), 5))
+            held_back.append((own, limit.posterior, view, gains * odds / (2 * variance)))
+
+        def worth(t: Floats) -> Floats:
+            runs = NextRuns.of(objective, model.posterior, t, model.replicates, group)
+            moves = runs.moves(both)
+            apart = moves[len(first) :].reshape(*stakes.shape, -1) - moves[: len(first), None]
+            total = np.einsum("nk,nkt->t", stakes, apart**2)
+            for own, posterior, view, stake in held_back:
+                moves = NextRuns.of(own, posterior, t, model.replicates, group).moves(view)
+                total += stake @ moves**2
+            succeeds = log_feasible(model.limits[-1:] if model.surrogate.failure else [])(t)
+            return np.asarray(np.log(total + 1e-300) + succeeds)
+
+        return worth, both.x

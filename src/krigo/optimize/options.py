@@ -1,0 +1,140 @@
+"""What the goals for one function share: its outputs, its noise and its first runs."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from krigo.checks import ChecksOptions, check_count, check_flag, check_positive, check_ranges
+from krigo.models.feasibility import Output
+from krigo.models.surrogate import Surrogate
+from krigo.optimize.schedule import Schedule
+from krigo.optimize.stopping import Tolerance
+from krigo.optimize.strategy import OptimizeStrategy
+from krigo.search.domain import LARGEST_GRID
+from krigo.space import Params, Space, Table
+from krigo.trials import TrialSpec, check_sites
+
+S = TypeVar("S", bound=OptimizeStrategy)
+Ranges = Mapping[str, tuple[float | None, float | None]]
+
+_MOST_SITES = 100_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FunctionGoal(ChecksOptions, ABC):
+    """`Minimize` describes the options."""
+
+    limits: Ranges | None = None
+    deterministic: bool | Collection[str] | None = None
+    initial: int | None = None
+    initial_points: Table | None = None
+    replicates: int | None = None
+    paired: bool = False
+    tolerance: float | None = None
+    most_sites: int = 1000
+    possible: Ranges | None = None
+
+    def __post_init__(self) -> None:
+        for option, least in [("initial", 1), ("replicates", 1), ("most_sites", 10)]:
+            if (count := getattr(self, option)) is not None or option == "most_sites":
+                object.__setattr__(self, option, check_count(option, count, least=least))
+        check_flag("paired", self.paired)
+        if self.tolerance is not None:
+            check_positive("tolerance", self.tolerance)
+        if self.paired and all(output.deterministic for output in self._outputs()):
+            raise ValueError("paired=True shares random numbers, and deterministic=True has none")
+
+    @property
+    def trial_spec(self) -> TrialSpec:
+        names = tuple(output.name for output in self._outputs())
+        possible = check_ranges("possible", self.possible)
+        return TrialSpec(
+            {"": 1.0},
+            names,
+            "fail",
+            _MOST_SITES,
+            possible=possible,
+            chooses_replicates=self.replicates is None,
+        )
+
+    def to_data(self, space: Space) -> dict[str, Any]:
+        deterministic = self.deterministic
+        return vars(self) | {
+            "limits": self.limits and dict(self.limits),
+            "possible": self.possible and dict(self.possible),
+            "deterministic": sorted(deterministic)
+            if isinstance(deterministic, Collection)
+            else deterministic,
+            "initial_points": self._given(space),
+        }
+
+    def _strategy(
+        self,
+        kind: type[S],
+        space: Space,
+        budget: int | None,
+        seed: int,
+        outputs: Sequence[Output],
+        loss: Callable[[Surrogate], float],
+        **own: Any,
+    ) -> S:
+        """`loss` is what a tolerance bounds."""
+        if not space.dimension:
+            raise ValueError("an optimization's space needs at least one variable")
+        samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
+        points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)
+        schedule = Schedule(samples, dimension, points, self.replicates, self.paired, seed)
+        runs = samples / (self.replicates or 1)
+        if not schedule.is_free or all(output.deterministic for output in outputs):
+            check_sites(runs, space, self.trial_spec)
+        if self.paired and schedule.replicates(0) == 1:  # no repeat is needed to show the noise
+            outputs = [each._replace(deterministic=bool(each.deterministic)) for each in outputs]
+        initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
+        least_runs = max(3 * initial, 20)
+        return kind(
+            space=space,
+            spec=self.trial_spec,
+            outputs=tuple(outputs),
+            given=self._given(space),
+            initial=initial,
+            least_successes=self.initial or 3,
+            most_sites=self.most_sites,
+            schedule=schedule,
+            tolerance=Tolerance(self.tolerance, least_runs, loss) if self.tolerance else None,
+            seed=seed,
+            **own,
+        )
+
+    @abstractmethod
+    def _named_outputs(self) -> list[Output]:
+        """The objectives, and then the outputs that only have limits."""
+
+    def _outputs(self) -> list[Output]:
+        outputs = self._named_outputs()
+        deterministic = self.deterministic
+        if deterministic is None or isinstance(deterministic, bool):
+            return [output._replace(deterministic=deterministic) for output in outputs]
+        names = [output.name for output in outputs]
+        if (
+            isinstance(deterministic, str)
+            or not isinstance(deterministic, Collection)
+            or set(deterministic) - set(names)
+        ):
+            raise ValueError(
+                f"deterministic must be True, False or some of {names}, not {deterministic!r}"
+            )
+        return [
+            output._replace(deterministic=output.name in deterministic or None)
+            for output in outputs
+        ]
+
+    def _given(self, space: Space) -> Sequence[Params]:
+        if self.initial_points is None:
+            return []
+        points = [space.check(row) for row in space.rows(self.initial_points)]
+        for point in points:
+            if not space.feasible(space.encode_point(point)[None])[0]:
+                raise ValueError(f"the initial point {point} is outside the space")
+        return points
