@@ -155,7 +155,7 @@ def run(name, rule, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("problems", nargs="*", default=list(CASES))
-    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("--seeds", type=int, default=20)
     args = parser.parse_args()
     print_header(
         *("problem", "inputs", "budget", "wrong plan", "stated", "even design", "ratio"),

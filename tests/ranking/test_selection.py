@@ -121,3 +121,9 @@ def test_a_study_does_not_run_the_seeds_of_its_past_results_again():
     past = kg.rank(field, paired=True, budget=200, seed=0).trials
     trials = kg.rank(field, paired=True, budget=400, seed=0, past=past).trials
     assert not trials.duplicated(["alternative", "seed"]).any()
+
+
+def test_a_few_contenders_among_many_get_most_of_a_budget():
+    pick = kg.rank(designs([0, 1e-5, 2e-5, *range(20, 517)]), budget=10_000, seed=0)
+    samples = pick.trials.groupby("alternative")["replicates"].sum()
+    assert samples[[0, 1, 2]].sum() > 6000
