@@ -33,7 +33,7 @@ def hashes_of(values: Floats) -> Hashes:
     fraction, exponent = np.frexp(joined[np.isfinite(joined)])
     rounded = np.ldexp(np.round(fraction * 2.0**_BITS), exponent - _BITS) + 0.0  # no −0
     bits = rounded.view(np.uint64) >> np.uint64(53 - _BITS)
-    return (bits * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)).astype(np.uint32)
+    return np.asarray(bits * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32), dtype=np.uint32)
 
 
 class Fingerprint(NamedTuple):
