@@ -203,3 +203,23 @@ def test_no_value_of_a_discrete_distribution_is_scored_twice():
     search = SearchCV(Ridge(), {"alpha": stats.binom(4, 0.5)}, n_iter=12, cv=2, random_state=0)
     search.fit(np.arange(8.0)[:, None], np.arange(8.0))
     assert sorted(search.cv_results_["param_alpha"]) == [0, 1, 2, 3, 4]
+
+
+def test_the_space_may_be_given_as_param_distributions():
+    space = {"x": stats.uniform(0, 1)}
+    named = SearchCV(Hill(), param_distributions=space, n_iter=4, cv=2, random_state=0)
+    assert named.get_params()["param_distributions"] is space
+    assert clone(named).fit(X, Y).cv_results_["params"] == tried(space)
+    assert clone(SearchCV(Hill(), space={"x": [1]})).fit(X, Y).best_params_ == {"x": 1}
+
+
+def test_a_space_under_one_name_replaces_one_under_the_other():
+    found = SearchCV(Hill(), {"x": [1]}, cv=2).set_params(param_distributions={"x": [2]})
+    assert found.fit(X, Y).best_params_ == {"x": 2}
+    assert found.set_params(space={"x": [3]}).fit(X, Y).best_params_ == {"x": 3}
+
+
+@pytest.mark.parametrize("space", [None, {"x": [1]}])
+def test_two_spaces_or_none_are_refused(space):
+    with pytest.raises(ValueError, match="exactly one of space and param_distributions"):
+        SearchCV(Hill(), space, param_distributions=space).fit(X, Y)

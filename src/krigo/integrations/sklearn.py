@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,6 +26,7 @@ except ModuleNotFoundError as error:
     ) from error
 
 Fit = dict[str, Any]  # scikit-learn's record of one candidate on one fold
+Declared = dict[str, Any] | list[dict[str, Any]] | Space
 
 _ALL_FAILED = re.compile(r"\nAll the \d+ fits failed.*?failures:\n(.*)", re.DOTALL)
 
@@ -36,6 +37,7 @@ class SearchCV(BaseSearchCV):  # type: ignore[misc]
     Args:
         space: What `RandomizedSearchCV` takes as `param_distributions`, in which `Real`, `Integer`
             and `Choice` may stand too; or a `Space`.
+        param_distributions: Another name for `space`. Give one of the two.
         n_iter: How many candidates to evaluate, at most.
         batch_size: How many are chosen at once. `n_jobs` shares out the fits of one batch.
 
@@ -45,7 +47,8 @@ class SearchCV(BaseSearchCV):  # type: ignore[misc]
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **BaseSearchCV._parameter_constraints,
-        "space": [dict, list, Space],
+        "space": [dict, list, Space, None],
+        "param_distributions": [dict, list, Space, None],
         "n_iter": [Interval(Integral, 1, None, closed="left")],
         "batch_size": [Interval(Integral, 1, None, closed="left")],
         "random_state": ["random_state"],
@@ -54,8 +57,9 @@ class SearchCV(BaseSearchCV):  # type: ignore[misc]
     def __init__(
         self,
         estimator: Any,
-        space: dict[str, Any] | list[dict[str, Any]] | Space,
+        space: Declared | None = None,
         *,
+        param_distributions: Declared | None = None,
         n_iter: int = 10,
         batch_size: int = 1,
         scoring: Any = None,
@@ -68,8 +72,8 @@ class SearchCV(BaseSearchCV):  # type: ignore[misc]
         error_score: float | str = np.nan,
         return_train_score: bool = False,
     ) -> None:
-        self.space, self.n_iter, self.batch_size = space, n_iter, batch_size
-        self.random_state = random_state
+        self.space, self.param_distributions = space, param_distributions
+        self.n_iter, self.batch_size, self.random_state = n_iter, batch_size, random_state
         super().__init__(
             estimator=estimator,
             scoring=scoring,
@@ -82,8 +86,26 @@ class SearchCV(BaseSearchCV):  # type: ignore[misc]
             return_train_score=return_train_score,
         )
 
+    def set_params(self, **params: Any) -> Self:
+        """As for any estimator. A space under either name replaces one under the other."""
+        names = ("space", "param_distributions")
+        if any(params.get(name) is not None for name in names):
+            params = dict.fromkeys(names) | params
+        super().set_params(**params)
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Earlier releases pickled no `param_distributions`.
+        super().__setstate__({"param_distributions": None} | state)
+
+    def _declared(self) -> Declared:
+        given = [each for each in (self.space, self.param_distributions) if each is not None]
+        if len(given) != 1:
+            raise ValueError("give SearchCV exactly one of space and param_distributions")
+        return given[0]
+
     def _run_search(self, evaluate_candidates: Callable[..., Any], *, callback_ctx: Any) -> None:
-        settings, folds = Settings(self.space), _SameFolds(self._checked_cv_orig)
+        settings, folds = Settings(self._declared()), _SameFolds(self._checked_cv_orig)
         goal = Maximize(deterministic=True)
         study = Study(settings.space, goal, budget=self.n_iter, seed=self._seed())
         candidates: list[Params] = []
