@@ -11,7 +11,7 @@ optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class TestOptunasOwnSuite(
-    suite.BasicSamplerTestCase, suite.RelativeSamplerTestCase, suite.SingleOnlySamplerTestCase
+    suite.BasicSamplerTestCase, suite.RelativeSamplerTestCase, suite.MultiObjectiveSamplerTestCase
 ):
     @pytest.fixture
     def sampler(self):
@@ -62,7 +62,7 @@ def test_one_study_follows_every_kind_of_parameter_under_any_name():
     assert list(model.trials["origin"]).count("added") == 1
 
 
-def test_failed_pruned_and_infinite_trials_are_places_to_avoid():
+def test_failed_and_infinite_trials_and_pruned_ones_with_no_peer_are_places_to_avoid():
     def objective(trial):
         value = bowl(trial)
         if trial.number == 1:
@@ -94,12 +94,12 @@ def test_enqueued_values_are_learned_as_they_were_run():
     assert known.to_numpy().tolist() == [[*t.params.values(), t.value] for t in study.trials[:3]]
 
 
-def test_what_is_not_shared_is_left_to_chance():
+def test_a_parameter_that_comes_and_goes_for_no_visible_reason_is_always_active():
     def objective(trial):
         return bowl(trial) + 1e-6 * trial.suggest_float(f"y{trial.number // 2 % 2}", 0, 1)
 
     study = optimized(objective, 11)
-    assert study.sampler._mirror.study.space.dimension == 1
+    assert [v.when for v in study.sampler._mirror.study.space.variables.values()] == [None] * 3
     assert study.best_params["x"] == pytest.approx(0.3, abs=0.02)
 
 
