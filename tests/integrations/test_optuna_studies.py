@@ -77,6 +77,16 @@ def test_trials_in_an_earlier_range_still_teach(low, high, best):
     assert list(model_of(study).trials["value"][:-1]) == [t.value for t in study.trials[:-1]]
 
 
+def test_trials_far_outside_a_narrowed_range_are_left_out():
+    def objective(trial, width):
+        return sum((trial.suggest_float(name, -width, width) - 0.3) ** 2 for name in "xy")
+
+    study = optimized(lambda trial: objective(trial, 1e9), 6)
+    study.optimize(lambda trial: objective(trial, 1), 15)
+    assert len(model_of(study).trials) == 15
+    assert study.best_value < 1e-3
+
+
 def test_a_parameter_may_be_fixed_later():
     def objective(trial, high):
         return trial.suggest_int("n", 1, high) + (trial.suggest_float("x", -2, 2) - 0.3) ** 2

@@ -18,6 +18,8 @@ from krigo.study import Study
 from krigo.trials import Trial
 
 _MOST_INITIAL = 10
+# In widths of a narrowed range, from its middle. Farther trials would set the model's scales.
+_FARTHEST = 10
 
 
 class Setup(NamedTuple):
@@ -97,11 +99,16 @@ class Mirror:
         unknown = [alias for alias, coordinate in point.items() if coordinate is None]
         point = self.study.space.check(point | {a: self._parameters[a].middle for a in unknown})
         result = self._result(trial)
-        if result is None and any(point[alias] is not None for alias in unknown):
-            # Where it failed is not known.
+        failed_early = result is None and any(point[alias] is not None for alias in unknown)
+        if failed_early or self._is_remote(point):
             self.study.withdraw([asked] if asked else [])
             return None
         return self._enter(point, result, asked)
+
+    def _is_remote(self, point: Params) -> bool:
+        space = self.study.space
+        x = space.encode_point(point)[space.free & ~space.categorical]
+        return bool((abs(x - 0.5) > _FARTHEST).any())
 
     def _enter(
         self, point: Params, result: dict[str, float | None] | None, known: Trial | None
