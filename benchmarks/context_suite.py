@@ -125,4 +125,6 @@ HELD_OUT = [
     Case("prices", 2, 1, 6000, prices, normal(0.2)),
     Case("Hartmann", 1, 2, 120, hartmann),
     Case("reactor, noisy", 3, 2, 10_000, reactor, normal(0.05)),
+    Case("Hartmann, noisy", 2, 1, 3000, hartmann, normal(0.5)),
+    Case("dose, exact", 1, 3, 80, dose),
 ]

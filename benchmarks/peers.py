@@ -96,11 +96,17 @@ def decode(variable, number):
     return round(value) if isinstance(variable, kg.Integer) else float(value)
 
 
-def optuna_study(sampler, seed):
+def optuna_sampler(name, seed):
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    return optuna.create_study(sampler=getattr(optuna.samplers, sampler)(seed=seed))
+    return getattr(optuna.samplers, name)(seed=seed)
+
+
+def optuna_study(sampler, seed):
+    import optuna
+
+    return optuna.create_study(sampler=optuna_sampler(sampler, seed))
 
 
 def run_optuna(sampler, runs, seed):

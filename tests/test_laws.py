@@ -85,6 +85,7 @@ CASES = {
     ),
     "minimize, paired": optimization(kg.Minimize, noisy_wave, paired=True),
     "minimize, context": Case(kg.Minimize(context={"z": (0.0, 1.0)}), {"": drifting}, 21, 19),
+    "pareto": optimization(kg.Pareto, troubled, objectives={"value": "min", "load": "max"}),
     "maximize, noisy": optimization(
         kg.Maximize, noisy_wave, acquisition="expected-improvement-plus"
     ),

@@ -15,10 +15,18 @@ SPACE = {"x": (0.0, 1.0)}
 
 
 @pytest.mark.parametrize(
-    ("call", "goal"), [(kg.rank, kg.Rank), (kg.minimize, kg.Minimize), (kg.maximize, kg.Maximize)]
+    ("call", "goal"),
+    [
+        (kg.rank, kg.Rank),
+        (kg.minimize, kg.Minimize),
+        (kg.maximize, kg.Maximize),
+        (kg.pareto, kg.Pareto),
+    ],
 )
 def test_a_signature_has_every_option_with_its_own_default(call, goal):
-    expected = {f.name: f.default for f in dataclasses.fields(goal) if f.kw_only}
+    expected = {
+        f.name: f.default for f in dataclasses.fields(goal) if f.kw_only and f.name != "objectives"
+    }
     running = inspect.signature(Runner).parameters
     expected |= {name: running[name].default for name in RunOptions.__annotations__}
     shown = inspect.signature(call).parameters

@@ -8,7 +8,17 @@ if TYPE_CHECKING:
     from krigo.execution.runner import TrialError
     from krigo.gp import GP
     from krigo.loading import load
-    from krigo.optimize import Decisions, Maximize, Minimize, Optimum, maximize, minimize
+    from krigo.optimize import (
+        Decisions,
+        Front,
+        Maximize,
+        Minimize,
+        Optimum,
+        Pareto,
+        maximize,
+        minimize,
+        pareto,
+    )
     from krigo.ranking import Rank, Ranking, Selection, rank
     from krigo.space import Choice, Integer, Linear, Real, Space
     from krigo.study import Finished, Study
@@ -20,11 +30,13 @@ __all__ = [
     "Control",
     "Decisions",
     "Finished",
+    "Front",
     "Integer",
     "Linear",
     "Maximize",
     "Minimize",
     "Optimum",
+    "Pareto",
     "Policy",
     "Rank",
     "Ranking",
@@ -39,6 +51,7 @@ __all__ = [
     "load",
     "maximize",
     "minimize",
+    "pareto",
     "rank",
     "solve",
 ]
@@ -49,7 +62,17 @@ _HOMES = {
     "execution.runner": ["TrialError"],
     "gp": ["GP"],
     "loading": ["load"],
-    "optimize": ["Decisions", "Maximize", "Minimize", "Optimum", "maximize", "minimize"],
+    "optimize": [
+        "Decisions",
+        "Front",
+        "Maximize",
+        "Minimize",
+        "Optimum",
+        "Pareto",
+        "maximize",
+        "minimize",
+        "pareto",
+    ],
     "ranking": ["Rank", "Ranking", "Selection", "rank"],
     "space": ["Choice", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study"],

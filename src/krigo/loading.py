@@ -4,7 +4,7 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
-from krigo.optimize import Maximize, Minimize
+from krigo.optimize import Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.study import Study
 from krigo.trials import Goal
@@ -12,6 +12,7 @@ from krigo.trials import Goal
 _GOALS: dict[str, Callable[[dict[str, Any]], Goal[Any]]] = {
     "minimize": Minimize.from_data,
     "maximize": Maximize.from_data,
+    "pareto": Pareto.from_data,
     "rank": Rank.from_data,
 }
 

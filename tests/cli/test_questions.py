@@ -100,3 +100,29 @@ def test_a_lab_asks_in_todays_context_and_records_the_real_one():
     assert answer["mean"].tolist() == pytest.approx([0, 0], abs=0.02)
     assert json.loads(krigo("show", "--json"))["expected_loss"] < 0.01
     krigo("ask", "--context", "x=0.5", code=2)
+
+
+def test_a_trade_off_from_sheets():
+    Path("s.toml").write_text('goal = "pareto"\nobjectives = { gain = "max", cost = "min" }' + LINE)
+    for _ in range(3):
+        run_batch(4, gain=lambda rows: np.sin(3 * rows.x.astype(float)), cost=lambda rows: rows.x)
+    shown = json.loads(krigo("show", "--json"))
+    assert max(point["gain"] for point in shown["points"]) > 0.98
+    assert 0.1 < shown["compromise"]["x"] < 0.35
+    Path("inputs.csv").write_text("x\n0.5\n")
+    assert json.loads(krigo("predict", "inputs.csv", "--json"))[0]["cost mean"] == pytest.approx(
+        0.5, abs=0.02
+    )
+
+
+def test_a_paired_ranking_under_limits_may_have_rows_of_one_alternative(rng):
+    goal = 'goal = "rank"\nalternatives = [1, 2]\npaired = true\nbudget = 600\nseed = 0'
+    Path("s.toml").write_text(goal + LINE + "[limits]\nload = { high = 0.4 }")
+    for _ in range(4):
+        sheet = run_batch(
+            15,
+            value=lambda rows: rng.normal(rows.alternative, 0.1),
+            load=lambda rows: rng.normal(rows.x.astype(float) / rows.alternative, 0.05),
+        )
+    assert sheet.groupby("id")["alternative"].nunique().min() == 1
+    assert json.loads(krigo("show", "--json"))["trials"]["ok"] == 60

@@ -219,3 +219,40 @@ def test_only_contexts_can_be_given_to_ask():
         kg.Study(X, kg.Minimize()).ask(context={"x": 0.5})
     with pytest.raises(ValueError, match=r"some of \['z'\]"):
         kg.Study(X, kg.Minimize(context=Z)).ask(context={"x": 0.5})
+
+
+def test_contexts_that_were_never_run_are_not_taken_for_known():
+    ideals, x = {"a": 0.2, "b": 0.5, "c": 0.9}, np.linspace(0, 1, 20)
+    goal = kg.Minimize(context={"line": list(ideals)}, tolerance=0.01)
+    study = kg.Study(X, goal, budget=60, seed=0)
+    study.add_table({"x": x, "line": "a", "value": (x - 0.2) ** 2})
+    assert study.result().expected_loss == math.inf
+    assert "values of line have no runs" in repr(study.result())
+    best = study.run(lambda x, line: (x - ideals[line]) ** 2)
+    assert_allclose(best.choose({"line": list(ideals)})["x"], list(ideals.values()), atol=0.1)
+
+
+def test_one_run_or_a_constant_objective_will_do(tmp_path):
+    single = kg.minimize(lambda x, z, plant: x, X, context=Z | {"plant": "north"}, budget=1, seed=0)
+    assert single.has_answer == (len(single.choose({"z": [0.5]})) == 1)
+    single.report(tmp_path / "r.html")
+    options = {"context": Z, "limits": {"room": (0, None)}, "budget": 14, "seed": 0}
+    flat = kg.minimize(lambda x, z: {"value": 0.0, "room": x - z}, X, **options)
+    assert flat.choose({"z": [0.5]})["x"][0] >= 0.5
+
+
+@pytest.mark.parametrize(
+    "tie", [kg.Linear({"x": 10, "z": -1}, high=-2), lambda x, z: 10 * x <= z - 2]
+)
+def test_a_constraint_holds_for_a_context_between_its_steps_or_outside_its_range(tie):
+    space = kg.Space(X | {"z": kg.Integer(2, 10, step=2)}, [tie])
+    best = kg.maximize(lambda x, z: x, space, context=["z"], budget=10, seed=0)
+    assert_allclose(best.choose({"z": [4, 5, 11]})["x"], [0.2, 0.3, 0.9], atol=0.005)
+
+
+def test_asking_in_part_of_a_conditional_context():
+    context = {"feed": ["wet", "dry"], "water": kg.Real(0, 1, when={"feed": "wet"})}
+    study = kg.Study(X, kg.Minimize(context=context), seed=0)
+    assert len({trial.params["water"] for trial in study.ask(3, context={"feed": "wet"})}) == 3
+    assert {trial.params["feed"] for trial in study.ask(3, context={"water": 0.3})} == {"wet"}
+    assert study.ask(context={"feed": "dry", "water": None}).params["water"] is None

@@ -8,8 +8,8 @@ from scipy.stats import norm
 import krigo as kg
 from krigo.models.minimum import margin
 from krigo.ranking.loss import error_probability, expected_loss, shares
-from krigo.ranking.weights import domain_of
 from krigo.search.quadrature import refined
+from krigo.search.weights import domain_of
 
 LINE = kg.Space({"x": (0.0, 1.0)})
 SQUARE = kg.Space({"x": (0.0, 1.0), "y": (0.0, 1.0)})

@@ -33,6 +33,7 @@ def predict(
 ) -> None:
     """Predict the result, or the best alternative or decision, for each row of a table."""
     from krigo.cli.sheets import check_replaceable, label_choices, read_points, write_sheet
+    from krigo.cli.sheets.sheet import read_sheet
     from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_study
@@ -48,11 +49,14 @@ def predict(
     if not opened.space.dimension:
         raise ValueError("this study has no inputs to predict at: `krigo show` gives its answer")
     result = opened.result()
-    space = opened.space.part(result.context) if isinstance(result, Decisions) else opened.space
+    space = opened.space
+    if isinstance(result, Decisions):
+        given = read_sheet(inputs, space.names).columns
+        space = space if set(result.decisions) & set(given) else space.part(result.context)
     points = read_points(inputs, space)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
-        if isinstance(result, Decisions):
+        if space is not opened.space:
             answer = _decisions(result, points[list(result.context)], labelled=not as_json)
         elif isinstance(result, ModelledResult):
             answer = _values(result, points)
@@ -93,9 +97,10 @@ def _decisions(
 def _values(result: ModelledResult, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:
     import pandas as pd
 
+    objectives = list(getattr(result, "objectives", [result.objective]))
     for output in result.outputs:
         for column, values in result.predict(points, output).items():
-            yield str(column) if output == result.objective else f"{output} {column}", values
+            yield str(column) if [output] == objectives else f"{output} {column}", values
     if result.limits or result.status_counts["failed"]:
         yield "feasible", pd.Series(result.predict_feasible(points), points.index)
 

@@ -8,16 +8,26 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic_core import ErrorDetails
 
 from krigo.checks import suggestion
-from krigo.optimize import Maximize, Minimize
+from krigo.optimize import Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.space import Choice, Integer, Linear, Real, Space
 
+StudyGoal = Minimize | Maximize | Pareto | Rank
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-_SHARED = {"objective", "initial", "replicates", "possible", "limits", "paired", "tolerance"}
-_OPTIMIZING = {"deterministic", "acquisition", "context"}
+_SHARED = {"initial", "replicates", "possible", "limits", "paired"}
+_SINGLE = _SHARED | {"objective", "tolerance"}
+_OPTIMIZING = _SINGLE | {"deterministic", "acquisition", "context"}
 _RANKING = {"alternatives", "maximize", "confidence", "indifference", "costs", "rule", "on_error"}
+# Each goal's class, and the keys that it takes.
+_GOALS: dict[str, tuple[type[StudyGoal], set[str]]] = {
+    "minimize": (Minimize, _OPTIMIZING),
+    "maximize": (Maximize, _OPTIMIZING),
+    "pareto": (Pareto, _SHARED | {"objectives", "deterministic"}),
+    "rank": (Rank, _SINGLE | _RANKING),
+}
+_OF_GOALS = set.union(*(keys for _, keys in _GOALS.values()))
 _RUNNING = {
     "templates",
     "result",
@@ -87,7 +97,7 @@ class ConstraintTable(LimitTable):
 class StudyTable(Table):
     """The whole file. An option of the goal that is left out takes the goal's own default."""
 
-    goal: Literal["minimize", "maximize", "rank"]
+    goal: Literal["minimize", "maximize", "pareto", "rank"]
     variables: dict[str, VariableTable] = {}
     context: dict[str, VariableTable] = {}
     constraints: list[ConstraintTable] = []
@@ -95,6 +105,7 @@ class StudyTable(Table):
     seed: Annotated[int, Field(ge=0)] | None = None
 
     objective: str | None = None
+    objectives: dict[str, Literal["min", "max"]] | None = None
     initial: Count | None = None
     replicates: Count | None = None
     paired: bool | None = None
@@ -126,12 +137,14 @@ class StudyTable(Table):
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:
         given, ranking = self.model_fields_set, self.goal == "rank"
-        if stray := given & (_OPTIMIZING if ranking else _RANKING):
+        if stray := given & (_OF_GOALS - _GOALS[self.goal][1]):
             raise ValueError(f'{min(stray)}: it does not go with goal = "{self.goal}"; remove it')
         if not ranking and not self.variables:
             raise ValueError(f"variables: it is missing; for example, {_EXAMPLES['variables']}")
         if shared := self.variables.keys() & self.context.keys():
             raise ValueError(f"context.{min(shared)}: it is among the variables too; remove one")
+        if self.goal == "pareto" and self.objectives is None:
+            raise ValueError(f"objectives: it is missing; for example, {_EXAMPLES['objectives']}")
         if ranking and self.alternatives is None:
             raise ValueError('alternatives: a ranking needs them, as in alternatives = ["a", "b"]')
         if self.command is None and (stray := given & _RUNNING):
@@ -150,20 +163,18 @@ class StudyTable(Table):
         variables = {name: table.variable() for name, table in tables.items()}
         return Space(variables, [Linear(**table.model_dump()) for table in self.constraints])
 
-    def to_goal(self) -> Minimize | Maximize | Rank:
-        options = self.model_dump(include=_SHARED | _OPTIMIZING | _RANKING, exclude_unset=True)
+    def to_goal(self) -> StudyGoal:
+        options = self.model_dump(include=_OF_GOALS, exclude_unset=True)
         for key in {"limits", "possible"} & options.keys():
             options[key] = {
                 name: (r["low"], r["high"]) for name, r in self.model_dump()[key].items()
             }
         if "context" in options:
             options["context"] = list(self.context)
-        if self.goal == "rank":
-            if self.costs and self.alternatives:  # TOML's keys are text
-                names = {str(name): name for name in self.alternatives}
-                options["costs"] = {names.get(key, key): cost for key, cost in self.costs.items()}
-            return Rank(**options)
-        return Minimize(**options) if self.goal == "minimize" else Maximize(**options)
+        if self.costs and self.alternatives:  # TOML's keys are text
+            names = {str(name): name for name in self.alternatives}
+            options["costs"] = {names.get(key, key): cost for key, cost in self.costs.items()}
+        return _GOALS[self.goal][0](**options)
 
 
 _TABLES: dict[str | int, type[Table]] = {
@@ -186,6 +197,7 @@ _EXAMPLES: dict[str | int, str] = {
     "variables": 'angle = { low = 0.0, high = 15.0 } or model = { choices = ["a", "b"] }, '
     "under [variables]",
     "context": "demand = { low = 20.0, high = 70.0 }, under [context]",
+    "objectives": 'objectives = { yield = "max", cost = "min" }',
     "limits": "stress = { high = 250 }, under [limits]",
     "possible": "value = { low = 0, high = 100 }, under [possible]",
     "constraints": "coefficients = { a = 1, b = 1 } and high = 10, under [[constraints]]",

@@ -5,12 +5,12 @@ import math
 from dataclasses import asdict
 from typing import Any, get_args
 
-from krigo.optimize import Decisions, Optimum
+from krigo.optimize import Decisions, Front, Optimum
 from krigo.ranking import Ranking, Selection
 from krigo.study import Study
 from krigo.trials.trial import Status
 
-Answer = Optimum | Decisions | Ranking | Selection
+Answer = Optimum | Decisions | Front | Ranking | Selection
 
 _FAILURES_SHOWN = 5
 
@@ -18,7 +18,7 @@ _FAILURES_SHOWN = 5
 def status_data(study: Study[Any], result: Answer) -> dict[str, Any]:
     data = {
         "goal": study.goal.identity["kind"],
-        "objective": study.goal.identity["objective"],
+        "objective": study.goal.trial_spec.outputs[0],
         "budget": study.budget,
         "spent": study.spent,
         "stop_reason": result.stop_reason,
@@ -27,9 +27,17 @@ def status_data(study: Study[Any], result: Answer) -> dict[str, Any]:
         "cautions": result.cautions,
     }
     answered = result.has_answer
-    data["expected_loss"] = result.expected_loss if answered else None
     if not isinstance(result, Selection):
         data["model_check"] = asdict(result.model_check) if answered else None
+    if isinstance(result, Front):
+        best = result.best()
+        return data | {
+            "objectives": result.objectives,
+            "points": result.points.reset_index().to_dict("records"),
+            "compromise": None if best is None else best.to_dict() | {"id": int(str(best.name))},
+            "hypervolume": result.hypervolume,
+        }
+    data["expected_loss"] = result.expected_loss if answered else None
     if isinstance(result, Optimum):
         interval = result.interval if answered else None
         return data | {"params": result.params, "value": result.value, "interval": interval}

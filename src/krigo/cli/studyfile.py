@@ -8,10 +8,8 @@ from typing import Any
 import typer
 from pydantic import ValidationError
 
-from krigo.cli.schema import StudyTable, mistakes
+from krigo.cli.schema import StudyGoal, StudyTable, mistakes
 from krigo.loading import load
-from krigo.optimize import Maximize, Minimize
-from krigo.ranking import Rank
 from krigo.space import Space
 from krigo.study import Study
 
@@ -21,7 +19,7 @@ class StudyFile:
     path: Path
     settings: StudyTable
     space: Space
-    goal: Minimize | Maximize | Rank
+    goal: StudyGoal
 
     @property
     def store(self) -> Path:

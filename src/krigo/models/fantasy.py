@@ -40,6 +40,11 @@ def fantasize(
     return posterior
 
 
+def _unpromising(model: OutputModel, x: Floats) -> gp.Posterior:
+    values = np.maximum(model.posterior.mean(x), model.sites.mean.min())
+    return model.condition(model.prior, gp.Sites.from_samples(x, values))
+
+
 @dataclass(frozen=True, eq=False)
 class FantasyModel:
     """A surrogate as it would stand once the pending runs are in."""
@@ -48,25 +53,26 @@ class FantasyModel:
     imputation: Imputation
     posterior: gp.Posterior  # of the objective, with fantasies for failed and pending runs
     limits: list[Limit]
+    others: list[gp.Posterior]  # of further objectives
+    pending: Floats
     replicates: int = 1  # in a pending trial, and in the next
 
     @classmethod
     def plain(cls, surrogate: Surrogate) -> Self:
         """With no fantasies, for judging an answer."""
-        return cls(surrogate, "mean", surrogate.objective.posterior, surrogate.limits())
+        first, *others = (model.posterior for model in surrogate.objectives)
+        return cls(surrogate, "mean", first, surrogate.limits(), others, first.x[:0])
 
     @classmethod
     def of(
         cls, surrogate: Surrogate, imputation: Imputation, pending: Floats, replicates: int
     ) -> Self:
-        objective, runs = surrogate.objective, surrogate.runs
-        model = cls(surrogate, imputation, objective.posterior, surrogate.limits(), replicates)
+        model = replace(cls.plain(surrogate), imputation=imputation, replicates=replicates)
         # A failed run leaves the objective unknown there, which would draw the search back.
-        failed = runs.x[~runs.usable][-len(objective.sites.x) - 100 :]
-        if len(failed):
-            values = np.maximum(objective.posterior.mean(failed), objective.sites.mean.min())
-            more = gp.Sites.from_samples(failed, values)
-            model = replace(model, posterior=objective.condition(objective.prior, more))
+        runs = surrogate.runs
+        if len(failed := runs.x[~runs.usable][-len(surrogate.objective.sites.x) - 100 :]):
+            first, *others = (_unpromising(own, failed) for own in surrogate.objectives)
+            model = replace(model, posterior=first, others=others)
         return model.with_pending(pending)
 
     def with_pending(self, points: Floats) -> Self:
@@ -81,7 +87,18 @@ class FantasyModel:
         }[self.imputation]
         believe = partial(fantasize, size=self.replicates)
         limits = [own._replace(posterior=believe(own.posterior, points)) for own in self.limits]
-        return replace(self, posterior=believe(self.posterior, points, *bounds), limits=limits)
+        return replace(
+            self,
+            posterior=believe(self.posterior, points, *bounds),
+            limits=limits,
+            others=[believe(own, points) for own in self.others],
+            pending=np.concatenate([self.pending, points]),
+        )
+
+    @property
+    def posteriors(self) -> list[gp.Posterior]:
+        """Of all objectives."""
+        return [self.posterior, *self.others]
 
     @property
     def objective(self) -> OutputModel:
@@ -110,10 +127,10 @@ class FantasyModel:
     @cached_property
     def feasible(self) -> Bools:
         """Which of the objective's sites seem feasible."""
-        surrogate, models = self.surrogate, self.surrogate.models[1:]
-        x = self.objective.sites.x
+        surrogate, x = self.surrogate, self.objective.sites.x
+        outputs, models = surrogate.outputs[surrogate.limited], surrogate.models[surrogate.limited]
         observed = [values_at(model.data, x) for model in models]
-        return is_feasible(surrogate.space, x, surrogate.outputs[1:], observed, models)
+        return is_feasible(surrogate.space, x, outputs, observed, models)
 
     @cached_property
     def incumbents(self) -> Floats:

@@ -21,7 +21,7 @@ _PENALTY = 1e4
 
 @dataclass(frozen=True, eq=False)
 class TrialArrays:
-    """A row for each run, failed ones too. Output 0 is the objective, with lower better."""
+    """A row for each run, failed ones too. The objectives come first, with lower better."""
 
     id: Floats
     size: Floats
@@ -32,6 +32,7 @@ class TrialArrays:
     mean: Floats  # (runs, outputs), NaN for a failed run, and for an output not measured
     scatter: Floats
     unit: Floats  # for each output, the user's value of a 1 here
+    objectives: int
 
     @classmethod
     def of(cls, data: Dataset, count: int, signs: Sequence[float], *, rescale: bool) -> Self:
@@ -43,13 +44,14 @@ class TrialArrays:
             outputs[0],
             np.array(list(map(_unit, outputs))) if rescale else np.ones(len(outputs)),
         )
-        unit *= signs
+        unit[: len(signs)] *= signs
         with np.errstate(over="ignore"):
             mean = (mean / unit).clip(-_LARGEST, _LARGEST)
         group = np.array([group_of(each.seed, each.size) for each in data.observations[:count]])
         added = np.array([each.origin == "added" for each in data.observations[:count]], bool)
         scatter = scatter / unit / unit
-        return cls(rows.id, rows.size, rows.seconds, group, added, rows.x, mean, scatter, unit)
+        columns = rows.id, rows.size, rows.seconds, group, added, rows.x, mean, scatter
+        return cls(*columns, unit, len(signs))
 
     def __len__(self) -> int:
         return len(self.id)
@@ -61,9 +63,15 @@ class TrialArrays:
     @cached_property
     def usable(self) -> Bools:
         """The runs that gave a real value, and not a failure or a penalty in its place."""
-        values = self.mean[:, 0]
+        usable = self._is_real(0)
+        for other in range(1, self.objectives):
+            usable &= self._is_real(other) | np.isnan(self.mean[:, other])
+        return usable
+
+    def _is_real(self, objective: int) -> Bools:
+        values = self.mean[:, objective]
         sound = values < _LARGEST
-        early = self._early(0, sound)
+        early = self._early(objective, sound)
         if len(early) < 3:
             return sound
         # Penalties stand far above the usual values, and across a gap from all the others.

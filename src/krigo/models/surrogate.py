@@ -21,6 +21,7 @@ from krigo.space import PointIndex, Space
 
 # Most objectives have no noise, and a prior that expects some would blur their minima.
 _NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
+_MILD_WARPS = 2
 # What a model is of: an output by its number, where runs fail, or their log seconds.
 _Subject = int | Literal["failure", "time"]
 
@@ -39,6 +40,15 @@ class Surrogate:
         return self.models[0]
 
     @property
+    def objectives(self) -> list[OutputModel]:
+        return self.models[: self.runs.objectives]
+
+    @property
+    def limited(self) -> slice:
+        """Where the outputs with limits are, among all."""
+        return slice(self.runs.objectives, None)
+
+    @property
     def is_noisy(self) -> bool:
         """Whether some output is known to be."""
         return any(model.deterministic is False for model in self.models)
@@ -48,11 +58,9 @@ class Surrogate:
         models, check = check_outputs(self.models, [*map(self._order, self.models)])
         return replace(self, models=models), check
 
-    def calibrated(self) -> "Surrogate":
-        """With the objective's variances scaled, up or down, to fit its latest errors."""
-        objective, *others = self.models
-        widening = objective.widening * recent_error(objective, self._order(objective))
-        return replace(self, models=[replace(objective, widening=widening), *others])
+    def recent_error(self) -> float:
+        """By what factor the objective's variances understated its latest errors."""
+        return recent_error(self.objective, self._order(self.objective))
 
     def _order(self, model: OutputModel) -> Ints:
         """The model's sites in the order of their first runs, or a sample of them."""
@@ -65,11 +73,11 @@ class Surrogate:
     @property
     def limited_models(self) -> list[OutputModel]:
         """The model behind each of the `limits`."""
-        return [*self.models[1:], *filter(None, [self.failure])]
+        return [*self.models[self.limited], *filter(None, [self.failure])]
 
     def limits(self) -> list[Limit]:
         """Those of each limited output, and last that a run must not fail."""
-        limits = list(map(Output.limit, self.outputs[1:], self.models[1:]))
+        limits = list(map(Output.limit, self.outputs[self.limited], self.models[self.limited]))
         return [*limits, Limit(self.failure.posterior, -np.inf, 0.0)] if self.failure else limits
 
 
@@ -91,7 +99,7 @@ class SurrogateFitter:
     def runs(self, count: int | None = None) -> TrialArrays:
         count = len(self.data) if count is None else count
         # The user's own model is in their units.
-        signs = [output.sign or 1.0 for output in self._outputs]
+        signs = [output.sign for output in self._outputs if output.sign]
         return TrialArrays.of(self.data, count, signs, rescale=not self._outputs[0].spec)
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
@@ -176,7 +184,10 @@ class SurrogateFitter:
             sites, groups = sites.take(kept), None if groups is None else groups[kept]
         if output.spec is not None:
             return ModelChoice(output.spec, [Warp()], sites, groups)
-        warps = (limit_warps if subject else objective_warps)(runs.typical(subject), sites.mean)
+        warps = (objective_warps if output.sign else limit_warps)(runs.typical(subject), sites.mean)
+        if output.sign and runs.objectives > 1 and _ties_at_least(sites.mean):
+            # A front often runs along a floor, and a steep logarithm would gain from those ties.
+            warps = [warps[min(i, _MILD_WARPS)] for i in range(len(warps))]
         warps = [warp.standardising(sites) for warp in warps]
         candidates = ModelChoice(self._noiseless, warps, sites, groups, _log_bends(self._space))
         if not is_noisy:
@@ -184,7 +195,7 @@ class SurrogateFitter:
         if is_discrete(sites):  # a logarithm would gain without limit from ties
             candidates = candidates._replace(warps=warps[:1] * len(warps))
         # A slope would draw the search to the corners.
-        spec = self._noisy if subject else replace(self._noisy, linked_trend="constant")
+        spec = replace(self._noisy, linked_trend="constant") if output.sign else self._noisy
         limited = scaled(self._outputs, runs)[subject]
         return candidates._replace(spec=spec, link=evident_link(sites, [limited.low, limited.high]))
 
@@ -193,7 +204,9 @@ class SurrogateFitter:
         x, outputs = runs.sites(0).x, scaled(self._outputs, runs)
         values = [values_at(runs.sites(i), x) for i in range(len(outputs))]
         broken = sum(~output.holds(own) for output, own in zip(outputs, values, strict=True))
-        order, half = np.lexsort(np.array([values[0], broken])), self._most_sites // 2
+        # Among several objectives, a site counts by the sum of its ranks.
+        ranks = np.argsort(np.argsort(values[: runs.objectives], kind="stable")).sum(0)
+        order, half = np.lexsort(np.array([ranks, broken])), self._most_sites // 2
         rest = np.sort(order[half:])
         rest = rest[np.linspace(0, len(rest) - 1, self._most_sites - half).astype(np.intp)]
         return x.take(np.concatenate([order[:half], rest]), axis=0)
@@ -201,8 +214,15 @@ class SurrogateFitter:
 
 def scaled(outputs: tuple[Output, ...], runs: TrialArrays) -> tuple[Output, ...]:
     """With their limits in the units of the runs."""
-    each = zip(outputs, np.abs(runs.unit).tolist(), strict=True)
-    return tuple(o._replace(low=o.low / unit, high=o.high / unit) for o, unit in each)
+    ends = np.array([(output.low, output.high) for output in outputs]) / runs.unit[:, None]
+    ends = np.where(runs.unit[:, None] > 0, ends, ends[:, ::-1]).tolist()
+    return tuple(
+        o._replace(low=low, high=high) for o, (low, high) in zip(outputs, ends, strict=True)
+    )
+
+
+def _ties_at_least(values: Floats) -> bool:
+    return bool(np.count_nonzero(values - values.min() <= 1e-9 * np.ptp(values)) > 1)
 
 
 def _log_bends(space: Space) -> Floats | None:

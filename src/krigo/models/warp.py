@@ -26,7 +26,10 @@ class Warp:
         t = (y - self.origin) / self.unit
         if self.kind == "linear":
             return self.gain * t
-        return np.asarray(self.gain * (np.log1p(t) if self.kind == "log" else np.arcsinh(t)))
+        if self.kind == "asinh":
+            return np.asarray(self.gain * np.arcsinh(t))
+        with np.errstate(divide="ignore"):  # a limit may lie below the floor
+            return np.asarray(self.gain * np.log1p(np.maximum(t, -1)))
 
     def inverse(self, z: Floats) -> Floats:
         t = z / self.gain

@@ -141,7 +141,7 @@ def run_goal(
     goal: Any = kind(**{option.name: options[option.name] for option in fields(kind)})
     study = Study(space, goal, **{name: options[name] for name in ("budget", "seed", "path")})
     running = run_options(options)
-    if study.budget is None and goal.tolerance is None and not can_stop(running):
+    if study.budget is None and not options.get("tolerance") and not can_stop(running):
         raise ValueError(
             "the search would never stop: give a budget, a tolerance, a time_limit or a callback"
         )

@@ -32,7 +32,7 @@ class ModelledResult(Result):
         self.outputs = strategy.spec.outputs
         self.objective = strategy.outputs[0].name
         self.maximize = strategy.outputs[0].sign < 0
-        self.limits = {output.name: (output.low, output.high) for output in strategy.outputs[1:]}
+        self.limits = {own.name: (own.low, own.high) for own in strategy.outputs if not own.sign}
         self._strategy = strategy
 
     @property

@@ -16,6 +16,8 @@ from krigo.optimize.recommend import recommend
 from krigo.search.domain import LARGEST_GRID
 from krigo.space import PointIndex, Space
 
+Loss = Callable[[Surrogate], float]
+
 # Stopping at the first low estimate favours those that are too low.
 _SAFETY = 0.6
 
@@ -23,8 +25,8 @@ _SAFETY = 0.6
 @dataclass(eq=False)
 class Tolerance:
     most_loss: float
+    loss: Loss
     least_runs: int  # before a model can vouch for itself
-    loss: Callable[[Surrogate], float]
     _verdict: tuple[SurrogateFitter, int, bool] | None = None
 
     def is_met(self, fitter: SurrogateFitter) -> bool:

@@ -5,10 +5,11 @@ from base64 import b64encode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from krigo.control import Policy
-from krigo.optimize import Decisions, Optimum
+from krigo.optimize import Decisions, Front, Optimum
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Summary
 from krigo.report.decisions import summarize_decisions
+from krigo.report.front import summarize_front
 from krigo.report.optimum import summarize_optimum
 from krigo.report.policy import summarize_policy
 from krigo.report.ranking import summarize_ranking
@@ -30,6 +31,8 @@ def summarize(result: Result | Policy) -> Summary:
         return summarize_optimum(result)
     if isinstance(result, Decisions):
         return summarize_decisions(result)
+    if isinstance(result, Front):
+        return summarize_front(result)
     if isinstance(result, Ranking):
         return summarize_ranking(result)
     if isinstance(result, Selection):

@@ -5,15 +5,9 @@ from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
-from krigo.optimize import Decisions, Optimum
-from krigo.ranking import Ranking, Selection
+from krigo.optimize import Optimum
 from krigo.report.markup import TEMPLATES, summarize
-from krigo.report.pictures import (
-    picture_decisions,
-    picture_optimum,
-    picture_ranking,
-    picture_selection,
-)
+from krigo.report.pictures import pictures_of
 from krigo.report.trials import group_failures, list_latest, list_optimum
 from krigo.report.words import ranges
 from krigo.study.result import Result
@@ -30,20 +24,8 @@ def write_report(
         raise FileNotFoundError(f"there is no folder {str(path.parent)!r} to write the report in")
 
     summary = summarize(result)
-    has_model = summary.fit is not None
-    if isinstance(result, Optimum):
-        sections = picture_optimum(result) if has_model else []
-        trials, left_out = list_optimum(result, result.recommended and result.recommended.trial)
-    elif isinstance(result, Decisions):
-        sections = picture_decisions(result) if has_model else []
-        trials, left_out = list_latest(result)
-    elif isinstance(result, Selection):
-        sections = picture_selection(result) if result.has_answer else []
-        trials, left_out = list_latest(result)
-    else:
-        assert isinstance(result, Ranking)
-        sections = picture_ranking(result) if has_model else []
-        trials, left_out = list_latest(result)
+    sections = pictures_of(result) if summary.fit or result.has_answer else []
+    trials, left_out = list_optimum(result) if isinstance(result, Optimum) else list_latest(result)
     page = TEMPLATES.get_template("page.html").render(
         title=title or path.stem,
         summary=summary,

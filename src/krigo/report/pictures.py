@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -12,10 +13,11 @@ import numpy as np
 from matplotlib.collections import Collection
 from matplotlib.lines import Line2D
 
-from krigo.optimize import Decisions, Optimum
+from krigo.optimize import Decisions, Front, Optimum
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Picture, Section
 from krigo.report.words import free_names, listed
+from krigo.study.result import Result
 
 _MOST_PANELS = 6
 _MOST_MARKS = 300  # beyond which a bitmap is smaller
@@ -25,7 +27,7 @@ _LOW = 3.0  # inches, for a simple curve
 # Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_Drawn = Optimum | Decisions | Ranking | Selection
+_Drawn = Optimum | Decisions | Front | Ranking | Selection
 
 
 class _Request(NamedTuple):
@@ -38,7 +40,29 @@ class _Request(NamedTuple):
 _FIT = _Request("fit", "The nearer the points lie to the line, the better the model predicts.")
 
 
-def picture_optimum(optimum: Optimum) -> list[Section]:
+@singledispatch
+def pictures_of(result: Result) -> list[Section]:
+    """For a result that has a model or an answer."""
+    raise TypeError(f"there are no pictures of {type(result)}")
+
+
+@pictures_of.register
+def _of_front(front: Front) -> list[Section]:
+    requests = [
+        _Request(
+            "front", "Each run's results. No other beats an undominated one in every objective."
+        ),
+        _Request(
+            "progress",
+            "How much the front covers. It levels off as gains become rare.",
+            height=_LOW,
+        ),
+    ]
+    return [_section(front, "The trade-off", requests)]
+
+
+@pictures_of.register
+def _of_optimum(optimum: Optimum) -> list[Section]:
     name, free, found = optimum.objective, free_names(optimum.space), optimum.params is not None
     progress = [_Request("values", "The result of each trial, in order.", height=_LOW)]
     if found:
@@ -70,7 +94,8 @@ def picture_optimum(optimum: Optimum) -> list[Section]:
     ]
 
 
-def picture_decisions(result: Decisions) -> list[Section]:
+@pictures_of.register
+def _of_decisions(result: Decisions) -> list[Section]:
     requests = [
         _Request("decision", "The best decision, and those that may yet prove as good."),
         _Request("value", f"What {result.objective} is expected to be under the best decision."),
@@ -81,7 +106,8 @@ def picture_decisions(result: Decisions) -> list[Section]:
     ]
 
 
-def picture_ranking(ranking: Ranking) -> list[Section]:
+@pictures_of.register
+def _of_ranking(ranking: Ranking) -> list[Section]:
     free = free_names(ranking.space)
     means = "Each alternative's mean. The strip along the foot shows the winner."
     if len(free) > 2:
@@ -107,7 +133,8 @@ def picture_ranking(ranking: Ranking) -> list[Section]:
     ]
 
 
-def picture_selection(selection: Selection) -> list[Section]:
+@pictures_of.register
+def _of_selection(selection: Selection) -> list[Section]:
     caption = "The alternatives with the greatest chance of being best."
     return [_section(selection, "The contenders", [_Request("contenders", caption)])]
 

@@ -28,9 +28,9 @@ def detail(trials: pd.DataFrame, name: str) -> str:
     return next(column for column in reversed(trials.columns) if column.rstrip("_") == name)
 
 
-def list_optimum(optimum: Optimum, recommended: int | None) -> tuple[Table, str]:
+def list_optimum(optimum: Optimum) -> tuple[Table, str]:
     """The table, and what it leaves out."""
-    trials = optimum.trials.copy()
+    trials, recommended = optimum.trials.copy(), optimum.recommended and optimum.recommended.trial
     for name, (low, high) in optimum.limits.items():
         if name in trials:
             values = pd.to_numeric(trials[name], errors="coerce")

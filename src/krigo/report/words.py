@@ -29,7 +29,7 @@ def shown(value: object) -> str:
 
 def rounded(value: float, margin: float) -> str:
     """A value, with no more digits than two of its margin of error."""
-    if not 0 < margin < math.inf:
+    if not 0 < margin < math.inf or not math.isfinite(value):
         return shown(value)
     decimals = 1 - math.floor(math.log10(margin))
     if abs(decimals) <= 6:

@@ -6,6 +6,8 @@ Symbols
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -51,9 +53,19 @@ class Contexts:
 
     def at(self, given: Params) -> Self:
         """With some of the contexts held at given values."""
-        z = self.draw(_DRAWS, np.random.default_rng(0))
-        held = {name: [value] * len(z) for name, value in given.items()}
-        z = np.unique(self.own.encode(self.own.decode(z) | held), axis=0)
+        own, drawn = self.own, self.draw(_DRAWS, np.random.default_rng(0))
+        is_given = np.isin(own.names, list(given))
+        values = [c.encode_one(given[c.name]) if c.name in given else 0.0 for c in own.columns]
+        z = np.where(is_given, values, own.snap(np.where(is_given, values, drawn)))
+        is_active = own.active(z)
+        rows = is_active[:, is_given].all(1)
+        if (own.free & ~is_given & is_active.any(0)).any():  # those left to us must be allowed
+            rows &= own.meets_constraints(z)
+        if not rows.any():
+            raise ValueError(f"no context was found that goes with {given}: give the others too")
+        # A variable that has only now become active has no drawn value.
+        is_drawn = rows & (is_active == own.active(drawn)).all(1)
+        z = np.unique(z[is_drawn if is_drawn.any() else rows], axis=0)
         return replace(self, domain=PointSet.weighted(z))
 
     def draw(self, n: int, rng: Generator) -> Floats:
@@ -68,14 +80,20 @@ class Contexts:
         return np.where(self.columns, joined, snapped)
 
     def allows(self, x: Floats) -> Bools:
-        """A context may lie outside its range, unless a constraint ties it to the decisions."""
-        if not self.space.constraints:
-            return np.ones(x.shape[:-1], dtype=bool)
-        rows = x.reshape(-1, x.shape[-1])
-        is_tied = len(self.space.constraints) > len(
-            self.own.constraints + self.decisions.constraints
-        )
-        return self.space.feasible(rows if is_tied else self.space.snap(rows)).reshape(x.shape[:-1])
+        """Whether the decisions meet the constraints. A context is taken as it is."""
+        return self._deciding.meets_constraints(x.reshape(-1, x.shape[-1])).reshape(x.shape[:-1])
+
+    @cached_property
+    def _deciding(self) -> Space:
+        others = [own for own in self.space.constraints if own not in self.own.constraints]
+        return Space(self.space.variables, others)
+
+    def untried(self, x: Floats) -> list[str]:
+        """The context variables that some points leave untried: a choice, or half of a range."""
+        z, run = self.draw(_DRAWS, np.random.default_rng(0)), x[:, self.columns]
+        is_new = [not np.isin(wanted, had).all() for wanted, had in zip(z.T, run.T, strict=True)]
+        is_narrow = np.ptp(run, axis=0) < np.ptp(z, axis=0) / 2
+        return list(compress(self.own.names, np.where(self.own.categorical, is_new, is_narrow)))
 
     def sample(self, n: int, rng: Generator) -> Floats:
         """Up to n allowed points."""

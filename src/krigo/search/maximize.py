@@ -46,6 +46,10 @@ class Score:
 
     terms: Sequence[Term]
 
+    @property
+    def sites(self) -> Floats:
+        return self.terms[0].posterior.x
+
     def __call__(self, x: Floats) -> Floats:
         total = np.zeros(len(x))
         for term in self.terms:
@@ -127,7 +131,7 @@ class Search:
         return space.perturb(np.resize(x, (count, space.dimension)), scale * moving, rng)
 
     def climb(self, score: Score, x: Floats, good_enough: float) -> tuple[Floats, Floats]:
-        space, sites = self.space, score.terms[0].posterior.x
+        space, sites = self.space, score.sites
         # A score's hills are about as wide as the gaps between sites.
         gaps = np.sqrt(((x[:, None] - sites) ** 2).sum(2)).min(1)
         return batched_bfgs(

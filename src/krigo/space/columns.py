@@ -136,6 +136,12 @@ class Numeric(Column):
     def density(self, v: Floats) -> Floats:
         """The sampling law's density or mass at values within the bounds, up to a factor."""
 
+    def unsnapped(self, x: Floats) -> Floats:
+        """The values at x, even outside the bounds or between the steps."""
+        numbers, is_off = self.numbers(x), np.abs(self.snap(x) - x) > 1e-12
+        numbers[is_off] = self.scale.decode(x[is_off])
+        return numbers
+
     def decode(self, x: Floats) -> NDArray[Any]:
         return self.numbers(x).astype(np.int64) if self.whole else self.numbers(x)
 

@@ -62,10 +62,9 @@ class LinearRows:
         self.floor: Floats = np.array([column.low for column in self.columns])
         self.ceiling: Floats = np.array([column.high for column in self.columns])
 
-    def values(self, x: Floats) -> Floats:
-        return np.column_stack(
-            [column.numbers(x[:, j]) for j, column in zip(self.where, self.columns, strict=True)]
-        )
+    def values(self, x: Floats, *, snap: bool = True) -> Floats:
+        each = zip(self.where, self.columns, strict=True)
+        return np.column_stack([(c.numbers if snap else c.unsnapped)(x[:, j]) for j, c in each])
 
     def applies(self, active: Bools) -> Bools:
         """(n, m): whether all the variables of a constraint are active at a point."""
@@ -159,10 +158,10 @@ class Predicate:
         self.where = [encoding.names.index(name) for name in self._binding.variables]
         self._named = [encoding.names.index(name) for name in self._binding.named]
 
-    def holds(self, x: Floats) -> Bools:
+    def holds(self, x: Floats, *, snap: bool = True) -> Bools:
         holds = np.ones(len(x), dtype=bool)
         applies = self._encoding.active(x)[:, self._named].all(axis=1)
-        decoded, names = self._encoding.decode(x[applies]), self._binding.variables
+        decoded, names = self._encoding.decode(x[applies], snap=snap), self._binding.variables
         rows = zip(*(decoded[name].tolist() for name in names), strict=True)
         holds[applies] = [self._holds_at(dict(zip(names, row, strict=True))) for row in rows]
         return holds

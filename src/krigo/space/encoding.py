@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
-from krigo.space.columns import Categories, Column
+from krigo.space.columns import Categories, Column, Numeric
 from krigo.space.discrete import Discrete
 from krigo.space.tables import Table, read_table
 from krigo.space.validation import check_names, column_for
@@ -171,9 +171,13 @@ class Encoding:
         column = self.columns[self.names.index(name)] if name in self.variables else None
         return isinstance(column, Categories) and column.find(value) is not None
 
-    def decode(self, x: Floats) -> dict[str, NDArray[Any]]:
+    def decode(self, x: Floats, *, snap: bool = True) -> dict[str, NDArray[Any]]:
         """The nearest allowed points, as columns. Conditional ones hold objects, to allow None."""
         decoded = {column.name: column.decode(x[:, j]) for j, column in enumerate(self.columns)}
+        for j, column in enumerate(() if snap else self.columns):
+            if isinstance(column, Numeric) and column.size > 1:
+                exact = column.unsnapped(x[:, j])
+                decoded[column.name] = exact.round().astype(np.int64) if column.whole else exact
         active = self.active(x)
         for j in self._conditional:
             decoded[self.names[j]] = decoded[self.names[j]].astype(object)

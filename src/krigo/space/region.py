@@ -49,6 +49,17 @@ class Region:
             holds[holds] = predicate.holds(x[holds])
         return holds
 
+    def holds_unsnapped(self, x: Floats) -> Bools:
+        """The same at points as they are, even outside the bounds or between the steps."""
+        holds = np.ones(len(x), dtype=bool)
+        if self.linear.constraints:
+            holds &= (self.linear.holds(self.linear.values(x, snap=False)) | ~self._applies(x)).all(
+                1
+            )
+        for predicate in self.predicates:
+            holds[holds] = predicate.holds(x[holds], snap=False)
+        return holds
+
     def linear_holds(self, x: Floats, *, as_written: bool = False) -> Bools:
         if not self.linear.constraints:
             return np.ones(len(x), dtype=bool)

@@ -82,6 +82,10 @@ class Space(Encoding):
             within[within] = self._region.holds(snapped[within], as_written=True)
         return within
 
+    def meets_constraints(self, x: Floats) -> Bools:
+        """Whatever the bounds and the steps."""
+        return self._region.holds_unsnapped(x)
+
     def beyond_range(self, x: Floats, margin: float) -> Bools:
         """(n, d): where a number lies outside its range by more than this share of the range."""
         return np.asarray((np.abs(x - 0.5) > 0.5 + margin) & self.free & ~self.categorical)

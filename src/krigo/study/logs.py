@@ -16,7 +16,7 @@ from krigo.study.fingerprints import NOTE, Fingerprint, Hashes, hashes_of, repea
 from krigo.study.importing import Importer
 from krigo.trials import History, Name, Outcome, Trial, TrialSpec
 from krigo.trials.results import Samples, outcome_of
-from krigo.trials.table import difference_column, sd_column
+from krigo.trials.table import difference_column
 from krigo.trials.trial import Moments, Proposal, derive_seed
 
 _Site = tuple[bytes, tuple[Name, ...]]
@@ -265,8 +265,7 @@ class _Log:
         self._refuse(~((size >= 1) & (size % 1 == 0)), "replicates", "must be a whole number")
         sds = np.zeros(self._values.shape)
         for i, output in enumerate(spec.outputs):
-            name = sd_column(output, spec)
-            name += "_" * (name in self._space.names or f"{name}_" in rows)
+            name = self._sd_column(output)
             is_mean = (size > 1) & np.isfinite(self._values[i])
             if is_mean.any():
                 if name not in rows:
@@ -287,6 +286,15 @@ class _Log:
             if seconds is not None and np.isfinite(seconds[own[0]]):
                 result = result._replace(outcome=timed(result.outcome, seconds[own[0]]))
             yield result
+
+    def _sd_column(self, output: str) -> str:
+        """In a study's own table, "sd" goes with "value", whichever output that was."""
+        rows, name = self.rows, f"{output} sd"
+        if name not in rows:
+            is_value = "value" in rows and rows["value"].equals(rows[output])
+            if is_value or ("value" not in rows and output == self._spec.outputs[0]):
+                name = "sd"
+        return name + "_" * (name in self._space.names or f"{name}_" in rows)
 
     def _of_summaries(self, rows: Ints, count: int, sds: Floats) -> ExternalResult:
         """`rows` has one for each alternative, and `sds` a row for each output."""

@@ -176,7 +176,8 @@ def read_told(trial: Trial, told: Any, spec: TrialSpec) -> Outcome:
     objective = told.get(spec.outputs[0]) if isinstance(told, Mapping) else told
     if spec.chooses_replicates and _numbers(objective, 1) is not None:
         trial = replace(trial, replicates=1)
-    if len(trial.alternatives) == 1:
+    is_by_name = spec.paired and isinstance(told, Mapping) and set(told) == set(trial.alternatives)
+    if len(trial.alternatives) == 1 and not is_by_name:
         told = {trial.alternative: told}
     elif not isinstance(told, Mapping) or set(told) != set(trial.alternatives):
         raise ResultError(

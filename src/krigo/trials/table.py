@@ -89,8 +89,8 @@ def _sds(
 ) -> tuple[float, dict[str, float]]:
     """The objective's sd, and the others that it takes to use the row as a past result."""
     own = moments.select(spec.outputs[0])[1]
-    limited = (name for name in spec.outputs[1:] if name in moments.outputs)
-    scatters = {sd_column(name, spec): moments.select(name)[1][row, row] for name in limited}
+    others = (name for name in moments.outputs if name != spec.outputs[0])
+    scatters = {sd_column(name, spec): moments.select(name)[1][row, row] for name in others}
     if len(trial.alternatives) > 1 and trial.paired:
         apart = own[row, row] + own.diagonal() - 2 * own[row]
         scatters |= zip(map(difference_column, trial.alternatives), apart.clip(0), strict=True)

@@ -84,7 +84,7 @@ class ResultReader:
             exported = exported | {"seed"}
         self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
         if exported:
-            sds = {sd_column(name, self._spec) for name in self._spec.outputs}
+            sds = {sd_column(name, self._spec) for name in sheet.columns}
             sds |= set(map(difference_column, self._spec.alternatives))
             self._notes = [name for name in self._notes if name not in sds]
 

@@ -86,7 +86,8 @@ class Contests:
     def log_gain(self) -> Floats:
         """The expected improvement on the leader. Where that is not sure, any point would gain."""
         gain = acquisitions.expected_improvement(0.0)(*self.gaps)[0]
-        return np.where(self.is_sure[:, None], gain, math.log(self.model.objective.sites.spread()))
+        spread = self.model.objective.sites.spread() or 1.0
+        return np.where(self.is_sure[:, None], gain, math.log(spread))
 
     def rivals(self, count: int, rng: Generator) -> Ints:
         """(n, count): places among the points, drawn by their promise (Gumbel's trick)."""

@@ -13,7 +13,8 @@ from krigo.models.surrogate import Surrogate
 from krigo.optimize.context.contests import Contests, leaders
 from krigo.search.contexts import Contexts
 
-_CONTEXTS, _POINTS, _RIVALS, _DRAWS = 96, 160, 48, 100
+_CONTEXTS, _DRAWS = 64, 100
+_POINTS, _RIVALS, _MOST_DECISIONS = 200, 40, 3  # for each decision, up to so many
 
 
 class Assessment(NamedTuple):
@@ -28,20 +29,25 @@ class Assessment(NamedTuple):
 
 def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     """By joint draws, in each context, at its decision and the most promising rivals."""
-    # The loss goes as the variance, which is far out where a kernel is too smooth or too rough.
-    model, rng = FantasyModel.plain(surrogate.calibrated()), np.random.default_rng(seed)
+    model, rng = FantasyModel.plain(surrogate), np.random.default_rng(seed)
     z, weight = np.unique(contexts.draw(_CONTEXTS, rng), axis=0, return_counts=True)
     leading = leaders(model, contexts, z, rng, thorough=True)
-    contests = Contests.around(leading, model, contexts, _POINTS, rng)
-    places = np.column_stack([np.zeros(len(z), int), contests.rivals(_RIVALS, rng)])
+    count = int(np.clip(contexts.decisions.free.sum(), 1, _MOST_DECISIONS))
+    contests = Contests.around(leading, model, contexts, count * _POINTS, rng)
+    places = np.column_stack([np.zeros(len(z), int), contests.rivals(count * _RIVALS, rng)])
     chosen = np.arange(len(z))[:, None], places
     x, is_feasible = contests.x[chosen], contests.allowed[chosen][:, None]
     for limit in model.limits:
         draws = _draws(limit.posterior, x, rng)
         is_feasible = is_feasible & (limit.low <= draws) & (draws <= limit.high)
     values = surrogate.objective.warp.inverse(_draws(model.posterior, x, rng))
-    loss = ((values[..., :1] - values) * is_feasible).max(2).mean(1)
+    # The loss goes as the variance, which is far out where a kernel is too smooth or too rough.
+    loss = ((values[..., :1] - values) * is_feasible).max(2).mean(1) * surrogate.recent_error()
     value = surrogate.objective.quantiles(leading[0], [0])[0]
+    if (
+        np.ptp(surrogate.objective.sites.x[:, contexts.columns], axis=0) < 1e-9 * np.ptp(z, axis=0)
+    ).any():
+        loss[:] = np.inf  # nothing shows how a context that never varied bears on the decision
     breaks, unit = -np.expm1(contests.log_chance[:, 0]), float(surrogate.runs.unit[0])
     sure, weight = contests.is_sure, weight / weight.sum()
     decided = float(weight[sure].sum() / weight.sum())
@@ -53,6 +59,8 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
 
 def loss_for_stopping(contexts: Contexts, seed: int, surrogate: Surrogate) -> float:
     """A context that lacks a decision, and may have one, counts for the values' whole spread."""
+    if contexts.untried(surrogate.objective.sites.x):
+        return np.inf
     found = assess(surrogate, contexts, seed)
     spread = surrogate.objective.data.spread() * abs(float(surrogate.runs.unit[0]))
     return found.loss + found.missed * spread if found.decided else np.inf

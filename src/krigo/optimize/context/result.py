@@ -118,6 +118,11 @@ class Decisions(ModelledResult):
         cautions = super().cautions
         if self.space.missing_constraints:
             return [caution for caution in cautions if "constraint" not in caution] + [_NO_CHOICE]
+        if self._fitted and (names := self._contexts.untried(self._fitted.objective.sites.x)):
+            cautions.append(
+                f"Some values of {', '.join(names)} have no runs near them, so their decisions "
+                f"are guesses."
+            )
         return cautions
 
     def plot(self, kind: str = "decision", **options: Any) -> "Figure":
@@ -152,7 +157,11 @@ class Decisions(ModelledResult):
     def _best(self, contexts: Table) -> tuple[Floats, Bools]:
         if self.space.missing_constraints:
             raise ValueError(_NO_CHOICE)
-        model, z = FantasyModel.plain(self._model), self._encode(contexts, self._contexts.own)
+        own = self._contexts.own
+        constants = {c.name: c.decode_one(0) for c in own.columns if c.size == 1}
+        if constants.keys() - set(columns_of(contexts)):
+            contexts = constants | own.table_columns(contexts, own.names)
+        model, z = FantasyModel.plain(self._model), self._encode(contexts, own)
         z, rows = np.unique(z, axis=0, return_inverse=True)
         found = [(np.empty((0, self.space.dimension)), np.empty(0, bool))]
         with gp.single_threaded():

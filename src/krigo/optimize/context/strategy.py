@@ -32,7 +32,11 @@ class ContextStrategy(OptimizeStrategy):
                 f"not {context!r}"
             )
         columns = dict(zip(contexts.own.names, contexts.own.columns, strict=True))
-        given = {name: columns[name].check(value) for name, value in context.items()}
+        given = {
+            name: columns[name].check(value)
+            for name, value in context.items()
+            if not (value is None and contexts.own.variables[name].when)
+        }
         held = replace(self, rule=replace(self.rule, open=contexts.at(given)))
         with gp.single_threaded():
             proposals = held.proposals(self._fitter(history), history, count)

@@ -1,0 +1,1 @@
+"""Several objectives: the points that trade them off best."""
