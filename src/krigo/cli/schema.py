@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic_core import ErrorDetails
 
 from krigo.checks import suggestion
+from krigo.cli.programs.patterns import compiled
 from krigo.optimize import Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.space import Choice, Integer, Linear, Real, Space
@@ -31,6 +32,7 @@ _OF_GOALS = set.union(*(keys for _, keys in _GOALS.values()))
 _RUNNING = {
     "templates",
     "result",
+    "patterns",
     "workers",
     "timeout",
     "time_limit",
@@ -50,6 +52,10 @@ def _name(value: Any) -> Any:
     if type(value) not in (str, int, float):
         raise ValueError("an alternative is text in quotes, or a number")
     return value
+
+
+def _pattern(text: str) -> str:
+    return compiled(text).pattern
 
 
 class Table(BaseModel):
@@ -111,6 +117,7 @@ class StudyTable(Table):
     paired: bool | None = None
     tolerance: float | None = None
     possible: dict[str, LimitTable] = {}
+    columns: dict[str, str] = {}
 
     limits: dict[str, LimitTable] = {}
     deterministic: bool | None = None
@@ -127,6 +134,7 @@ class StudyTable(Table):
     command: Annotated[list[str], Field(min_length=1)] | None = None
     templates: list[str] = []
     result: str | None = None
+    patterns: dict[str, Annotated[str, AfterValidator(_pattern)]] = {}
     workers: Count = 1
     timeout: Seconds | None = None
     time_limit: Seconds | None = None
@@ -200,6 +208,8 @@ _EXAMPLES: dict[str | int, str] = {
     "objectives": 'objectives = { yield = "max", cost = "min" }',
     "limits": "stress = { high = 250 }, under [limits]",
     "possible": "value = { low = 0, high = 100 }, under [possible]",
+    "columns": 'value = "Yield (%)", under [columns]',
+    "patterns": "value = 'Total drag', under [patterns]",
     "constraints": "coefficients = { a = 1, b = 1 } and high = 10, under [[constraints]]",
 }
 _FORMS = {

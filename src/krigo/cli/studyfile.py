@@ -8,7 +8,9 @@ from typing import Any
 import typer
 from pydantic import ValidationError
 
+from krigo.cli.programs.patterns import check_patterns
 from krigo.cli.schema import StudyGoal, StudyTable, mistakes
+from krigo.cli.sheets.headings import check_headings
 from krigo.loading import load
 from krigo.space import Space
 from krigo.study import Study
@@ -45,12 +47,14 @@ def read_study_file(path: Path) -> StudyFile:
         settings = StudyTable.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         file = StudyFile(path, settings, settings.to_space(), settings.to_goal())
         file.study()  # checks the space and the goal against each other
+        check_headings(settings.columns, file.goal.trial_spec.outputs, file.space.names)
+        check_patterns(settings.patterns, file.goal.trial_spec.outputs)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(
             f"{path} is not valid TOML: {error}. Text goes in quotes, true and false are in lower "
-            f"case, and a number below 1 starts with 0."
+            f"case, and a number below 1 starts with 0. A backslash needs single quotes."
         ) from None
     except ValidationError as error:
         found = mistakes(error)

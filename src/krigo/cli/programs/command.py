@@ -50,7 +50,9 @@ class Command:
         except ValueError as error:
             raise ValueError(f"{file.path}: {error}") from None
         contents = {name: _decode(template.content) for name, template in self._templates.items()}
-        program = json.dumps([self._words, self._result, contents], sort_keys=True)
+        # Patterns count only if there are any, so that a study without them keeps its fingerprint.
+        parts = [self._words, self._result, contents, *filter(None, [settings.patterns])]
+        program = json.dumps(parts, sort_keys=True)
         self.fingerprint = hashlib.sha256(program.encode()).hexdigest()
         self.takes_replicates = "replicates" in used
 

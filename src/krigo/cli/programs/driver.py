@@ -45,8 +45,9 @@ def _reconcile(study: Study[Any], fingerprint: str, earlier: str | None) -> None
     outdated = [trial for trial in finished if not trial.is_external]
     if has_changed and outdated and earlier is None:
         raise ValueError(
-            f"the command or a template has changed since {len(outdated)} trials were run. If "
-            f"their results still hold, pass --earlier keep; if not, --earlier withdraw"
+            f"the command or a template has changed since {len(outdated)} trials were run, or a "
+            f"pattern has. If their results still hold, pass --earlier keep; if not, "
+            f"--earlier withdraw"
         )
     study.note_program(fingerprint)
     if has_changed and earlier == "withdraw":

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 # Fortran writes 1.5D-03, and drops the letter before an exponent of three digits: 0.15-102.
-_NUMBER = re.compile(
-    r"[+-]?((\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|\d*\.\d+[+-]\d{3}|nan|inf|infinity)", re.I | re.A
+NUMBER = re.compile(
+    r"[+-]?(\d*\.\d+[+-]\d{3}(?![\d.])|(\d+\.?\d*|\.\d+)([ed][+-]?\d+)?|nan|infinity|inf)",
+    re.I | re.A,
 )
 
 
@@ -62,9 +63,14 @@ def brief(line: str) -> str:
     return line if len(line) <= 200 else f"{line[:200]}..."
 
 
+def to_number(text: str) -> float:
+    """The value of text that `NUMBER` matches."""
+    return float(re.sub(r"[dD]|(?<=\d)(?=[+-])", "e", text))
+
+
 def _parse(text: str) -> Any:
-    if _NUMBER.fullmatch(text):
-        return float(re.sub(r"[dD]|(?<=\d)(?=[+-])", "e", text))
+    if NUMBER.fullmatch(text):
+        return to_number(text)
     parsed = json.loads(text)
     if not isinstance(parsed, dict | list):
         raise ValueError(f"it is {brief(text)}")

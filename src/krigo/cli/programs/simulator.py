@@ -13,6 +13,7 @@ from typing import Any
 from krigo.cli.programs.command import Command
 from krigo.cli.programs.folder import Ending, Folder, Job
 from krigo.cli.programs.output import NoResult, exit_reason, filed_result, printed_result
+from krigo.cli.programs.patterns import matched_result
 from krigo.cli.studyfile import StudyFile
 from krigo.trials import Outcome, Retry, Trial
 from krigo.trials.results import (
@@ -106,12 +107,15 @@ class Simulator:
         if ending.code:
             error = Retry if ending.code in settings.retry_codes else NoResult
             raise error(exit_reason(ending.code, folder.stderr))
-        result: Any = (
-            printed_result(folder.stdout)
-            if settings.result is None
-            else filed_result(folder.path / settings.result)
-        )
-        return read_samples(result, run.count, self._spec.outputs)
+        return read_samples(self._result(run), run.count, self._spec.outputs)
+
+    def _result(self, run: ProgramRun) -> Any:
+        name, patterns = self._settings.result, self._settings.patterns
+        path = run.folder.stdout if name is None else run.folder.path / name
+        if patterns:
+            samples = run.count if self._command.takes_replicates else None
+            return matched_result(path, patterns, self._spec.outputs, samples)
+        return printed_result(path) if name is None else filed_result(path)
 
     def _sample(self, run: ProgramRun) -> tuple[Samples, float]:
         """A run that leaves its trial pending is discarded, so that a fix can take effect."""
