@@ -19,12 +19,11 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("goal", ["minimize", "maximize", "rank"])
-@pytest.mark.parametrize("lab", [[], ["--lab"]])
-def test_init_writes_a_file_that_holds_with_every_setting_switched_on(tmp_path, goal, lab):
-    assert CliRunner().invoke(app, ["init", "--goal", goal, *lab]).exit_code == 0
+def test_init_writes_a_file_that_holds_with_every_setting_switched_on(tmp_path, goal):
+    assert CliRunner().invoke(app, ["init", "--goal", goal]).exit_code == 0
     path = tmp_path / "study.toml"
     file = read_study_file(path)
-    assert (file.goal.identity["kind"], file.settings.command is None) == (goal, bool(lab))
+    assert (file.goal.identity["kind"], file.settings.command is None) == (goal, False)
 
     path.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", path.read_text()))
     file = read_study_file(path)

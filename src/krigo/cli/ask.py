@@ -27,25 +27,26 @@ def ask(
     ] = False,
 ) -> None:
     """Write a sheet of trials to run by hand. While some are open, it lists those again."""
-    from krigo.cli.sheets import batch_table, check_replaceable, write_sheet
+    from krigo.cli.sheets import batch_table, check_replaceable, drop_downs, write_sheet
     from krigo.cli.sheets.points import read_settings
     from krigo.cli.studyfile import read_study_file
 
-    study = read_study_file(study_file).open()
+    file = read_study_file(study_file)
+    study, headings = file.open(), file.settings.columns
     if output:
-        check_replaceable(output, study)
+        check_replaceable(output, study, headings)
     still_open = len(study.pending)
     wanted = count if more or not still_open else 0
     given = read_settings(context, study.space) if context else None
     new = len(study.ask(wanted, context=given)) if wanted else 0
     if trials := study.pending:
         table = batch_table(trials, study)
-        write_sheet(table, output)
+        write_sheet(table.rename(columns=headings), output, drop_downs(study))
         rows = f", in {len(table)} rows" * (len(table) > len(trials))
         _say(
             f"Trials{f' in {output}' if output else ''}: {new} new, {still_open} still open{rows}."
         )
-        results = ", ".join(study.goal.trial_spec.outputs)
+        results = ", ".join(headings.get(name, name) for name in study.goal.trial_spec.outputs)
         _say(f"Fill in {results}, then: krigo tell {study_file} {output or 'SHEET'}")
     if not wanted:
         _say("For new trials before these are told, pass --more.")

@@ -12,6 +12,7 @@ from krigo.cli.common import explained
 class Aim(StrEnum):
     minimize = "minimize"
     maximize = "maximize"
+    pareto = "pareto"
     rank = "rank"
 
 
@@ -20,7 +21,7 @@ def init(
     study: Annotated[Path, typer.Argument(help="The file to write.")] = Path("study.toml"),
     goal: Annotated[Aim, typer.Option(help="What the study is to find.")] = Aim.minimize,
     lab: Annotated[
-        bool, typer.Option("--lab", help="People run the trials, so there is no command.")
+        bool, typer.Option("--lab", help="A reaction that people run, with no command.")
     ] = False,
 ) -> None:
     """Write a commented study file to start from."""
@@ -30,10 +31,10 @@ def init(
         raise ValueError(f"a study file's name ends in .toml, as in {study.with_suffix('.toml')}")
     if study.exists():
         raise FileExistsError(f"{study} exists already; edit it, or choose another name")
-    template = Path(__file__).with_name("study.toml.jinja").read_text("utf-8")
-    text = Template(template, trim_blocks=True, keep_trailing_newline=True).render(
-        goal=goal.value, lab=lab
+    template = (
+        Path(__file__).with_name("lab.toml.jinja" if lab else "study.toml.jinja").read_text("utf-8")
     )
+    text = Template(template, trim_blocks=True, keep_trailing_newline=True).render(goal=goal.value)
     study.write_text(text, "utf-8")
     step = f"ask {study} -n 8 -o batch.csv" if lab else f"run {study} --dry-run"
     typer.echo(f"Wrote {study}. Edit it, then try: krigo {step}")

@@ -32,7 +32,13 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Predict the result, or the best alternative or decision, for each row of a table."""
-    from krigo.cli.sheets import check_replaceable, label_choices, read_points, write_sheet
+    from krigo.cli.sheets import (
+        check_replaceable,
+        drop_downs,
+        label_choices,
+        read_points,
+        write_sheet,
+    )
     from krigo.cli.sheets.sheet import read_sheet
     from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.status import to_json
@@ -69,7 +75,7 @@ def predict(
     else:
         if output and not is_as_written(output):
             check_replaceable(output, opened)
-        write_sheet(label_choices(table, space), output)
+        write_sheet(label_choices(table, space), output, drop_downs(opened))
 
 
 def _extrapolated(space: Space, points: pd.DataFrame) -> Iterator[tuple[str, Any]]:

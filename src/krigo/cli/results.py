@@ -28,7 +28,7 @@ def export(
     ] = False,
 ) -> None:
     """Write every trial as a table, pending ones too."""
-    from krigo.cli.sheets import check_replaceable, label_choices, write_sheet
+    from krigo.cli.sheets import check_replaceable, drop_downs, label_choices, write_sheet
     from krigo.cli.sheets.points import label_rules
     from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.studyfile import read_study
@@ -38,7 +38,7 @@ def export(
     if output is not None and not (rules and is_as_written(output)):
         check_replaceable(output, opened)
     if not rules:
-        write_sheet(label_choices(opened.trials, opened.space), output)
+        write_sheet(label_choices(opened.trials, opened.space), output, drop_downs(opened))
     elif isinstance(result := opened.result(), Ranking):
         write_sheet(label_rules(result.rules(), opened.space), output)
     else:

@@ -62,7 +62,9 @@ def tell(
     file = read_study_file(study_file)
     study = file.study() if dry_run and not file.store.exists() else file.open()
     try:
-        results = ResultReader(sheet, study, decimal=decimal, past=past).read()
+        results = ResultReader(
+            sheet, study, headings=file.settings.columns, decimal=decimal, past=past
+        ).read()
         statuses = study.enter(results.entries, correct=correct, dry_run=True)
         if not confirm and (found := list(doubts(results, statuses, study))):
             raise SheetError(*found[:20], "If the sheet is right as it stands, pass --confirm")

@@ -1,6 +1,6 @@
 """Tables as people keep them: CSV files and Excel workbooks, written, edited and read back."""
 
-from krigo.cli.sheets.batch import batch_table, check_replaceable
+from krigo.cli.sheets.batch import batch_table, check_replaceable, drop_downs
 from krigo.cli.sheets.cells import SheetError
 from krigo.cli.sheets.points import label_choices, read_points
 from krigo.cli.sheets.results import ResultReader, Results
@@ -12,6 +12,7 @@ __all__ = [
     "SheetError",
     "batch_table",
     "check_replaceable",
+    "drop_downs",
     "label_choices",
     "read_points",
     "write_sheet",

@@ -1,13 +1,13 @@
 """The sheet of trials that wait to be run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from krigo.cli.sheets.cells import SheetError
-from krigo.cli.sheets.points import Labels, label_choices
+from krigo.cli.sheets.cells import Cell, SheetError
+from krigo.cli.sheets.points import Labels, label_choices, labels_of
 from krigo.cli.sheets.results import ResultReader, replicate_column, shares_seeds
 from krigo.cli.sheets.writing import check_destination
 from krigo.study import Study
@@ -32,13 +32,23 @@ def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
     return label_choices(table, study.space)
 
 
-def check_replaceable(path: Path, study: Study[Any]) -> None:
+def drop_downs(study: Study[Any]) -> dict[str, Sequence[Cell]]:
+    """What each column of choices or alternatives may hold."""
+    labels, alternatives = labels_of(study.space), study.goal.trial_spec.alternatives
+    if len(alternatives) > 1:
+        labels.setdefault("alternative", Labels(alternatives))
+    return {name: own.cells for name, own in labels.items()}
+
+
+def check_replaceable(
+    path: Path, study: Study[Any], headings: Mapping[str, str] | None = None
+) -> None:
     """Refuse to write over a file, unless the study has all that it holds."""
     check_destination(path)
     if not path.exists() or not path.stat().st_size:
         return
     try:
-        results = ResultReader(path, study).read()
+        results = ResultReader(path, study, headings=headings).read()
         statuses = study.enter(results.entries, dry_run=True)
     except ValueError as error:
         raise SheetError(

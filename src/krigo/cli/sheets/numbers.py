@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from krigo.cli.sheets.cells import Cell, Percentage
 
@@ -63,16 +63,23 @@ class Numbers:
 
     One such as 1,234 follows the others in its column. If they show no decimal mark, its own mark
     must be the one that the rest of the sheet shows, or else the one that goes with the delimiter.
+    In a column that is `in_percent`, 68% is 68.
     """
 
     def __init__(
-        self, columns: Mapping[str, Sequence[Cell]], delimiter: str, decimal: str | None
+        self,
+        columns: Mapping[str, Sequence[Cell]],
+        delimiter: str,
+        decimal: str | None,
+        in_percent: Collection[str] = (),
     ) -> None:
-        self._decimal = decimal
+        self._decimal, self._in_percent = decimal, in_percent
         kinds = {
             n: {is_percentage(c) for c in cells if readings(c)} for n, cells in columns.items()
         }
-        self.percentages = [name for name, kind in kinds.items() if kind == {True}]
+        self.percentages = [
+            name for name, kind in kinds.items() if kind == {True} and name not in in_percent
+        ]
         self._shown = {name: _marks_shown(cells) for name, cells in columns.items()}
         self._usual = set().union(*self._shown.values()) or {"," if delimiter == ";" else "."}
 
@@ -85,7 +92,9 @@ class Numbers:
         found = readings(cell)
         if not found:
             raise ValueError(f"{cell!r} is not a number")
-        if is_percentage(cell) and column not in self.percentages:
+        if is_percentage(cell) and column in self._in_percent:
+            found = {mark: float(f"{100 * number:.15g}") for mark, number in found.items()}
+        elif is_percentage(cell) and column not in self.percentages:
             raise ValueError("it is a percentage among plain numbers; write them all in one way")
         if self._decimal:
             if self._decimal not in found:

@@ -22,9 +22,9 @@ class Labels:
     def __init__(self, choices: Sequence[Any]) -> None:
         self._choices = choices
         alike = Counter(_gist(str(choice)) for choice in choices)
-        self._labels = [_label(choice, alike[_gist(str(choice))] > 1) for choice in choices]
-        self._exact = dict(zip(map(str, self._labels), choices, strict=True))
-        self._by_repr = dict(zip(map(repr, choices), self._labels, strict=True))
+        self.cells = [_label(choice, alike[_gist(str(choice))] > 1) for choice in choices]
+        self._exact = dict(zip(map(str, self.cells), choices, strict=True))
+        self._by_repr = dict(zip(map(repr, choices), self.cells, strict=True))
 
     def write(self, choice: Any) -> Any:
         return self._by_repr.get(repr(choice), choice)
@@ -33,7 +33,7 @@ class Labels:
         if (text := str(cell).strip()) in self._exact:
             return self._exact[text]
         gist = _gist("None" if is_blank(cell) else text)
-        each = zip(self._choices, self._labels, strict=True)
+        each = zip(self._choices, self.cells, strict=True)
         near = [choice for choice, label in each if _gist(str(label)) == gist]
         if len(near) != 1:
             hint = suggestion(text, self._exact)

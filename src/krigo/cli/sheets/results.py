@@ -1,6 +1,7 @@
 """Read a filled-in sheet as entries for a study."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -62,7 +63,13 @@ class ResultReader:
     """With `past`, an id column is the user's own, and is kept as a note."""
 
     def __init__(
-        self, path: Path, study: Study[Any], *, decimal: str | None = None, past: bool = False
+        self,
+        path: Path,
+        study: Study[Any],
+        *,
+        headings: Mapping[str, str] | None = None,
+        decimal: str | None = None,
+        past: bool = False,
     ) -> None:
         self._space, self._spec, self._history = study.space, study.goal.trial_spec, study.history
         self._replicate = replicate_column(study)
@@ -70,7 +77,7 @@ class ResultReader:
         self._alternatives = Labels(self._spec.alternatives)
         names = [*self._space.names, *self._spec.outputs, "status", "replicates"]
         names += ["id"] * (not past) + [self._replicate] + ["alternative"] * self._ranking
-        self._sheet = sheet = read_sheet(path, names)
+        self._sheet = sheet = read_sheet(path, names, headings)
         self._has_ids = not past and "id" in sheet.columns
         sheet.require(self._spec.outputs)
         # Ids and results alone will do, but one misspelt name must not hide actual settings.
@@ -261,7 +268,7 @@ class ResultReader:
 
     def _place(self, rows: list[Row]) -> str:
         numbers = ", ".join(str(row.number) for row in rows[:5]) + ", ..." * (len(rows) > 5)
-        names = " or ".join(map(repr, self._spec.outputs))
+        names = " or ".join(repr(self._sheet.heading(name)) for name in self._spec.outputs)
         return f"{self._sheet.path}, row{'s' * (len(rows) > 1)} {numbers}, column {names}"
 
 

@@ -2,8 +2,7 @@
 
 import csv
 import io
-import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank, unguarded
+from krigo.cli.sheets.headings import bare
 from krigo.cli.sheets.numbers import Numbers
 from krigo.cli.sheets.workbook import is_workbook, read_workbook
 
@@ -32,19 +32,26 @@ class Sheet:
     header: int  # the number of its row
     columns: list[str]
     rows: list[Row]
+    headings: Mapping[str, str]  # of the columns that the study file gives one
+
+    def heading(self, column: str) -> str:
+        return self.headings.get(column, column)
 
     def require(self, names: Collection[str]) -> None:
         for name in names:
             if name not in self.columns:
                 others = [column for column in self.columns if column not in names]
                 near = [column for column in others if folded(column).startswith(folded(name))]
-                near += get_close_matches(name, others, 1)
+                near += get_close_matches(self.heading(name), others, 1)
                 cure = f"if {near[0]!r} is meant, rename it" if near else "add it"
-                raise SheetError(f"{self.path}, row {self.header}: no column {name!r}; {cure}")
+                raise SheetError(
+                    f"{self.path}, row {self.header}: no column {self.heading(name)!r}; {cure}"
+                )
 
     def numbers(self, names: Collection[str], decimal: str | None) -> Numbers:
         columns = {name: [row.cells.get(name, "") for row in self.rows] for name in names}
-        return Numbers(columns, self.delimiter, decimal)
+        in_percent = [name for name, heading in self.headings.items() if "%" in heading]
+        return Numbers(columns, self.delimiter, decimal, in_percent)
 
     @contextmanager
     def at(self, row: Row, column: str) -> Iterator[Cell]:
@@ -52,7 +59,8 @@ class Sheet:
         try:
             yield row.cells.get(column, "")
         except ValueError as error:
-            raise SheetError(f"{self.path}, row {row.number}, column {column!r}: {error}") from None
+            place = f"{self.path}, row {row.number}, column {self.heading(column)!r}"
+            raise SheetError(f"{place}: {error}") from None
 
 
 @contextmanager
@@ -81,14 +89,16 @@ class _Grid(NamedTuple):
     fault: str = ""  # why the rows end early
 
 
-def read_sheet(path: Path, names: Sequence[str]) -> Sheet:
-    """The table under the first of the rows that have the most of these names."""
+def read_sheet(
+    path: Path, names: Sequence[str], headings: Mapping[str, str] | None = None
+) -> Sheet:
+    """The table under the first of the rows that have the most of these names or their headings."""
     if is_workbook(path):
         grids = [_Grid(rows, title=title) for title, rows in read_workbook(path).items()]
     else:
         text = _read_text(path)
         grids = [_split(text, delimiter) for delimiter in _DELIMITERS]
-    spelling = _Spelling(names)
+    spelling = _Spelling(names, headings or {})
     counts = [[spelling.count(row) for row in grid.rows] or [0] for grid in grids]
     most = max(map(max, counts))
     best = [(grid, own) for grid, own in zip(grids, counts, strict=True) if most in own]
@@ -134,38 +144,41 @@ def _split(text: str, delimiter: str) -> _Grid:
 class _Spelling:
     """Knows names in any letter case, and with spaces, hyphens or underscores between words."""
 
-    def __init__(self, names: Sequence[str]) -> None:
-        self._exact = {name: name for name in names}
-        self._folded = {folded(name): name for name in names}
-        self._bare = {_bare(name): name for name in names if _bare(name)}
+    def __init__(self, names: Sequence[str], headings: Mapping[str, str]) -> None:
+        self.headings = headings
+        self._exact = {name: name for name in names} | {text: n for n, text in headings.items()}
+        self._folded = {folded(text): name for text, name in self._exact.items()}
+        self._bare = {bare(text): name for text, name in self._exact.items() if bare(text)}
 
     def find(self, cell: Cell) -> str | None:
         found = self._exact.get(str(cell)) or self._folded.get(folded(cell))
-        return found or self._bare.get(_bare(cell))
+        return found or self._bare.get(bare(cell))
 
     def count(self, row: Sequence[Cell]) -> int:
         return len(set(map(self.find, row)) - {None})
 
 
-def _bare(cell: Cell) -> str:
-    return re.sub("[_-]", "", folded(cell))
-
-
 def _table(path: Path, grid: _Grid, start: int, spelling: _Spelling) -> Sheet:
     header = grid.rows[start]
     exact = {cell for cell in header if spelling.find(cell) == cell}
+    present = set(map(bare, header))
+    headings = {n: text for n, text in spelling.headings.items() if bare(text) in present}
     columns: list[str] = []
     for j, cell in enumerate(header, 1):
         known = spelling.find(cell)
         # An export has "value_" beside "value" if a note had that name.
         if known in exact and cell != known and str(cell).rstrip("_") == known:
             known = None
+        # Beside an output's heading, a column under the output's own name is a note.
+        if known in headings and bare(cell) != bare(headings[known]):
+            known = None
         if known in columns:
             raise SheetError(
-                f"{path}, row {start + 1}: two columns are named {known!r}; rename one"
+                f"{path}, row {start + 1}: two columns are named {headings.get(known, known)!r}; "
+                f"rename one"
             )
         name = known or str(cell).strip() or f"column {j}"
-        while name in columns:
+        while name in columns or (not known and name in headings):
             name += "_"
         columns.append(name)
 
@@ -187,4 +200,5 @@ def _table(path: Path, grid: _Grid, start: int, spelling: _Spelling) -> Sheet:
         rows.append(Row(number, dict(zip(columns, [*cells, *[""] * len(header)], strict=False))))
     unnamed = {name for name, cell in zip(columns, header, strict=True) if is_blank(cell)}
     used = [c for c in columns if c not in unnamed or any(row.cells[c] != "" for row in rows)]
-    return Sheet(path, grid.delimiter, start + 1, used, rows)
+    missing = {name: text for name, text in spelling.headings.items() if name not in used}
+    return Sheet(path, grid.delimiter, start + 1, used, rows, headings | missing)

@@ -4,7 +4,7 @@ import io
 import math
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from importlib.util import find_spec
@@ -17,6 +17,8 @@ from krigo.cli.sheets.cells import Cell, Percentage, SheetError, as_cell
 from krigo.space.variables import is_number
 
 _LONGEST_CELL = 32_767
+_LAST_ROW = 1_048_576
+_CHOICES_TITLE = "krigo choices"
 # XML cannot hold most control characters, so a workbook spells them like _x001B_.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -31,7 +33,7 @@ def is_workbook(path: Path) -> bool:
     return suffix == ".xlsx"
 
 
-def workbook_bytes(rows: Sequence[Sequence[Cell]]) -> bytes:
+def workbook_bytes(rows: Sequence[Sequence[Cell]], choices: Mapping[str, Sequence[Cell]]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.utils import get_column_letter
 
@@ -44,9 +46,37 @@ def workbook_bytes(rows: Sequence[Sequence[Cell]]) -> bytes:
     for j, column in enumerate(zip(*rows, strict=True), 1):
         longest = max(len(str(value)) for value in column)
         sheet.column_dimensions[get_column_letter(j)].width = min(max(longest + 2, 10), 40)
+    for j, name in enumerate(rows[0], 1):
+        if options := choices.get(str(name)):
+            _add_drop_down(sheet, get_column_letter(j), options)
     sheet.freeze_panes = "A2"
     book.save(content := io.BytesIO())
     return content.getvalue()
+
+
+def _add_drop_down(sheet: Any, column: str, options: Sequence[Cell]) -> None:
+    """The list stands in a hidden worksheet: inline, it could have no comma, nor 256 characters."""
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    book = sheet.parent
+    lists = book[_CHOICES_TITLE] if _CHOICES_TITLE in book else book.create_sheet(_CHOICES_TITLE)
+    lists.sheet_state = "hidden"
+    for i, option in enumerate(options, 1):
+        _fill(lists[f"{column}{i}"], as_cell(option))
+    validation = DataValidation(
+        type="list",
+        formula1=f"'{_CHOICES_TITLE}'!${column}$1:${column}${len(options)}",
+        sqref=f"{column}2:{column}{_LAST_ROW}",
+        allow_blank=True,
+        showErrorMessage=True,
+        errorStyle="warning",  # the study may gain a choice after the sheet is written
+        error="This is not one of the study's choices.",
+    )
+    sheet.add_data_validation(validation)
+    # A choice that is picked counts as typed, so 1-2 would become a date unless the cell is text.
+    if any(isinstance(option, str) for option in options):
+        for cells in [sheet.column_dimensions[column], *sheet[column]]:
+            cells.number_format = "@"
 
 
 def _fill(cell: Any, value: Cell) -> None:
@@ -89,7 +119,8 @@ def _cells(path: Path, *, data_only: bool) -> dict[str, list[Any]]:
         warnings.catch_warnings(action="ignore", category=UserWarning),
         closing(load_workbook(io.BytesIO(path.read_bytes()), data_only=data_only)) as book,
     ):
-        return {sheet.title: list(sheet.iter_rows()) for sheet in book.worksheets}
+        sheets = [sheet for sheet in book.worksheets if sheet.title != _CHOICES_TITLE]
+        return {sheet.title: list(sheet.iter_rows()) for sheet in sheets or book.worksheets}
 
 
 def _content(saved: Any, typed: Any, *, is_calculated: bool) -> Cell:

@@ -6,7 +6,7 @@ import os
 import secrets
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -16,10 +16,13 @@ from krigo.cli.sheets.cells import Cell, SheetError, as_cell, guarded
 from krigo.cli.sheets.workbook import is_workbook, workbook_bytes
 
 
-def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
+def write_sheet(
+    table: pd.DataFrame, path: Path | None, choices: Mapping[str, Sequence[Cell]] | None = None
+) -> None:
     """Write a workbook if the name ends in .xlsx, else CSV; with no path, print CSV.
 
-    None and NaN are left blank. The file is replaced whole, or not at all.
+    None and NaN are left blank. The file is replaced whole, or not at all. In a workbook, the
+    columns named in `choices` get drop-down lists.
     """
     lines = [tuple(table.columns), *table.itertuples(index=False, name=None)]
     rows = [[as_cell(value) for value in line] for line in lines]
@@ -28,7 +31,7 @@ def write_sheet(table: pd.DataFrame, path: Path | None) -> None:
         return
     check_destination(path)
     if is_workbook(path):
-        _replace(path, workbook_bytes(rows))
+        _replace(path, workbook_bytes(rows, choices or {}))
     else:
         # Excel needs a byte-order mark to see UTF-8, but it trips up scripts: ASCII goes without.
         text = _csv_text(rows)
