@@ -18,7 +18,7 @@ def test_an_optimization_has_its_answer_and_every_section(awkward, read):
     assert "13 trials: 12 with a result and 1 failed" in page.text
     assert "Model check: good" in page.text
     assert len(page.pictures) == 5
-    assert page.tags.count("tr") == 2 + 14
+    assert page.tags.count("tr") == 2 + 6 + 14
 
 
 def test_users_text_stays_text(awkward, read):
@@ -111,7 +111,7 @@ def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported):
 def test_of_thousands_of_trials_the_best_and_the_latest_are_listed():
     study = kg.Study(LINE, kg.Maximize(), seed=0)
     study.add_table({"x": np.linspace(0, 1, 2000), "value": -abs(np.arange(2000.0) - 500)})
-    table, note = list_optimum(study.result(), recommended=500)
+    table, note = list_optimum(study.result())
     assert "300 of 2,000" in note
     assert (len(table.rows), table.rows[table.marked][0], table.rows[-1][0]) == (300, "500", "1999")
 

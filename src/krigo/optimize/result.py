@@ -10,17 +10,20 @@ import pandas as pd
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.checks import check_between, check_choice
+from krigo.checks import check_between, check_choice, check_count
 from krigo.optimize.bias import corrected_value
 from krigo.optimize.confirmation import confirmed, confirming
 from krigo.optimize.loss import expected_loss
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.recommend import CRITERIA, Recommendation, feasible_runs, recommend, trace_table
 from krigo.optimize.summary import summary
-from krigo.space import Params, Table
+from krigo.space import Choice, Params, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# Points are distinct if they differ in a choice, or by this share of some variable's range.
+_DISTINCT = 0.05
 
 
 class Point(NamedTuple):
@@ -90,6 +93,34 @@ class Optimum(ModelledResult):
                 anywhere=criterion == "auto" and bool(self.limits and confirming(self._history)),
             )
             return pick and self._point(pick)
+
+    def best_few(self, count: int = 5) -> list[Point]:
+        """The recommended point, then the best feasible points run that differ from those before.
+
+        Under noise the model picks them, and their values are its estimates.
+        """
+        check_count("count", count, least=1)
+        if self.recommended is None:
+            return []
+        surrogate, space = self._model, self.space
+        runs, is_observed = surrogate.runs, self.deterministic
+        # A choice is distinct from its neighbour, however many there are.
+        least = [0.0 if isinstance(v, Choice) else _DISTINCT for v in space.variables.values()]
+        points, x = [self.recommended], space.encode_point(self.recommended.params)
+        with gp.single_threaded():
+            left = feasible_runs(space, runs, surrogate.outputs, surrogate.models)
+            scores = (
+                runs.mean[:, 0] if is_observed else surrogate.objective.quantiles(runs.x, [0])[0]
+            )
+            while len(points) < count:
+                left &= (np.abs(runs.x - x) > np.add(least, 1e-9)).any(axis=1)
+                if not left.any():
+                    break
+                run = int(np.where(left, scores, np.inf).argmin())
+                x = runs.x[run]
+                points.append(self._point(Recommendation(x, run, float(scores[run]), is_observed)))
+        # Allowing for luck moves each estimate by a different amount.
+        return [points[0], *sorted(points[1:], key=lambda p: p.value, reverse=self.maximize)]
 
     @cached_property
     def expected_loss(self) -> float:

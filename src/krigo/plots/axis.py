@@ -1,6 +1,7 @@
 """One variable of a space, laid along one axis of a plot."""
 
 import math
+from textwrap import wrap
 from typing import Literal
 
 import numpy as np
@@ -8,12 +9,15 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from krigo.arrays import Floats, Ints
-from krigo.plots.canvas import literal
+from krigo.plots.canvas import CHOICES, literal
 from krigo.space import Choice, Space
 from krigo.space.columns import Numeric
 
 # Up to this many values are drawn one by one; more read as a continuum.
 _FEW = 30
+_MOST_ACROSS = 30  # characters that fit side by side under a panel
+_MOST_SLANTED = 8
+_LABEL_WIDTH, _LABEL_LINES = 40, 3
 
 
 class Axis:
@@ -23,13 +27,16 @@ class Axis:
         encoded: The values at which to evaluate, as the space encodes them.
         positions: Where those lie on the plot.
         stepped: Whether the values are few enough to be drawn apart.
+        unordered: Whether they are choices in no order, which no line may join.
     """
 
     def __init__(self, space: Space, name: str, resolution: int) -> None:
         self.name = name
         self.index = space.names.index(name)
         self._column = column = space.columns[self.index]
-        listed = isinstance(space.variables[name], Choice) or column.size == 1
+        variable = space.variables[name]
+        listed = isinstance(variable, Choice) or column.size == 1
+        self.unordered = isinstance(variable, Choice) and not variable.ordered
         self._numeric = column if isinstance(column, Numeric) and not listed else None
         self.stepped = listed or column.size <= _FEW
         self.encoded = space.axis(name, int(column.size) if self.stepped else resolution)
@@ -56,6 +63,18 @@ class Axis:
             return self.place(np.concatenate([[0.0], between, [1.0]]))
         return np.arange(-0.5, len(self.encoded), dtype=np.float64)
 
+    @property
+    def labels(self) -> list[str]:
+        """Of the choices, with long ones on several lines."""
+        if self._numeric:
+            return []
+        return [_label(str(value)) for value in self._column.decode(self.encoded)]
+
+    @property
+    def crowded(self) -> bool:
+        """Whether the labels would overlap side by side."""
+        return len(labels := self.labels) * max(map(len, labels), default=0) > _MOST_ACROSS
+
     def nodes(self) -> tuple[Floats, Ints]:
         """Places for a line or contour to pass through, and the index of the value at each.
 
@@ -72,11 +91,15 @@ class Axis:
         set_scale = ax.set_xscale if side == "x" else ax.set_yscale
         numeric = self._numeric
         if numeric is None:
-            labels = [literal(value) for value in self._column.decode(self.encoded)]
-            crowded = side == "x" and len(labels) * max(map(len, labels)) > 30
+            labels = self.labels
             axis.set_ticks(self.positions, labels)
-            for label in axis.get_ticklabels() if crowded else []:
-                label.set(rotation=40, horizontalalignment="right", rotation_mode="anchor")
+            axis.set_gid(CHOICES)
+            if self.crowded:
+                axis.set_tick_params(labelsize="small")
+            is_slanted = len(labels) <= _MOST_SLANTED and "\n" not in "".join(labels)
+            turn = {"rotation": 40} if is_slanted else {"rotation": 90, "va": "center"}
+            for label in axis.get_ticklabels() if self.crowded and side == "x" else []:
+                label.set(ha="right", rotation_mode="anchor", **turn)
         elif numeric.scale.log:
             if numeric.scale.shift:
                 set_scale("function", functions=(_log1p, np.expm1))
@@ -91,6 +114,14 @@ class Axis:
             axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         places, _ = self.nodes()
         ax.set(**{f"{side}lim": (places[0], places[-1]), f"{side}label": literal(self.name)})
+
+
+def _label(text: str) -> str:
+    """The middle of a very long name is left out, since related names differ at their ends."""
+    lines = wrap(text, _LABEL_WIDTH) if len(text) > _LABEL_WIDTH else [text]
+    if len(lines) > _LABEL_LINES:
+        lines = [*lines[: _LABEL_LINES - 1], f"…{text[1 - _LABEL_WIDTH :]}"]
+    return literal("\n".join(lines))
 
 
 def _log1p(values: Floats) -> Floats:

@@ -7,8 +7,10 @@ from itertools import cycle
 from textwrap import fill
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.lines import Line2D
@@ -28,6 +30,9 @@ Legend = list[tuple[str, Artist]]
 _SIZE = (7.6, 4.6)  # inches
 _PANEL = (3.0, 2.4)
 _LEGEND_ROWS = 22
+_LINE, _GAP = 0.14, 0.05  # inches, for a line of a label, and between labels
+_SURROUND = (3.0, 1.2)  # inches across and down, for the legend, a colour bar and titles
+CHOICES = "choices"  # the gid of an axis that has a label for each
 
 
 @dataclass(frozen=True)
@@ -108,10 +113,31 @@ class Canvas:
         return cls._tidied(figure, list(panels.flat))
 
     @classmethod
+    def listing(cls, labels: Sequence[Sequence[str]], columns: int) -> "Canvas":
+        """Panels in order down each column. Each row is high enough for its list of labels."""
+        heights = [max(_length(own), 0.6 if own else 1.3) for own in labels]
+        size = (_SIZE[0] + 2.0 * (columns - 1), sum(heights) + 0.6 * len(heights) + _SURROUND[1])
+        figure = plt.figure(figsize=size, layout="constrained")
+        panels = figure.subplots(len(heights), columns, squeeze=False, height_ratios=heights)
+        return cls._tidied(figure, list(panels.T.flat))
+
+    @classmethod
     def _tidied(cls, figure: Figure, panels: list[Axes]) -> "Canvas":
         for panel in panels:
             panel.spines[["top", "right"]].set_visible(False)
         return cls(figure, panels)
+
+    def make_room(self) -> None:
+        """Enlarge the figure, if it is ours, until the labels of choices fit."""
+        for panel in [] if self.borrowed else self.panels:
+            place = panel.get_subplotspec()
+            rows, columns = place.get_geometry()[:2] if place else (1, 1)
+            (across, below), (down, beside) = _room(panel.xaxis), _room(panel.yaxis)
+            width = columns * max(across, _PANEL[0] - 1) + beside + _SURROUND[0]
+            height = rows * (max(down, _PANEL[1] - 1) + below) + _SURROUND[1]
+            if across or down:
+                size = np.maximum(self.figure.get_size_inches(), [width, height])
+                self.figure.set_size_inches(*size)
 
     def label_rows(self, text: str) -> None:
         """Label the vertical axis of the first panel in each row."""
@@ -145,6 +171,20 @@ class Canvas:
         # Set afterwards, as older Matplotlib drops a label that starts with an underscore.
         for text, label in zip(legend.get_texts(), labels, strict=True):
             text.set_text(literal(label))
+
+
+def _length(labels: Sequence[str]) -> float:
+    """Inches along an axis, for evenly spaced labels that are written across it."""
+    lines = max((label.count("\n") + 1 for label in labels), default=0)
+    return len(labels) * (_LINE * lines + _GAP)
+
+
+def _room(axis: Axis) -> tuple[float, float]:
+    """The inches that an axis's labels of choices need along it, and away from it."""
+    labels = axis.get_ticklabels() if axis.get_gid() == CHOICES else []
+    away = 0 if axis is axis.axes.yaxis else 1
+    depth = max((label.get_window_extent().size[away] for label in labels), default=0.0)
+    return _length([label.get_text() for label in labels]), depth / axis.figure.dpi
 
 
 def literal(text: object) -> str:

@@ -69,6 +69,7 @@ def _against_contexts(
             panel.set_ylabel(literal(name) * (column == 0))
         if cut.held:
             panels[0].set_title(f"at {describe(cut.held, width=30)}", fontsize="small")
+    canvas.make_room()
     return canvas, legend
 
 

@@ -1,26 +1,59 @@
 """The pictures of a trade-off."""
 
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from krigo.arrays import Floats
 from krigo.checks import check_choice
 from krigo.optimize import Front
 from krigo.plots.canvas import BLUE, GREY, Canvas, Legend, literal
-from krigo.plots.optimize.marks import INFEASIBLE, RECOMMENDED, Mark
+from krigo.plots.optimize.marks import INFEASIBLE, RECOMMENDED, RUN, Mark, PointMarks
+from krigo.plots.optimize.models import Field, plot_fields
+from krigo.plots.slices import View
 
 _UNDOMINATED = Mark("undominated", "o", BLUE, 7, layer=4)
 _DOMINATED = Mark("dominated", "o", GREY, 4.5)
 _COMPROMISE = RECOMMENDED._replace(label="compromise")
 
 
-def plot_front(front: Front, kind: str = "front", *, ax: Axes | None = None) -> Figure:
-    check_choice("kind", kind, ["front", "progress"])
+class _FrontMarks(PointMarks):
+    def __init__(self, front: Front) -> None:
+        is_feasible = front.tried.iloc[:, -1].to_numpy(bool)
+        groups = {RUN: is_feasible, INFEASIBLE: ~is_feasible}
+        super().__init__(front, front.space.encode(front.tried), groups)
+        self._best = front.best()
+
+    @cached_property
+    def recommended(self) -> Floats:
+        if self._best is None:
+            return self.sites[:0]
+        return self.result.space.encode(self._best.to_frame().T)
+
+
+def plot_front(
+    front: Front,
+    kind: str = "front",
+    *,
+    variables: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    check_choice("kind", kind, ["front", "progress", "model"])
+    if kind != "model" and (variables is not None or at is not None):
+        raise ValueError(f"`variables` and `at` are for the kind 'model', not {kind!r}")
     if not front.has_model:
         raise ValueError("there is nothing to plot: no run has succeeded")
+    if kind == "model":
+        return _plot_models(
+            front, [variables] if isinstance(variables, str) else variables, at or {}, ax
+        )
     if kind == "progress":
         canvas, progress = Canvas.single(ax), front.progress
         (panel,) = canvas.panels
@@ -34,6 +67,28 @@ def plot_front(front: Front, kind: str = "front", *, ax: Axes | None = None) -> 
         _draw_pair(own, front, *pair) for own, pair in zip(canvas.panels, pairs, strict=False)
     ]
     canvas.legend(legends[0])
+    return canvas.figure
+
+
+def _plot_models(
+    front: Front, names: Sequence[str] | None, at: Mapping[str, Any], ax: Axes | None
+) -> Figure:
+    """Each objective's model, through the compromise."""
+    marks = _FrontMarks(front)
+    fields = [
+        Field(
+            name,
+            partial(front.predict, output=name),
+            front.tried[name].to_numpy(float),
+            "low" if direction == "min" else "high",
+        )
+        for name, direction in front.objectives.items()
+    ]
+    slices = View(front.space, names, at, marks.sites[:0], marks.centre).slices(
+        single=ax is not None
+    )
+    canvas, legend = plot_fields(fields if ax is None else fields[:1], slices, marks, ax)
+    canvas.legend(legend)
     return canvas.figure
 
 

@@ -17,6 +17,8 @@ from krigo.space import Params, Space
 _LEAST_WEIGHT = 1e-3
 # A sample belongs to a slice if every hidden variable is within this share of its range.
 _THICKNESS = 0.1
+# The ends of a choice's bar, and a break before the next.
+_BAR = np.array([-0.3, 0.3, 0.5])
 
 
 class Balance:
@@ -104,7 +106,13 @@ class Slice:
         return grid
 
     def outline(self, values: ArrayLike) -> tuple[Floats, ...]:
-        """The coordinates and grid to give to `plot`, `fill_between` or `contour`."""
+        """The coordinates and grid to give to `plot`, `fill_between` or `contour`.
+
+        Along a line, unordered choices get a bar each.
+        """
+        if len(self.axes) == 1 and self.axes[0].unordered:
+            bars = self.fill(values)[:, None] * [1, 1, np.nan]
+            return (self.axes[0].positions[:, None] + _BAR).ravel(), bars.ravel()
         places, indices = zip(*(axis.nodes() for axis in self.axes), strict=True)
         return *places, self.fill(values)[np.ix_(*reversed(indices))]
 

@@ -6,7 +6,7 @@ from krigo.gp.normal import NINETY
 from krigo.optimize import Optimum
 from krigo.optimize.result import Point
 from krigo.report import words
-from krigo.report.content import Answer, Figure, Summary
+from krigo.report.content import Answer, Figure, Summary, Table
 from krigo.report.words import (
     at_an_edge,
     band,
@@ -17,6 +17,7 @@ from krigo.report.words import (
     settings_table,
     shown,
 )
+from krigo.space import Choice
 
 
 def summarize_optimum(optimum: Optimum) -> Summary:
@@ -32,6 +33,34 @@ def summarize_optimum(optimum: Optimum) -> Summary:
         _answer(optimum, best) if best else _none(optimum),
         words.verdict(optimum.model_check),
     )
+
+
+def list_best_few(optimum: Optimum) -> tuple[Table, str] | None:
+    """The table and what it holds, if there is a second setting to show."""
+    if len(points := optimum.best_few()) < 2:
+        return None
+    names, is_estimated = free_names(optimum.space), not optimum.deterministic
+    settings = [point.params for point in points]
+    limited = [optimum.predict(settings, name) for name in optimum.limits]
+    rows = []
+    for i, point in enumerate(points):
+        row = [shown(point.trial), *(shown(point.params[name]) for name in names)]
+        if is_estimated:
+            low, high = point.interval
+            value, start, end = (rounded(v, (high - low) / 2) for v in (point.value, low, high))
+            row += [value, f"{start} to {end}"]
+        else:
+            row.append(shown(point.value))
+        rows.append(row + [rounded(own["mean"][i], NINETY * own["sd"][i]) for own in limited])
+    header = ["Trial", *names, optimum.objective, *["90% interval"] * is_estimated, *optimum.limits]
+    is_text = [isinstance(optimum.space.variables[name], Choice) for name in names]
+    numeric = [True, *(not text for text in is_text), *[True] * (len(header) - len(names) - 1)]
+    note = "The answer, then the best other settings that were run and clearly differ."
+    note += " All meet the limits." * bool(optimum.limits)
+    note += (
+        " The order and the values are the model's, since one result may be luck." * is_estimated
+    )
+    return Table(header, rows, numeric, marked=0), note
 
 
 def _answer(optimum: Optimum, best: Point) -> Answer:

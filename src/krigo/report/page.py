@@ -7,6 +7,7 @@ from pathlib import Path
 
 from krigo.optimize import Optimum
 from krigo.report.markup import TEMPLATES, summarize
+from krigo.report.optimum import list_best_few
 from krigo.report.pictures import pictures_of
 from krigo.report.trials import group_failures, list_latest, list_optimum
 from krigo.report.words import ranges
@@ -29,6 +30,7 @@ def write_report(
     page = TEMPLATES.get_template("page.html").render(
         title=title or path.stem,
         summary=summary,
+        best_few=list_best_few(result) if isinstance(result, Optimum) else None,
         sections=sections,
         failures=group_failures(result.trials, details=details),
         trials=trials,

@@ -4,8 +4,9 @@ import io
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import singledispatch
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -14,6 +15,8 @@ from matplotlib.collections import Collection
 from matplotlib.lines import Line2D
 
 from krigo.optimize import Decisions, Front, Optimum
+from krigo.optimize.modelled import ModelledResult
+from krigo.plots.slices import View
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Picture, Section
 from krigo.report.words import free_names, listed
@@ -23,6 +26,7 @@ _MOST_PANELS = 6
 _MOST_MARKS = 300  # beyond which a bitmap is smaller
 _MOST_IN_TITLE = 8
 _PROBES = 500
+_COARSE = 11  # points along an axis, to test a slice
 _LOW = 3.0  # inches, for a simple curve
 # Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
@@ -58,7 +62,14 @@ def _of_front(front: Front) -> list[Section]:
             height=_LOW,
         ),
     ]
-    return [_section(front, "The trade-off", requests)]
+    names = _most_important(front)
+    centre = "compromise" if front.has_answer else "trial likeliest to be feasible"
+    caption = f"What the model expects of each objective, around the {centre}."
+    model = [_Request("model", caption, names)]
+    if len(names) > 2 and (pair := _pair_to_map(front, names)):
+        caption = f"The same over {listed(pair)}, which matter most for {front.objective}."
+        model.append(_Request("model", caption, pair))
+    return [_section(front, "The trade-off", requests), _section(front, "The model", model)]
 
 
 @pictures_of.register
@@ -70,17 +81,20 @@ def _of_optimum(optimum: Optimum) -> list[Section]:
         progress.insert(0, _Request("progress", caption, height=_LOW))
 
     model, variables, held = [], None, ""
+    centre = "recommended settings" if found else "trial likeliest to be feasible"
     if len(free) > 1:
         caption = f"Which variables matter most for {name}, by the model."
         model.append(_Request("importance", caption, height=min(0.9 + 0.3 * len(free), 5.5)))
     if len(free) > 2:
-        variables = [str(each) for each in optimum.importance.index if each in free][:_MOST_PANELS]
-        centre = "recommended settings" if found else "trial likeliest to be feasible"
+        variables = _most_important(optimum)
         held = f" Each panel moves one variable away from the {centre}."
         held += f" These {len(variables)} of {len(free)} matter most." * (
             len(free) > len(variables)
         )
     model.insert(0, _Request("model", f"What the model expects of {name}.{held}", variables))
+    if variables and (pair := _pair_to_map(optimum, variables)):
+        caption = f"What it expects over {listed(pair)}, which matter most."
+        model.append(_Request("model", f"{caption} The others are as in the {centre}.", pair))
     if optimum.limits:
         caption = f"What it expects of {listed([*optimum.limits])}, and where all limits are met."
         model.append(_Request("limits", caption, variables and variables[:3]))
@@ -92,6 +106,22 @@ def _of_optimum(optimum: Optimum) -> list[Section]:
         _section(optimum, "The model", model),
         _section(optimum, "How well the model predicts", [_FIT]),
     ]
+
+
+def _most_important(result: ModelledResult) -> list[str]:
+    free = free_names(result.space)
+    return [str(name) for name in result.importance.index if name in free][:_MOST_PANELS]
+
+
+def _pair_to_map(result: ModelledResult, names: Sequence[str]) -> list[str]:
+    """The first two that span a plane. The one with more text in its labels goes down the side."""
+    space, sites = result.space, result.space.encode(result.trials)
+    for pair in sorted(combinations(names, 2), key=lambda pair: names.index(pair[1])):
+        with suppress(ValueError):  # they are never active together
+            axes = View(space, pair, {}, sites, plane_resolution=_COARSE).slices()[0].axes
+            if len(axes) == 2:
+                return [axis.name for axis in sorted(axes, key=lambda a: len("".join(a.labels)))]
+    return []
 
 
 @pictures_of.register

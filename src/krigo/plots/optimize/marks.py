@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from krigo.arrays import Bools, Floats
 from krigo.optimize import Optimum
+from krigo.optimize.modelled import ModelledResult
 from krigo.plots.canvas import GREEN, INK, ORANGE, RED, Legend
 
 # Matplotlib's arithmetic overflows near the largest floats.
@@ -27,14 +28,26 @@ class Mark(NamedTuple):
     size: float = 5.5
     layer: float = 3
 
-    def draw(self, ax: Axes, x: ArrayLike, y: ArrayLike | None, *, faint: bool = False) -> Legend:
-        """Mark some points, along the top if they have no y, and give the legend's entry."""
+    def draw(
+        self,
+        ax: Axes,
+        x: ArrayLike,
+        y: ArrayLike | None,
+        *,
+        faint: bool = False,
+        sideways: bool = False,
+    ) -> Legend:
+        """Mark some points, along the top if they have no y, and give the legend's entry.
+
+        `sideways` swaps the axes.
+        """
         if not np.size(x):
             return []
+        places = x, np.full(np.size(x), _TOP) if y is None else y
+        along_edge = ax.get_yaxis_transform() if sideways else ax.get_xaxis_transform()
         (line,) = ax.plot(
-            x,
-            np.full(np.size(x), _TOP) if y is None else y,
-            transform=ax.get_xaxis_transform() if y is None else ax.transData,
+            *(places[::-1] if sideways else places),
+            transform=along_edge if y is None else ax.transData,
             linestyle="none",
             marker=self.marker,
             markersize=self.size,
@@ -67,13 +80,58 @@ NEXT = Mark("next point", "D", GREEN, 5.5, layer=6)
 RECOMMENDED = Mark("recommended", "*", "white", 16, layer=5)
 
 
-class Marks:
-    """The finished runs in order, as arrays.
+class PointMarks:
+    """What a picture of a model marks.
 
     Attributes:
-        sites: Their encoded points.
+        sites: The encoded points of the runs.
         groups: The runs that each mark stands for.
     """
+
+    def __init__(self, result: ModelledResult, sites: Floats, groups: dict[Mark, Bools]) -> None:
+        self.result, self.sites, self.groups = result, sites, groups
+
+    @cached_property
+    def recommended(self) -> Floats:
+        """Encoded, in one row or none."""
+        return self.sites[:0]
+
+    @cached_property
+    def next(self) -> Floats:
+        """Encoded, in one row or none."""
+        return self.sites[:0]
+
+    @property
+    def centre(self) -> Floats:
+        """The point that slices pass through."""
+        if len(self.recommended):
+            return self.recommended.ravel()
+        return np.asarray(
+            self.sites[self.result.predict_feasible(self.result.space.decode(self.sites)).argmax()]
+        )
+
+    def draw(
+        self,
+        ax: Axes,
+        x: Floats,
+        y: Floats,
+        rows: Bools | bool = True,
+        *,
+        faint: bool = False,
+        sideways: bool = False,
+    ) -> Legend:
+        """Mark runs by what became of them. Those that failed may lack a y."""
+        legend: Legend = []
+        for mark, group in self.groups.items():
+            known, unknown = group & rows & ~np.isnan(y), group & rows & np.isnan(y)
+            legend += mark.draw(ax, x[known], y[known], faint=faint, sideways=sideways)
+            if mark in (FAILED, PENALTY):
+                legend += mark.draw(ax, x[unknown], None, faint=faint, sideways=sideways)
+        return legend
+
+
+class Marks(PointMarks):
+    """An optimization's finished runs in order, as arrays."""
 
     def __init__(self, optimum: Optimum) -> None:
         self.optimum = optimum
@@ -81,18 +139,18 @@ class Marks:
         self._runs = runs = trials[trials["id"].isin(optimum.trace["id"])]
         if runs.empty:
             raise ValueError("there is nothing to plot: no run has finished")
-        self.sites = optimum.space.encode(runs)
         self.trace = optimum.trace.set_index("id").loc[runs["id"]]
         values = self._column("value")
         failed, feasible = np.isnan(values), self.trace["feasible"].to_numpy(bool)
         penalty = self.trace["penalty"].to_numpy(bool)
         self.values: Floats = np.where(penalty, np.nan, values)
-        self.groups = {
+        groups = {
             RUN: feasible,
             INFEASIBLE: ~(feasible | failed | penalty),
             FAILED: failed,
             PENALTY: penalty,
         }
+        super().__init__(optimum, optimum.space.encode(runs), groups)
 
     def output(self, name: str) -> Floats:
         """An output with limits, as measured in each run that gave a real value."""
@@ -107,35 +165,15 @@ class Marks:
 
     @cached_property
     def recommended(self) -> Floats:
-        """Encoded, in one row or none."""
         params = self.optimum.params
         return self.optimum.space.encode([params]) if params else self.sites[:0]
 
     @cached_property
     def next(self) -> Floats:
-        """Encoded, in one row or none. It cannot be chosen without the known constraints."""
+        """It cannot be chosen without the known constraints."""
         space = self.optimum.space
         params = None if space.missing_constraints else self.optimum.next_point
         return space.encode([params]) if params else self.sites[:0]
-
-    @property
-    def centre(self) -> Floats:
-        """The point that slices pass through."""
-        if len(self.recommended):
-            return self.recommended.ravel()
-        return np.asarray(self.sites[self.optimum.predict_feasible(self._runs).argmax()])
-
-    def draw(
-        self, ax: Axes, x: Floats, y: Floats, rows: Bools | bool = True, *, faint: bool = False
-    ) -> Legend:
-        """Mark runs by what became of them. Those that failed may lack a y."""
-        legend: Legend = []
-        for mark, group in self.groups.items():
-            known, unknown = group & rows & ~np.isnan(y), group & rows & np.isnan(y)
-            legend += mark.draw(ax, x[known], y[known], faint=faint)
-            if mark in (FAILED, PENALTY):
-                legend += mark.draw(ax, x[unknown], None, faint=faint)
-        return legend
 
     def _column(self, name: str) -> Floats:
         return np.asarray(self._runs[name], dtype=float).clip(-_LARGEST, _LARGEST)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,14 @@ from matplotlib.patches import Patch
 from krigo.arrays import Floats
 from krigo.checks import check_choice
 from krigo.plots.canvas import BLUE, GREY, INK, ORANGE, RED, Canvas, Legend, literal
-from krigo.plots.optimize.marks import NEXT, RECOMMENDED, Marks
+from krigo.plots.optimize.marks import NEXT, RECOMMENDED, Marks, PointMarks
 from krigo.plots.optimize.scale import ValueScale
 from krigo.plots.slices import Slice, title_slices
 from krigo.space import Table
 
 _DEPTH = 10
 _BAND = 0.2
+_BAR_WIDTH = 2.5
 _SHADE = 0.22
 _HATCH = "///"
 _EXCLUDED = "#DDDDDD"
@@ -99,14 +100,24 @@ def _as_mean(function: Callable[[Table], Floats]) -> Callable[[Table], pd.DataFr
 
 
 def plot_fields(
-    fields: Sequence[Field], slices: Sequence[Slice], marks: Marks, ax: Axes | None
+    fields: Sequence[Field], slices: Sequence[Slice], marks: PointMarks, ax: Axes | None
 ) -> tuple[Canvas, Legend]:
     # Predictions come first, so that an error leaves no empty figure behind.
     tables = [[field.predict(cut.points) for cut in slices] for field in fields]
-    chances = [marks.optimum.predict_feasible(cut.points) for cut in slices]
+    chances = [marks.result.predict_feasible(cut.points) for cut in slices]
     is_plane = len(slices[0].axes) == 2
+    # Many or long names are easiest to read in a list, so then choices go down the side.
+    is_listing = (
+        ax is None
+        and not is_plane
+        and any(cut.axes[0].unordered and cut.axes[0].crowded for cut in slices)
+    )
     if ax is not None:
         canvas = Canvas.single(ax)
+    elif is_listing:
+        canvas = Canvas.listing(
+            [cut.axes[0].labels * cut.axes[0].unordered for cut in slices], len(fields)
+        )
     elif len(fields) == 1:
         canvas = Canvas.grid(len(slices), sharey=True)
     else:
@@ -116,31 +127,54 @@ def plot_fields(
     for row, (field, predictions) in enumerate(zip(fields, tables, strict=True)):
         panels = canvas.panels[row * len(slices) : (row + 1) * len(slices)]
         value_scale = _value_scale(field, predictions, slices, marks)
+        band = pd.concat(predictions).filter(["low", "high"]).to_numpy()
         for panel, cut, table, chance in zip(panels, slices, predictions, chances, strict=True):
+            sideways = is_listing and cut.axes[0].unordered
             if is_plane:
                 legend += _draw_plane(panel, cut, field, table["mean"].to_numpy(), value_scale)
                 legend += _mark_plane(panel, cut, marks, chance)
             else:
-                legend += _draw_line(panel, cut, field, table)
-                legend += _mark_line(panel, cut, field, marks, chance)
-            legend += _draw_excluded(panel, cut)
-            cut.dress(panel)
-        if not is_plane:
-            value_scale.dress(
-                panels[0], band=pd.concat(predictions).filter(["low", "high"]).to_numpy()
-            )
+                legend += _draw_line(panel, cut, field, table, sideways)
+                legend += _mark_line(panel, cut, field, marks, chance, sideways)
+            legend += _draw_excluded(panel, cut, sideways)
+            if sideways:
+                _dress_sideways(panel, cut, is_first=row == 0)
+            else:
+                cut.dress(panel)
+            if is_listing:
+                value_scale.dress(panel, "x" if sideways else "y", band)
+                (panel.set_xlabel if sideways else panel.set_ylabel)(literal(field.label))
+        if not (is_plane or is_listing):
+            value_scale.dress(panels[0], band=band)
             Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(field.label))
 
+    if not is_listing:
+        canvas.make_room()
     title_slices(canvas, slices, "" if len(marks.recommended) else "no feasible point yet")
     return canvas, list(dict(legend).items())
 
 
+def _dress_sideways(ax: Axes, cut: Slice, *, is_first: bool) -> None:
+    cut.axes[0].dress(ax, "y")
+    ax.invert_yaxis()
+    ax.grid(axis="y", color=_EXCLUDED, linewidth=0.5)
+    ax.set_axisbelow(True)
+    ax.tick_params(labelleft=is_first)
+    ax.yaxis.label.set_visible(is_first)
+
+
 def _value_scale(
-    field: Field, predictions: Sequence[pd.DataFrame], slices: Sequence[Slice], marks: Marks
+    field: Field, predictions: Sequence[pd.DataFrame], slices: Sequence[Slice], marks: PointMarks
 ) -> ValueScale:
     if field.is_chance:
         return ValueScale(0.0, 1.0)
     values = [table["mean"].to_numpy() for table in predictions]
+    if any(cut.axes[0].unordered for cut in slices):
+        # The hundreds of points on a curve must not outweigh a few choices.
+        values = [
+            own if cut.axes[-1].stepped else np.quantile(own, [0, 0.5, 1])
+            for own, cut in zip(values, slices, strict=True)
+        ]
     if field.is_score:
         # A log acquisition falls without end where runs are futile. Half of each panel is kept.
         scores = pd.concat(predictions)["mean"]
@@ -151,33 +185,39 @@ def _value_scale(
     return ValueScale.of(np.concatenate([*values, field.limits]), field.better)
 
 
-def _draw_line(ax: Axes, cut: Slice, field: Field, table: pd.DataFrame) -> Legend:
-    (line,) = ax.plot(*cut.outline(table["mean"]), color=BLUE, gid="mean")
-    legend: Legend = [("model", line)]
+def _draw_line(ax: Axes, cut: Slice, field: Field, table: pd.DataFrame, sideways: bool) -> Legend:
+    def curve(values: "pd.Series[float]", **style: Any) -> Line2D:
+        return ax.plot(*cut.outline(values)[:: -1 if sideways else 1], color=BLUE, **style)[0]
+
+    fill, rule = (ax.fill_betweenx, ax.axvline) if sideways else (ax.fill_between, ax.axhline)
+    width = _BAR_WIDTH if cut.axes[0].unordered else None
+    legend: Legend = [("model", curve(table["mean"], linewidth=width, gid="mean"))]
     if "low" in table:
         (x, low), (_, high) = cut.outline(table["low"]), cut.outline(table["high"])
-        band = ax.fill_between(x, low, high, color=BLUE, alpha=_BAND, linewidth=0, gid="band")
+        band = fill(x, low, high, color=BLUE, alpha=_BAND, linewidth=0, gid="band")
         legend.append(("90% interval", band))
     for shift in (-field.noise_sd, field.noise_sd) if field.noise_sd else ():
-        outline = cut.outline(table["mean"] + shift)
-        (line,) = ax.plot(*outline, color=BLUE, linestyle="dashed", linewidth=0.6, gid="noise")
+        line = curve(table["mean"] + shift, linestyle="dashed", linewidth=0.6, gid="noise")
         legend.append(("± noise sd at the best", line))
     for limit in field.limits:
-        legend.append(("limit", ax.axhline(limit, color=RED, linestyle="dashed", gid="limit")))
+        legend.append(("limit", rule(limit, color=RED, linestyle="dashed", gid="limit")))
     return legend
 
 
-def _mark_line(ax: Axes, cut: Slice, field: Field, marks: Marks, chance: Floats) -> Legend:
+def _mark_line(
+    ax: Axes, cut: Slice, field: Field, marks: PointMarks, chance: Floats, sideways: bool
+) -> Legend:
     legend: Legend = []
     (axis,) = cut.axes
+    fill, rule = (ax.fill_betweenx, ax.axhline) if sideways else (ax.fill_between, ax.axvline)
     if (chance < 0.5).any():
         x, along = cut.outline(chance)
-        shade = ax.fill_between(
+        shade = fill(
             x,
             0,
             1,
             where=(along < 0.5).tolist(),
-            transform=ax.get_xaxis_transform(),
+            transform=ax.get_yaxis_transform() if sideways else ax.get_xaxis_transform(),
             color=ORANGE,
             alpha=_SHADE,
             linewidth=0,
@@ -188,15 +228,17 @@ def _mark_line(ax: Axes, cut: Slice, field: Field, marks: Marks, chance: Floats)
 
     # A field that no run measures has the runs, and any field the recommendation, on its curve.
     def on_curve(sites: Floats) -> Floats:
-        return field.predict(marks.optimum.space.decode(sites))["mean"].to_numpy()
+        return field.predict(marks.result.space.decode(sites))["mean"].to_numpy()
 
     y = on_curve(marks.sites) if field.observed is None else field.observed
-    legend += _draw_runs(ax, cut, marks, axis.place(marks.sites[:, axis.index]), y)
+    legend += _draw_runs(ax, cut, marks, axis.place(marks.sites[:, axis.index]), y, sideways)
     if len(best := marks.recommended[cut.shows(marks.recommended)]):
         faint = not cut.near(best)[0]
-        legend += RECOMMENDED.draw(ax, axis.place(best[:, axis.index]), on_curve(best), faint=faint)
+        legend += RECOMMENDED.draw(
+            ax, axis.place(best[:, axis.index]), on_curve(best), faint=faint, sideways=sideways
+        )
     for place in axis.place(marks.next[cut.shows(marks.next), axis.index]):
-        line = ax.axvline(place, color=NEXT.colour, linestyle="dotted", gid=NEXT.label)
+        line = rule(place, color=NEXT.colour, linestyle="dotted", gid=NEXT.label)
         legend.append((NEXT.label, line))
     return legend
 
@@ -225,7 +267,7 @@ def _draw_plane(
     return [("limit", Line2D([], [], color=RED, linestyle="dashed"))]
 
 
-def _mark_plane(ax: Axes, cut: Slice, marks: Marks, chance: Floats) -> Legend:
+def _mark_plane(ax: Axes, cut: Slice, marks: PointMarks, chance: Floats) -> Legend:
     def places(sites: Floats) -> list[Floats]:
         return [axis.place(sites[:, axis.index]) for axis in cut.axes]
 
@@ -238,19 +280,23 @@ def _mark_plane(ax: Axes, cut: Slice, marks: Marks, chance: Floats) -> Legend:
             hatches=[_HATCH],
         ).set(edgecolor=GREY, linewidth=0, gid=_UNLIKELY)
         legend.append((_UNLIKELY, Patch(facecolor="white", edgecolor=INK, hatch=_HATCH)))
-    legend += _draw_runs(ax, cut, marks, *places(marks.sites))
+    x, y = places(marks.sites)
+    legend += _draw_runs(ax, cut, marks, x, y, sideways=False)
     for mark, point in [(RECOMMENDED, marks.recommended), (NEXT, marks.next)]:
         if cut.shows(point).any():
             legend += mark.draw(ax, *places(point), faint=not cut.near(point)[0])
     return legend
 
 
-def _draw_runs(ax: Axes, cut: Slice, marks: Marks, x: Floats, y: Floats) -> Legend:
+def _draw_runs(
+    ax: Axes, cut: Slice, marks: PointMarks, x: Floats, y: Floats, sideways: bool
+) -> Legend:
     shown, near = cut.shows(marks.sites), cut.near(marks.sites)
-    return marks.draw(ax, x, y, shown & near) + marks.draw(ax, x, y, shown & ~near, faint=True)
+    draw = partial(marks.draw, ax, x, y, sideways=sideways)
+    return draw(shown & near) + draw(shown & ~near, faint=True)
 
 
-def _draw_excluded(ax: Axes, cut: Slice) -> Legend:
+def _draw_excluded(ax: Axes, cut: Slice, sideways: bool) -> Legend:
     """Grey where a known constraint rules points out."""
     excluded = np.isnan(cut.fill(0.0))
     if not excluded.any():
@@ -259,6 +305,7 @@ def _draw_excluded(ax: Axes, cut: Slice) -> Legend:
     if len(cut.axes) == 2:
         ax.set_facecolor(_EXCLUDED)
     else:
+        span = ax.axhspan if sideways else ax.axvspan
         for start, end in np.flatnonzero(np.diff(np.pad(excluded, 1))).reshape(-1, 2):
-            ax.axvspan(edges[start], edges[end], color=_EXCLUDED, lw=0, zorder=0.4, gid=label)
+            span(edges[start], edges[end], color=_EXCLUDED, lw=0, zorder=0.4, gid=label)
     return [(label, Patch(color=_EXCLUDED))]

@@ -63,6 +63,7 @@ def plot_ranking(
             raise ValueError(
                 f"kind must be 'map', 'gap', 'score', 'order', 'loss' or 'fit', got {kind!r}"
             )
+    canvas.make_room()
     if legend:
         canvas.legend(legend)
     return canvas.figure
