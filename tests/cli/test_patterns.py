@@ -27,6 +27,7 @@ def read(tmp_path):
         ("Cd 1.5E+03", r"Cd ([\d.]+)", 1500),
         ("Cd 3\r\nCd 2\rCd 1.\r\ndone\r\n", "^Cd", 1),
         ("\ufeffCd 7\r\n", r"^Cd (\S+)$", 7),
+        ("\x1b[1mCd\x1b[0m 4", "^Cd", 4),
         ("Cd .... 12mN", r"Cd \.+", 12),
         ("total,1,5,6", "^total,.*?,(.*?),", 5),
     ],

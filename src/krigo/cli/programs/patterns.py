@@ -8,6 +8,7 @@ from pathlib import Path
 from krigo.checks import suggestion
 from krigo.cli.programs.output import NUMBER, NoResult, brief, to_number
 
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _SEPARATOR = re.compile(r"[\s=:]*")
 # What shows that a number goes on: 1,5 and 1,234.5, a time of 1:30, or two that ran together.
 _CONTINUED = re.compile(r"[.,:+-]\d|[ed][+-]", re.I)
@@ -65,7 +66,8 @@ def matched_result(
 def _output(path: Path, pattern: re.Pattern[str], samples: int | None) -> float | list[float]:
     # Line by line, since a log may have gigabytes.
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        every = (match for line in lines for match in pattern.finditer(line.rstrip("\n")))
+        plain = (_COLOUR_CODE.sub("", line.rstrip("\n")) for line in lines)
+        every = (match for line in plain for match in pattern.finditer(line))
         last = deque(enumerate(every, 1), samples or 1)
     if not last:
         hint = "; if the text has brackets, write \\( and \\)" * pattern.groups
@@ -88,8 +90,8 @@ def _number(match: re.Match[str]) -> float:
     if not number or (number[0][-1].isalpha() and line[number.end() :][:1].isalpha()):
         raise ValueError(f"finds no number in {shown}")
     before, after = line[: number.start()], line[number.end() :]
-    starts_inside = _CUT_START.search(before) and number[0][0] not in "+-"
-    starts_inside = starts_inside or _EXPONENT_MARK.search(before)
+    is_signed = number[0][0] in "+-"
+    starts_inside = _EXPONENT_MARK.search(before) or (not is_signed and _CUT_START.search(before))
     # A pattern that goes on after its group says what follows the number, such as a column.
     is_delimited = has_group and match.end(1) == number.end() < match.end()
     if starts_inside or (_CONTINUED.match(after) and not is_delimited):
