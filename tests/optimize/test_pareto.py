@@ -138,7 +138,7 @@ def test_a_file_workers_the_plots_and_the_report(tmp_path, capsys):
     (marks,) = [line for line in panel.lines if line.get_gid() == "undominated"]
     assert_allclose(marks.get_xydata(), found.points[["a", "b"]])
     found.report(tmp_path / "r.html")
-    assert (tmp_path / "r.html").read_text("utf-8").count("<img") == 2
+    assert (tmp_path / "r.html").read_text("utf-8").count("<img") == 3
     plt.close("all")
 
 
