@@ -20,15 +20,17 @@ if TYPE_CHECKING:
         pareto,
     )
     from krigo.ranking import Rank, Ranking, Selection, rank
-    from krigo.space import Choice, Integer, Linear, Real, Space
+    from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
     from krigo.study import Finished, Study
     from krigo.trials import Retry, Trial
 
 __all__ = [
     "GP",
+    "AtMost",
     "Choice",
     "Control",
     "Decisions",
+    "Exclude",
     "Finished",
     "Front",
     "Integer",
@@ -74,7 +76,7 @@ _HOMES = {
         "pareto",
     ],
     "ranking": ["Rank", "Ranking", "Selection", "rank"],
-    "space": ["Choice", "Integer", "Linear", "Real", "Space"],
+    "space": ["AtMost", "Choice", "Exclude", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study"],
     "trials": ["Retry", "Trial"],
 }

@@ -126,3 +126,37 @@ def test_a_paired_ranking_under_limits_may_have_rows_of_one_alternative(rng):
         )
     assert sheet.groupby("id")["alternative"].nunique().min() == 1
     assert json.loads(krigo("show", "--json"))["trials"]["ok"] == 60
+
+
+def test_yield_against_known_cost_from_a_shelf_whose_ligand_runs_out():
+    shelf = pd.DataFrame({"ligand": list("abcd") * 5, "x": np.repeat([0.1, 0.3, 0.5, 0.7, 0.9], 4)})
+    shelf["Cost"] = shelf.x + shelf.ligand.map("abcd".index)
+    shelf.to_csv("shelf.csv", index=False, sep=";", decimal=",")
+    Path("ligands.csv").write_text("ligand,smiles,mass\na,C,1\nb,CC,2\nc,CCC,3\nd,O,4\ne,N,9\n")
+    study = (
+        'goal = "pareto"\nobjectives = { cost = "min", yield = "max" }\ncandidates = "shelf.csv"'
+    )
+    study += LINE + 'ligand = { choices = ["a", "b", "c", "d"], descriptors = "ligands.csv" }\n'
+    Path("s.toml").write_text(study + "[limits]\ncost = { high = 3 }")
+    measured = {"yield": lambda rows: rows.x.astype(float) * rows.ligand.map("_abcd".index)}
+    first = run_batch(6, **measured)
+    assert list(first) == ["id", "x", "ligand", "yield"]
+    assert "d" not in set(first.ligand)
+    Path("s.toml").write_text(study + '[[constraints]]\nexclude = { ligand = "a" }')
+    assert "a" not in set(run_batch(6, **measured).ligand)
+    for point in json.loads(krigo("show", "--json"))["points"]:
+        assert point["cost"] == pytest.approx(point["x"] + "abcd".index(point["ligand"]))
+    krigo("export", "-o", "all.csv")
+    assert "12 known already" in krigo("tell", "all.csv")
+
+
+def test_a_blend_of_few_parts_gains_a_variable():
+    parts = "".join(f"{name} = {{ low = 0, high = 1 }}\n" for name in "xyz")
+    rule = '[[constraints]]\nat_most = 1\nof = ["x", "y", "z"]'
+    Path("s.toml").write_text(f'goal = "minimize"\n[variables]\n{parts}{rule}')
+    sheet = run_batch(5, value=lambda rows: rows.y)
+    assert ((sheet[["x", "y", "z"]].astype(float) > 0).sum(axis=1) == 1).all()
+    more = "heat = { low = 10, high = 90, earlier = 25 }\n"
+    Path("s.toml").write_text(f'goal = "minimize"\n[variables]\n{parts}{more}{rule}')
+    assert "heat" in run_batch(2, value=1.0)
+    assert pd.read_csv(io.StringIO(krigo("export")))["heat"][:5].tolist() == [25] * 5

@@ -46,7 +46,7 @@ def ask(
         _say(
             f"Trials{f' in {output}' if output else ''}: {new} new, {still_open} still open{rows}."
         )
-        results = ", ".join(headings.get(name, name) for name in study.goal.trial_spec.outputs)
+        results = ", ".join(headings.get(name, name) for name in study.measured.outputs)
         _say(f"Fill in {results}, then: krigo tell {study_file} {output or 'SHEET'}")
     if not wanted:
         _say("For new trials before these are told, pass --more.")

@@ -1,17 +1,15 @@
-"""The keys of a study file and their types, and what to say when they are wrong."""
+"""The keys of a study file and their types."""
 
-import json
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
-from pydantic_core import ErrorDetails
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from krigo.checks import suggestion
 from krigo.cli.programs.patterns import compiled
+from krigo.cli.tables import read_candidates, read_descriptors
 from krigo.optimize import Maximize, Minimize, Pareto
 from krigo.ranking import Rank
-from krigo.space import Choice, Integer, Linear, Real, Space
+from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
 
 StudyGoal = Minimize | Maximize | Pareto | Rank
 Count = Annotated[int, Field(ge=1)]
@@ -71,23 +69,26 @@ class VariableTable(Table):
     choices: list[Annotated[Any, AfterValidator(_simple)]] | None = None
     ordered: bool = False
     when: dict[str, Any] | None = None
+    descriptors: str | None = None
+    earlier: Annotated[Any, AfterValidator(_simple)] = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         given = self.model_fields_set
         if self.choices is None and not {"low", "high"} <= given:
             raise ValueError("give both `low` and `high`, or `choices`")
-        if self.choices is None and "ordered" in given:
-            raise ValueError("`ordered` goes with `choices`: remove it")
-        if "choices" in given and (stray := given - {"choices", "ordered", "when"}):
+        if self.choices is None and (stray := given & {"ordered", "descriptors"}):
+            raise ValueError(f"`{min(stray)}` goes with `choices`: remove it")
+        if "choices" in given and (stray := given & {"low", "high", "type", "log", "step"}):
             raise ValueError(f"`{min(stray)}` does not go with `choices`: remove one of them")
         return self
 
-    def variable(self) -> Real | Integer | Choice:
-        if self.choices is not None:
-            return Choice(self.choices, self.ordered, self.when)
-        kind = Integer if self.type == "integer" else Real
-        return kind(**self.model_dump(exclude={"type"}, exclude_unset=True))
+    def variable(self, name: str, folder: Path) -> Real | Integer | Choice:
+        if self.choices is None:
+            kind = Integer if self.type == "integer" else Real
+            return kind(**self.model_dump(exclude={"type"}, exclude_unset=True))
+        table = self.descriptors and read_descriptors(folder / self.descriptors, name, self.choices)
+        return Choice(self.choices, self.ordered, self.when, table, self.earlier)
 
 
 class LimitTable(Table):
@@ -96,8 +97,29 @@ class LimitTable(Table):
 
 
 class ConstraintTable(LimitTable):
-    coefficients: dict[str, float]
+    coefficients: dict[str, float] | None = None
     equals: float | None = None
+    exclude: dict[str, Any] | None = None
+    at_most: Count | None = None
+    of: list[str] | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        given = self.model_fields_set
+        is_linear = {"coefficients"} == given - {"low", "high", "equals"}
+        if not (is_linear or given in ({"exclude"}, {"at_most", "of"})):
+            raise ValueError(
+                "give `coefficients` with `low`, `high` or `equals`; or `exclude`; or `at_most` "
+                "with `of`. Each constraint has a [[constraints]] heading of its own"
+            )
+        return self
+
+    def constraint(self) -> Linear | Exclude | AtMost:
+        if self.exclude is not None:
+            return Exclude(self.exclude)
+        if self.at_most is not None:
+            return AtMost(self.at_most, self.of or [])
+        return Linear(**self.model_dump(exclude_unset=True))
 
 
 class StudyTable(Table):
@@ -107,6 +129,7 @@ class StudyTable(Table):
     variables: dict[str, VariableTable] = {}
     context: dict[str, VariableTable] = {}
     constraints: list[ConstraintTable] = []
+    candidates: str | None = None
     budget: Count | None = None
     seed: Annotated[int, Field(ge=0)] | None = None
 
@@ -148,11 +171,11 @@ class StudyTable(Table):
         if stray := given & (_OF_GOALS - _GOALS[self.goal][1]):
             raise ValueError(f'{min(stray)}: it does not go with goal = "{self.goal}"; remove it')
         if not ranking and not self.variables:
-            raise ValueError(f"variables: it is missing; for example, {_EXAMPLES['variables']}")
+            raise ValueError(f"variables: it is missing; for example, {EXAMPLES['variables']}")
         if shared := self.variables.keys() & self.context.keys():
             raise ValueError(f"context.{min(shared)}: it is among the variables too; remove one")
         if self.goal == "pareto" and self.objectives is None:
-            raise ValueError(f"objectives: it is missing; for example, {_EXAMPLES['objectives']}")
+            raise ValueError(f"objectives: it is missing; for example, {EXAMPLES['objectives']}")
         if ranking and self.alternatives is None:
             raise ValueError('alternatives: a ranking needs them, as in alternatives = ["a", "b"]')
         if self.command is None and (stray := given & _RUNNING):
@@ -166,10 +189,15 @@ class StudyTable(Table):
             raise ValueError("budget: a study with a command needs one, as in budget = 40")
         return self
 
-    def to_space(self) -> Space:
+    def to_space(self, folder: Path) -> Space:
+        """`folder` is where its tables are."""
         tables = self.variables | self.context
-        variables = {name: table.variable() for name, table in tables.items()}
-        return Space(variables, [Linear(**table.model_dump()) for table in self.constraints])
+        variables = {name: table.variable(name, folder) for name, table in tables.items()}
+        constraints, table = [table.constraint() for table in self.constraints], None
+        if self.candidates is not None:
+            outputs = self.to_goal().trial_spec.outputs
+            table = read_candidates(folder / self.candidates, Space(variables), outputs)
+        return Space(variables, constraints, candidates=table)
 
     def to_goal(self) -> StudyGoal:
         options = self.model_dump(include=_OF_GOALS, exclude_unset=True)
@@ -185,21 +213,7 @@ class StudyTable(Table):
         return _GOALS[self.goal][0](**options)
 
 
-_TABLES: dict[str | int, type[Table]] = {
-    "variables": VariableTable,
-    "context": VariableTable,
-    "limits": LimitTable,
-    "possible": LimitTable,
-    "constraints": ConstraintTable,
-}
-_OTHER_WORDS = {
-    "min": "low",
-    "max": "high",
-    "values": "choices",
-    "parameters": "variables",
-    "trials": "budget",
-}
-_EXAMPLES: dict[str | int, str] = {
+EXAMPLES: dict[str | int, str] = {
     "goal": 'goal = "minimize"',
     "command": 'command = ["./solver", "--angle", "{angle}"]',
     "variables": 'angle = { low = 0.0, high = 15.0 } or model = { choices = ["a", "b"] }, '
@@ -212,44 +226,3 @@ _EXAMPLES: dict[str | int, str] = {
     "patterns": "value = 'Total drag', under [patterns]",
     "constraints": "coefficients = { a = 1, b = 1 } and high = 10, under [[constraints]]",
 }
-_FORMS = {
-    "int_type": "a whole number",
-    "float_type": "a number",
-    "bool_type": "true or false",
-    "string_type": "text in quotes",
-    "list_type": "a list in [ ]",
-    "dict_type": "a table",
-    "model_type": "a table",
-}
-
-
-def mistakes(error: ValidationError) -> list[str]:
-    return [
-        f"{_key(details['loc'])}: {_fault(details)}" if details["loc"] else _fault(details)
-        for details in error.errors()
-    ]
-
-
-def _key(place: Sequence[str | int]) -> str:
-    parts = (f" (item {part + 1})" if isinstance(part, int) else f".{part}" for part in place)
-    return "".join(parts).removeprefix(".")
-
-
-def _fault(details: ErrorDetails) -> str:
-    kind, place, given = details["type"], details["loc"], details["input"]
-    if kind == "value_error":
-        return str(details["ctx"]["error"])
-    # TOML puts a key in the table whose heading came last, which is easily overlooked.
-    if len(place) > 1 and place[-1] in StudyTable.model_fields and kind != "missing":
-        return "this key belongs at the top of the file; move it above the first [heading]"
-    if kind == "extra_forbidden":
-        keys = (_TABLES[place[0]] if len(place) > 1 else StudyTable).model_fields
-        word = _OTHER_WORDS.get(str(place[-1]), str(place[-1]))
-        return "unknown key" + (suggestion(word, keys) or f"; the keys are {', '.join(keys)}")
-    example = f"; for example, {_EXAMPLES[place[0]]}" if place[0] in _EXAMPLES else ""
-    if kind == "missing":
-        return f"it is missing{example}"
-    wanted = f"it should be {_FORMS[kind]}" if kind in _FORMS else details["msg"]
-    found = json.dumps(given, default=str, ensure_ascii=False)
-    fix = example if kind in ("list_type", "dict_type", "model_type") else ""
-    return f"{wanted.replace('Input', 'it', 1)}, but is {found}{fix}"

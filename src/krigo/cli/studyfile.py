@@ -2,18 +2,21 @@
 
 import tomllib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import typer
 from pydantic import ValidationError
 
+from krigo.cli.mistakes import mistakes
 from krigo.cli.programs.patterns import check_patterns
-from krigo.cli.schema import StudyGoal, StudyTable, mistakes
+from krigo.cli.schema import StudyGoal, StudyTable
 from krigo.cli.sheets.headings import check_headings
 from krigo.loading import load
 from krigo.space import Space
 from krigo.study import Study
+from krigo.trials import TrialSpec
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class StudyFile:
     @property
     def store(self) -> Path:
         return self.path.with_suffix(".krigo")
+
+    @cached_property
+    def measured(self) -> TrialSpec:
+        return self.goal.trial_spec.measured_in(self.space)
 
     def open(self) -> Study[Any]:
         """The study in the store, under the file's settings."""
@@ -45,10 +52,10 @@ def read_study_file(path: Path) -> StudyFile:
         raise FileNotFoundError(f"there is no file {path}; `krigo init` writes a study file")
     try:
         settings = StudyTable.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-        file = StudyFile(path, settings, settings.to_space(), settings.to_goal())
+        file = StudyFile(path, settings, settings.to_space(path.parent), settings.to_goal())
         file.study()  # checks the space and the goal against each other
-        check_headings(settings.columns, file.goal.trial_spec.outputs, file.space.names)
-        check_patterns(settings.patterns, file.goal.trial_spec.outputs)
+        check_headings(settings.columns, file.measured.outputs, file.space.names)
+        check_patterns(settings.patterns, file.measured.outputs)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:

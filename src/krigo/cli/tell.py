@@ -74,7 +74,7 @@ def tell(
         cure = " To replace what was told, pass --correct." * isinstance(error, Conflict)
         raise ValueError(f"{error}.\nNothing was recorded.{cure}") from None
 
-    for line in _summary(results, statuses, ranking=len(study.goal.trial_spec.alternatives) > 1):
+    for line in _summary(results, statuses, ranking=len(study.measured.alternatives) > 1):
         typer.echo(line)
     if dry_run:
         typer.echo("This was a dry run: nothing was recorded.")

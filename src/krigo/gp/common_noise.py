@@ -83,7 +83,7 @@ def fit_with_common_noise(
         guess[2 * d + 1 :] = *parameters_of(start.correlation, 1.0), math.log(start.own)
     is_free = np.ones(len(guess), dtype=bool)
     is_free[:d] = True if spec.lengthscale is None else np.isnan(spec.lengthscale)
-    is_free[d : 2 * d] = is_free[:d] & ~spec.categorical & spec.bends
+    is_free[d : 2 * d] = is_free[:d] & spec.has_bend
     is_free[2 * d] = spec.variance is None
     is_free[3 * d + 1 : -2] = False  # the bends of ρ
     p = mode(likelihood, hyperprior, np.where(is_free, np.nan, guess), [guess], spec.precision)

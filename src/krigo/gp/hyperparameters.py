@@ -18,6 +18,9 @@ from krigo.gp.spec import ModelSpec, Start
 _SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
 # The guess of a factor on noise that was learned elsewhere, and the sd of its logarithm.
 RESCALING = 1.0, 1.0
+# The same of a length scale, over √d. A screen's is firm, or a few runs would dismiss a variable.
+_LENGTH, _SCREENED = (0.4, 1.0), (1.2, 0.4)
+_DESCRIBED = -0.25  # β, which gives descriptors about a quarter of a distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class MapFit:
         log_lengthscale, bend = given[:-2].reshape(2, -1)
         if spec.lengthscale is not None:
             log_lengthscale[:] = np.log(spec.lengthscale)
-        bend[~np.isnan(log_lengthscale) | spec.categorical | (not spec.bends)] = 0
+        bend[~np.isnan(log_lengthscale) | ~spec.has_bend] = 0
         if spec.variance is not None:
             given[-2] = np.log(spec.variance / unit)
         if noise is not None and not rescale:
@@ -69,7 +72,7 @@ class MapFit:
         spec = self.spec
         return Kernel(
             FAMILIES[spec.family],
-            Metric(np.ones(len(spec.categorical)), spec.categorical),
+            Metric(np.ones(len(spec.categorical)), spec.categorical, None, spec.distances),
             variance=1.0,
             level=float(isinstance(spec.trend, str)),
             slope=_SLOPE_VARIANCE * (spec.trend in ("linear", "quadratic")),
@@ -124,8 +127,9 @@ class Hyperprior(NamedTuple):
             # Close sites fix only the rough kernel's variance over its length scale. With a short
             # one, the mean would sag between far sites.
             shortest = 0.3 if spec.family == ROUGH else 1e-3
-            rows += [[0.4 * np.sqrt(d), 1.0, shortest, 1e3, False]] * d  # length scales
-            stretches = np.exp(np.broadcast_to(spec.typical_bend, d))  # e^bend
+            lengths = (_SCREENED if own else _LENGTH for own in np.broadcast_to(spec.screened, d))
+            rows += [[guess * np.sqrt(d), sd, shortest, 1e3, False] for guess, sd in lengths]
+            stretches = np.exp(np.where(spec.categorical, _DESCRIBED, spec.typical_bend))  # e^bend
             rows += [[stretch, 0.3, 1e-3, 1e3 * stretch, True] for stretch in stretches]
             rows += [[*signal, 1e-12, 1e8, False]]
         centre, sd, low, high, is_bend = np.transpose([*rows, [*noise, 1e-14, 10.0, False]])

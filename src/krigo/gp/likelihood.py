@@ -56,7 +56,8 @@ class Likelihood:
         kernels, templates = [], (self.template, self.second_template or self.template)
         for own, template in zip(p[:-1].reshape(len(self.masks), -1), templates, strict=False):
             log_lengthscale, bend = own[:-1].reshape(2, -1)
-            metric = Metric(np.exp(log_lengthscale), template.metric.categorical, bend)
+            like = template.metric
+            metric = Metric(np.exp(log_lengthscale), like.categorical, bend, like.distances)
             kernels.append(replace(template, metric=metric, variance=float(np.exp(own[-1]))))
         return kernels
 

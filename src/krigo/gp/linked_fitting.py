@@ -86,7 +86,7 @@ def fit_behind(link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | N
     """Fit η, the noise and the kernel in turn."""
     # η has no units, so its variance needs no scale from the data.
     family = "matern52" if spec.family == "auto" else spec.family
-    spec = replace(spec, family=family, trend=spec.linked_trend, signal=(0.5, 1.5))
+    spec = replace(spec, family=family, trend=spec.linked_trend, signal=(0.5, 1.5), screened=False)
     if start is not None and start.link.is_like(link):
         # The reach is η's unit, and with one bound any will do. So keep it.
         reach = link.reach if link.is_logit else start.link.reach

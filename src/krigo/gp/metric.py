@@ -10,18 +10,33 @@ Symbols
 Bends serve surfaces that are steep at one end of a range, like an epidemic's size near no
 infections or a queue's length near full load. One length scale for the whole range would be too
 long at that end, and so falsely sure, and too short everywhere else.
+
+Choices with descriptors have squared distances D, with a mean of 1. For them [x ≠ x′] becomes
+(1 − w) [x ≠ x′] + w D, where their column's β sets w = 1/(1 + e^(−4β)). So descriptors that
+mislead fade out, and any number of them costs one parameter.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 from krigo.arrays import Bools, Floats
 
+_MIXING = 4.0
 _LEAST_BEND = 1e-5  # stands in for 0, where the formulas are 0/0
 
 
 class Metric:
-    def __init__(self, lengthscale: Floats, categorical: Bools, bend: Floats | None = None) -> None:
+    def __init__(
+        self,
+        lengthscale: Floats,
+        categorical: Bools,
+        bend: Floats | None = None,
+        distances: Mapping[int, Floats] | None = None,
+    ) -> None:
+        self.distances = distances or {}
         self.lengthscale = lengthscale
         self.categorical = categorical
         self.bend = np.zeros(len(lengthscale)) if bend is None else bend
@@ -45,8 +60,20 @@ class Metric:
         else:
             q = cdist(scaled_a, scaled_b, "sqeuclidean")
         for column in self.categorical_columns:
-            q += (a[:, column, None] != b[:, column]) / self.lengthscale[column] ** 2
+            q += self.unlike(column, a, b) / self.lengthscale[column] ** 2
         return q
+
+    def unlike(self, column: int, a: Floats, b: Floats, *, by_bend: bool = False) -> Floats:
+        """A categorical column's squared distances, or their derivative in β."""
+        if (table := self.distances.get(column)) is None:
+            return np.asarray(a[:, column, None] != b[:, column])
+        w, differs = expit(_MIXING * self.bend[column]), 1 - np.eye(len(table))
+        table = (
+            _MIXING * w * (1 - w) * (table - differs)
+            if by_bend
+            else differs + w * (table - differs)
+        )
+        return np.asarray(table[a[:, column].astype(np.intp)][:, b[:, column].astype(np.intp)])
 
     def scaled(self, x: Floats) -> Floats:
         """z = u/θ in numeric columns, and 0 in the rest."""
@@ -84,9 +111,12 @@ class Derivatives:
         self._z = np.hstack([z, z])
         self._t = np.hstack([-2 * z, 2 * metric.by_bend(x)])
         self._of_codes = {
-            column: (x[:, column, None] != x[:, column]) * (-2 / metric.lengthscale[column] ** 2)
+            column: metric.unlike(column, x, x) * (-2 / metric.lengthscale[column] ** 2)
             for column in metric.categorical_columns
         }
+        for column in metric.distances:
+            by_bend = metric.unlike(column, x, x, by_bend=True)
+            self._of_codes[x.shape[1] + column] = by_bend / metric.lengthscale[column] ** 2
 
     def total(self, weight: Floats) -> Floats:
         """Σ weight ∘ ∂q, for each parameter."""

@@ -1,5 +1,6 @@
 """A model before its fit: what is given about a surface, and what is left to learn."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -34,6 +35,15 @@ class ModelSpec:
     signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm
     typical_bend: Floats | float = 0.0  # log(high/low) puts a positive range on a log scale
     precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
+    # Columns with a few values, in a screen. Their length scales are expected to be long.
+    screened: Bools | bool = False
+    distances: Mapping[int, Floats] | None = None  # as in `Metric`
+
+    @property
+    def has_bend(self) -> Bools:
+        """Which columns have a β to learn."""
+        is_described = np.isin(np.arange(len(self.categorical)), list(self.distances or ()))
+        return np.asarray(is_described | (~self.categorical & self.bends))
 
     @cached_property
     def given(self) -> Prior | None:
@@ -43,5 +53,9 @@ class ModelSpec:
             return None
         if self.family not in FAMILIES or isinstance(trend, str) or isinstance(noise, str):
             return None
-        kernel = Kernel(FAMILIES[self.family], Metric(lengthscale, self.categorical), self.variance)
+        kernel = Kernel(
+            FAMILIES[self.family],
+            Metric(lengthscale, self.categorical, None, self.distances),
+            self.variance,
+        )
         return Prior(kernel, trend, noise)

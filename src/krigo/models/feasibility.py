@@ -25,6 +25,7 @@ class Output(NamedTuple):
     deterministic: bool | None = None
     spec: gp.ModelSpec | None = None  # the user's own, which is taken as it is, with no warp
     sign: float = 0.0  # of an objective: 1 if lower is better, and −1 if higher is
+    is_known: bool = False  # from a table, which is then the trend of its spec
 
     def holds(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)

@@ -13,6 +13,7 @@ from krigo.models.check import ModelCheck, check_outputs, recent_error
 from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
+from krigo.models.known import with_sites
 from krigo.models.output import OutputModel, is_discrete, shown_deterministic
 from krigo.models.refits import Refits, round_down
 from krigo.models.runs import TrialArrays
@@ -21,7 +22,7 @@ from krigo.space import PointIndex, Space
 
 # Most objectives have no noise, and a prior that expects some would blur their minima.
 _NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
-_MILD_WARPS = 2
+_MILD_WARPS, _FEW_LEVELS = 2, 5
 # What a model is of: an output by its number, where runs fail, or their log seconds.
 _Subject = int | Literal["failure", "time"]
 
@@ -91,16 +92,16 @@ class SurrogateFitter:
         self._space, self._outputs, self._most_sites = space, outputs, most_sites
         self._paired = paired
         self._noiseless = noiseless_spec(space)
-        self._noisy = gp.ModelSpec(
-            space.categorical, typical_noise=_SOME_NOISE, link="auto", skewed=True
-        )
+        self._noisy = replace(_spec(space), typical_noise=_SOME_NOISE, link="auto", skewed=True)
         self._refits: dict[_Subject, Refits[Fit | None]] = {}
 
     def runs(self, count: int | None = None) -> TrialArrays:
         count = len(self.data) if count is None else count
         # The user's own model is in their units.
         signs = [output.sign for output in self._outputs if output.sign]
-        return TrialArrays.of(self.data, count, signs, rescale=not self._outputs[0].spec)
+        return TrialArrays.of(
+            self.data, count, signs, rescale=not any(own.spec for own in self._outputs)
+        )
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
         """None until some run has given a value of every output."""
@@ -133,7 +134,8 @@ class SurrogateFitter:
         if subject not in self._refits:
             self._refits[subject] = Refits(partial(self._refit, subject))
         candidates = self._candidates(runs, subject)
-        fit = self._refits[subject](round_down(len(runs), 4))
+        is_known = isinstance(subject, int) and self._outputs[subject].is_known
+        fit = None if is_known else self._refits[subject](round_down(len(runs), 4))
         model = candidates.model(fit if fit and candidates.admits(fit) else candidates.fit())
         deterministic = self._outputs[subject].deterministic if isinstance(subject, int) else False
         if (
@@ -155,6 +157,7 @@ class SurrogateFitter:
         if not candidates.data.spread():
             return None
         is_ours = isinstance(subject, int) and self._outputs[subject].spec is None
+        is_ours &= not self._space.is_screen  # whose firm prior suits only its own kernel
         earlier = earlier if earlier and candidates.admits(earlier) else None
         return candidates.fit(earlier, compare=is_ours and count == round_down(count, 3))
 
@@ -183,10 +186,12 @@ class SurrogateFitter:
             kept = (kept if len(kept) else np.arange(len(sites.x)))[-self._most_sites :]
             sites, groups = sites.take(kept), None if groups is None else groups[kept]
         if output.spec is not None:
-            return ModelChoice(output.spec, [Warp()], sites, groups)
+            spec = with_sites(output.spec, sites) if output.is_known else output.spec
+            return ModelChoice(spec, [Warp()], sites, groups)
         warps = (objective_warps if output.sign else limit_warps)(runs.typical(subject), sites.mean)
-        if output.sign and runs.objectives > 1 and _ties_at_least(sites.mean):
-            # A front often runs along a floor, and a steep logarithm would gain from those ties.
+        # A front often runs along a floor, and a steep logarithm would gain from those ties.
+        is_mild = self._space.is_screen or (runs.objectives > 1 and _ties_at_least(sites.mean))
+        if output.sign and is_mild:
             warps = [warps[min(i, _MILD_WARPS)] for i in range(len(warps))]
         warps = [warp.standardising(sites) for warp in warps]
         candidates = ModelChoice(self._noiseless, warps, sites, groups, _log_bends(self._space))
@@ -232,4 +237,13 @@ def _log_bends(space: Space) -> Floats | None:
 
 
 def noiseless_spec(space: Space) -> gp.ModelSpec:
-    return gp.ModelSpec(space.categorical, noise="constant", typical_noise=_NO_NOISE, precision=0.2)
+    return replace(_spec(space), noise="constant", typical_noise=_NO_NOISE, precision=0.2)
+
+
+def _spec(space: Space) -> gp.ModelSpec:
+    spec = gp.ModelSpec(space.categorical, distances=space.distances)
+    if not space.is_screen:
+        return spec
+    # Long length scales under a large variance: the variables' effects mostly add up.
+    is_coarse = space.categorical | [column.size <= _FEW_LEVELS for column in space.columns]
+    return replace(spec, screened=is_coarse, signal=(8.0, 0.5))

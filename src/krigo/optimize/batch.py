@@ -1,7 +1,8 @@
 """Which points to run next: given ones, a design, the rule's choices, and then a confirmation."""
 
 import math
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -43,6 +44,7 @@ class Batch:
         self._spent = strategy.spec.spent(history)
         self._paired = [trial for trial in history.trials.values() if trial.paired]
         self._model: FantasyModel | None = None
+        self._shortlist: list[Floats | None] = []
         self._known_to_model = 0  # of the pending points
         confirms = strategy.confirms(self._runs)
         self._kept = self._schedule.confirming(self._schedule.budget) * confirms
@@ -103,6 +105,15 @@ class Batch:
     def _by_model(self, size: int, group: float) -> _Choice:
         strategy, schedule, model = self._strategy, self._strategy.schedule, self._fantasies(size)
         search, started = strategy.search(model.surrogate, self._pending, group), len(self._used)
+        if not self._shortlist:  # once for the batch, since pending runs only lower scores
+            has_site = model.feasible.any() or not strategy.rule.needs_feasible_site
+            score = (
+                partial(strategy.rule.score, model, search)
+                if has_site
+                else lambda: model.feasibility
+            )
+            self._shortlist.append(search.shortlisted(score))
+        search = replace(search, shortlist=self._shortlist[0])
         most_runs = schedule.budget / (schedule.given or 1)
         progress = Progress(len(self._runs), started, most_runs, group)
         x = repeat(model, self._pending, progress, strategy.initial, schedule.is_free)

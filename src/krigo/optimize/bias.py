@@ -14,6 +14,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 from scipy.linalg import cho_solve
+from scipy.special import expit
 
 from krigo import gp
 from krigo.arrays import Floats
@@ -29,15 +30,16 @@ def corrected_value(model: OutputModel, x: Floats, rivals: Floats, rng: Generato
     """The mean at x, which has beaten the rivals, and the ends of its 90% interval."""
     if model.deterministic or not model.data.spread() or model.spec.given is not None:
         return model.quantiles(x[None], [0, -NINETY, NINETY])[:, 0]
-    value, low, high = np.transpose([_corrected(own, x, rivals, rng) for own in _readings(model)])
-    return model.warp.inverse(np.array([value[-1], low.min(), high.max()]))
+    readings, weights = zip(*_readings(model), strict=True)
+    value, low, high = np.transpose([_corrected(own, x, rivals, rng) for own in readings])
+    return model.warp.inverse(np.array([value @ weights, low.min(), high.max()]))
 
 
-def _readings(model: OutputModel) -> list[OutputModel]:
-    """The model, and the noisiest one that fits about as well: single runs can pass for signal."""
+def _readings(model: OutputModel) -> list[tuple[OutputModel, float]]:
+    """It and the noisiest that fits about as well, with weights. Noise can pass for signal."""
     sites, prior = model.sites, model.prior
     if not isinstance(model.spec.noise, str) or model.data.is_replicated():
-        return [model]
+        return [(model, 1.0)]
     # A length scale for each variable fits some of the luck.
     least = gp.log_evidence(model.posterior, sites) - 2 - sites.x.shape[1] / 2
     for share in _NOISE_SHARES:
@@ -45,9 +47,10 @@ def _readings(model: OutputModel) -> list[OutputModel]:
         if factor < 1.5:
             break
         noisier = replace(model, prior=replace(prior, noise=Scaled(prior.noise, factor))).refitted()
-        if gp.log_evidence(noisier.posterior, sites) > least:
-            return [model, noisier]
-    return [model]
+        if (evidence := gp.log_evidence(noisier.posterior, sites) - least) > 0:
+            weight = float(expit(evidence - 1))
+            return [(model, 1 - weight), (noisier, weight)]
+    return [(model, 1.0)]
 
 
 def _corrected(model: OutputModel, x: Floats, rivals: Floats, rng: Generator) -> list[float]:

@@ -86,7 +86,8 @@ def best_point(surrogate: Surrogate, rng: Generator, sureness: float) -> Floats 
     x = np.concatenate(tried)
     start, steps = best_of(x), np.linspace(0, 1, 33)[:, None, None]
     lines = np.where(space.categorical, x, start + steps * (x - start)).reshape(-1, x.shape[1])
-    return np.asarray(best_of(np.concatenate([start, space.as_seen(space.snap(lines))]))[0])
+    lines = space.as_seen(space.snap(lines))
+    return np.asarray(best_of(np.concatenate([start, lines[space.feasible(lines)]]))[0])
 
 
 def still_stands(surrogate: Surrogate, x: Floats) -> bool:

@@ -18,6 +18,7 @@ from krigo.search.maximize import Score, Search
 
 # Expected improvements, as shares of the objective's typical range.
 _RESOLVED, _POLISHED = 1e-3, 1e-12
+_SCREENING = 1.5  # a factor on the sd: a choice that did badly may yet suit other partners
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 
 
@@ -25,6 +26,8 @@ class DefaultRule(AcquisitionRule):
     def score(self, model: FantasyModel, search: Search) -> Score:
         if model.surrogate.is_noisy:
             return improvement_on(find_leader(model, search), model)
+        if search.space.is_screen:
+            return model.score(acquisitions.expected_improvement(model.best, _SCREENING))
         if model.objective.deterministic:
             return model.score(acquisitions.expected_improvement(model.best))
         return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))
@@ -45,7 +48,7 @@ class DefaultRule(AcquisitionRule):
         negligible = _RESOLVED * typical_range
         if (
             step.gain < negligible
-            and not ending
+            and not (ending or search.space.is_screen)
             and (away := restart_step(model, search, negligible))
         ):
             return away.x

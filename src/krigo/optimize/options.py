@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from krigo.checks import ChecksOptions, check_count, check_flag, check_ranges
 from krigo.models.feasibility import Output
+from krigo.models.known import as_known
 from krigo.optimize.schedule import Schedule
 from krigo.optimize.stopping import Loss, Tolerance
 from krigo.optimize.strategy import OptimizeStrategy
@@ -79,6 +80,9 @@ class FunctionGoal(ChecksOptions, ABC):
         """A tolerance comes with the loss that it bounds."""
         if not space.dimension:
             raise ValueError("an optimization's space needs at least one variable")
+        known = self.trial_spec.known_in(space)
+        outputs = [as_known(each, space) if each.name in known else each for each in outputs]
+        space = space.within(check_ranges("limits", self.limits))
         samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
         points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)
         schedule = Schedule(samples, dimension, points, self.replicates, self.paired, seed)

@@ -111,7 +111,7 @@ def trace_table(
     return pd.DataFrame(
         {
             "id": runs.id.astype(int),
-            "value": [o.moments.select(objective)[0][0] if o.moments else np.nan for o in outcomes],
+            "value": [o.measured(objective)[0][0] if o.moments else np.nan for o in outcomes],
             "feasible": feasible,
             "penalty": runs.ok & ~runs.usable,
             "best_observed": runs.unit[0] * observed,

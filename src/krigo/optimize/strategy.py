@@ -15,6 +15,7 @@ from krigo.arrays import Bools, Floats
 from krigo.models.data import Observation
 from krigo.models.fantasy import FantasyModel, Imputation
 from krigo.models.feasibility import Output
+from krigo.models.known import with_known
 from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.batch import Batch
@@ -73,7 +74,7 @@ class OptimizeStrategy:
     def cursor(self) -> HistoryCursor[SurrogateFitter]:
         options = self.outputs, self.most_sites, self.schedule.paired
         start = partial(SurrogateFitter, self.space, *options)
-        return HistoryCursor(start, partial(_observe, self.space, self.spec))
+        return HistoryCursor(start, partial(_observe, self.space, self.spec, self.outputs))
 
     def pending(self, history: History) -> Floats:
         """The points of pending trials, and of lost ones: those might take down a worker again."""
@@ -142,6 +143,11 @@ class OptimizeStrategy:
 
 
 def _observe(
-    space: Space, spec: TrialSpec, fitter: SurrogateFitter, trial: Trial, outcome: Outcome
+    space: Space,
+    spec: TrialSpec,
+    outputs: Sequence[Output],
+    fitter: SurrogateFitter,
+    trial: Trial,
+    outcome: Outcome,
 ) -> None:
-    fitter.data.add(Observation.of(trial, space, spec, outcome))
+    fitter.data.add(with_known(Observation.of(trial, space, spec, outcome), outputs))

@@ -66,7 +66,8 @@ class Neighbourhood(NamedTuple):
 
 def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neighbourhood | None:
     """The likeliest of a few models of the sites nearest the centre, if there are enough."""
-    columns = ~space.categorical & space.active(centre[None])[0]
+    columns = ~space.categorical & ~space.listed & space.active(centre[None])[0]
+    columns &= ~space.continuous | space.movable(centre[None])[0]
     columns &= [column.size >= _FEWEST_LEVELS for column in space.columns]
     k = int(columns.sum())
     sites = objective.sites.take((objective.sites.x == centre)[:, ~columns].all(1))

@@ -27,7 +27,7 @@ def batched_bfgs(
         x: The starts.
         movable: Which entries may change.
         first_step: The length of each start's first step.
-        project: A matrix that projects steps onto the directions that keep equalities.
+        project: For each start, a projection onto the directions that keep equalities.
         allowed: Tests other constraints; a step that breaks one is shortened.
         good_enough: Stop when no start expects to gain this much.
     """
@@ -68,7 +68,7 @@ def batched_bfgs(
 
 
 def _restricted(vectors: Floats, free: Bools, project: Floats | None) -> Floats:
-    return vectors * free if project is None else (vectors * free) @ project
+    return vectors * free if project is None else np.einsum("si,sij->sj", vectors * free, project)
 
 
 def _bfgs(h: Floats, s: Floats, y: Floats, sy: Floats) -> Floats:

@@ -20,7 +20,7 @@ from krigo.search.weights import Weights, domain_of
 from krigo.space import Linear, Params, Space
 from krigo.space.design import least_crowded
 
-_DRAWS = 4096
+_DRAWS, _OPTIONS = 4096, 128
 _APART = 0.25  # of a range: how far a second start lies from the first
 
 
@@ -41,6 +41,13 @@ class Contexts:
             if parents := set(space.variables[name].when or ()) - set(names):
                 raise ValueError(f"context {name!r} cannot depend on the decision {min(parents)!r}")
         own, decisions = space.part(names), space.part(set(space.names) - set(names))
+        if space.listing and (
+            space.listed[np.isin(space.names, names)].any() or decisions.grid(4 * _OPTIONS) is None
+        ):
+            raise ValueError(
+                f"with a context, candidates must list at most {4 * _OPTIONS} whole decisions; "
+                f"a table of contexts goes in weights"
+            )
         for constraint in space.constraints:
             is_equality = isinstance(constraint, Linear) and np.ptp(constraint.bounds) == 0
             if is_equality and constraint not in own.constraints + decisions.constraints:
@@ -153,7 +160,7 @@ class Contexts:
             rows, best = np.arange(len(x)), value.argmax(1)
             return x[rows, best], value[rows, best]
 
-        options, is_complete = self.options(128 if thorough else 16, rng)
+        options, is_complete = self.options(_OPTIONS if thorough else 16, rng)
         pool = self.join(options if is_complete else np.vstack([options, known]), z[:, None])
         x, value = highest(pool, values := scored(pool))
         if is_complete:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from krigo.arrays import Bools, Floats
 from krigo.search.bfgs import GOOD_ENOUGH, batched_bfgs
 from krigo.search.domain import LARGEST_GRID
 from krigo.space import Space
+from krigo.space.candidates import MOST_CANDIDATES
 
 Formula = Callable[[Floats, Floats], tuple[Floats, Floats | float, Floats | float]]
 """From a posterior's mean m and sd s, a value and its derivatives in m and in s."""
@@ -75,13 +75,16 @@ class Search:
     space: Space
     rng: Generator
     excluded: Test  # the points that must not be chosen
+    shortlist: Floats | None = None  # the only ones to consider, among too many candidates
 
     def maximize(
         self, score: Scorer, near: Floats, good_enough: float = GOOD_ENOUGH
     ) -> tuple[Floats, float] | None:
         """The best point and its score, sought everywhere and closely `near` some points."""
         space = self.space
-        if (grid := space.grid(LARGEST_GRID)) is not None:
+        if (
+            grid := space.grid(LARGEST_GRID) if self.shortlist is None else self.shortlist
+        ) is not None:
             return self._highest(grid, score(grid))
         x, value = self._starts(score, near)
         if not len(x):
@@ -94,6 +97,17 @@ class Search:
             x, value = np.concatenate([climbed, x]), np.concatenate([height, value])
         # What counts is the point as the user will see it, which may round to an excluded one.
         return self._highest(space.as_seen(x), value)
+
+    def shortlisted(self, score: Callable[[], Scorer]) -> Floats | None:
+        """Of a long table of candidates, the highest and a sample of the rest."""
+        space = self.space
+        if not space.listing or space.grid(LARGEST_GRID) is not None:
+            return None
+        if (x := space.grid(MOST_CANDIDATES)) is None:
+            return None
+        value = np.where(self.excluded(x), -np.inf, np.nan_to_num(score()(x), nan=-np.inf))
+        best, rest = np.split(np.argsort(-value, kind="stable"), [3 * LARGEST_GRID // 4])
+        return x[np.append(best, self.rng.choice(rest, LARGEST_GRID // 4, replace=False))]
 
     def _starts(self, score: Scorer, near: Floats) -> tuple[Floats, Floats]:
         space, rng = self.space, self.rng
@@ -137,20 +151,22 @@ class Search:
         return batched_bfgs(
             score.with_gradient,
             x,
-            space.continuous & space.active(x),
+            movable := space.movable(x),
             np.clip(0.3 * gaps, 1e-7, 0.1),
-            project=self._along_equalities,
+            project=self._along_equalities(movable),
             allowed=space.feasible if space.constraints else None,
             good_enough=good_enough,
         )
 
-    @cached_property
-    def _along_equalities(self) -> Floats | None:
+    def _along_equalities(self, movable: Bools) -> Floats | None:
+        """(starts, d, d)."""
         if (system := self.space.linear_system()) is None:
             return None
         rows, low, high = system
-        rows = rows[low == high] * self.space.continuous
-        return np.eye(self.space.dimension) - np.linalg.pinv(rows) @ rows if len(rows) else None
+        if not (low == high).any():
+            return None
+        rows = rows[low == high] * movable[:, None]
+        return np.asarray(np.eye(self.space.dimension) - np.linalg.pinv(rows) @ rows)
 
     def _ranked(self, x: Floats, value: Floats) -> tuple[Floats, Floats]:
         """The points that are not excluded and have a score, best first."""

@@ -214,6 +214,9 @@ class Categories(Column):
             return self._exact.get(key)
         return next((k for k in self._objects if _same(self._values[k], value)), None)
 
+    def accepts(self, value: Any) -> bool:
+        return self.find(value) is not None or _key(value, exact=False) in self._loose
+
     def _index_of(self, value: Any) -> int:
         k = self.find(value)
         if k is None:
@@ -235,7 +238,12 @@ class Categories(Column):
         return self._values[min(max(round(x), 0), self.size - 1)]
 
     def encode(self, values: NDArray[Any]) -> Floats:
-        return np.array([self._index_of(value) for value in values.tolist()], dtype=float)
+        texts = {key: k for key, k in self._exact.items() if type(key) is str}  # the quick case
+        each = (
+            texts[v] if type(v) is str and v in texts else self._index_of(v)
+            for v in values.tolist()
+        )
+        return np.fromiter(each, float, len(values))
 
     def decode(self, x: Floats) -> NDArray[Any]:
         return self._values[self.snap(x).astype(np.intp)]

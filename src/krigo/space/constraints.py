@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +31,6 @@ class Linear:
             -math.inf if self.low is None else self.low,
             math.inf if self.high is None else self.high,
         )
-
-
-Constraint: TypeAlias = Linear | Callable[..., Any]
 
 
 class LinearRows:

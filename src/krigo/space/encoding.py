@@ -7,6 +7,7 @@ x   encoded points, (n, d)
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
@@ -15,10 +16,11 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
 from krigo.space.columns import Categories, Column, Numeric
+from krigo.space.descriptors import descriptor_distances, descriptor_rows
 from krigo.space.discrete import Discrete
 from krigo.space.tables import Table, read_table
 from krigo.space.validation import check_names, column_for
-from krigo.space.variables import Params, Variable, When, as_variable
+from krigo.space.variables import Choice, Params, Variable, When, as_variable
 
 
 class Condition(NamedTuple):
@@ -55,13 +57,13 @@ def _read(name: str, when: When | None, columns: Sequence[Column]) -> list[Condi
             raise ValueError(f"variable {name!r} depends on {parent!r}, which is not a variable")
         j = names.index(parent)
         try:
-            conditions.append(Condition(j, _encode_allowed(columns[j], values)))
+            conditions.append(Condition(j, encode_values(columns[j], values)))
         except ValueError as error:
             raise ValueError(f"variable {name!r} has an impossible `when`: {error}") from None
     return conditions
 
 
-def _encode_allowed(parent: Column, values: Any) -> tuple[float, ...]:
+def encode_values(parent: Column, values: Any) -> tuple[float, ...]:
     if parent.size == math.inf:
         raise ValueError(f"{parent.name!r} is continuous")
     is_choice = isinstance(parent, Categories) and parent.find(values) is not None
@@ -74,6 +76,15 @@ def _encode_allowed(parent: Column, values: Any) -> tuple[float, ...]:
         if parent.snap(x) != x:
             raise ValueError(f"{parent.name!r} is never {value!r}")
     return tuple(map(parent.encode_one, values))
+
+
+def _distances(name: str, variable: Variable) -> Floats | None:
+    if not isinstance(variable, Choice) or variable.descriptors is None:
+        return None
+    try:
+        return descriptor_distances(descriptor_rows(variable))
+    except ValueError as error:
+        raise ValueError(f"variable {name!r}: {error}") from None
 
 
 class Encoding:
@@ -102,7 +113,20 @@ class Encoding:
         self.widths: Floats = np.array([c.width for c in self.columns])
         self.discrete_columns = [(j, c) for j, c in enumerate(self.columns) if c.size < math.inf]
         self._conditional = {j: own for j, own in self.conditions.items() if own}
+        self.distances = {  # by column, between the choices that have descriptors
+            j: own
+            for j, (name, variable) in enumerate(self.variables.items())
+            if (own := _distances(name, variable)) is not None
+        }
+        each = zip(self.columns, self.variables.values(), strict=True)
+        self.earlier = {c.name: c.check(v.earlier) for c, v in each if v.earlier is not None}
         self._resting = np.array([c.resting for c in self.columns])
+
+    @cached_property
+    def is_screen(self) -> bool:
+        """Whether it is mostly a matter of combining unordered choices, as of reagents."""
+        choices = np.count_nonzero(self.categorical & self.free)
+        return bool(choices >= max(2, self.free.sum() / 2) and not self._conditional)
 
     def check(self, params: Mapping[str, Any]) -> Params:
         """One point from a user, in canonical types. Numbers may lie outside the bounds."""

@@ -1,15 +1,24 @@
 """The part of a space that its known constraints allow."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from krigo.arrays import Bools, Floats, Ints
+from krigo.space.candidates import Candidates, Listing
 from krigo.space.columns import reflect
-from krigo.space.constraints import Constraint, Linear, LinearRows, Predicate
+from krigo.space.constraints import Linear, LinearRows, Predicate
 from krigo.space.encoding import Encoding
+from krigo.space.exclusion import Exclude, Exclusion
 from krigo.space.polytope import Polytope
+from krigo.space.sparsity import AtMost, Sparsity
+
+Constraint: TypeAlias = Linear | Exclude | AtMost | Candidates | Callable[..., Any]
+
+_PROBES = 500, 20_000  # random points, to see whether a constraint holds anywhere inside
 
 
 class Region:
@@ -22,17 +31,11 @@ class Region:
     def __init__(self, encoding: Encoding, constraints: Sequence[Constraint]) -> None:
         self.encoding = encoding
         self.linear = LinearRows([c for c in constraints if isinstance(c, Linear)], encoding)
-        self.predicates = [
-            Predicate(constraint, f"constraint {number}", encoding)
-            for number, constraint in enumerate(constraints, start=1)
-            if not isinstance(constraint, Linear)
-        ]
-        functions = ({encoding.names[j] for j in own.where} for own in self.predicates)
-        # The names of each constraint's variables.
-        self.involved = [
-            set(own.coefficients) if isinstance(own, Linear) else next(functions)
-            for own in constraints
-        ]
+        self.predicates: list[Predicate | Exclusion | Sparsity] = []
+        self.listing: Listing | None = None
+        self.involved: list[set[str]] = []  # the names of each constraint's variables
+        for number, constraint in enumerate(constraints, start=1):
+            self.involved.append(self._bind(constraint, number))
         self._polytopes: dict[bytes, Polytope] = {}
         always = np.array([[not encoding.conditions[j] for j in range(encoding.dimension)]], bool)
         for polytope, _ in self._groups(self.linear.applies(always)):
@@ -42,16 +45,34 @@ class Region:
                     + " and ".join(map(str, polytope.rows.constraints))
                 )
 
+    def _bind(self, constraint: Constraint, number: int) -> set[str]:
+        encoding = self.encoding
+        if isinstance(constraint, Linear):
+            return set(constraint.coefficients)
+        if isinstance(constraint, Candidates):
+            self.listing = Listing(constraint, encoding)
+            return set(self.listing.own.names)
+        if isinstance(constraint, AtMost):
+            self.predicates.append(Sparsity.of(constraint, encoding, self.linear))
+        elif isinstance(constraint, Exclude):
+            self.predicates.append(Exclusion(constraint, encoding))
+        else:
+            self.predicates.append(Predicate(constraint, f"constraint {number}", encoding))
+        return {encoding.names[j] for j in self.predicates[-1].where}
+
     def holds(self, x: Floats, *, as_written: bool = False) -> Bools:
-        """Whether all the constraints hold at snapped points."""
-        holds = self.linear_holds(x, as_written=as_written)
+        """Whether all the constraints hold at snapped points. One as written may be unlisted."""
+        is_written = as_written or (self.listing and len(self.listing.where) == x.shape[1])
+        holds = self.linear_holds(x, as_written=bool(is_written))
+        if self.listing and not as_written:
+            holds &= self.listing.holds(x)
         for predicate in self.predicates:
             holds[holds] = predicate.holds(x[holds])
         return holds
 
     def holds_unsnapped(self, x: Floats) -> Bools:
         """The same at points as they are, even outside the bounds or between the steps."""
-        holds = np.ones(len(x), dtype=bool)
+        holds = self.listing.holds(x) if self.listing else np.ones(len(x), dtype=bool)
         if self.linear.constraints:
             holds &= (self.linear.holds(self.linear.values(x, snap=False)) | ~self._applies(x)).all(
                 1
@@ -68,10 +89,34 @@ class Region:
 
     def propose(self, n: int, rng: np.random.Generator) -> Floats:
         """n snapped points, uniform where the linear constraints hold."""
+        return self._propose(n, self.sparse, rng)
+
+    def _propose(self, n: int, sparse: list[Sparsity], rng: np.random.Generator) -> Floats:
         x = _latin_hypercube(self.encoding, n, rng)
         if self.linear.constraints:
             self._draw_inside(x, rng)
+        for group in sparse:
+            x = group.drawn(x, rng)
+        if self.listing:
+            x[:, self.listing.where] = self.listing.draw(n, rng)
         return self.encoding.rest(x)
+
+    @cached_property
+    def sparse(self) -> list[Sparsity]:
+        """The groups of parts that are often absent. A function may allow no other points."""
+        groups = [own for own in self.predicates if isinstance(own, Sparsity)]
+        named = {j for own in self.predicates if isinstance(own, Predicate) for j in own.where}
+        where = [j for j in sorted(named) if self.encoding.continuous[j]]
+        if len(where) < 2:
+            return groups
+        rng, implied = (
+            np.random.default_rng(0),
+            Sparsity(len(where), where, self.encoding, self.linear),
+        )
+        for sparse in (groups, [*groups, implied]):
+            if any(self.holds(self._propose(n, sparse, rng)).any() for n in _PROBES):
+                return sparse
+        return groups
 
     def propose_near(self, x: Floats, scale: Floats, rng: np.random.Generator) -> Floats:
         """A reversible move of each snapped point that keeps the linear constraints."""
@@ -88,6 +133,14 @@ class Region:
                 landed[:, where] = _latin_hypercube(self.encoding, len(landed), rng)[:, where]
                 self._draw_inside(landed, rng)
                 moved[crossed] = landed
+        for group in self.sparse:
+            moved = group.moved(x, moved, rng)
+        if listing := self.listing:
+            is_all = len(listing.where) == self.encoding.dimension
+            jumps = is_all | (rng.random((len(x), 1)) < 0.2 + 2 * scale[:, listing.where[:1]])
+            moved[:, listing.where] = np.where(
+                jumps, listing.draw(len(x), rng), x[:, listing.where]
+            )
         return self.encoding.rest(moved)
 
     def _draw_inside(self, x: Floats, rng: np.random.Generator) -> None:

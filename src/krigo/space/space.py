@@ -8,12 +8,19 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.plain import unpack
-from krigo.space.constraints import Constraint, Linear
-from krigo.space.data import linear_to_data, variable_from_data, variable_to_data
+from krigo.space.candidates import Candidates, Listing
+from krigo.space.data import (
+    constraints_from_data,
+    constraints_to_data,
+    variable_from_data,
+    variable_to_data,
+)
 from krigo.space.design import count_unused, least_crowded, list_points
 from krigo.space.encoding import Encoding
 from krigo.space.index import PointIndex
-from krigo.space.region import Region
+from krigo.space.region import Constraint, Region
+from krigo.space.tables import Table
+from krigo.space.variables import Params
 
 # How many random points are tried against constraints given as functions, for one sample.
 MAX_TRIES = 200_000
@@ -22,21 +29,48 @@ MAX_TRIES = 200_000
 class Space(Encoding):
     """Named variables, and known constraints on them.
 
-    A constraint is a `Linear`, or a function of some of the variables that returns True where
-    a point is allowed. One that names an inactive variable does not apply.
+    A constraint is a `Linear`, an `Exclude`, an `AtMost`, or a function of some of the variables
+    that returns True where a point is allowed. One that names an inactive variable does not apply.
+    With a table of `candidates`, the variables that it has take only the values of its rows.
     """
 
     def __init__(
-        self, variables: Mapping[str, Any], constraints: Iterable[Constraint] = ()
+        self,
+        variables: Mapping[str, Any],
+        constraints: Iterable[Constraint] = (),
+        *,
+        candidates: Table | None = None,
     ) -> None:
         super().__init__(variables)
         if isinstance(constraints, str | Mapping) or not isinstance(constraints, Iterable):
             raise TypeError(f"constraints must be a list, got {constraints!r}")
-        self.constraints = tuple(constraints)
+        listed = [] if candidates is None else [Candidates.of(candidates, self)]
+        self.constraints = (*constraints, *listed)
         self.missing_constraints = 0
         self.ruled_out: PointIndex | None = None  # by those missing constraints
         self._region = Region(self, self.constraints)
         self._grids: dict[int, Floats | None] = {}
+        self.listing = self._region.listing
+        self.listed = np.isin(self.names, self.listing.own.names if self.listing else [])
+        if self.listing:
+            self.continuous = self.continuous & ~self.listed
+            self._narrow(self.listing)
+
+    def _narrow(self, listing: Listing) -> None:
+        """Leave out the candidates that break a constraint on their own columns."""
+        each = zip(self.constraints, self._region.involved, strict=True)
+        own = [
+            c
+            for c, names in each
+            if names <= set(listing.own.names) and c is not listing.candidates
+        ]
+        if own:
+            rows = listing.is_allowed.copy()
+            listing.is_allowed[rows] = Region(listing.own, own).holds(
+                listing.x[rows], as_written=True
+            )
+        if not listing.is_allowed.any():
+            raise ValueError("no candidate lies on the variables' values and meets the constraints")
 
     def __repr__(self) -> str:
         constraints = f", constraints={list(self.constraints)}" if self.constraints else ""
@@ -45,7 +79,41 @@ class Space(Encoding):
     @property
     def function_constraints(self) -> int:
         """How many of the constraints are functions, which a file cannot hold."""
-        return len(self._region.predicates) + self.missing_constraints
+        return sum(map(callable, self.constraints)) + self.missing_constraints
+
+    def within(self, limits: Mapping[str, tuple[float, float]]) -> "Space":
+        """With only the candidates whose known outputs meet these limits."""
+        if not (
+            self.listing and (names := [n for n in limits if n in self.listing.candidates.columns])
+        ):
+            return self
+        table = self.listing.candidates
+        values, (low, high) = (
+            np.transpose([*map(table.numbers, names)]),
+            np.transpose([limits[n] for n in names]),
+        )
+        if not (
+            rows := ((low <= values) & (values <= high)).all(1) & self.listing.is_allowed
+        ).any():
+            raise ValueError(f"no candidate meets the limits on {', '.join(names)}")
+        return self.changed(
+            self.variables, [table.take(rows) if c is table else c for c in self.constraints]
+        )
+
+    def changed(self, variables: Mapping[str, Any], constraints: Iterable[Constraint]) -> "Space":
+        space = Space(variables, constraints)
+        space.missing_constraints, space.ruled_out = self.missing_constraints, self.ruled_out
+        return space
+
+    def decode_point(self, x: Floats) -> Params:
+        return super().decode_point(x) | (self.listing.as_listed(x) if self.listing else {})
+
+    def movable(self, x: Floats) -> Bools:
+        """(n, d): the entries that a gradient may move."""
+        movable = self.continuous & self.active(x)
+        for group in self._region.sparse:
+            movable[:, group.where] &= group.present(x)
+        return np.asarray(movable)
 
     def joined(self, other: "Space") -> "Space":
         """With the other's variables and constraints too."""
@@ -150,9 +218,27 @@ class Space(Encoding):
     def grid(self, limit: int) -> Floats | None:
         """Every feasible point, if the space is finite and has at most `limit` of them."""
         if limit not in self._grids:
-            self._grids[limit] = list_points(self._region, limit)
+            self._grids[limit] = (
+                self._listed_points(self.listing, limit)
+                if self.listing
+                else list_points(self._region, limit)
+            )
         points = self._grids[limit]
         return None if points is None else points.copy()
+
+    def _listed_points(self, listing: Listing, limit: int) -> Floats | None:
+        """Each candidate, with each setting of the other variables."""
+        if (most := limit // int(listing.is_allowed.sum())) < 1:
+            return None
+        if (others := self.part(set(self.names) - set(listing.own.names)).grid(most)) is None:
+            return None
+        rows = listing.x[listing.is_allowed]
+        if self.listed.all():
+            return np.asarray(rows)
+        x = np.empty((len(rows), len(others), self.dimension))
+        x[..., self.listed], x[..., ~self.listed] = rows[:, None], others
+        x = np.unique(self.snap(x.reshape(-1, self.dimension)), axis=0)
+        return np.asarray(x[self.feasible(x)])
 
     def rule_out(self, packed_points: list[Any]) -> None:
         """Note the points that the missing constraints forbid, or may."""
@@ -162,17 +248,15 @@ class Space(Encoding):
 
     def to_data(self) -> dict[str, Any]:
         """The space as JSON data. Of constraints given as functions, only the number is kept."""
-        return {
-            "variables": [variable_to_data(*item) for item in self.variables.items()],
-            "linear": [linear_to_data(c) for c in self._region.linear.constraints],
-            "functions": self.function_constraints,
-        }
+        data = constraints_to_data(self.constraints)
+        data["functions"] += self.missing_constraints
+        return {"variables": [variable_to_data(*item) for item in self.variables.items()], **data}
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Self:
         """The space that `to_data` described. `missing_constraints` counts the functions lost."""
         variables = {item["name"]: variable_from_data(item) for item in data["variables"]}
-        space = cls(variables, [Linear(**item) for item in data["linear"]])
+        space = cls(variables, constraints_from_data(data))
         space.missing_constraints = data["functions"]
         if "ruled_out" in data:
             space.rule_out(data["ruled_out"])

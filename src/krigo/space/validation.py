@@ -59,6 +59,8 @@ def _choice_fault(choice: Choice) -> str | None:
         return f"choices must be a list of at least one value, got {values!r}"
     if choice.ordered and not all(is_number(v) and math.isfinite(v) for v in values):
         return f"ordered choices must be finite numbers, got {list(values)}"
+    if choice.ordered and choice.descriptors is not None:
+        return "descriptors are for unordered choices"
     if choice.ordered and len(set(values)) < len(values):
         return f"a number is listed twice in {list(values)}"
     return None

@@ -1,7 +1,7 @@
 """Variables as users declare them. They are validated by the space, which knows their names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from numbers import Real as Number
 from typing import Any, TypeAlias
@@ -17,7 +17,8 @@ class Real:
     """A number from `low` to `high`, both included.
 
     `log` searches it on a log scale, and `step` allows only low, low + step, and so on.
-    With `when={"kernel": ["poly"]}` it is None unless `kernel` has one of those values.
+    With `when={"kernel": ["poly"]}` it is None unless `kernel` has one of those values. If it is
+    added to a study under way, `earlier` is the value that it had in the runs so far.
     """
 
     low: float
@@ -25,13 +26,14 @@ class Real:
     log: bool = False
     step: float | None = None
     when: When | None = None
+    earlier: float | None = None
 
 
 @dataclass(frozen=True)
 class Integer:
     """A whole number from `low` to `high`, both included.
 
-    `log`, `step` and `when` are as for `Real`. From 0, `log` means log(1 + x).
+    `log`, `step`, `when` and `earlier` are as for `Real`. From 0, `log` means log(1 + x).
     """
 
     low: int
@@ -39,18 +41,22 @@ class Integer:
     log: bool = False
     step: int = 1
     when: When | None = None
+    earlier: int | None = None
 
 
 @dataclass(frozen=True)
 class Choice:
     """One of `values`. With `ordered`, they are numbers, and near ones are expected to be alike.
 
-    `when` is as for `Real`.
+    `descriptors` is a DataFrame of numbers, indexed by unordered values: those with like numbers
+    may be alike. `when` and `earlier` are as for `Real`.
     """
 
     values: Sequence[Any]
     ordered: bool = False
     when: When | None = None
+    descriptors: Any = field(default=None, repr=False, compare=False)
+    earlier: Any = None
 
     def __post_init__(self) -> None:
         # A copy, so that later changes to the caller's list cannot reach a space.

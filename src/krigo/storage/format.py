@@ -128,38 +128,6 @@ def missing_functions(settings: Settings) -> list[str]:
     return [*settings["functions"], *["a known constraint"] * settings["space"]["functions"]]
 
 
-def check_same_study(stored: Settings, given: Settings, where: object) -> None:
-    """A study's identity is its variables' names and its goal."""
-    before, now = ({v["name"] for v in each["space"]["variables"]} for each in (stored, given))
-    differences = [
-        f"it has the variable {name!r}, which is now missing" for name in sorted(before - now)
-    ]
-    differences += [f"it has no variable {name!r}" for name in sorted(now - before)]
-    new = given["goal"]
-    old = dict.fromkeys(new, False) | stored["goal"]  # a flag that a file predates was off
-    if old["kind"] != new["kind"]:
-        differences.append(f"its goal is to {old['kind']}, not to {new['kind']}")
-    else:
-        differences += [f"it has {k}={old[k]!r}, not {new[k]!r}" for k in old if old[k] != new[k]]
-    if differences:
-        raise ValueError(
-            f"{where} holds another study: {'; '.join(differences)}. It is unchanged. Use another "
-            f"path, or carry its results over as past ones."
-        )
-
-
-def check_still_fits(trials: Iterable[Trial], space: Space, where: object) -> None:
-    """Past points may lie outside new bounds, but must still have a place in the model."""
-    for trial in trials:
-        try:
-            space.check(trial.params)
-        except ValueError as error:
-            raise ValueError(
-                f"trial {trial.id} in {where} does not fit the space as now given: {error}. The "
-                f"file is unchanged. To avoid a value, keep it but rule it out with a constraint."
-            ) from None
-
-
 def _plain_option(value: Any) -> Any:
     """Options may come in any mapping or sequence, and names as members of a string enum."""
     if isinstance(value, str):

@@ -5,20 +5,18 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from os import PathLike
 
-from krigo.space import Space
+from krigo.space import Params, Space
 from krigo.storage.database import Database, StorageError
 from krigo.storage.format import (
     FORMAT_VERSION,
     SCHEMA,
     Row,
     Settings,
-    check_same_study,
-    check_still_fits,
     outcome_row,
     read_outcome,
     read_trial,
@@ -26,6 +24,12 @@ from krigo.storage.format import (
     with_ruled_out,
 )
 from krigo.storage.lock import RunnerLock, is_locked, remove_stale_locks
+from krigo.storage.resuming import (
+    check_same_study,
+    check_still_fits,
+    earlier_values,
+    with_dropped_choices,
+)
 from krigo.trials.history import History
 from krigo.trials.trial import Outcome, Trial
 
@@ -95,6 +99,9 @@ class Storage:
         self.settings += change.settings
         for trial in change.trials:
             self.history.open(trial)
+        if self.settings and (change.settings or change.trials):
+            trials = self.history.trials.values() if change.settings else change.trials
+            _fill_in(trials, earlier_values(data for _, data in self.settings))
         for number, outcome in change.outcomes:
             self.history.record(number, outcome)
         for number, runner in change.claims:
@@ -212,8 +219,11 @@ class FileStorage(Storage):
 
 def open_storage(
     path: str | PathLike[str], space: Space, given: Settings, *, keep_seed: bool
-) -> FileStorage:
-    """The storage, under the given settings. With `keep_seed`, a stored seed stays."""
+) -> tuple[FileStorage, Space]:
+    """The storage under the given settings, and the space with any tried choices that it dropped.
+
+    With `keep_seed`, a stored seed stays.
+    """
     storage = FileStorage(path, create=True)
     storage.refresh()
     if not storage.settings:
@@ -222,8 +232,17 @@ def open_storage(
             change.settings += [] if storage.settings else [(time.time(), first)]
     stored, trials = storage.current_settings, storage.history.trials.values()
     check_same_study(stored, given, storage.path)
+    _fill_in(trials, space.earlier)
+    space = with_dropped_choices(space, stored, trials)
+    given = given | {"space": space.to_data()}
     check_still_fits(trials, space, storage.path)
     kept = {key: stored[key] for key in ("program", *["seed"] * keep_seed) if key in stored}
     given = with_ruled_out(given | kept, space, trials)
     storage.unsaved = None if given == stored else given
-    return storage
+    return storage, space
+
+
+def _fill_in(trials: Iterable[Trial], earlier: Params) -> None:
+    """Give trials the variables that were added after them."""
+    for trial in trials if earlier else ():
+        trial.params.update(earlier | trial.params)

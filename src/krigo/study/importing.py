@@ -23,7 +23,7 @@ from krigo.study.entries import (
     results_of,
     same_point,
 )
-from krigo.study.queue import TrialQueue, stamped
+from krigo.study.queue import TrialQueue
 from krigo.trials.trial import PENDING, Outcome, Proposal, Trial
 
 ImportStatus: TypeAlias = Literal[
@@ -302,7 +302,9 @@ class Importer:
         return trial
 
     def _record(self, number: int, outcome: Outcome) -> None:
-        self._change.outcomes.append(stamped(number, outcome))
+        trials, first = self._history.trials, self._history.next_id
+        trial = trials[number] if number < first else self._change.trials[number - first]
+        self._change.outcomes.append(self._queue.record_of(trial, outcome))
 
 
 def _same(note: Any, other: Any) -> bool:

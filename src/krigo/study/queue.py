@@ -1,5 +1,6 @@
 """The rules for handing trials out and taking results in, whoever else is doing the same."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ class TrialQueue:
     spec: TrialSpec
     strategy: Strategy[Any]
     seed: int
+    whole_spec: TrialSpec  # with the known outputs too
 
     def stop_reason(self) -> str | None:
         with self.storage.lock:
@@ -62,12 +64,26 @@ class TrialQueue:
         number = self.storage.history.next_id + offset
         return proposal.numbered(number, derive_seed(self.seed, number))
 
+    def record_of(self, trial: Trial, outcome: Outcome) -> tuple[int, Outcome]:
+        """With its known outputs as notes, since the candidates may change."""
+        listing, notes = self.space.listing, dict(outcome.notes)
+        for name in self.whole_spec.known_in(self.space) if outcome.moments else ():
+            assert listing is not None
+            value = listing.known(name, self.space.encode_point(trial.params)[None]).item()
+            if not math.isnan(value):
+                notes[name] = value
+            elif name == self.whole_spec.outputs[0] and math.isnan(outcome.measured(name)[0][0]):
+                raise ValueError(
+                    f"{trial.params} is not among the candidates, so its result needs {name!r} too"
+                )
+        return stamped(trial.id, outcome._replace(notes=notes))
+
     def new_records(self, number: int, outcome: Outcome) -> list[tuple[int, Outcome]] | None:
         """What to record for a result: itself, nothing if it is known, or None if it conflicts."""
         history = self.storage.history
         current = history.outcomes.get(number)
         if current is None or current.status == "lost":
-            return [stamped(number, outcome)]
+            return [self.record_of(history.trials[number], outcome)]
         known = [current, *history.superseded.get(number, ())]
         return [] if outcome.status == "lost" or any(map(outcome.agrees_with, known)) else None
 
@@ -79,7 +95,7 @@ class TrialQueue:
                 news = self.new_records(trial.id, outcome)
                 if news is None:
                     current = history.outcomes[trial.id]
-                    news = [stamped(trial.id, outcome)]
+                    news = [self.record_of(trial, outcome)]
                     # But a failure followed by a result was a time limit that went unenforced.
                     news += [(trial.id, current)] * (current.status != "failed")
                 change.outcomes += news

@@ -71,8 +71,8 @@ class Study(Generic[R]):
             return
         # All that can be refused has been by now, so a mistake leaves no file behind.
         given = settings_of(self.space, goal, budget, own_seed)
-        storage = open_storage(path, self.space, given, keep_seed=seed is None)
-        self._set_up(storage, self.space, goal, budget, storage.current_settings["seed"])
+        storage, space = open_storage(path, self.space, given, keep_seed=seed is None)
+        self._set_up(storage, space, goal, budget, storage.current_settings["seed"])
 
     @classmethod
     def reopen(
@@ -102,9 +102,10 @@ class Study(Generic[R]):
         self.path = storage.path if isinstance(storage, FileStorage) else None
         self._spec = goal.trial_spec
         self._spec.check_names(space)
+        self.measured = self._spec.measured_in(space)  # what a run must give
         self._strategy: Strategy[R] = goal.strategy(space, budget, seed)
         self._storage = storage
-        self._queue = TrialQueue(storage, space, self._spec, self._strategy, seed)
+        self._queue = TrialQueue(storage, space, self.measured, self._strategy, seed, self._spec)
         self._missing: list[str] = []
 
     @property
@@ -182,7 +183,7 @@ class Study(Generic[R]):
         with self._storage.writing() as change:
             trial = self._find(trial)
             news = self._queue.new_records(
-                trial.id, timed(read_told(trial, value, self._spec), seconds)
+                trial.id, timed(read_told(trial, value, self.measured), seconds)
             )
             if news is None:
                 withdrawn = self._storage.history.outcomes[trial.id].status == "withdrawn"
@@ -195,8 +196,8 @@ class Study(Generic[R]):
         with self._storage.writing() as change:
             trial = self._find(trial)
             seconds = self._storage.history.outcomes.get(trial.id, PENDING).seconds
-            outcome = timed(read_told(trial, value, self._spec), seconds)
-            change.outcomes = [stamped(trial.id, outcome)]
+            outcome = timed(read_told(trial, value, self.measured), seconds)
+            change.outcomes = [self._queue.record_of(trial, outcome)]
 
     def withdraw(self, trials: Trial | int | Iterable[Trial | int], reason: str = "") -> None:
         """Take trials back: they then use no budget and teach nothing."""
@@ -217,7 +218,7 @@ class Study(Generic[R]):
         seconds: float | None = None,
     ) -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
-        proposal, outcome, _ = read_past(params, value, alternative, self.space, self._spec)
+        proposal, outcome, _ = read_past(params, value, alternative, self.space, self.measured)
         with self._importing() as importer:
             return importer.add(proposal, timed(outcome, seconds)).copy()
 
@@ -232,7 +233,7 @@ class Study(Generic[R]):
         """
         try:
             with self._importing(correct=correct) as importer:
-                import_table(table, self.space, self._spec, self._storage.history, importer)
+                import_table(table, self.space, self.measured, self._storage.history, importer)
         except Conflict as error:
             raise Conflict(f"{error}. To replace it: add_table(table, correct=True)") from None
 
@@ -262,7 +263,7 @@ class Study(Generic[R]):
             least_busy: Random trials bring the number of busy workers back up towards this.
         """
         self._require_functions()
-        return self.run_with(Simulators(functions, self.space.names, self._spec), **options)
+        return self.run_with(Simulators(functions, self.space.names, self.measured), **options)
 
     def run_with(self, simulate: Simulate, **options: Unpack[RunOptions]) -> R:
         """Like `run`, for one callable that takes a whole `Trial` and returns its `Outcome`."""

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
@@ -29,6 +29,25 @@ class TrialSpec:
     chooses_replicates: bool = False  # so that fewer samples than were asked for will do
     context: tuple[str, ...] = ()  # the variables that are the world's to set
     added: Space | None = None  # variables that the goal adds to the study's own
+
+    def known_in(self, space: Space) -> tuple[str, ...]:
+        """The outputs that are columns of the candidates."""
+        columns = space.listing.candidates.columns if space.listing else {}
+        return tuple(name for name in self.outputs if name in columns)
+
+    def measured_in(self, space: Space) -> "TrialSpec":
+        """With only the outputs that a run must give."""
+        if not (space.listing and (known := self.known_in(space))):
+            return self
+        if len(self.costs) > 1:
+            raise ValueError(f"in a ranking, {known[0]!r} cannot be a column of the candidates")
+        if not (outputs := tuple(name for name in self.outputs if name not in known)):
+            raise ValueError(
+                f"the candidates have a column {known[0]!r}, which leaves nothing to measure"
+            )
+        for name in known:
+            space.listing.check_known(name)
+        return replace(self, outputs=outputs)
 
     @cached_property
     def alternatives(self) -> tuple[Name, ...]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from krigo.space import Space, Table
 from krigo.trials.goal import TrialSpec
 from krigo.trials.history import History
-from krigo.trials.trial import PENDING, Moments, Name, Outcome, Trial
+from krigo.trials.trial import PENDING, Name, Outcome, Trial
 
 # pandas loads on first use, so that workers start without it.
 if TYPE_CHECKING:
@@ -85,10 +85,11 @@ def difference_column(alternative: Name) -> str:
 
 
 def _sds(
-    moments: Moments, row: int, trial: Trial, spec: TrialSpec
+    outcome: Outcome, row: int, trial: Trial, spec: TrialSpec
 ) -> tuple[float, dict[str, float]]:
     """The objective's sd, and the others that it takes to use the row as a past result."""
-    own = moments.select(spec.outputs[0])[1]
+    moments, own = outcome.moments, outcome.measured(spec.outputs[0])[1]
+    assert moments is not None
     others = (name for name in moments.outputs if name != spec.outputs[0])
     scatters = {sd_column(name, spec): moments.select(name)[1][row, row] for name in others}
     if len(trial.alternatives) > 1 and trial.paired:
@@ -108,9 +109,11 @@ def _rows(
         outputs, value, sd = dict(outcome.notes), math.nan, math.nan
         if moments:
             outputs |= {name: moments.select(name)[0][position] for name in moments.outputs}
-            value = outputs.pop(objective) if objective == "value" else outputs[objective]
+            value = outcome.measured(objective)[0][position]
+            if objective == "value":
+                outputs.pop(objective, None)
             if moments.count > 1:
-                sd, others = _sds(moments, position, trial, spec)
+                sd, others = _sds(outcome, position, trial, spec)
                 outputs |= others
         yield (
             (alternative, outcome.samples(trial), value, outcome.status),

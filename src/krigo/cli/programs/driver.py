@@ -113,7 +113,7 @@ def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
         return outcome
     means = [
         f"{output if alternative == '' else alternative} = {mean:.6g}"
-        for output in file.goal.trial_spec.outputs
+        for output in file.measured.outputs
         for alternative, mean in zip(
             trial.alternatives, outcome.moments.select(output)[0], strict=True
         )

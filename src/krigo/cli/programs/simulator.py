@@ -52,7 +52,7 @@ class Simulator:
         self._root_name = file.path.with_suffix(".trials").name
         self.stop = threading.Event()
         self._command, self._study = command, study
-        self._settings, self._spec = file.settings, file.goal.trial_spec
+        self._settings, self._spec = file.settings, file.measured
 
     def __call__(self, trial: Trial) -> Outcome:
         samples, seconds, doomed = [], 0.0, None

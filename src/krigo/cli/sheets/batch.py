@@ -16,7 +16,7 @@ from krigo.trials import Trial
 
 def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
     """A row for each sample, with blank cells for its results."""
-    spec, replicate = study.goal.trial_spec, replicate_column(study)
+    spec, replicate = study.measured, replicate_column(study)
     ranking, labels = len(spec.alternatives) > 1, Labels(spec.alternatives)
     repeated = ranking or any(trial.replicates > 1 for trial in trials)
     rows = [
@@ -34,7 +34,7 @@ def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
 
 def drop_downs(study: Study[Any]) -> dict[str, Sequence[Cell]]:
     """What each column of choices or alternatives may hold."""
-    labels, alternatives = labels_of(study.space), study.goal.trial_spec.alternatives
+    labels, alternatives = labels_of(study.space), study.measured.alternatives
     if len(alternatives) > 1:
         labels.setdefault("alternative", Labels(alternatives))
     return {name: own.cells for name, own in labels.items()}

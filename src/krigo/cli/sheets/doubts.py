@@ -17,7 +17,7 @@ _SUMMARY = re.compile(r"total|sum|mean|average|avg")
 
 def doubts(results: Results, statuses: Sequence[ImportStatus], study: Study[Any]) -> Iterator[str]:
     """About the entries that would be recorded with these statuses."""
-    space, objective = study.space, study.goal.trial_spec.outputs[0]
+    space, objective = study.space, study.measured.outputs[0]
     if "amended" in statuses and not results.as_planned:
         yield "no row has the settings of the trial with its id; if the ids are yours, pass --past"
     for name in results.percentages if set(statuses) - {"known"} else ():

@@ -48,14 +48,14 @@ class _Line(NamedTuple):
 
 
 def replicate_column(study: Study[Any]) -> str:
-    taken = set(map(folded, [*study.space.names, *study.goal.trial_spec.outputs]))
+    taken = set(map(folded, [*study.space.names, *study.measured.outputs]))
     return "replicate_" if "replicate" in taken else "replicate"
 
 
 def shares_seeds(study: Study[Any]) -> bool:
     """Whether different trials are to run on the same seeds, which a sheet must then give."""
     return getattr(study.goal, "paired", False) and not (
-        study.goal.trial_spec.paired and study.space.dimension
+        study.measured.paired and study.space.dimension
     )
 
 
@@ -71,7 +71,7 @@ class ResultReader:
         decimal: str | None = None,
         past: bool = False,
     ) -> None:
-        self._space, self._spec, self._history = study.space, study.goal.trial_spec, study.history
+        self._space, self._spec, self._history = study.space, study.measured, study.history
         self._replicate = replicate_column(study)
         self._ranking = len(self._spec.alternatives) > 1
         self._alternatives = Labels(self._spec.alternatives)
