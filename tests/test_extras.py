@@ -19,7 +19,8 @@ def uninstall(package, monkeypatch):
 @pytest.mark.parametrize(("extra", "package"), [("sklearn", "scikit-learn"), ("optuna", "optuna")])
 def test_an_integration_says_what_to_install(extra, package, monkeypatch):
     uninstall(extra, monkeypatch)
-    monkeypatch.delitem(sys.modules, f"krigo.integrations.{extra}", raising=False)
+    for name in [name for name in sys.modules if name.startswith(f"krigo.integrations.{extra}")]:
+        monkeypatch.delitem(sys.modules, name)
     with pytest.raises(ModuleNotFoundError, match=f"pip install {package}$"):
         import_module(f"krigo.integrations.{extra}")
     assert PROJECT["project"]["optional-dependencies"][extra][0].startswith(package)

@@ -54,7 +54,7 @@ def test_init_overwrites_nothing(tmp_path):
         (LAB + X + "y = { low = 2, high = 1 }", "variable 'y': the bounds are reversed"),
         (LAB + X + 'y = { low = 0, high = 1, type = "int" }', "'real' or 'integer'"),
         (LAB + X + "y = { choices = [2020-01-01] }", "choices (item 1): a choice is text"),
-        (LAB + X + "[[constraints]]\nhigh = 1", "constraints (item 1).coefficients: it is missing"),
+        (LAB + X + "[[constraints]]\nhigh = 1", "constraints (item 1): give `coefficients`"),
         (LAB + X + "[limits]\nx = { high = 1 }", "an output cannot be named 'x'"),
         (LAB + 'budget = "3"' + X, 'budget: it should be a whole number, but is "3"'),
         (LAB + "maximize = true" + X, 'maximize: it does not go with goal = "minimize"'),

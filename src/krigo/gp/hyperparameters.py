@@ -19,7 +19,7 @@ _SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
 # The guess of a factor on noise that was learned elsewhere, and the sd of its logarithm.
 RESCALING = 1.0, 1.0
 # The same of a length scale, over √d. A screen's is firm, or a few runs would dismiss a variable.
-_LENGTH, _SCREENED = (0.4, 1.0), (1.2, 0.4)
+_LENGTH, _SCREENED = (0.4, 1.0), (1.0, 0.3)
 _DESCRIBED = -0.25  # β, which gives descriptors about a quarter of a distance
 
 

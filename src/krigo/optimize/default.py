@@ -18,7 +18,7 @@ from krigo.search.maximize import Score, Search
 
 # Expected improvements, as shares of the objective's typical range.
 _RESOLVED, _POLISHED = 1e-3, 1e-12
-_SCREENING = 1.5  # a factor on the sd: a choice that did badly may yet suit other partners
+_SCREENING = 2.0  # a factor on the sd: a choice that did badly may yet suit other partners
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 
 

@@ -68,7 +68,7 @@ def batched_bfgs(
 
 
 def _restricted(vectors: Floats, free: Bools, project: Floats | None) -> Floats:
-    return vectors * free if project is None else np.einsum("si,sij->sj", vectors * free, project)
+    return vectors * free if project is None else ((vectors * free)[:, None] @ project)[:, 0]
 
 
 def _bfgs(h: Floats, s: Floats, y: Floats, sy: Floats) -> Floats:
