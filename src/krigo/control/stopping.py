@@ -1,6 +1,6 @@
 """`Stopping`: when to use one or several rights to a payoff."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ class Stopping:
     """A problem of exercising rights at dates 1 to `dates`. Those left unused pay nothing.
 
     Args:
-        start: x at date 0, a number or a list of d.
+        start: x at date 0: a number, a list of d, or a dict of d that also names x's columns.
         dates: The last date.
         step: `step(t, x, rng)` draws x at date t + 1, for x of shape (paths, d).
         payoff: `payoff(t, x)` gives each path's payoff, discounted to date 0.
@@ -34,17 +34,14 @@ class Stopping:
     def __init__(
         self,
         *,
-        start: ArrayLike,
+        start: ArrayLike | Mapping[str, float],
         dates: int,
         step: Callable[[int, Floats, Generator], ArrayLike],
         payoff: Callable[[int, Floats], ArrayLike],
         rights: int = 1,
         wait: int = 1,
     ) -> None:
-        self.start = np.atleast_1d(np.asarray(start, dtype=float))
-        d = len(self.start)
-        if self.start.ndim > 1 or not 0 < d <= MOST_COLUMNS or not np.isfinite(self.start).all():
-            raise ValueError(f"start must be 1 to {MOST_COLUMNS} finite numbers, not {start!r:.80}")
+        self.start, names = _read_start(start)
         check_takes("step", step, "t", "x", "rng")
         check_takes("payoff", payoff, "t", "x")
         self.step, self.payoff = step, payoff
@@ -52,9 +49,9 @@ class Stopping:
         self.rights = check_count("rights", rights, least=1)
         self.wait = check_count("wait", wait, least=1)
         self.stages = self.dates + 1
-        self.names = (*(["x"] if d == 1 else [f"x{i}" for i in range(d)]), "rights", "wait")
+        self.names = (*names, "rights", "wait")
         self.origin: Floats = np.append(self.start, [self.rights, 1])
-        self.labelled: Bools = np.zeros(d + 2, dtype=bool)
+        self.labelled: Bools = np.zeros(len(self.names), dtype=bool)
 
     def payoffs(self, t: int, states: Floats) -> Floats:
         return one_for_each(
@@ -140,3 +137,22 @@ class Stopping:
                 f"at date {t}, step gives {x[row]} from {state_text(self, states[row])}"
             )
         return x
+
+
+def _read_start(start: ArrayLike | Mapping[str, float]) -> tuple[Floats, list[str]]:
+    """x at date 0, and the names of its columns."""
+    values = list(start.values()) if isinstance(start, Mapping) else start
+    try:
+        x = np.atleast_1d(np.asarray(values, dtype=float))
+    except (TypeError, ValueError):
+        x = np.empty(0)
+    if x.ndim > 1 or not 0 < len(x) <= MOST_COLUMNS or not np.isfinite(x).all():
+        raise ValueError(f"start must be 1 to {MOST_COLUMNS} finite numbers, not {start!r:.80}")
+    if not isinstance(start, Mapping):
+        return x, ["x"] if len(x) == 1 else [f"x{i}" for i in range(len(x))]
+    for name in start:
+        if not isinstance(name, str) or name in ("rights", "wait"):
+            raise ValueError(
+                f"the names in start must be strings other than 'rights' and 'wait', not {name!r}"
+            )
+    return x, list(start)
