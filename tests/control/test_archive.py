@@ -71,7 +71,7 @@ def test_an_interrupted_solve_goes_on_to_the_same_policy(put, path):
 
     def step(t, x, rng):
         dates.append(t)
-        if t == 1 and dates.count(1) == 2:  # once in the pilot, and now to solve date 1
+        if t == 1 and dates.count(1) == 3:  # in the pilot, in a probe, and now to solve date 1
             raise KeyboardInterrupt
         return x * np.exp(rng.normal(0, 0.1, x.shape))
 
@@ -82,7 +82,7 @@ def test_an_interrupted_solve_goes_on_to_the_same_policy(put, path):
         kg.Policy.load(path, problem)
     before = len(dates)
     resumed = kg.solve(problem, budget=20_000, path=path)
-    assert dates[before : before + 5] == [0, 1, 2, 3, 1]
+    assert dates[before:] == [0, 1, 2, 3, 1, 2, 3, 1, 0]
     whole = kg.solve(problem, budget=20_000, seed=3)
     assert resumed.transitions == whole.transitions
     assert resumed.evaluate(20_000) == whole.evaluate(20_000)

@@ -247,3 +247,43 @@ def test_a_function_may_allow_only_points_with_a_part_at_zero():
 def test_a_part_must_start_at_zero():
     with pytest.raises(ValueError, match="'x', which must be a number that starts at 0"):
         kg.Space({"x": (1.0, 2.0), "y": (0.0, 1.0)}, [kg.AtMost(1, ["x", "y"])])
+
+
+def test_a_known_price_goes_with_a_free_real_variable():
+    space = kg.Space(SQUARE | {"heat": (0.0, 1.0)}, candidates=shelf(30))
+    options = {"objectives": {"miss": "min", "price": "min"}, "budget": 16, "seed": 0}
+    front = kg.pareto(lambda x, y, heat: {"miss": bowl(x, y) + heat}, space, **options)
+    assert front.points["heat"].median() < 0.05
+
+
+def test_a_pending_row_that_left_the_table_keeps_its_price(tmp_path):
+    def study(table):
+        goal = kg.Pareto(objectives={"miss": "min", "price": "min"})
+        return kg.Study(kg.Space(SQUARE, candidates=table), goal, seed=0, path=tmp_path / "s")
+
+    batch, later = study(shelf(50)).ask(4), study(shelf(50, seed=1))
+    for trial in batch:
+        later.tell(trial, bowl(**trial.params))
+    tried = later.result().tried
+    assert_allclose(tried["price"], [sum(trial.params.values()) for trial in batch])
+
+
+def test_a_dropped_ordered_choice_is_not_the_answer_and_old_tables_still_do(tmp_path):
+    past = {"size": [1, 2, 5, 10], "value": [4.0, 3.0, 0.0, 5.0]}
+    options = {"past": past, "path": tmp_path / "s", "budget": 4, "deterministic": True}
+    kg.minimize(lambda size: 9, {"size": kg.Choice([1, 2, 5, 10], ordered=True)}, **options)
+    space = {"size": kg.Choice([1, 2, 10], ordered=True), "heat": kg.Real(0, 99, earlier=20)}
+    best = kg.minimize(lambda size, heat: 9, space, **options)
+    assert (best.params, len(best.trials)) == ({"size": 2, "heat": 20}, 4)
+
+
+def test_a_blend_may_have_a_band_for_its_total(rng):
+    constraints = [kg.AtMost(2, PARTS), kg.Linear(dict.fromkeys(PARTS, 1), low=0.99, high=1.01)]
+    x = kg.Space(dict.fromkeys(PARTS, (0.0, 1.0)), constraints).sample(200, rng)
+    assert_allclose(x.sum(1), 1, atol=0.0101)
+    assert ((x > 0).sum(1) <= 2).all()
+
+
+def test_short_floats_are_read_by_their_decimals():
+    table = {"x": np.array([0.1, 0.2, 0.3], np.float32)}
+    assert len(kg.Space({"x": kg.Real(0, 1, step=0.1)}, candidates=table).grid(9)) == 3

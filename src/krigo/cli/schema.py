@@ -196,7 +196,9 @@ class StudyTable(Table):
         constraints, table = [table.constraint() for table in self.constraints], None
         if self.candidates is not None:
             outputs = self.to_goal().trial_spec.outputs
-            table = read_candidates(folder / self.candidates, Space(variables), outputs)
+            table = read_candidates(
+                folder / self.candidates, Space(variables), outputs, self.columns
+            )
         return Space(variables, constraints, candidates=table)
 
     def to_goal(self) -> StudyGoal:

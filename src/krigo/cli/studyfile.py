@@ -54,7 +54,7 @@ def read_study_file(path: Path) -> StudyFile:
         settings = StudyTable.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         file = StudyFile(path, settings, settings.to_space(path.parent), settings.to_goal())
         file.study()  # checks the space and the goal against each other
-        check_headings(settings.columns, file.measured.outputs, file.space.names)
+        check_headings(settings.columns, file.goal.trial_spec.outputs, file.space.names)
         check_patterns(settings.patterns, file.measured.outputs)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None

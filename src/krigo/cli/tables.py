@@ -1,6 +1,6 @@
 """The tables that a study file names: candidates, and the descriptors of a choice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,18 @@ from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, read_points
 from krigo.cli.sheets.sheet import Sheet, all_mistakes, read_sheet
 from krigo.space import Space
+from krigo.space.candidates import HOW_TO_DROP
 
 
-def read_candidates(path: Path, space: Space, outputs: Sequence[str]) -> dict[str, Any]:
+def read_candidates(
+    path: Path, space: Space, outputs: Sequence[str], headings: Mapping[str, str]
+) -> dict[str, Any]:
     """The variables that it has, its known outputs, and its other columns as they are."""
-    sheet = read_sheet(path, [*space.names, *outputs])
-    points = read_points(path, space.part(set(space.names) & set(sheet.columns)))
+    sheet = read_sheet(path, [*space.names, *outputs], headings)
+    try:
+        points = read_points(path, space.part(set(space.names) & set(sheet.columns)))
+    except SheetError as error:
+        raise SheetError(f"{error}{HOW_TO_DROP * ('one of' in str(error))}") from None
     known = [name for name in outputs if name in sheet.columns]
     others = {name: points[name] for name in points.columns if name in sheet.columns}
     return others | _numbers(sheet, known)

@@ -17,6 +17,7 @@ Arrays = dict[str, NDArray[Any]]
 _NODES = 10_000
 _NODES_ON_AN_AXIS = 32, 400  # the fewest that resolve a continuous column, and the most needed
 _FEW_VALUES = 48
+_LONG_AXIS = 16  # nodes, from which an axis is taken for a continuum
 
 
 class FeatureScaling(NamedTuple):
@@ -136,14 +137,22 @@ class Grid:
         return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
 
     def __call__(self, process: Process, t: int, states: Floats) -> Floats:
+        return self._interpolated(states, 0.0)
+
+    def extended(self, states: Floats) -> Floats:
+        """The same, but straight on beyond the ends of a long axis, for up to a third of it."""
+        return self._interpolated(states, 1 / 3)
+
+    def _interpolated(self, states: Floats, reach: float) -> Floats:
         corner, between = np.zeros(len(states), dtype=np.intp), []
         for axis, stride, column in zip(self.axes, self._strides, states.T, strict=True):
             if len(axis) > 1:
-                place = np.interp(column, axis, np.arange(len(axis)))
-                below = place.astype(np.intp)
-                corner += stride * below
+                place = np.interp(column, *_places(axis, reach * (len(axis) >= _LONG_AXIS)))
+                below = place.astype(np.intp).clip(0, len(axis) - 1)
                 if (place != below).any():
-                    between.append((stride * (place != below), place - below))
+                    below = below.clip(0, len(axis) - 2)
+                    between.append((stride, place - below))
+                corner += stride * below
         layers = [
             self.values.take(corner + sum(steps), axis=1)
             for steps in product(*[(0, stride) for stride, _ in between])
@@ -164,6 +173,15 @@ class Grid:
     def _strides(self) -> list[int]:
         sizes = [len(axis) for axis in self.axes]
         return [int(np.prod(sizes[i + 1 :])) for i in range(len(sizes))]
+
+
+def _places(axis: Floats, reach: float) -> tuple[Floats, Floats]:
+    places = np.arange(float(len(axis)))
+    if not reach:
+        return axis, places
+    margin = reach * np.ptp(axis)
+    first, last = -margin / (axis[1] - axis[0]), places[-1] + margin / (axis[-1] - axis[-2])
+    return np.r_[axis[0] - margin, axis, axis[-1] + margin], np.r_[first, places, last]
 
 
 Approximation = Grid | Expansion

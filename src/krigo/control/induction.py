@@ -1,4 +1,4 @@
-"""`solve`: rank the actions at each date, from the last to the first."""
+"""`solve`: rank or tabulate the actions at each date, from the last to the first."""
 
 import hashlib
 import secrets
@@ -9,13 +9,17 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.checks import check_count
+from krigo.control.approximation import Grid
 from krigo.control.budget import BudgetAllocator, BudgetPlan
 from krigo.control.file import PolicyFile, Stage
+from krigo.control.layout import Layout, layouts
 from krigo.control.policy import Policy
 from krigo.control.problem import Control
+from krigo.control.process import Process
 from krigo.control.rollout import PathSampler, Rollout, Stream, generator
 from krigo.control.stage import States, fit_value, rank_actions
 from krigo.control.stopping import Stopping
+from krigo.control.tabulation import tabulate
 from krigo.execution.parallel import parallel_map
 from krigo.execution.terminal import progress_bar
 
@@ -57,6 +61,8 @@ def solve(
         (problem.allowed_at(t, reached).sum(0) > 1).any() for t, reached in enumerate(pilot)
     ]
     allocator = BudgetAllocator(plan, plan.weights(np.array(contested)))
+    tables, probing = layouts(plan, pilot, seed, is_default=budget is None)
+    spent = plan.pilot_paths * (problem.stages - 1) + probing
 
     with (
         parallel_map(workers, executor) as map_,
@@ -65,21 +71,40 @@ def solve(
         for t in reversed(range(problem.stages)):
             if t not in records:
                 later = records.get(t + 1)
-                spent = later.transitions if later else plan.pilot_paths * (problem.stages - 1)
-                records[t] = _solve_date(
-                    allocator,
-                    t,
-                    pilot[t],
-                    records,
-                    PathSampler(seed, Stream.TRAINING, map_, spent),
+                sample = PathSampler(
+                    seed, Stream.TRAINING, map_, later.transitions if later else spent
                 )
+                stage = (
+                    _tabulated(problem, t, tables[t], pilot[t], later, sample) if tables else None
+                )
+                records[t] = stage or _ranked(allocator, t, pilot[t], records, sample)
                 if file:
                     file.add(t, records[t])
             show(lambda: len(records))
     return Policy(problem, records, metadata)
 
 
-def _solve_date(
+def _tabulated(
+    process: Process,
+    t: int,
+    layout: Layout,
+    pilot: Floats,
+    later: Stage | None,
+    sample: PathSampler,
+) -> Stage | None:
+    """None once a later date was ranked instead, which leaves kernels."""
+    table = later.value if later and isinstance(later.value, Grid) else None
+    if later and (table is None or (later.solved and later.solved.kernels.size)):
+        return None
+    try:
+        solved, value = tabulate(process, t, layout, table, sample)
+    except Exception:
+        # A node may be a state that cannot occur. Any other fault shows again in the ranking.
+        return None
+    return Stage(solved or (later and later.solved), value, _extent(pilot), sample.transitions)
+
+
+def _ranked(
     allocator: BudgetAllocator,
     t: int,
     pilot: Floats,
@@ -105,8 +130,11 @@ def _solve_date(
         value = fit_value(
             rollout, reached, allocator.for_value(t, sample.transitions, reached.dimension), sample
         )
-    low, high = np.quantile(pilot, [0.005, 0.995], axis=0, method="nearest")
-    return Stage(solved, value, np.array([low, high]), sample.transitions)
+    return Stage(solved, value, _extent(pilot), sample.transitions)
+
+
+def _extent(pilot: Floats) -> Floats:
+    return np.quantile(pilot, [0.005, 0.995], axis=0, method="nearest")
 
 
 def _pilot(plan: BudgetPlan, seed: int) -> tuple[list[Floats], str]:

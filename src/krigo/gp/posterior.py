@@ -195,4 +195,5 @@ def _finite_differences(function: InputFunction, x: Floats) -> Floats:
     """The gradient of a user's function, for which there is no formula."""
     steps = np.where(x < 0.5, 1e-7, -1e-7)
     moved = [function(x + steps * unit) for unit in np.eye(x.shape[1])]
-    return np.asarray((np.array(moved) - function(x)).T / steps)
+    # A table's column has no value between its rows.
+    return np.nan_to_num((np.array(moved) - function(x)).T / steps)

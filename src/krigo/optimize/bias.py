@@ -23,6 +23,7 @@ from krigo.gp.posterior import Scaled
 from krigo.models.output import OutputModel
 
 _CONTENDERS, _DRAWS = 100, 400
+_PICKED = NINETY + 0.56  # sds: the better of two equal rivals is lucky by this much on average
 _NOISE_SHARES = 0.9 * 3.0 ** -np.arange(10)  # of the results' variance
 
 
@@ -33,6 +34,12 @@ def corrected_value(model: OutputModel, x: Floats, rivals: Floats, rng: Generato
     readings, weights = zip(*_readings(model), strict=True)
     value, low, high = np.transpose([_corrected(own, x, rivals, rng) for own in readings])
     return model.warp.inverse(np.array([value @ weights, low.min(), high.max()]))
+
+
+def interval_of_winners(model: OutputModel, x: Floats) -> Floats:
+    """The ends of 90% intervals at many points, each of which may have been picked for its luck."""
+    ends = np.array([own.quantiles(x, [-_PICKED, _PICKED]) for own, _ in _readings(model)])
+    return np.array([ends[:, 0].min(0), ends[:, 1].max(0)])
 
 
 def _readings(model: OutputModel) -> list[tuple[OutputModel, float]]:

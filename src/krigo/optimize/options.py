@@ -14,6 +14,7 @@ from krigo.optimize.stopping import Loss, Tolerance
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.domain import LARGEST_GRID
 from krigo.space import Params, Space, Table
+from krigo.space.listed import within_limits
 from krigo.trials import TrialSpec, check_sites
 
 S = TypeVar("S", bound=OptimizeStrategy)
@@ -82,7 +83,7 @@ class FunctionGoal(ChecksOptions, ABC):
             raise ValueError("an optimization's space needs at least one variable")
         known = self.trial_spec.known_in(space)
         outputs = [as_known(each, space) if each.name in known else each for each in outputs]
-        space = space.within(check_ranges("limits", self.limits))
+        space = within_limits(space, check_ranges("limits", self.limits))
         samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
         points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)
         schedule = Schedule(samples, dimension, points, self.replicates, self.paired, seed)

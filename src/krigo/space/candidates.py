@@ -15,6 +15,7 @@ from krigo.space.tables import Table, columns_of
 from krigo.space.variables import Params, is_number
 
 MOST_CANDIDATES = 1_000_000
+HOW_TO_DROP = ". To drop a choice that the table has, keep it among the choices and exclude it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +36,13 @@ class Candidates:
         if (count := max(map(len, columns.values()))) > MOST_CANDIDATES:
             raise ValueError(f"there are {count:,} candidates; the limit is {MOST_CANDIDATES:,}")
         # A copy, so that later changes to the caller's table cannot reach a space.
-        return cls({name: column.copy() for name, column in columns.items()})
+        # Short floats go by their decimals, since 0.1 in 32 bits is no step of 0.1.
+        return cls(
+            {
+                n: c.astype(str).astype(float) if c.dtype == np.float32 else c.copy()
+                for n, c in columns.items()
+            }
+        )
 
     def numbers(self, name: str) -> Floats:
         column = self.columns[name]
@@ -59,13 +66,20 @@ class Listing:
     def __init__(self, candidates: Candidates, encoding: Encoding) -> None:
         self.candidates = candidates
         self.where = [j for j, name in enumerate(encoding.names) if name in candidates.columns]
-        try:
-            self.own = Encoding(
-                {n: v for n, v in encoding.variables.items() if n in candidates.columns}
+        variables = {n: v for n, v in encoding.variables.items() if n in candidates.columns}
+        if parents := {name for own in variables.values() for name in own.when or ()} - set(
+            variables
+        ):
+            raise ValueError(
+                f"the candidates need a column for {min(parents)!r}, a condition of theirs"
             )
+        self.own = Encoding(variables)
+        try:
             self.x = self.own.encode(candidates.columns)
         except ValueError as error:
-            raise ValueError(f"in the candidates, {error}") from None
+            raise ValueError(
+                f"in the candidates, {error}{HOW_TO_DROP * ('one of' in str(error))}"
+            ) from None
         self._index = PointIndex(self.x)
         is_first = self._index.find(self.x) == np.arange(len(self.x))
         self.is_allowed = is_first & (np.abs(self.own.snap(self.x) - self.x) <= 1e-13).all(1)

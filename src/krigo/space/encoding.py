@@ -135,7 +135,7 @@ class Encoding:
         for name in params:
             if name not in self.variables:
                 raise ValueError(f"unknown variable {name!r}; the space has {list(self.names)}")
-        encoded = self._encode_active(params)
+        encoded = self._encode_active(params := {**self.earlier, **params})
         return {
             column.name: column.check(params[column.name]) if j in encoded else None
             for j, column in enumerate(self.columns)
@@ -177,6 +177,8 @@ class Encoding:
             rows = active[:, j] if own else slice(None)
             if self.names[j] in given:
                 x[rows, j] = self.columns[j].encode(given[self.names[j]][rows])
+            elif self.names[j] in self.earlier:
+                x[rows, j] = self.columns[j].encode_one(self.earlier[self.names[j]])
             elif active[:, j].any():
                 raise ValueError(f"variable {self.names[j]!r} is missing from the points")
         return x

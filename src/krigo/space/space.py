@@ -8,7 +8,7 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.plain import unpack
-from krigo.space.candidates import Candidates, Listing
+from krigo.space.candidates import Candidates
 from krigo.space.data import (
     constraints_from_data,
     constraints_to_data,
@@ -18,6 +18,7 @@ from krigo.space.data import (
 from krigo.space.design import count_unused, least_crowded, list_points
 from krigo.space.encoding import Encoding
 from krigo.space.index import PointIndex
+from krigo.space.listed import listed_points, narrow
 from krigo.space.region import Constraint, Region
 from krigo.space.tables import Table
 from krigo.space.variables import Params
@@ -50,27 +51,11 @@ class Space(Encoding):
         self.ruled_out: PointIndex | None = None  # by those missing constraints
         self._region = Region(self, self.constraints)
         self._grids: dict[int, Floats | None] = {}
-        self.listing = self._region.listing
+        self.listing, self.involved = self._region.listing, self._region.involved
         self.listed = np.isin(self.names, self.listing.own.names if self.listing else [])
         if self.listing:
             self.continuous = self.continuous & ~self.listed
-            self._narrow(self.listing)
-
-    def _narrow(self, listing: Listing) -> None:
-        """Leave out the candidates that break a constraint on their own columns."""
-        each = zip(self.constraints, self._region.involved, strict=True)
-        own = [
-            c
-            for c, names in each
-            if names <= set(listing.own.names) and c is not listing.candidates
-        ]
-        if own:
-            rows = listing.is_allowed.copy()
-            listing.is_allowed[rows] = Region(listing.own, own).holds(
-                listing.x[rows], as_written=True
-            )
-        if not listing.is_allowed.any():
-            raise ValueError("no candidate lies on the variables' values and meets the constraints")
+            narrow(self, self.listing)
 
     def __repr__(self) -> str:
         constraints = f", constraints={list(self.constraints)}" if self.constraints else ""
@@ -80,25 +65,6 @@ class Space(Encoding):
     def function_constraints(self) -> int:
         """How many of the constraints are functions, which a file cannot hold."""
         return sum(map(callable, self.constraints)) + self.missing_constraints
-
-    def within(self, limits: Mapping[str, tuple[float, float]]) -> "Space":
-        """With only the candidates whose known outputs meet these limits."""
-        if not (
-            self.listing and (names := [n for n in limits if n in self.listing.candidates.columns])
-        ):
-            return self
-        table = self.listing.candidates
-        values, (low, high) = (
-            np.transpose([*map(table.numbers, names)]),
-            np.transpose([limits[n] for n in names]),
-        )
-        if not (
-            rows := ((low <= values) & (values <= high)).all(1) & self.listing.is_allowed
-        ).any():
-            raise ValueError(f"no candidate meets the limits on {', '.join(names)}")
-        return self.changed(
-            self.variables, [table.take(rows) if c is table else c for c in self.constraints]
-        )
 
     def changed(self, variables: Mapping[str, Any], constraints: Iterable[Constraint]) -> "Space":
         space = Space(variables, constraints)
@@ -128,7 +94,7 @@ class Space(Encoding):
             for name, own in self.variables.items()
             if name in names
         }
-        each = zip(self.constraints, self._region.involved, strict=True)
+        each = zip(self.constraints, self.involved, strict=True)
         return Space(variables, [own for own, involved in each if involved <= set(names)])
 
     def feasible(self, x: Floats) -> Bools:
@@ -219,26 +185,12 @@ class Space(Encoding):
         """Every feasible point, if the space is finite and has at most `limit` of them."""
         if limit not in self._grids:
             self._grids[limit] = (
-                self._listed_points(self.listing, limit)
+                listed_points(self, self.listing, limit)
                 if self.listing
                 else list_points(self._region, limit)
             )
         points = self._grids[limit]
         return None if points is None else points.copy()
-
-    def _listed_points(self, listing: Listing, limit: int) -> Floats | None:
-        """Each candidate, with each setting of the other variables."""
-        if (most := limit // int(listing.is_allowed.sum())) < 1:
-            return None
-        if (others := self.part(set(self.names) - set(listing.own.names)).grid(most)) is None:
-            return None
-        rows = listing.x[listing.is_allowed]
-        if self.listed.all():
-            return np.asarray(rows)
-        x = np.empty((len(rows), len(others), self.dimension))
-        x[..., self.listed], x[..., ~self.listed] = rows[:, None], others
-        x = np.unique(self.snap(x.reshape(-1, self.dimension)), axis=0)
-        return np.asarray(x[self.feasible(x)])
 
     def rule_out(self, packed_points: list[Any]) -> None:
         """Note the points that the missing constraints forbid, or may."""

@@ -1,7 +1,9 @@
 """At most so many parts above zero. Such points never come by chance, so they are made."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -52,6 +54,17 @@ class Sparsity:
             column = encoding.columns[encoding.names.index(name)]
             if not (isinstance(column, Numeric) and column.low == 0 < column.high):
                 raise ValueError(f"AtMost names {name!r}, which must be a number that starts at 0")
+        equalities = [
+            c
+            for c in linear.constraints
+            if np.ptp(c.bounds) == 0 and set(names) & set(c.coefficients)
+        ]
+        shared = Counter(name for own in equalities for name in own.coefficients)
+        if any(
+            times > 1 and encoding.continuous[encoding.names.index(n)]
+            for n, times in shared.items()
+        ):
+            raise ValueError("AtMost's parts can be in only one equality: give the other as a band")
         return cls(count, [encoding.names.index(name) for name in names], encoding, linear)
 
     def present(self, x: Floats) -> Bools:
@@ -84,18 +97,29 @@ class Sparsity:
 
     def _keeping(self, x: Floats, kept: Bools) -> Floats:
         """The rest of a mixture is scaled to make up its total."""
-        x, linear = x.copy(), self._linear
+        before, x, linear = x, x.copy(), self._linear
         x[:, self.where] *= kept
         for j, column in self._encoding.discrete_columns:
             x[:, j] = column.snap(x[:, j]) if j in self.where else x[:, j]
-        is_part = np.isin(linear.where, self.where)
-        for a, total, high in zip(linear.a, linear.low, linear.high, strict=True):
-            if total == high and a[is_part].any() and a.min() * a.max() >= 0:
-                x = _rescaled(x, linear, np.abs(a), abs(total))
+        for row in self._mixtures:
+            a, ends = np.abs(linear.a[row]), np.sort(np.abs([linear.low[row], linear.high[row]]))
+            x = _rescaled(x, linear, a, (linear.values(before) @ a).clip(*ends))
         return x
 
+    @cached_property
+    def _mixtures(self) -> list[int]:
+        """The sums of parts that must reach some total."""
+        linear = self._linear
+        has_part = linear.a[:, np.isin(linear.where, self.where)].any(1)
+        rising, falling = (linear.a >= 0).all(1), (linear.a <= 0).all(1)
+        is_mixture = has_part & ((rising & (linear.low > 0)) | (falling & (linear.high < 0)))
+        # Equalities come last, since no later scaling may disturb them.
+        return sorted(
+            np.flatnonzero(is_mixture).tolist(), key=lambda i: linear.low[i] == linear.high[i]
+        )
 
-def _rescaled(x: Floats, linear: LinearRows, a: Floats, total: float) -> Floats:
+
+def _rescaled(x: Floats, linear: LinearRows, a: Floats, total: Floats) -> Floats:
     """With a @ v = total, by one factor on the values' distances from their floors."""
     v = linear.values(x)
     above = (v - linear.floor) * (a > 0)

@@ -49,12 +49,11 @@ def with_dropped_choices(space: Space, stored: Settings, trials: Collection[Tria
     for data in stored["space"]["variables"]:
         name, old = data["name"], variable_from_data(data)
         new, column = variables[name], space.columns[space.names.index(name)]
-        if not (
-            isinstance(old, Choice) and isinstance(new, Choice) and isinstance(column, Categories)
-        ):
+        if not (isinstance(old, Choice) and isinstance(new, Choice)):
             continue
+        accepts = column.accepts if isinstance(column, Categories) else new.values.__contains__
         tried = {repr(trial.params[name]) for trial in trials}
-        dropped = [v for v in old.values if repr(v) in tried and not column.accepts(v)]
+        dropped = [v for v in old.values if repr(v) in tried and not accepts(v)]
         if not dropped:
             continue
         rows = None if new.descriptors is None else descriptor_rows(new)

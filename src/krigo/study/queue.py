@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from krigo.space import Space
@@ -66,17 +68,31 @@ class TrialQueue:
 
     def record_of(self, trial: Trial, outcome: Outcome) -> tuple[int, Outcome]:
         """With its known outputs as notes, since the candidates may change."""
-        listing, notes = self.space.listing, dict(outcome.notes)
+        notes = dict(outcome.notes)
         for name in self.whole_spec.known_in(self.space) if outcome.moments else ():
-            assert listing is not None
-            value = listing.known(name, self.space.encode_point(trial.params)[None]).item()
-            if not math.isnan(value):
+            is_needed = name == self.whole_spec.outputs[0] or not trial.is_external
+            if (value := self._listed(name, trial)) is not None:
                 notes[name] = value
-            elif name == self.whole_spec.outputs[0] and math.isnan(outcome.measured(name)[0][0]):
+            elif is_needed and math.isnan(outcome.measured(name)[0][0]):
                 raise ValueError(
                     f"{trial.params} is not among the candidates, so its result needs {name!r} too"
                 )
         return stamped(trial.id, outcome._replace(notes=notes))
+
+    def _listed(self, name: str, trial: Trial) -> float | None:
+        """By today's candidates, or else by the stored ones that it was asked from."""
+        stored = (
+            Space.from_data(data["space"])
+            for _, data in reversed(self.storage.settings)
+            if not trial.is_external
+        )
+        for space in chain([self.space], stored):
+            if space.listing and name in space.listing.candidates.columns:
+                with suppress(ValueError):  # an earlier space may have had no place for it
+                    value = space.listing.known(name, space.encode_point(trial.params)[None]).item()
+                    if not math.isnan(value):
+                        return float(value)
+        return None
 
     def new_records(self, number: int, outcome: Outcome) -> list[tuple[int, Outcome]] | None:
         """What to record for a result: itself, nothing if it is known, or None if it conflicts."""

@@ -75,8 +75,9 @@ class Result(ABC):
             )
         if self.space.missing_constraints and self.space.ruled_out:
             cautions.append(
-                "A file cannot hold a constraint that is a function. The answer allows for it, "
-                "but pictures and predictions also cover the points that it rules out."
+                "A file cannot hold a constraint that is a function, or a very long table of "
+                "candidates. The answer allows for it, by the values on record, but pictures and "
+                "predictions also cover the points that it rules out."
             )
         elif self.space.missing_constraints:
             cautions.append(

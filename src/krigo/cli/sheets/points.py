@@ -123,7 +123,12 @@ def read_settings(pairs: Sequence[str], space: Space) -> Params:
 
 
 def unconditional(space: Space) -> list[str]:
-    return [name for name, variable in space.variables.items() if not variable.when]
+    """The variables that every table must have."""
+    return [
+        name
+        for name, variable in space.variables.items()
+        if not variable.when and name not in space.earlier
+    ]
 
 
 def numeric(space: Space) -> list[str]:
@@ -152,6 +157,8 @@ class PointReader:
     def _value(self, cell: Cell, name: str, planned: Any) -> Any:
         if is_blank(cell) and planned is not None:
             return planned
+        if name in self._space.earlier and name not in self._sheet.columns:
+            return self._space.earlier[name]
         if name in self._labels:
             return self._labels[name].read(cell)
         if is_blank(cell):

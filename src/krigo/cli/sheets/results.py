@@ -82,7 +82,11 @@ class ResultReader:
         sheet.require(self._spec.outputs)
         # Ids and results alone will do, but one misspelt name must not hide actual settings.
         if not self._has_ids or set(self._space.names) & set(sheet.columns):
-            variables = self._space.names if self._has_ids else unconditional(self._space)
+            variables = (
+                [n for n in self._space.names if n not in self._space.earlier]
+                if self._has_ids
+                else unconditional(self._space)
+            )
             sheet.require([*variables, *["alternative"] * self._ranking])
         self._numbers = sheet.numbers([*numeric(self._space), *self._spec.outputs], decimal)
         self._points = PointReader(sheet, self._space, self._numbers)

@@ -10,10 +10,10 @@ import pandas as pd
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.checks import check_choice, check_ranges
-from krigo.gp.normal import NINETY
 from krigo.models.data import values_at
 from krigo.models.feasibility import SURE, is_feasible
 from krigo.models.surrogate import scaled
+from krigo.optimize.bias import interval_of_winners
 from krigo.optimize.front.region import hypervolumes, is_undominated
 from krigo.optimize.front.rule import reference
 from krigo.optimize.modelled import ModelledResult
@@ -90,7 +90,10 @@ class Front(ModelledResult):
         """Where the hypervolume starts: an objective's limit, or a tenth beyond the front."""
         if not self.has_answer:
             return dict.fromkeys(self.objectives, math.nan)
-        spread, given = self._losses(self._table).std(0), self._signs * self._thresholds
+        spread, given = (
+            np.ptp(self._losses(self._table), axis=0) / 4,
+            self._signs * self._thresholds,
+        )
         found = reference(self._losses(self.points), np.where(spread, spread, 1), given, _MARGIN)
         return dict(zip(self.objectives, (self._signs * found).tolist(), strict=True))
 
@@ -107,6 +110,13 @@ class Front(ModelledResult):
     def hypervolume(self) -> float:
         """The volume between the front and the reference, in the objectives' units."""
         return float(self.progress.iloc[-1]) if self.has_answer else 0.0
+
+    @property
+    def cautions(self) -> list[str]:
+        runs, cautions = self._fitter.runs(), super().cautions
+        if count := int((runs.usable & np.isnan(runs.mean[:, : len(self._signs)]).any(1)).sum()):
+            cautions.append(f"Results that lack an objective cannot be on the front: {count:,} do.")
+        return cautions
 
     def plot(self, kind: str = "front", **options: Any) -> "Figure":
         """Draw the "front", or the hypervolume's "progress". `ax=` takes axes."""
@@ -188,9 +198,14 @@ class Front(ModelledResult):
         values, intervals = [], []
         for i, (name, model) in enumerate(zip(self.outputs, surrogate.models, strict=True)):
             with gp.single_threaded():
-                mean, *ends = runs.unit[i] * model.quantiles(x, [0, -NINETY, NINETY])
-            if model.deterministic is False:
-                intervals += [(f"{name} low", np.min(ends, 0)), (f"{name} high", np.max(ends, 0))]
+                mean = runs.unit[i] * model.quantiles(x, [0])[0]
+                ends = (
+                    runs.unit[i] * interval_of_winners(model, x)
+                    if model.deterministic is False
+                    else None
+                )
+            if ends is not None:
+                intervals += [(f"{name} low", ends.min(0)), (f"{name} high", ends.max(0))]
             else:
                 measured = runs.unit[i] * values_at(runs.sites(i), x)
                 mean = np.where(np.isnan(measured), mean, measured)

@@ -1,0 +1,169 @@
+"""Whether a problem can be tabulated within its budget, and on which nodes and how many shocks."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats
+from krigo.control.budget import BudgetPlan
+from krigo.control.process import Process
+from krigo.control.rollout import Stream, generator
+from krigo.control.stratified import advance_groups, exogenous_columns
+
+_FEW_VALUES = 48  # of a column, which then all have a node. Any other column is smooth
+_MOST_SMOOTH = 2
+_FEWEST_NODES, _USUAL_NODES, _MOST_NODES = 20, 30, 400  # on a smooth axis
+# No shock blurs a column that only actions move, such as a stock, so it takes far more nodes.
+_STEERED = 12
+_STEERED_BUDGET = 3  # and a default budget is this many times as large
+_FEWEST_SHOCKS = 4
+# By the number of smooth axes: the power of a surplus that goes to each one's nodes, and the most
+# shocks that are of use, as a multiple of the fewest.
+_SURPLUS_POWER, _MOST_SHOCKS = (0, 1 / 2, 1 / 7), (256, 32, 256)
+# The error in the mean of a node's next states, in their sds. The loss goes as its square.
+_DRIFT_ERROR = 0.04
+_PROBE_SHOCKS, _PROBE_SHARE, _MOST_PROBES = 16, 0.02, 1024
+
+
+class Layout(NamedTuple):
+    axes: list[Floats]
+    is_smooth: Bools  # where states fall between the nodes
+    shocks: int  # at each node
+
+
+def layouts(
+    plan: BudgetPlan, pilot: list[Floats], seed: int, *, is_default: bool
+) -> tuple[list[Layout] | None, int]:
+    """One for each date or else None, and the transitions that it took to find out."""
+    process, dates = plan.process, len(pilot)
+    probed = sorted({dates // 4, dates // 2, max(dates - 2, 0)})
+    count = int(_PROBE_SHARE * plan.budget / len(probed) / process.arms / _PROBE_SHOCKS / 2)
+    if count < 4 or not all(_fills_a_small_box(pilot[t]) for t in probed):
+        return None, 0
+    probes = [_Probe.at(process, t, pilot[t], min(count, _MOST_PROBES), seed) for t in probed]
+    errors, are_random, moves, costs = zip(*probes, strict=True)
+    shocks = max(_PROBE_SHOCKS * (max(errors) / _DRIFT_ERROR) ** 2, _FEWEST_SHOCKS)
+    is_steered = ~np.any(are_random, axis=0)
+    has_stock = any((_is_smooth(pilot[t]) & is_steered).any() for t in probed)
+    budget = plan.budget * (_STEERED_BUDGET if is_default and has_stock else 1)
+    # The floors are kept back, in case some dates have to be ranked after all.
+    left = budget - plan.pilot_paths * dates - sum(costs) - plan.floors.sum()
+    planner = _Planner(
+        process, left / dates, 2 * math.ceil(shocks / 2), is_steered, moves[len(moves) // 2]
+    )
+    found = [own for states in pilot if (own := planner.layout(states))]
+    return found if len(found) == dates else None, sum(costs)
+
+
+class _Probe(NamedTuple):
+    """What a date's shocks do."""
+
+    error: float  # of the mean over a few, in sds. Stratifying does least for rare events
+    is_random: Bools  # for each column
+    move: Floats  # the shortest common move of each, or 0
+    cost: int
+
+    @classmethod
+    def at(cls, process: Process, t: int, pilot: Floats, count: int, seed: int) -> Self:
+        """By two groups of shocks from each of so many states."""
+        states = pilot[np.arange(count) % len(pilot)].repeat(2, 0)
+        action, group = np.nonzero(process.allowed_at(t, states))
+        rng = generator(seed, Stream.DESIGN, t)
+        reward, moved, cost = advance_groups(
+            process, t, states[group], action, group, _PROBE_SHOCKS, rng
+        )
+        moves = moved[::_PROBE_SHOCKS] - states[group]
+        results = np.column_stack([reward, moved]).reshape(len(group) // 2, 2, _PROBE_SHOCKS, -1)
+        results = results - results[:, :1, :1]
+        between = (np.diff(results.mean(2), axis=1) ** 2).mean((0, 1)) / 2
+        variance = results.var((1, 2)).mean(0)
+        return cls(
+            math.sqrt((between / (variance + 1e-300)).max()),
+            variance[1:] > 0,
+            np.array([*map(_common_move, moves.T)]),
+            cost,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Planner:
+    process: Process
+    transitions: float  # for each date
+    least_shocks: int
+    is_steered: Bools
+    move: Floats
+
+    def layout(self, states: Floats) -> Layout | None:
+        values, is_smooth = [*map(_distinct, states.T)], _is_smooth(states)
+        if (smooth := int(is_smooth.sum())) > _MOST_SMOOTH or self.process.labelled[
+            is_smooth
+        ].any():
+            return None
+        sizes = np.where(is_smooth, np.where(self.is_steered, _STEERED, 1.0), [*map(len, values)])
+        # Columns that share a step cost no transitions, but they take time.
+        simulated = sizes[: exogenous_columns(self.process) or None].prod() * self.process.arms
+        room = self.transitions / max(simulated, sizes.prod() / 4)
+        surplus = room / self.least_shocks / _USUAL_NODES**smooth
+        nodes = _USUAL_NODES * max(surplus, 0) ** (
+            _SURPLUS_POWER[smooth] if surplus > 1 else 1 / max(smooth, 1)
+        )
+        if nodes < _FEWEST_NODES or (surplus < 1 and not smooth):
+            return None
+        counts = np.minimum(nodes * sizes, _MOST_NODES)
+        for j in np.flatnonzero(is_smooth & self.is_steered).tolist():
+            values[j] = _even_axis(values[j], counts[j], self.move[j])
+            counts[~self.is_steered] *= min(counts[j] / len(values[j]), 1.5)
+        for j in np.flatnonzero(is_smooth & ~self.is_steered).tolist():
+            values[j] = _axis(values[j], counts[j])
+        room /= (np.array([*map(len, values)]) / sizes)[is_smooth].prod()
+        shocks = 2 * int(min(room, _MOST_SHOCKS[smooth] * self.least_shocks) / 2 + 1e-9)
+        return Layout(values, is_smooth, shocks)
+
+
+def _common_move(moves: Floats) -> float:
+    sizes, counts = np.unique(np.abs(moves).round(12), return_counts=True)
+    return float(next(iter(sizes[(sizes > 0) & (counts > 0.1 * len(moves))]), 0))
+
+
+def _distinct(column: Floats) -> Floats:
+    """One value may have been reached in several ways, with different rounding."""
+    values = np.unique(column)
+    return np.asarray(values[np.diff(values, prepend=-np.inf) > 1e-12 * np.abs(values).max()])
+
+
+def _is_smooth(states: Floats) -> Bools:
+    return np.array([len(_distinct(column)) > _FEW_VALUES for column in states.T])
+
+
+def _fills_a_small_box(states: Floats) -> bool:
+    """Whether the smooth columns are few, and are low, middling and high in every combination."""
+    smooth = states[:, _is_smooth(states)].T
+    if len(smooth) != _MOST_SMOOTH:
+        return len(smooth) < _MOST_SMOOTH
+    first, second = (
+        np.quantile(np.unique(own), [1 / 3, 2 / 3]).searchsorted(own) for own in smooth
+    )
+    return len(np.unique(3 * first + second)) == 9
+
+
+def _axis(values: Floats, count: float) -> Floats:
+    """Up to so many nodes among a column's values, half by their rank and half evenly."""
+    share = (np.linspace(0, 1, len(values)) + (values - values[0]) / np.ptp(values)) / 2
+    return _like(values, np.interp(np.linspace(0, 1, int(count)), share, values))
+
+
+def _even_axis(values: Floats, count: float, move: float) -> Floats:
+    """If it can, a common move goes from node to node, which spares an interpolation."""
+    spacing = float(np.ptp(values)) / (int(count) - 1)
+    spacing = move / (move // spacing) if move >= spacing else spacing
+    inner = np.arange(values[0], values[-1] - 1e-6 * spacing, spacing)
+    return _like(values, np.append(inner, values[-1]))
+
+
+def _like(values: Floats, nodes: Floats) -> Floats:
+    """A column of whole numbers keeps to those that it has had."""
+    if (values == values.round()).all():
+        nodes = values[values.searchsorted(nodes - 1e-9).clip(0, len(values) - 1)]
+    return np.unique(nodes)
