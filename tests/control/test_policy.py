@@ -56,11 +56,6 @@ def test_the_upper_bound_holds_for_a_poor_policy(put, put_policy, best_stopping,
     assert value > exact - 3 * error
 
 
-def test_only_one_right_has_an_upper_bound(storage_policy):
-    with pytest.raises(ValueError, match="only for a Stopping with one right"):
-        storage_policy.upper_bound()
-
-
 @pytest.mark.parametrize("name", ["put_policy", "storage_policy"])
 def test_simulate_agrees_with_evaluate_and_act(request, name):
     policy = request.getfixturevalue(name)

@@ -46,7 +46,7 @@ class PolicyFile:
 
     def resume(self, process: Process, metadata: Metadata) -> dict[int, Stage]:
         """The dates solved so far, if the file is new or was begun under the same metadata."""
-        metadata = _outline(process) | metadata
+        metadata = outline(process) | metadata
         with self._database.transaction(write=True) as connection:
             if connection.execute("SELECT data FROM heading").fetchone() is None:
                 connection.execute("INSERT INTO heading VALUES (?)", [json.dumps(metadata)])
@@ -54,7 +54,7 @@ class PolicyFile:
 
     def records(self, process: Process, metadata: Metadata | None = None) -> dict[int, Stage]:
         stored = self.metadata() or {}
-        for name, given in (metadata or _outline(process)).items():
+        for name, given in (metadata or outline(process)).items():
             if stored.get(name) != given:
                 what = f"{name}={stored.get(name)!r}, not {given!r}"
                 what = "a problem that behaves differently" if name == "fingerprint" else what
@@ -69,7 +69,7 @@ class PolicyFile:
             connection.execute("INSERT OR IGNORE INTO dates VALUES (?, ?, ?)", row)
 
 
-def _outline(process: Process) -> Metadata:
+def outline(process: Process) -> Metadata:
     """What a problem must share with the one that was solved, for the policy to apply to it."""
     return {
         "dates": process.dates,
