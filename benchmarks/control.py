@@ -54,12 +54,13 @@ def run(solve, name, budget, seed, bounded=False):
 
 
 def upper_bound(policy, estimate):
-    """The dual bound is a plain estimate of the value plus a gap. Swap in the sharper estimate."""
-    dates, assets = policy.problem.dates, len(policy.problem.start)
-    paths = max(10, round(100_000 / (dates * (dates + 10) * assets**2)))
-    bound, plain = policy.upper_bound(paths, INNER_PATHS), policy.evaluate(paths * INNER_PATHS)
-    variance = bound.standard_error**2 - plain.standard_error**2 + estimate.standard_error**2
-    return Estimate(bound.value - plain.value + estimate.value, math.sqrt(variance))
+    """The duality gap, added to a sharper estimate of the policy's value than `evaluate` gives."""
+    problem = policy.problem
+    dates, assets = problem.dates, len(problem.start)
+    paths = max(20, round(400_000 / (dates * (dates + 10) * assets**2)))
+    gap = policy.duality_gap(paths, INNER_PATHS)
+    error = math.hypot(estimate.standard_error, gap.standard_error)
+    return Estimate(estimate.value + gap.value, error)
 
 
 def shortfall(case, result):
