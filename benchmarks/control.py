@@ -9,6 +9,7 @@ from multiprocessing import get_context
 from typing import NamedTuple
 
 import least_squares
+import numpy as np
 from control_value import value_of
 from harness import print_header, print_row, print_setting
 from threadpoolctl import threadpool_limits
@@ -74,11 +75,10 @@ def solve_all(names, budget, seed):
     print_header(
         "problem", "reference", "transitions", "solve, s", "peak, MB", "shortfall, %", "upper bound"
     )
-    results = {}
     for name in names:
         case = CASES[name]
-        bounded = isinstance(case.problem, kg.Stopping) and case.problem.rights == 1
-        results[name] = own = run(kg.solve, name, budget, seed, bounded)
+        bounded = name != "gas_storage"  # which has too many states
+        own = run(kg.solve, name, budget, seed, bounded)
         print_row(
             case.name,
             " to ".join(map(str, dict.fromkeys(case.interval))),
@@ -88,31 +88,22 @@ def solve_all(names, budget, seed):
             shortfall(case, own),
             "{:.4f} ± {:.4f}".format(*own.bound) if own.bound else "",
         )
-    return results
 
 
-def compare(name, own, seed):
-    """A row of the second table."""
-    case, problem = CASES[name], CASES[name].problem
+def compare(name, budget, seeds):
+    """Both methods' mean shortfalls at equal time."""
+    case, problem, rows = CASES[name], CASES[name].problem, []
     most = least_squares.largest_budget(problem, PATH_MEMORY)
-
-    def rival(budget):
-        result = run(least_squares.solve, name, min(round(budget), most), seed)
-        return result, shortfall(case, result) + " †" * (budget > most)
-
-    equal, equal_text = rival(own.transitions)
-    timed, timed_text = rival(equal.transitions * own.seconds / equal.seconds)
-    small = ["", ""]
-    if isinstance(problem, kg.Stopping):
-        small = [shortfall(case, run(kg.solve, name, SMALL_BUDGET, seed)), rival(SMALL_BUDGET)[1]]
-    print_row(
-        case.name,
-        f"{shortfall(case, own)} in {own.seconds:.1f} s",
-        f"{equal_text} in {equal.seconds:.1f} s",
-        f"{timed_text} in {timed.seconds:.1f} s",
-        f"{timed.transitions:,}; {timed.megabytes:.0f} MB",
-        *small,
-    )
+    for seed in seeds:
+        own = run(kg.solve, name, budget, seed)
+        equal = run(least_squares.solve, name, min(own.transitions, most), seed)
+        affordable = round(equal.transitions * own.seconds / equal.seconds)
+        rows.append([own, run(least_squares.solve, name, min(affordable, most), seed)])
+    cells = []
+    for runs in zip(*rows, strict=True):
+        lack = 100 * (1 - np.mean([each.estimate.value for each in runs]) / case.value)
+        cells.append(f"{lack:z.3f} in {np.mean([each.seconds for each in runs]):.1f} s")
+    return cells
 
 
 def main():
@@ -125,25 +116,18 @@ def main():
     if unknown := [name for name in arguments.names if name not in CASES]:
         parser.error(f"no problem is called {unknown[0]}; there are {', '.join(CASES)}")
 
-    results = solve_all(arguments.names or CASES, arguments.budget, arguments.seed)
+    names = arguments.names or CASES
+    solve_all(names, arguments.budget, arguments.seed)
     if not arguments.alone:
-        print("\nShortfall in per cent, beside least-squares Monte Carlo (LSM):\n")
-        print_header(
-            "problem",
-            "krigo",
-            "LSM, equal transitions",
-            "LSM, equal time",
-            "its transitions and peak",
-            f"krigo at {SMALL_BUDGET:,}",
-            f"LSM at {SMALL_BUDGET:,}",
-        )
-        for name, own in results.items():
-            compare(name, own, arguments.seed)
-        print("\n† Fewer paths than that, to stay within 2 GB.")
-    print(
-        "\nOne seed. Times are CPU seconds on one thread. A shortfall with no standard error comes"
-        "\nfrom a grid recursion. Against an interval it is from the middle (and the lower end)."
-    )
+        print("\nShortfall in per cent, beside least-squares Monte Carlo (LSM) at equal time:\n")
+        print_header("problem", "krigo", "LSM", f"krigo at {SMALL_BUDGET:,}", "LSM")
+        seeds = range(arguments.seed, arguments.seed + 3)
+        for name in names:
+            is_stopping = isinstance(problem := CASES[name].problem, kg.Stopping)
+            is_slow = is_stopping and len(problem.start) > 2
+            usual = ["", ""] if is_slow else compare(name, arguments.budget, seeds)
+            small = compare(name, SMALL_BUDGET, seeds) if is_stopping else ["", ""]
+            print_row(CASES[name].name, *usual, *small)
     print_setting()
 
 
