@@ -18,7 +18,12 @@ from krigo.cli.run import run
 from krigo.cli.tell import tell
 from krigo.cli.withdraw import withdraw
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 app.command()(init)
 app.command()(run)
 app.command()(show)

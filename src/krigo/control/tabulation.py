@@ -51,7 +51,9 @@ def tabulate(
     if not pairs:
         return None, value
     gaps = [_filled(worth[i] - worth[j], allowed[i] & allowed[j], axes) for i, j in pairs]
-    return Solved(DecisionRule(pairs, Grid(axes, np.array(gaps))), np.empty((0, 0))), value
+    return Solved(
+        DecisionRule(pairs, Grid(axes, np.array(gaps, np.float32))), np.empty((0, 0))
+    ), value
 
 
 def _worth(

@@ -19,6 +19,7 @@ from krigo.search.maximize import Score, Search
 # Expected improvements, as shares of the objective's typical range.
 _RESOLVED, _POLISHED = 1e-3, 1e-12
 _SCREENING = 2.0  # a factor on the sd: a choice that did badly may yet suit other partners
+_MANY_PENDING = 24
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 
 
@@ -33,6 +34,10 @@ class DefaultRule(AcquisitionRule):
         return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
+        if len(model.pending) >= _MANY_PENDING and search.space.continuous.any():
+            # The sharp peaks are taken by now, and what is left hardly repays a climb.
+            improvement = model.score(acquisitions.expected_improvement(model.best))
+            return search.roughly(improvement, model.incumbents)
         if model.surrogate.is_noisy:
             near = locally(model, search) if progress.started % 2 else None
             return noisy_step(*near or (model, search), progress.group)

@@ -38,13 +38,15 @@ class _Basin:
         correlation = self.kernel.family.correlation(self.kernel.metric(self.centre, x))
         return np.asarray(correlation[0] > _CORRELATED)
 
-    def holds(self, x: Floats) -> Bools:
-        inside, height = self.near(x), self.surface.mean(x)
+    def holds(self, x: Floats, height: Floats) -> Bools:
+        """`height` is the surface's at x."""
+        inside = self.near(x)
         rows = np.flatnonzero(~inside & (height < self.rim))
-        quarter, half = (
-            self.surface.mean(x[rows] + t * (self.centre - x[rows])) for t in (0.25, 0.5)
-        )
-        inside[rows] = (quarter < height[rows]) & (half < quarter)
+        height = height[rows]
+        for share in (0.25, 0.5):
+            closer = self.surface.mean(x[rows] + share * (self.centre - x[rows]))
+            rows, height = rows[closer < height], closer[closer < height]
+        inside[rows] = True
         return inside
 
 
@@ -60,9 +62,10 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
         return None
 
     def resolved(x: Floats) -> Bools:
-        return np.asarray(np.any([basin.holds(x) for basin in basins], axis=0))
+        height = objective.posterior.mean(x)
+        return np.asarray(np.any([basin.holds(x, height) for basin in basins], axis=0))
 
-    outside = ~basins[0].holds(sites.x)
+    outside = ~basins[0].holds(sites.x, model.means)
     for _ in range(_MOST_BASINS):
         rivals = sites.take(outside & model.feasible)
         if len(rivals.x) < _FEWEST_SITES:
@@ -74,7 +77,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
         if basin.near(level).sum() <= max(3, search.space.free.sum()):
             break
         basins.append(basin)
-        outside &= ~basin.holds(sites.x)
+        outside &= ~basin.holds(sites.x, model.means)
     else:
         return None
     outer = _fit_outside(search.space, sites.take(outside), basins)

@@ -22,6 +22,8 @@ Test = Callable[[Floats], Bools]
 
 _STARTS = 6
 _WALKS = 6
+_TESTED = [32, 160]  # where the groups of points end
+_ROUGH_POINTS = 48
 
 
 class Term(NamedTuple):
@@ -98,6 +100,14 @@ class Search:
         # What counts is the point as the user will see it, which may round to an excluded one.
         return self._highest(space.as_seen(x), value)
 
+    def roughly(self, score: Scorer, near: Floats) -> Floats | None:
+        """The best of a few random points, half of them `near` some others."""
+        wide = self.space.sample(_ROUGH_POINTS, self.rng)
+        near = near[self.space.feasible(near)]
+        x = np.concatenate([wide, self.perturbed(near, _ROUGH_POINTS, 3e-3) if len(near) else near])
+        found = self._highest(x, score(x))
+        return None if found is None else found[0]
+
     def shortlisted(self, score: Callable[[], Scorer]) -> Floats | None:
         """Of a long table of candidates, the highest and a sample of the rest."""
         space = self.space
@@ -117,11 +127,8 @@ class Search:
         near = near[space.feasible(near)]
         close = self.perturbed(near, count, 1e-4) if len(near) else space.sample(count, rng)
         # The starts come from both groups, or the close ones would take every place.
-        leaders = [self._ranked(x, score(x)) for x in (wide, close)]
-        return (
-            np.concatenate([x[: _STARTS // 2] for x, _ in leaders]),
-            np.concatenate([value[: _STARTS // 2] for _, value in leaders]),
-        )
+        leaders = [self._ranked(x, score(x), _STARTS // 2) for x in (wide, close)]
+        return np.concatenate([x for x, _ in leaders]), np.concatenate([v for _, v in leaders])
 
     def _walk(self, score: Scorer, x: Floats, value: Floats) -> tuple[Floats, Floats]:
         """Improve each start by random moves, which go where a gradient cannot."""
@@ -168,12 +175,15 @@ class Search:
         rows = rows[low == high] * movable[:, None]
         return np.asarray(np.eye(self.space.dimension) - np.linalg.pinv(rows) @ rows)
 
-    def _ranked(self, x: Floats, value: Floats) -> tuple[Floats, Floats]:
-        """The points that are not excluded and have a score, best first."""
-        allowed = np.flatnonzero(~self.excluded(x) & ~np.isnan(value))
-        order = allowed[np.argsort(-value[allowed], kind="stable")]
-        return x[order], value[order]
+    def _ranked(self, x: Floats, value: Floats, count: int) -> tuple[Floats, Floats]:
+        """Up to so many of the points that are not excluded and have a score, best first."""
+        order, found = np.argsort(-value, kind="stable"), np.empty(0, np.intp)
+        # An exclusion can cost more than a score, so the best points are tested first.
+        for rows in np.split(order[~np.isnan(value[order])], _TESTED):
+            if len(found) < count and len(rows):
+                found = np.append(found, rows[~self.excluded(x[rows])])
+        return x[found[:count]], value[found[:count]]
 
     def _highest(self, x: Floats, value: Floats) -> tuple[Floats, float] | None:
-        x, value = self._ranked(x, value)
+        x, value = self._ranked(x, value, 1)
         return (x[0], value[0]) if len(x) else None

@@ -3,7 +3,6 @@
 import secrets
 import shlex
 import signal
-import sys
 import warnings
 from collections import deque
 from collections.abc import Iterator
@@ -14,11 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from krigo.cli.programs.command import Command
+from krigo.cli.programs.narration import Narrator
 from krigo.cli.programs.output import NoResult, brief
 from krigo.cli.programs.simulator import ProgramRun, Simulator
 from krigo.cli.studyfile import StudyFile
 from krigo.study import Study
-from krigo.trials import Outcome, Retry, Trial
+from krigo.trials import Retry
 from krigo.trials.results import ResultError
 
 _LINES_SHOWN = 20
@@ -33,7 +33,7 @@ def run_study(file: StudyFile, workers: int, earlier: str | None) -> tuple[Study
     simulator = Simulator(file, command, f"{created!r} {command.fingerprint}")
     with _threads(simulator, workers) as threads, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "nothing has succeeded yet")  # its line says so
-        simulate = partial(_narrated, simulator, file)
+        simulate = Narrator(simulator, study, file.settings.retry_wait)
         options = file.settings.model_dump(include={"retries", "time_limit"})
         return study, study.run_with(simulate, executor=threads, workers=workers, **options)
 
@@ -94,34 +94,6 @@ def _threads(simulator: Simulator, count: int) -> Iterator[ThreadPoolExecutor]:
             signal.signal(number, handler)
 
 
-def _narrated(simulator: Simulator, file: StudyFile, trial: Trial) -> Outcome:
-    point = ", ".join(f"{n}={_cell(v)}" for n, v in trial.params.items() if v is not None)
-
-    def say(news: str) -> None:
-        again = " again, to test the program," * (trial.origin == "probe")
-        sys.stderr.write(f"trial {trial.id}{again} at {point}: {news}\n")
-
-    try:
-        outcome = simulator(trial)
-    except Retry as reason:
-        if not simulator.stop.is_set():
-            say(f"not the point's fault, as {reason}")
-            simulator.stop.wait(file.settings.retry_wait)
-        raise
-    if outcome.moments is None:
-        say(f"failed, as {outcome.error}")
-        return outcome
-    means = [
-        f"{output if alternative == '' else alternative} = {mean:.6g}"
-        for output in file.measured.outputs
-        for alternative, mean in zip(
-            trial.alternatives, outcome.moments.select(output)[0], strict=True
-        )
-    ]
-    say(f"{', '.join(means)} ({outcome.seconds:.3g} s)")
-    return outcome
-
-
 def _account(simulator: Simulator, run: ProgramRun) -> dict[str, Any]:
     ending = run.folder.run(run.job, simulator.stop)
     outputs: dict[str, Any] = {}
@@ -147,7 +119,3 @@ def _account(simulator: Simulator, run: ProgramRun) -> dict[str, Any]:
 def _tail(log: Path) -> list[str]:
     with log.open(encoding="utf-8", errors="replace") as lines:
         return [line.rstrip() for line in deque(lines, _LINES_SHOWN)]
-
-
-def _cell(value: Any) -> str:
-    return f"{value:.6g}" if isinstance(value, float) else str(value)

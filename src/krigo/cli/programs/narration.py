@@ -1,0 +1,81 @@
+"""The line that `krigo run` prints as each trial ends."""
+
+import math
+import sys
+import threading
+from typing import Any
+
+from krigo.checks import check_ranges
+from krigo.cli.programs.simulator import Simulator
+from krigo.optimize import Maximize, Minimize
+from krigo.optimize.summary import cell
+from krigo.study import Study
+from krigo.trials import Outcome, Retry, Trial
+
+
+class Narrator:
+    """Runs trials, and says how each went and how far the study has come."""
+
+    def __init__(self, simulator: Simulator, study: Study[Any], retry_wait: float) -> None:
+        self._simulator, self._study, self._retry_wait = simulator, study, retry_wait
+        self._lock, self._spent, self._best = threading.Lock(), 0.0, math.inf
+        goal, history = study.goal, study.history
+        has_best = isinstance(goal, Minimize | Maximize) and not goal.context
+        self._sign = goal.sign if has_best else 0.0  # type: ignore[attr-defined]
+        self._limits = check_ranges("limits", getattr(goal, "limits", None))
+        for trial in history.with_status("ok", "failed"):
+            self._count(trial, history.outcomes[trial.id])
+
+    def __call__(self, trial: Trial) -> Outcome:
+        try:
+            outcome = self._simulator(trial)
+        except Retry as reason:
+            if not self._simulator.stop.is_set():
+                _say(trial, f"not the point's fault, as {reason}")
+                self._simulator.stop.wait(self._retry_wait)
+            raise
+        with self._lock:
+            if trial.origin != "probe":
+                self._count(trial, outcome)
+            _say(trial, self._result(trial, outcome), self._standing())
+        return outcome
+
+    def _count(self, trial: Trial, outcome: Outcome) -> None:
+        spec, space = self._study.measured, self._study.space
+        self._spent += outcome.samples(trial) * sum(map(spec.costs.__getitem__, trial.alternatives))
+        if not (self._sign and outcome.moments and space.contains(space.encode([trial.params]))[0]):
+            return
+        values = {
+            name: outcome.measured(name)[0].item() for name in self._study.goal.trial_spec.outputs
+        }
+        if all(
+            self._limits[n][0] <= values[n] <= self._limits[n][1]
+            for n in spec.outputs
+            if n in self._limits
+        ):
+            self._best = min(self._best, self._sign * next(iter(values.values())))
+
+    def _result(self, trial: Trial, outcome: Outcome) -> str:
+        if outcome.moments is None:
+            return f"failed, as {outcome.error}"
+        means = [
+            f"{output if alternative == '' else alternative} = {mean:.6g}"
+            for output in self._study.measured.outputs
+            for alternative, mean in zip(
+                trial.alternatives, outcome.measured(output)[0], strict=True
+            )
+        ]
+        return f"{', '.join(means)} ({outcome.seconds:.3g} s)"
+
+    def _standing(self) -> str:
+        budget = f" of {self._study.budget:,}" if self._study.budget else ""
+        best = f", best run {self._sign * self._best:.6g}" * math.isfinite(self._best)
+        return f"[{self._spent:,.10g}{budget}{best}] "
+
+
+def _say(trial: Trial, news: str, standing: str = "") -> None:
+    point = ", ".join(
+        f"{name}={cell(own)}" for name, own in trial.params.items() if own is not None
+    )
+    again = " again, to test the program," * (trial.origin == "probe")
+    sys.stderr.write(f"{standing}trial {trial.id}{again} at {point}: {news}\n")
