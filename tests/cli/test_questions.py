@@ -160,3 +160,19 @@ def test_a_blend_of_few_parts_gains_a_variable():
     Path("s.toml").write_text(f'goal = "minimize"\n[variables]\n{parts}{more}{rule}')
     assert "heat" in run_batch(2, value=1.0)
     assert pd.read_csv(io.StringIO(krigo("export")))["heat"][:5].tolist() == [25] * 5
+
+
+def test_progress_shows_the_budget_used_and_the_best_feasible_run():
+    Path("f.py").write_text(
+        "import json, sys; x = float(sys.argv[1]); print(json.dumps({'value': x, 'load': x}))"
+    )
+    command = json.dumps([sys.executable, "f.py", "{x}"])
+    study = f'goal = "maximize"\nbudget = 4\nseed = 0\ncommand = {command}'
+    Path("s.toml").write_text(study + LINE + "[limits]\nload = { high = 0.6 }")
+    result = CliRunner().invoke(app, ["run", "s.toml", "--json"])
+    best = json.loads(result.stdout)["value"]
+    assert result.stderr.splitlines()[-1].startswith(f"[4 of 4, best run {best:.6g}] trial 3 at")
+
+
+def test_help_gives_a_flag_no_type():
+    assert "bool" not in CliRunner().invoke(app, ["tell", "--help"]).stdout

@@ -82,7 +82,7 @@ def test_an_interrupted_solve_goes_on_to_the_same_policy(put, path):
         kg.Policy.load(path, problem)
     before = len(dates)
     resumed = kg.solve(problem, budget=20_000, path=path)
-    assert dates[before:] == [0, 1, 2, 3, 1, 2, 3, 1, 0]
+    assert dates[before:] == [0, 1, 2, 3, 0, 1, 2, 3, 1, 0]
     whole = kg.solve(problem, budget=20_000, seed=3)
     assert resumed.transitions == whole.transitions
     assert resumed.evaluate(20_000) == whole.evaluate(20_000)

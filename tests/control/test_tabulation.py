@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.stats import kstest
+from scipy.stats import kstest, poisson
 
 import krigo as kg
 from krigo import problems
 from krigo.control import induction
+from krigo.control.layout import Tables
 from krigo.control.stratified import StratifiedGenerator
 from krigo.control.tabulation import _sharpened
 
@@ -51,7 +52,9 @@ def test_both_methods_solve_a_lattice(
     tabulated, put, storage, best_stopping, best_control, monkeypatch
 ):
     if not tabulated:
-        monkeypatch.setattr(induction, "layouts", lambda *_, **__: (None, 0))
+        monkeypatch.setattr(
+            induction, "plan_tables", lambda plan, *_, **__: Tables([], 0, plan.budget)
+        )
     swing, store = put(dates=20, rights=2, wait=2), storage()
     for problem, best in [(swing, best_stopping(swing)), (store, best_control(store, [-1.0, 1.0]))]:
         policy = kg.solve(problem, budget=2_000_000 if tabulated else 200_000, seed=0)
@@ -101,3 +104,53 @@ def test_states_that_do_not_fill_their_box_are_ranked():
 
     problem = kg.Stopping(start=[1, 1], dates=4, step=step, payoff=lambda t, x: 1 - x[:, 0])
     assert not any(is_tabulated(kg.solve(problem, budget=100_000, seed=0)))
+
+
+def test_a_stock_that_both_orders_and_demand_move_gets_enough_nodes():
+    def step(t, state, action, demand):
+        stock = state["stock"] + int(action) - demand
+        return -20.0 * (action != "0") - np.maximum(stock, -9 * stock), {"stock": stock}
+
+    stocks, demands, sizes = np.arange(-250, 500), np.arange(40), ["0", "10", "20", "40"]
+    chances, value = poisson.pmf(demands, 10), np.zeros(len(stocks))
+    for _ in range(12):
+        each = (step(0, {"stock": stocks[:, None]}, size, demands) for size in sizes)
+        value = np.max([(r + np.interp(s["stock"], stocks, value)) @ chances for r, s in each], 0)
+    problem = kg.Control(
+        start={"stock": 0},
+        dates=12,
+        actions=sizes,
+        shocks=lambda t, n, rng: rng.poisson(10, n),
+        step=step,
+    )
+    found = kg.solve(problem, budget=1_000_000, seed=0).evaluate(20_000).value
+    assert found == pytest.approx(value[250], rel=0.02)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_event_of_one_date_is_not_missed(seed):
+    def step(t, state, action, shock):
+        cost = 1.0 if action == "hedge" else 1000.0 * (t == 7) * (shock[:, 1] < 0.003)
+        return -cost * np.exp(state["x"]), {"x": 0.8 * state["x"] + 0.2 * shock[:, 0]}
+
+    def shocks(t, paths, rng):
+        return np.column_stack([rng.standard_normal(paths), rng.random(paths)])
+
+    problem = kg.Control(
+        start={"x": 0.0}, dates=12, actions=["bare", "hedge"], step=step, shocks=shocks
+    )
+    assert kg.solve(problem, budget=1_000_000, seed=seed).act(7, {"x": 0.0})[0] == "hedge"
+
+
+def test_a_step_may_spawn_generators_and_a_failed_table_is_paid_for(put):
+    rows = []
+
+    def step(t, x, rng):
+        rows.append(len(x))
+        if t == 2 and len(rows) > 12 and isinstance(rng, StratifiedGenerator):
+            raise KeyError
+        return x * np.exp(0.1 * rng.spawn(1)[0].standard_normal(x.shape))
+
+    policy = kg.solve(put(step=step), budget=1_000_000, seed=0)
+    assert set(is_tabulated(policy)) == {True, False}
+    assert sum(rows) <= policy.transitions <= 1_000_000

@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 from concurrent.futures import Executor
+from dataclasses import replace
 from os import PathLike
 
 import numpy as np
@@ -12,7 +13,7 @@ from krigo.checks import check_count
 from krigo.control.approximation import Grid
 from krigo.control.budget import BudgetAllocator, BudgetPlan
 from krigo.control.file import PolicyFile, Stage
-from krigo.control.layout import Layout, layouts
+from krigo.control.layout import Tables, plan_tables
 from krigo.control.policy import Policy
 from krigo.control.problem import Control
 from krigo.control.process import Process
@@ -60,9 +61,11 @@ def solve(
     contested = [
         (problem.allowed_at(t, reached).sum(0) > 1).any() for t, reached in enumerate(pilot)
     ]
-    allocator = BudgetAllocator(plan, plan.weights(np.array(contested)))
-    tables, probing = layouts(plan, pilot, seed, is_default=budget is None)
-    spent = plan.pilot_paths * (problem.stages - 1) + probing
+    tables = plan_tables(plan, pilot, seed, is_default=budget is None)
+    spent = plan.pilot_paths * (problem.stages - 1) + tables.probing
+    allocator = BudgetAllocator(
+        replace(plan, budget=tables.budget), plan.weights(np.array(contested))
+    )
 
     with (
         parallel_map(workers, executor) as map_,
@@ -74,9 +77,7 @@ def solve(
                 sample = PathSampler(
                     seed, Stream.TRAINING, map_, later.transitions if later else spent
                 )
-                stage = (
-                    _tabulated(problem, t, tables[t], pilot[t], later, sample) if tables else None
-                )
+                stage = _tabulated(problem, t, tables, pilot[t], later, sample)
                 records[t] = stage or _ranked(allocator, t, pilot[t], records, sample)
                 if file:
                     file.add(t, records[t])
@@ -87,19 +88,22 @@ def solve(
 def _tabulated(
     process: Process,
     t: int,
-    layout: Layout,
+    tables: Tables,
     pilot: Floats,
     later: Stage | None,
     sample: PathSampler,
 ) -> Stage | None:
-    """None once a later date was ranked instead, which leaves kernels."""
+    """None if there are no tables, or once a later date was ranked, which leaves kernels."""
     table = later.value if later and isinstance(later.value, Grid) else None
+    if not tables.layouts:
+        return None
     if later and (table is None or (later.solved and later.solved.kernels.size)):
         return None
     try:
-        solved, value = tabulate(process, t, layout, table, sample)
+        solved, value = tabulate(process, t, tables.layouts[t], table, sample)
     except Exception:
         # A node may be a state that cannot occur. Any other fault shows again in the ranking.
+        sample.transitions += tables.share
         return None
     return Stage(solved or (later and later.solved), value, _extent(pilot), sample.transitions)
 

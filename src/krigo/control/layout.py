@@ -15,7 +15,7 @@ from krigo.control.stratified import advance_groups, exogenous_columns
 _FEW_VALUES = 48  # of a column, which then all have a node. Any other column is smooth
 _MOST_SMOOTH = 2
 _FEWEST_NODES, _USUAL_NODES, _MOST_NODES = 20, 30, 400  # on a smooth axis
-# No shock blurs a column that only actions move, such as a stock, so it takes far more nodes.
+# Actions spread a column such as a stock far wider than shocks blur it, so it takes more nodes.
 _STEERED = 12
 _STEERED_BUDGET = 3  # and a default budget is this many times as large
 _FEWEST_SHOCKS = 4
@@ -24,7 +24,9 @@ _FEWEST_SHOCKS = 4
 _SURPLUS_POWER, _MOST_SHOCKS = (0, 1 / 2, 1 / 7), (256, 32, 256)
 # The error in the mean of a node's next states, in their sds. The loss goes as its square.
 _DRIFT_ERROR = 0.04
-_PROBE_SHOCKS, _PROBE_SHARE, _MOST_PROBES = 16, 0.02, 1024
+_EVENTS, _USUAL_KURTOSIS = 10, 30  # how many of a rare event a node should see
+_PROBE_SHOCKS, _PROBE_SHARE = 16, 0.08
+_PROBES = 2, 1024  # states at each date: the fewest and the most
 
 
 class Layout(NamedTuple):
@@ -33,36 +35,43 @@ class Layout(NamedTuple):
     shocks: int  # at each node
 
 
-def layouts(
-    plan: BudgetPlan, pilot: list[Floats], seed: int, *, is_default: bool
-) -> tuple[list[Layout] | None, int]:
-    """One for each date or else None, and the transitions that it took to find out."""
+class Tables(NamedTuple):
+    layouts: list[Layout]  # one for each date, or none
+    probing: int  # the transitions that it took to find them
+    budget: int  # of all dates
+    share: int = 0  # the most that one date takes
+
+
+def plan_tables(plan: BudgetPlan, pilot: list[Floats], seed: int, *, is_default: bool) -> Tables:
     process, dates = plan.process, len(pilot)
-    probed = sorted({dates // 4, dates // 2, max(dates - 2, 0)})
-    count = int(_PROBE_SHARE * plan.budget / len(probed) / process.arms / _PROBE_SHOCKS / 2)
-    if count < 4 or not all(_fills_a_small_box(pilot[t]) for t in probed):
-        return None, 0
-    probes = [_Probe.at(process, t, pilot[t], min(count, _MOST_PROBES), seed) for t in probed]
-    errors, are_random, moves, costs = zip(*probes, strict=True)
-    shocks = max(_PROBE_SHOCKS * (max(errors) / _DRIFT_ERROR) ** 2, _FEWEST_SHOCKS)
-    is_steered = ~np.any(are_random, axis=0)
-    has_stock = any((_is_smooth(pilot[t]) & is_steered).any() for t in probed)
+    typical = [pilot[t] for t in {dates // 4, dates // 2, max(dates - 2, 0)}]
+    count = int(_PROBE_SHARE * plan.budget / dates / process.arms / _PROBE_SHOCKS / 2)
+    if count < _PROBES[0] or not all(map(_fills_a_small_box, typical)):
+        return Tables([], 0, plan.budget)
+    # Every date is probed, since a risk may be of one date alone.
+    probes = [_Probe.at(process, t, pilot[t], min(count, _PROBES[1]), seed) for t in range(dates)]
+    shocks, are_random, are_moved, moves, costs = zip(*probes, strict=True)
+    is_steered = ~np.any(are_random, axis=0) | np.any(are_moved, axis=0)
+    has_stock = any((_is_smooth(states) & is_steered).any() for states in typical)
     budget = plan.budget * (_STEERED_BUDGET if is_default and has_stock else 1)
-    # The floors are kept back, in case some dates have to be ranked after all.
-    left = budget - plan.pilot_paths * dates - sum(costs) - plan.floors.sum()
+    # The floors and one share are kept back, in case a date fails and the rest are ranked.
+    share = int(budget - plan.pilot_paths * dates - sum(costs) - plan.floors.sum()) // (dates + 1)
     planner = _Planner(
-        process, left / dates, 2 * math.ceil(shocks / 2), is_steered, moves[len(moves) // 2]
+        process, share, 2 * math.ceil(max(shocks) / 2), is_steered, moves[dates // 2]
     )
     found = [own for states in pilot if (own := planner.layout(states))]
-    return found if len(found) == dates else None, sum(costs)
+    if len(found) < dates:
+        return Tables([], sum(costs), plan.budget)
+    return Tables(found, sum(costs), budget, share)
 
 
 class _Probe(NamedTuple):
-    """What a date's shocks do."""
+    """What a date's shocks and actions do to each column."""
 
-    error: float  # of the mean over a few, in sds. Stratifying does least for rare events
-    is_random: Bools  # for each column
-    move: Floats  # the shortest common move of each, or 0
+    shocks: float  # how many a node needs
+    is_random: Bools
+    is_moved: Bools  # by the choice of action
+    move: Floats  # the shortest common one, or 0
     cost: int
 
     @classmethod
@@ -74,17 +83,24 @@ class _Probe(NamedTuple):
         reward, moved, cost = advance_groups(
             process, t, states[group], action, group, _PROBE_SHOCKS, rng
         )
-        moves = moved[::_PROBE_SHOCKS] - states[group]
         results = np.column_stack([reward, moved]).reshape(len(group) // 2, 2, _PROBE_SHOCKS, -1)
         results = results - results[:, :1, :1]
-        between = (np.diff(results.mean(2), axis=1) ** 2).mean((0, 1)) / 2
-        variance = results.var((1, 2)).mean(0)
-        return cls(
-            math.sqrt((between / (variance + 1e-300)).max()),
-            variance[1:] > 0,
-            np.array([*map(_common_move, moves.T)]),
-            cost,
-        )
+        is_random, first = np.asarray(results.any((0, 1, 2))), moved[::_PROBE_SHOCKS]
+        _, leader, own = np.unique(group, return_index=True, return_inverse=True)
+        is_moved = (first != first[leader[own]]).any(0) & (not exogenous_columns(process))
+        moves = np.array([*map(_common_move, (first - states[group]).T)])
+        return cls(_shocks_needed(results[..., is_random]), is_random[1:], is_moved, moves, cost)
+
+
+def _shocks_needed(results: Floats) -> float:
+    """From results by state, group, shock and quantity. Stratifying does least for rare events."""
+    results = results - results.mean((1, 2), keepdims=True)
+    results /= np.abs(results).max((0, 1, 2), initial=0)
+    results /= np.sqrt((results**2).mean((0, 1, 2)))
+    between = (np.diff(results.mean(2), axis=1) ** 2).mean((0, 1)).max(initial=0) / 2
+    # The kurtosis of a rare event is about one over its chance.
+    rarity = (results**4).mean((0, 1, 2)).max(initial=0) - _USUAL_KURTOSIS
+    return float(max(_PROBE_SHOCKS * between / _DRIFT_ERROR**2, _EVENTS * rarity, _FEWEST_SHOCKS))
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,6 +20,12 @@ class StratifiedGenerator(np.random.Generator):
         super().__init__(source.bit_generator)
         self._paths, self._half = paths, group // 2
 
+    def spawn(self, n_children: int) -> list[np.random.Generator]:
+        return np.random.Generator(self.bit_generator).spawn(n_children)
+
+    def __reduce__(self) -> Any:
+        return np.random.Generator(self.bit_generator).__reduce__()
+
     def random(self, size: Any = None, *args: Any, **options: Any) -> Any:
         u = None if args or options else self._uniform(size)
         return super().random(size, *args, **options) if u is None else u

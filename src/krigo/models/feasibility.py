@@ -30,6 +30,11 @@ class Output(NamedTuple):
     def holds(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)
 
+    def in_units_of(self, unit: float) -> "Output":
+        """A negative unit turns the limits round."""
+        low, high = (self.low, self.high) if unit > 0 else (self.high, self.low)
+        return self._replace(low=low / unit, high=high / unit)
+
     def limit(self, model: OutputModel) -> "Limit":
         low, high = model.warp(np.array([self.low, self.high])).tolist()
         return Limit(model.posterior, low, high)

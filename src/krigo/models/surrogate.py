@@ -219,11 +219,7 @@ class SurrogateFitter:
 
 def scaled(outputs: tuple[Output, ...], runs: TrialArrays) -> tuple[Output, ...]:
     """With their limits in the units of the runs."""
-    ends = np.array([(output.low, output.high) for output in outputs]) / runs.unit[:, None]
-    ends = np.where(runs.unit[:, None] > 0, ends, ends[:, ::-1]).tolist()
-    return tuple(
-        o._replace(low=low, high=high) for o, (low, high) in zip(outputs, ends, strict=True)
-    )
+    return tuple(map(Output.in_units_of, outputs, runs.unit.tolist()))
 
 
 def _ties_at_least(values: Floats) -> bool:

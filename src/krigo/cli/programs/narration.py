@@ -20,9 +20,13 @@ class Narrator:
         self._simulator, self._study, self._retry_wait = simulator, study, retry_wait
         self._lock, self._spent, self._best = threading.Lock(), 0.0, math.inf
         goal, history = study.goal, study.history
-        has_best = isinstance(goal, Minimize | Maximize) and not goal.context
-        self._sign = goal.sign if has_best else 0.0  # type: ignore[attr-defined]
-        self._limits = check_ranges("limits", getattr(goal, "limits", None))
+        self._sign, self._limits = 0.0, {}  # only a single measured objective has a best run
+        if (
+            isinstance(goal, Minimize | Maximize)
+            and not goal.context
+            and goal.objective in study.measured.outputs
+        ):
+            self._sign, self._limits = goal.sign, check_ranges("limits", goal.limits)
         for trial in history.with_status("ok", "failed"):
             self._count(trial, history.outcomes[trial.id])
 
@@ -45,15 +49,10 @@ class Narrator:
         self._spent += outcome.samples(trial) * sum(map(spec.costs.__getitem__, trial.alternatives))
         if not (self._sign and outcome.moments and space.contains(space.encode([trial.params]))[0]):
             return
-        values = {
-            name: outcome.measured(name)[0].item() for name in self._study.goal.trial_spec.outputs
-        }
-        if all(
-            self._limits[n][0] <= values[n] <= self._limits[n][1]
-            for n in spec.outputs
-            if n in self._limits
-        ):
-            self._best = min(self._best, self._sign * next(iter(values.values())))
+        value, *others = (outcome.measured(name)[0].item() for name in spec.outputs)
+        bands = (self._limits[name] for name in spec.outputs[1:])
+        if all(low <= own <= high for own, (low, high) in zip(others, bands, strict=True)):
+            self._best = min(self._best, self._sign * value)
 
     def _result(self, trial: Trial, outcome: Outcome) -> str:
         if outcome.moments is None:

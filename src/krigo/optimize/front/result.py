@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from krigo import gp
-from krigo.arrays import Bools, Floats
+from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_choice, check_ranges
 from krigo.models.data import values_at
 from krigo.models.feasibility import SURE, is_feasible
-from krigo.models.surrogate import scaled
 from krigo.optimize.bias import interval_of_winners
 from krigo.optimize.front.region import hypervolumes, is_undominated
 from krigo.optimize.front.rule import reference
@@ -90,10 +89,8 @@ class Front(ModelledResult):
         """Where the hypervolume starts: an objective's limit, or a tenth beyond the front."""
         if not self.has_answer:
             return dict.fromkeys(self.objectives, math.nan)
-        spread, given = (
-            np.ptp(self._losses(self._table), axis=0) / 4,
-            self._signs * self._thresholds,
-        )
+        spread = np.ptp(self._losses(self._table), axis=0) / 4
+        given = self._signs * self._thresholds
         found = reference(self._losses(self.points), np.where(spread, spread, 1), given, _MARGIN)
         return dict(zip(self.objectives, (self._signs * found).tolist(), strict=True))
 
@@ -119,7 +116,7 @@ class Front(ModelledResult):
         return cautions
 
     def plot(self, kind: str = "front", **options: Any) -> "Figure":
-        """Draw the "front", or the hypervolume's "progress". `ax=` takes axes."""
+        """Draw the "front", the hypervolume's "progress", or a "model". `ax=` takes axes."""
         from krigo.plots.front import plot_front
 
         return plot_front(self, kind, **options)
@@ -143,9 +140,8 @@ class Front(ModelledResult):
         """At even steps along the front, with the compromise."""
         points, best = self.points, self.best()
         is_shown = points.index == (None if best is None else best.name)
-        is_shown[
-            np.linspace(0, len(points) - 1, min(most - 1, len(points))).round().astype(int)
-        ] = True
+        steps = np.linspace(0, len(points) - 1, min(most - 1, len(points)))
+        is_shown[steps.round().astype(int)] = True
         return points[is_shown]
 
     def _losses(self, table: pd.DataFrame) -> Floats:
@@ -162,26 +158,18 @@ class Front(ModelledResult):
         if (surrogate := self._surrogate) is None:
             return np.zeros(0, dtype=bool)
         x, outputs, models = surrogate.runs.x[self._rows], [], []
-        own = zip(self._strategy.outputs, surrogate.models, strict=True)
-        for output, model in own:
-            bands = np.array(
-                [each.get(output.name, (-np.inf, np.inf)) for each in (self.limits, limits)]
-            )
-            outputs.append(output._replace(low=bands[:, 0].max(), high=bands[:, 1].min()))
-            models.append(model)
-        limited = [
-            (output, model)
-            for output, model in zip(scaled(tuple(outputs), surrogate.runs), models, strict=True)
-            if np.isfinite([output.low, output.high]).any()
-        ]
-        observed = [values_at(model.data, x) for _, model in limited]
+        for output, model in zip(self._strategy.outputs, surrogate.models, strict=True):
+            if bands := [own[output.name] for own in (self.limits, limits) if output.name in own]:
+                lows, highs = zip(*bands, strict=True)
+                unit = surrogate.runs.unit[self.outputs.index(output.name)]
+                outputs.append(output._replace(low=max(lows), high=min(highs)).in_units_of(unit))
+                models.append(model)
+        observed = [values_at(model.data, x) for model in models]
         with gp.single_threaded():
-            return is_feasible(
-                self.space, x, [o for o, _ in limited], observed, [m for _, m in limited], SURE
-            )
+            return is_feasible(self.space, x, outputs, observed, models, SURE)
 
     @cached_property
-    def _rows(self) -> Any:
+    def _rows(self) -> Ints:
         """Each point's first run among those that measured every objective."""
         runs = self._fitter.runs()
         rows = np.flatnonzero(runs.usable & ~np.isnan(runs.mean[:, : len(self._signs)]).any(1))
@@ -199,12 +187,9 @@ class Front(ModelledResult):
         for i, (name, model) in enumerate(zip(self.outputs, surrogate.models, strict=True)):
             with gp.single_threaded():
                 mean = runs.unit[i] * model.quantiles(x, [0])[0]
-                ends = (
-                    runs.unit[i] * interval_of_winners(model, x)
-                    if model.deterministic is False
-                    else None
-                )
-            if ends is not None:
+            if model.deterministic is False:
+                with gp.single_threaded():
+                    ends = runs.unit[i] * interval_of_winners(model, x)
                 intervals += [(f"{name} low", ends.min(0)), (f"{name} high", ends.max(0))]
             else:
                 measured = runs.unit[i] * values_at(runs.sites(i), x)
