@@ -90,7 +90,7 @@ def test_a_long_list_of_awkward_choices_stays_text_and_is_read_back():
     book.save("b.xlsx")
     krigo("tell s.toml b.xlsx --confirm")
     trials = kg.load("s.krigo").trials
-    assert trials[trials["status"] == "ok"]["ligand"].tolist() == choices[:4]
+    assert trials[trials["status"] == "ok"].sort_values("value")["ligand"].tolist() == choices[:4]
 
 
 @pytest.mark.parametrize(

@@ -167,7 +167,7 @@ def test_progress_shows_the_budget_used_and_the_best_feasible_run():
         "import json, sys; x = float(sys.argv[1]); print(json.dumps({'value': x, 'load': x}))"
     )
     command = json.dumps([sys.executable, "f.py", "{x}"])
-    study = f'goal = "maximize"\nbudget = 4\nseed = 0\ncommand = {command}'
+    study = f'goal = "maximize"\nbudget = 4\ndeterministic = true\ncommand = {command}'
     Path("s.toml").write_text(study + LINE + "[limits]\nload = { high = 0.6 }")
     result = CliRunner().invoke(app, ["run", "s.toml", "--json"])
     best = json.loads(result.stdout)["value"]

@@ -46,7 +46,7 @@ def test_it_homes_in_within_the_best_branch(seed):
     }
 
 
-def test_conditions_may_nest_combine_and_count_layers(tmp_path):
+def test_conditions_may_nest_combine_and_count_layers(tmp_path, request):
     def objective(trial):
         layers, wide = trial.suggest_int("layers", 1, 3), trial.suggest_categorical("wide", [0, 1])
         units = [trial.suggest_int(f"units {k}", 1, 500) for k in range(layers)]
@@ -56,7 +56,9 @@ def test_conditions_may_nest_combine_and_count_layers(tmp_path):
             trial.suggest_float("dropout", 0, 1)
         return sum(units)
 
-    storage = f"sqlite:///{tmp_path}/study.db"
+    storage = optuna.storages.RDBStorage(f"sqlite:///{tmp_path}/study.db")
+    request.addfinalizer(storage.engine.dispose)
+    request.addfinalizer(storage.remove_session)
     study = optimized(objective, 30, optuna.samplers.RandomSampler(0), storage=storage)
     study.sampler = Sampler(seed=0)
     study.optimize(objective, 1)

@@ -128,10 +128,11 @@ def test_replicates_of_one_objective_go_on_as_a_trade_off():
 
 
 def test_a_file_workers_the_plots_and_the_report(tmp_path, capsys):
-    path, options = tmp_path / "s.krigo", {"workers": 2, "verbose": True}
-    found = kg.pareto(
-        bowls, SQUARE, objectives=BOTH | {"c": "max"}, budget=10, path=path, **options
-    )
+    def run(x, y):  # a worker cannot import this module
+        return {"a": x + y, "b": 1 - x, "c": y}
+
+    path, options = tmp_path / "s.krigo", {"workers": 2, "verbose": True, "seed": 0}
+    found = kg.pareto(run, SQUARE, objectives=BOTH | {"c": "max"}, budget=10, path=path, **options)
     assert "A balanced compromise" in capsys.readouterr().out
     assert_frame_equal(kg.load(path).result().points, found.points)
     panel = found.plot().axes[0]
