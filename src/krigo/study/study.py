@@ -22,7 +22,7 @@ from krigo.storage.format import (
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
 from krigo.study.entries import Conflict, Entry, read_past, timed
 from krigo.study.importing import Importer, ImportStatus
-from krigo.study.logs import import_table
+from krigo.study.log_import import import_table
 from krigo.study.queue import TrialQueue, stamped
 from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
