@@ -81,6 +81,14 @@ def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
     plt.close("all")
 
 
+def test_no_contender_is_drawn_as_certain():
+    pick = kg.rank(designs([3, 0, 0.8, 9]), seed=0, budget=200)
+    assert 0.995 < pick.contenders()["probability"].iloc[0] < 1
+    (chances,) = pick.plot().axes[0].child_axes
+    assert chances.get_yticklabels()[0].get_text() != "100%"
+    plt.close("all")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,8 +1,9 @@
 import pandas as pd
 import pytest
 
+from krigo.percentages import percent
 from krigo.report.trials import group_failures
-from krigo.report.words import percent, rounded
+from krigo.report.words import rounded
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """The best decision in every context, and how sure it is, in plain words."""
 
 from krigo.optimize import Decisions
+from krigo.percentages import percent
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table
-from krigo.report.words import listed, percent, rounded, shown
+from krigo.report.words import listed, rounded, shown
 
 
 def summarize_decisions(result: Decisions) -> Summary:

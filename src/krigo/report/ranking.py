@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 
+from krigo.percentages import percent
 from krigo.ranking import Ranking
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table
-from krigo.report.words import free_names, listed, percent, rounded, shown
+from krigo.report.words import free_names, listed, rounded, shown
 from krigo.space import Choice, Real
 
 _UNCLEAR = 0.25  # the chance of a wrong choice from which the headline is hedged

@@ -1,9 +1,10 @@
 """A selection's answer, and how sure it is, in plain words."""
 
+from krigo.percentages import percent
 from krigo.ranking import Selection
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table
-from krigo.report.words import listed, percent, rounded
+from krigo.report.words import listed, rounded
 
 
 def summarize_selection(selection: Selection) -> Summary:

@@ -16,6 +16,7 @@ from krigo.optimize.context.contests import Contests, leaders
 from krigo.optimize.context.loss import Assessment, assess
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.summary import heading, tail
+from krigo.percentages import percent
 from krigo.space import Table
 from krigo.space.tables import columns_of
 from krigo.trials import History, index_of
@@ -142,9 +143,8 @@ class Decisions(ModelledResult):
             lines += [self.examples.to_string(index=False, float_format="{:.5g}".format), ""]
             lines.append(f"Expected loss: {self.expected_loss:.2g}, on average over the contexts")
         if self.decided_share < 1 and not self.space.missing_constraints:
-            lines.append(
-                f"No decision is sure to be feasible in {1 - self.decided_share:.0%} of contexts."
-            )
+            undecided = percent(1 - self.decided_share)
+            lines.append(f"No decision is sure to be feasible in {undecided} of contexts.")
         return "\n".join([*lines, *tail(self)])
 
     @cached_property

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from krigo.arrays import Floats
 from krigo.models.minimum import probabilities
+from krigo.percentages import percent
 from krigo.ranking.loss import m_gap
 from krigo.ranking.selection.allocation import Contests
 from krigo.ranking.selection.estimates import Estimates, Samples, estimate
@@ -121,7 +122,7 @@ class Selection(Result):
         table = (
             self.contenders().drop(columns="sd").rename(columns={"low": "90% from", "high": "to"})
         )
-        formats = {"probability": "{:.1%}".format, "samples": "{:,}".format}
+        formats = {"probability": percent, "samples": "{:,}".format}
         lines += ["", table.to_string(float_format="{:.5g}".format, formatters=formats), ""]
         return "\n".join([*lines, f"Expected loss: {self.expected_loss:.3g}", *self.cautions])
 
