@@ -81,6 +81,13 @@ def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
     plt.close("all")
 
 
+@pytest.mark.parametrize("maximize", [False, True])
+def test_the_winners_interval_allows_for_its_luck(maximize):
+    picks = [kg.rank(designs([0] * 50), budget=500, seed=s, maximize=maximize) for s in range(30)]
+    winners = [pick.predict().loc[pick.best] for pick in picks]
+    assert sum(row["low"] <= 0 <= row["high"] for row in winners) >= 26
+
+
 def test_no_contender_is_drawn_as_certain():
     pick = kg.rank(designs([3, 0, 0.8, 9]), seed=0, budget=200)
     assert 0.995 < pick.contenders()["probability"].iloc[0] < 1

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _MOST_IN_RACE = 400  # any others are given no chance
 _MOST_LISTED = 10
+_TIED = 2.0  # a rival this many sds behind the leader may be as good
 
 
 class Selection(Result):
@@ -86,8 +87,13 @@ class Selection(Result):
         """Each alternative's `mean`, its `sd`, and a 90% interval from `low` to `high`."""
         mean, _, freedom, _, level = self._estimates
         sd = np.sqrt(level)
-        reach = sd * stdtrit(freedom, 0.95)
-        columns = {"mean": mean, "sd": sd, "low": mean - reach, "high": mean + reach}
+        # The leader is the luckiest of those that tie with it, so its worse end is Bonferroni's.
+        # Against a single rival, the plain interval covers as it should.
+        leader, ties = self._contests.leader, np.ones(len(mean))
+        ties[leader] = max(1, (np.delete(self._contests.z, leader) < _TIED).sum())
+        reaches = sd * stdtrit(freedom, 0.95), sd * stdtrit(freedom, 1 - 0.05 / ties)
+        below, above = reaches[::-1] if self.maximize else reaches
+        columns = {"mean": mean, "sd": sd, "low": mean - below, "high": mean + above}
         return pd.DataFrame(columns, pd.Index(self.alternatives, dtype=object))
 
     def contenders(self, most: int = _MOST_LISTED) -> pd.DataFrame:
