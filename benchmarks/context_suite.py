@@ -109,6 +109,54 @@ def hartmann(x, z):
     )
 
 
+def overtime(x, z):
+    """Staff cost 1, and work beyond them 3. The least cost is at a kink."""
+    return x[0] + 3 * np.maximum(0.2 + 0.6 * z[0] ** 2 - x[0], 0)
+
+
+def backorders(x, z):
+    """The cost of an order size and of a share that is backordered, by demand and holding cost."""
+    size, demand, holding = 20 + 280 * x[0], 100 + 400 * z[0], 0.5 + 2.5 * z[1]
+    return 30 * demand / size + size * (holding * (1 - x[1]) ** 2 + 2 * x[1] ** 2) / 2
+
+
+def throw(x, z):
+    """Less the range of a throw, by its angle, for the height and speed of its release."""
+    angle, height, speed = 0.1 + 1.2 * x[0], 10 * z[0], 6 + 10 * z[1]
+    up = speed * np.sin(angle)
+    return -speed * np.cos(angle) * (up + np.sqrt(up**2 + 19.6 * height)) / 9.8
+
+
+def camel(x, z):
+    a, b = 3.2 * z[0] - 1.6, 2.2 * x[0] - 1.1
+    return (4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + 4 * (b**2 - 1) * b**2
+
+
+def fertiliser(x, z):
+    """Less the profit from three nutrients with falling returns, by the soil and the rain."""
+    held = 0.1 + 0.4 * z[0] ** 2, 0.4 - 0.3 * z[0], 0.2 + 0.1 * z[1]
+    rates = 4 - 1.5 * z[1], 3.5, 5
+    shares = [-np.expm1(-rate * (own + had)) for rate, own, had in zip(rates, x, held, strict=True)]
+    crop = (3 + 2 * np.sin(2.5 * z[1])) * shares[0] * shares[1] * shares[2]
+    return 0.9 * x[0] + 0.6 * x[1] + 0.5 * x[2] - crop
+
+
+def repairs(x, z):
+    """The cost rate of an interval between overhauls, by the wear's shape and a repair's cost."""
+    interval = 0.2 + 1.6 * x[0]
+    return (1 + (0.3 + 2.7 * z[1]) * interval ** (1.8 + 1.7 * z[0])) / interval
+
+
+def shifts(x, z):
+    """Staff for two shifts cost more and more, and any work left over is paid by the hour."""
+    left = 0.5 + 0.6 * np.sin(2 * z[0]) - x[0] - x[1]
+    return x[0] ** 2 + (0.5 + 2 * z[0]) * x[1] ** 2 + 2.5 * np.maximum(left, 0)
+
+
+def lognormal(sd):
+    return lambda mean, x, z, rng, n: mean * rng.lognormal(-(sd**2) / 2, sd, n)
+
+
 DEVELOPMENT = [
     Case("newsvendor", 1, 1, 18_000, newsvendor, newsvendor_days),
     Case("Branin", 1, 1, 30, branin),
@@ -118,8 +166,6 @@ DEVELOPMENT = [
     Case("service, exact", 1, 2, 63, service),
     Case("tracking, exact", 2, 2, 72, tracking),
     Case("two basins, noisy", 2, 1, 4000, two_basins, normal(0.3)),
-]
-HELD_OUT = [
     Case("dose", 1, 3, 40_000, dose, lambda mean, x, z, rng, n: rng.random(n) < mean),
     Case("reactor", 3, 2, 180, reactor),
     Case("prices", 2, 1, 6000, prices, normal(0.2)),
@@ -127,4 +173,15 @@ HELD_OUT = [
     Case("reactor, noisy", 3, 2, 10_000, reactor, normal(0.05)),
     Case("Hartmann, noisy", 2, 1, 3000, hartmann, normal(0.5)),
     Case("dose, exact", 1, 3, 80, dose),
+    Case("overtime", 1, 1, 50, overtime),
+]
+HELD_OUT = [
+    Case("backorders", 2, 2, 108, backorders),
+    Case("throw", 1, 2, 63, throw),
+    Case("camel", 1, 1, 40, camel),
+    Case("fertiliser", 3, 2, 180, fertiliser),
+    Case("shifts", 2, 1, 80, shifts),
+    Case("repairs", 1, 2, 9000, repairs, lognormal(0.5)),
+    Case("fertiliser, noisy", 3, 2, 12_000, fertiliser, normal(0.3)),
+    Case("camel, noisy", 1, 1, 2000, camel, normal(0.5)),
 ]

@@ -1,6 +1,7 @@
 """The best decision in every context."""
 
 import math
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import krigo as kg
+from krigo.optimize.context.loss import assess
 
 X, Z = {"x": (0.0, 1.0)}, {"z": (0.0, 1.0)}
 GRID = np.linspace(0, 1, 41)
@@ -69,6 +71,23 @@ def test_the_rule_beats_an_even_design_and_states_its_loss():
     loss = np.mean([*map(true_loss, ours)])
     assert loss < 0.5 * np.mean([*map(true_loss, even)])
     assert 0.2 < loss / 0.15**2 / np.mean([best.expected_loss for best in ours]) < 5
+
+
+def test_decisions_reach_the_bottom_of_a_narrow_valley():
+    def narrow(a, b, c, z):
+        return 300 * (a - b) ** 2 + 300 * (b + c - 1) ** 2 + (a - 0.3 - 0.4 * z) ** 2
+
+    best = kg.minimize(narrow, dict.fromkeys("abc", (0.0, 1.0)), context=Z, budget=60, seed=1)
+    assert narrow(**best.choose({"z": GRID}), z=GRID).mean() < 1e-4
+
+
+def test_a_failed_check_raises_the_loss_by_its_factor(exact):
+    def loss(widening):
+        models = [replace(exact._model.objective, widening=widening)]
+        return assess(replace(exact._model, models=models), exact._contexts, seed=0).loss
+
+    assert loss(1e6) == pytest.approx(1000 * loss(1e3))
+    assert loss(1e3) >= 10 * loss(1)
 
 
 @pytest.mark.parametrize("paired", [False, True])

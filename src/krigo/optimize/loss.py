@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats
 from krigo.gp.normal import normal_draws
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
@@ -17,7 +17,7 @@ _CANDIDATES, _RIVALS, _DRAWS = 2000, 150, 400
 
 def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
     """E[f(x) − min f] in the user's units, by joint draws at the most promising points."""
-    space, objective, rng = surrogate.space, surrogate.objective, np.random.default_rng(seed)
+    space, rng = surrogate.space, np.random.default_rng(seed)
     model = FantasyModel.plain(surrogate)
     score = model.score(acquisitions.expected_improvement(model.posterior.mean(x[None]).item()))
     search = Search(space, rng, lambda x: np.zeros(len(x), bool))
@@ -32,14 +32,24 @@ def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
     orders = (np.argsort(-score(own) - rng.gumbel(size=len(own))) for own in groups)
     each = zip(groups, orders, strict=True)
     points = np.concatenate([x[None], *(own[order[:_RIVALS]] for own, order in each)])
-    values = objective.warp.inverse(_draws(model.posterior, points, rng))
-    gains = values[:, :1] - values
+    gains, is_feasible = drawn_gains(model, points[None], _DRAWS, rng)
+    return float((gains * is_feasible).max(2).mean())
+
+
+def drawn_gains(model: FantasyModel, x: Floats, count: int, rng: Generator) -> tuple[Floats, Bools]:
+    """By how much each of k points beats the first, in the user's units, and if it is feasible.
+
+    x is (groups, k, d), and both results are (groups, count, k). A group's draws are joint.
+    """
+
+    def draws(posterior: gp.Posterior) -> Floats:
+        joints = [posterior.at(own).joint() for own in x]
+        noise = normal_draws(np.array([joint.covariance for joint in joints]), count, rng)
+        return np.array([joint.mean for joint in joints])[:, None] + noise
+
+    values = model.objective.warp.inverse(draws(model.posterior))
+    is_feasible = np.ones(values.shape, bool)
     for limit in model.limits:
-        draws = _draws(limit.posterior, points, rng)
-        gains *= (limit.low <= draws) & (draws <= limit.high)
-    return float(gains.max(1).mean() * abs(surrogate.runs.unit[0]))
-
-
-def _draws(posterior: gp.Posterior, x: Floats, rng: Generator) -> Floats:
-    joint = posterior.at(x).joint()
-    return joint.mean + normal_draws(joint.covariance, _DRAWS, rng)
+        limited = draws(limit.posterior)
+        is_feasible &= (limit.low <= limited) & (limited <= limit.high)
+    return abs(model.surrogate.runs.unit[0]) * (values[..., :1] - values), is_feasible

@@ -25,7 +25,7 @@ from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.feasibility import log_feasible
 from krigo.models.output import OutputModel
 from krigo.optimize import acquisitions
-from krigo.search.maximize import Score, Search, Term
+from krigo.search.maximize import Score, Search, Term, climb
 
 _CONTRAST, _MOST_NEIGHBOURS = 2.0, 128
 _REACH = np.array([1, 0, 0.5, 1.5, 2, 3, 5, -0.5, -1, -2, -4])  # t = l + reach·(r − l)
@@ -95,10 +95,11 @@ def locally(model: FantasyModel, search: Search) -> tuple[FantasyModel, Search] 
 
 def find_leader(model: FantasyModel, search: Search) -> Floats:
     """The best site, or a better point close by that seems as feasible."""
-    start = model.incumbents[:1]
-    if not search.space.continuous.any():
+    space, start = search.space, model.incumbents[:1]
+    if not space.continuous.any():
         return np.asarray(start[0])
-    x, _ = search.climb(Score([Term(model.posterior, acquisitions.lowest())]), start, 1e-6)
+    mean = Score([Term(model.posterior, acquisitions.lowest())])
+    x, _ = climb(space, mean, start, space.movable(start), space.feasible, 1e-6)
     return np.asarray((x if model.feasibility(x) >= math.log(0.5) else start)[0])
 
 

@@ -18,7 +18,7 @@ def batched_bfgs(
     *,
     project: Floats | None = None,
     allowed: Callable[[Floats], Bools] | None = None,
-    good_enough: float = GOOD_ENOUGH,
+    good_enough: float | None = GOOD_ENOUGH,
 ) -> tuple[Floats, Floats]:
     """Climb within the unit cube, and return the points reached with their values.
 
@@ -29,7 +29,8 @@ def batched_bfgs(
         first_step: The length of each start's first step.
         project: For each start, a projection onto the directions that keep equalities.
         allowed: Tests other constraints; a step that breaks one is shortened.
-        good_enough: Stop when no start expects to gain this much.
+        good_enough: Stop when no start expects to gain this much. With None every step is taken,
+            so that where one start ends does not depend on the others.
     """
     value, gradient = function(x)
     size = np.linalg.norm(gradient * movable, axis=1) + 1e-100
@@ -41,11 +42,12 @@ def batched_bfgs(
         direction = np.einsum("sij,sj->si", h, _restricted(gradient, free, project))
         direction = _restricted(direction, free, project)
         direction *= (step / np.maximum(1, 2 * np.abs(direction).max(1)))[:, None]
-        predicted_gain = np.einsum("si,si->s", direction, gradient)
-        # A start is given up if thrice its predicted gain in each step left would not catch up.
-        hopeful = value + 3 * (_ITERATIONS - iteration) * predicted_gain >= value.max()
-        if iteration > 1 and not (hopeful & (predicted_gain > good_enough)).any():
-            break
+        if iteration > 1 and good_enough is not None:
+            gain = np.einsum("si,si->s", direction, gradient)
+            # A start is given up if thrice its predicted gain in each step left would not catch up.
+            hopeful = value + 3 * (_ITERATIONS - iteration) * gain >= value.max()
+            if not (hopeful & (gain > good_enough)).any():
+                break
         moved = np.where(free, np.clip(x + direction, 0, 1), x)
         new_value, new_gradient = function(moved)
         better = new_value > value

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
@@ -95,7 +96,8 @@ class Search:
         if not isinstance(score, Score) or space.constraints or has_discrete:
             x, value = self._walk(score, x, value)
         if isinstance(score, Score) and space.continuous.any():
-            climbed, height = self.climb(score, x, good_enough)
+            allowed = space.feasible if space.constraints else None
+            climbed, height = climb(space, score, x, space.movable(x), allowed, good_enough)
             x, value = np.concatenate([climbed, x]), np.concatenate([height, value])
         # What counts is the point as the user will see it, which may round to an excluded one.
         return self._highest(space.as_seen(x), value)
@@ -151,30 +153,6 @@ class Search:
         )
         return space.perturb(np.resize(x, (count, space.dimension)), scale * moving, rng)
 
-    def climb(self, score: Score, x: Floats, good_enough: float) -> tuple[Floats, Floats]:
-        space, sites = self.space, score.sites
-        # A score's hills are about as wide as the gaps between sites.
-        gaps = np.sqrt(((x[:, None] - sites) ** 2).sum(2)).min(1)
-        return batched_bfgs(
-            score.with_gradient,
-            x,
-            movable := space.movable(x),
-            np.clip(0.3 * gaps, 1e-7, 0.1),
-            project=self._along_equalities(movable),
-            allowed=space.feasible if space.constraints else None,
-            good_enough=good_enough,
-        )
-
-    def _along_equalities(self, movable: Bools) -> Floats | None:
-        """(starts, d, d)."""
-        if (system := self.space.linear_system()) is None:
-            return None
-        rows, low, high = system
-        if not (low == high).any():
-            return None
-        rows = rows[low == high] * movable[:, None]
-        return np.asarray(np.eye(self.space.dimension) - np.linalg.pinv(rows) @ rows)
-
     def _ranked(self, x: Floats, value: Floats, count: int) -> tuple[Floats, Floats]:
         """Up to so many of the points that are not excluded and have a score, best first."""
         order, found = np.argsort(-value, kind="stable"), np.empty(0, np.intp)
@@ -187,3 +165,36 @@ class Search:
     def _highest(self, x: Floats, value: Floats) -> tuple[Floats, float] | None:
         x, value = self._ranked(x, value, 1)
         return (x[0], value[0]) if len(x) else None
+
+
+def climb(
+    space: Space,
+    score: Score,
+    x: Floats,
+    movable: Bools,
+    allowed: Test | None,
+    good_enough: float | None,
+) -> tuple[Floats, Floats]:
+    """Follow the score's gradient from each point, and keep the space's linear equalities."""
+    # A score's hills are about as wide as the gaps between sites.
+    gaps = cdist(x, score.sites).min(1)
+    return batched_bfgs(
+        score.with_gradient,
+        x,
+        movable,
+        np.clip(0.3 * gaps, 1e-7, 0.1),
+        project=_along_equalities(space, movable),
+        allowed=allowed,
+        good_enough=good_enough,
+    )
+
+
+def _along_equalities(space: Space, movable: Bools) -> Floats | None:
+    """(starts, d, d)."""
+    if (system := space.linear_system()) is None:
+        return None
+    rows, low, high = system
+    if not (low == high).any():
+        return None
+    rows = rows[low == high] * movable[:, None]
+    return np.asarray(np.eye(space.dimension) - np.linalg.pinv(rows) @ rows)

@@ -19,6 +19,7 @@ from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import SURE
 from krigo.optimize import acquisitions
 from krigo.search.contexts import Contexts
+from krigo.search.maximize import Score, Term, climb
 
 _UNSURE = -1e30  # a score below that of any point that is sure to be feasible
 _SHORTEST_MOVE = 2e-3
@@ -35,7 +36,15 @@ def leaders(
 
     known = model.objective.sites.thinned(96 if thorough else 16).x
     x, value = contexts.best(score, z, known, rng, thorough=thorough)
-    return x, value > _UNSURE
+    is_sure, movable = value > _UNSURE, contexts.space.movable(x) & ~contexts.columns
+    if thorough and movable.any():  # a random search stalls in a narrow valley
+
+        def allowed(x: Floats) -> Bools:
+            return is_sure & contexts.allows(x) & (model.feasibility(x) >= math.log(SURE))
+
+        mean = Score([Term(model.posterior, acquisitions.lowest())])
+        x, _ = climb(contexts.space, mean, x, movable, allowed, None)
+    return x, is_sure
 
 
 @dataclass(frozen=True, eq=False)

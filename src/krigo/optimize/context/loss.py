@@ -1,16 +1,14 @@
 """How good the best decisions are, on average over the contexts."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from krigo import gp
-from krigo.arrays import Floats
-from krigo.gp.normal import normal_draws
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.context.contests import Contests, leaders
+from krigo.optimize.loss import drawn_gains
 from krigo.search.contexts import Contexts
 
 _CONTEXTS, _DRAWS = 64, 100
@@ -29,6 +27,7 @@ class Assessment(NamedTuple):
 
 def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     """By joint draws, in each context, at its decision and the most promising rivals."""
+    surrogate, factor = _calibrated(surrogate)
     model, rng = FantasyModel.plain(surrogate), np.random.default_rng(seed)
     z, weight = np.unique(contexts.draw(_CONTEXTS, rng), axis=0, return_counts=True)
     leading = leaders(model, contexts, z, rng, thorough=True)
@@ -36,13 +35,9 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     contests = Contests.around(leading, model, contexts, count * _POINTS, rng)
     places = np.column_stack([np.zeros(len(z), int), contests.rivals(count * _RIVALS, rng)])
     chosen = np.arange(len(z))[:, None], places
-    x, is_feasible = contests.x[chosen], contests.allowed[chosen][:, None]
-    for limit in model.limits:
-        draws = _draws(limit.posterior, x, rng)
-        is_feasible = is_feasible & (limit.low <= draws) & (draws <= limit.high)
-    values = surrogate.objective.warp.inverse(_draws(model.posterior, x, rng))
-    # The loss goes as the variance, which is far out where a kernel is too smooth or too rough.
-    loss = ((values[..., :1] - values) * is_feasible).max(2).mean(1) * surrogate.recent_error()
+    gains, is_feasible = drawn_gains(model, contests.x[chosen], _DRAWS, rng)
+    is_feasible &= contests.allowed[chosen][:, None]
+    loss = factor * (gains * is_feasible).max(2).mean(1)
     value = surrogate.objective.quantiles(leading[0], [0])[0]
     if (
         np.ptp(surrogate.objective.sites.x[:, contexts.columns], axis=0) < 1e-9 * np.ptp(z, axis=0)
@@ -51,10 +46,22 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     breaks, unit = -np.expm1(contests.log_chance[:, 0]), float(surrogate.runs.unit[0])
     sure, weight = contests.is_sure, weight / weight.sum()
     decided = float(weight[sure].sum() / weight.sum())
-    rows = np.array([unit * value, abs(unit) * loss, breaks])[:, sure]
+    rows = np.array([unit * value, loss, breaks])[:, sure]
     averages = rows @ weight[sure] / decided if decided else np.full(3, np.nan)
     missed = float(weight @ (~sure * is_feasible.any(2).mean(1)))
     return Assessment(*averages.tolist(), decided, missed)  # type: ignore[call-arg]
+
+
+def _calibrated(surrogate: Surrogate) -> tuple[Surrogate, float]:
+    """With the objective's variances as fitted, and the factor by which they understate errors.
+
+    The loss goes as the variance near the leaders, where the latest runs test it. Drawing from a
+    widened model instead would make rivals of far regions, which no error has put in doubt.
+    """
+    objective, *others = surrogate.models
+    fitted = replace(surrogate, models=[replace(objective, widening=1.0), *others])
+    factor = fitted.recent_error()
+    return fitted, factor if objective.widening == 1 else max(factor, objective.widening)
 
 
 def loss_for_stopping(contexts: Contexts, seed: int, surrogate: Surrogate) -> float:
@@ -64,10 +71,3 @@ def loss_for_stopping(contexts: Contexts, seed: int, surrogate: Surrogate) -> fl
     found = assess(surrogate, contexts, seed)
     spread = surrogate.objective.data.spread() * abs(float(surrogate.runs.unit[0]))
     return found.loss + found.missed * spread if found.decided else np.inf
-
-
-def _draws(posterior: gp.Posterior, x: Floats, rng: Generator) -> Floats:
-    """(contexts, draws, points)."""
-    joints = [posterior.at(own).joint() for own in x]
-    noise = normal_draws(np.array([joint.covariance for joint in joints]), _DRAWS, rng)
-    return np.array([joint.mean for joint in joints])[:, None] + noise
