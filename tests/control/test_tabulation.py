@@ -9,7 +9,7 @@ from krigo import problems
 from krigo.control import induction
 from krigo.control.layout import Tables
 from krigo.control.stratified import StratifiedGenerator
-from krigo.control.tabulation import _sharpened
+from krigo.control.tabulation import _debiased
 
 
 def is_tabulated(policy):
@@ -33,9 +33,9 @@ def test_stratified_draws_balance_in_each_group_and_are_right_for_each_path(draw
         assert abs(np.corrcoef(groups[:, member].T)[0, 1]) < 0.18
 
 
-def test_sharpening_cancels_the_bias_of_linear_interpolation():
+def test_debiasing_cancels_the_bias_of_linear_interpolation():
     axis, x = np.linspace(-3, 3, 25), np.linspace(-2, 2, 1001)
-    table = _sharpened(axis**2, np.ones((25, 1)), [axis])
+    table = _debiased(axis**2, np.ones((25, 1)), [axis])
     assert np.mean(np.interp(x, axis, axis**2) - x**2) > 0.01
     assert np.mean(np.interp(x, axis, table) - x**2) == pytest.approx(0, abs=1e-4)
 

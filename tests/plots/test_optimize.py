@@ -148,10 +148,10 @@ def test_a_heavy_tail_leaves_room_for_the_good_values(valley):
 
 
 @pytest.mark.parametrize(("offset", "sign"), [(0, 1), (1e9, 1), (3, -1)])
-def test_a_ruler_spreads_decades_evenly_and_labels_them_truly(offset, sign):
+def test_a_value_scale_spreads_decades_evenly_and_labels_them_truly(offset, sign):
     values = offset + sign * np.logspace(0, 5, 11)
     ax = plt.subplot()
-    ValueScale.of(values, "low" if sign > 0 else "high").dress(ax)
+    ValueScale.of(values, "low" if sign > 0 else "high").format_axis(ax)
     heights = (ax.transScale + ax.transLimits).transform(np.c_[0 * values, values])[:, 1]
     assert np.abs(np.diff(heights)).min() > 0.05
     labels = [float(label.get_text().replace("−", "-")) for label in ax.get_yticklabels()]

@@ -9,7 +9,7 @@ from matplotlib.contour import ContourSet
 from scipy.stats import norm
 
 import krigo as kg
-from krigo.plots.canvas import looks
+from krigo.plots.canvas import series_styles
 from krigo.plots.ranking.maps import plot_against_truth
 from krigo.problems import five_surfaces, toy
 
@@ -162,9 +162,9 @@ def test_an_unknown_kind_is_refused(line):
 
 
 def test_twenty_alternatives_all_look_different():
-    styles = looks([str(k) for k in range(20)]).values()
-    assert len({(look.colour, look.dash) for look in styles}) == 20
-    assert len({(look.colour, look.marker) for look in styles}) == 20
+    styles = series_styles([str(k) for k in range(20)]).values()
+    assert len({(style.colour, style.dash) for style in styles}) == 20
+    assert len({(style.colour, style.marker) for style in styles}) == 20
 
 
 def test_the_true_means_are_drawn_over_a_line(line):

@@ -95,7 +95,7 @@ def test_a_view_that_cannot_be_drawn_is_refused(variables, at, message):
 )
 def test_an_axis_reads_in_the_users_terms(variable, scale, limits, labels):
     _, ax = plt.subplots()
-    Axis(kg.Space({"v": variable}), "v", resolution=50).dress(ax, "x")
+    Axis(kg.Space({"v": variable}), "v", resolution=50).format_axis(ax, "x")
     assert ax.get_xscale() == scale
     assert ax.get_xlim() == pytest.approx(limits)
     assert [label.get_text() for label in ax.get_xticklabels()] == labels

@@ -16,7 +16,7 @@ Arrays = dict[str, NDArray[Any]]
 
 _NODES = 10_000
 _NODES_ON_AN_AXIS = 32, 400  # the fewest that resolve a continuous column, and the most needed
-_FEW_VALUES = 48
+FEW_VALUES = 48  # of a column, which then all have a node. Any other column is smooth
 _LONG_AXIS = 16  # nodes, from which an axis is taken for a continuum
 
 
@@ -113,7 +113,7 @@ class Grid:
         if np.prod([float(len(values)) for values in distinct]) <= _NODES_ON_AN_AXIS[1]:
             return distinct
         smooth = (
-            (np.array([len(values) for values in distinct]) > _FEW_VALUES) & ~labelled
+            (np.array([len(values) for values in distinct]) > FEW_VALUES) & ~labelled
         ).tolist()
         room = (
             effort_factor
@@ -123,7 +123,7 @@ class Grid:
         count = int(min(room ** (1 / max(1, sum(smooth))), _NODES_ON_AN_AXIS[1]))
         if count < (_NODES_ON_AN_AXIS[0] if any(smooth) else 1):
             return None
-        # Half by rank and half evenly: fine where states are dense, yet not blind in the tails.
+        # Half by rank and half evenly: fine where states are dense, and still covering the tails.
         share = np.linspace(0, 1, count)
         return [
             (np.quantile(values, share) + values[0] + share * np.ptp(values)) / 2

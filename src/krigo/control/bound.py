@@ -22,9 +22,9 @@ from krigo.control.process import Process
 from krigo.control.rollout import PathSampler, Rollout, generator
 from krigo.control.stopping import Stopping
 
-MOST_STATES = 64  # of a `Control`, at one date of one outer path
-_TRIAL_SHARE, _LEAST_TRIAL = 16, 50  # a trial has a 16th of the inner paths, and at least 50
-_CLEAR = 4  # standard errors by which a trial must favour the policy's action
+_MOST_STATES = 64  # of a `Control`, at one date of one outer path
+_SCREEN_SHARE, _LEAST_SCREEN = 16, 50  # screening takes a 16th of the inner paths, at least 50
+_CLEAR = 4  # standard errors by which screening must favour the policy's action
 _MOST_SAMPLES = 1_000_000  # held at once
 
 
@@ -72,10 +72,10 @@ def _reachable(process: Process, paths: int, sample: PathSampler) -> list[_Reach
         _, first, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         successor[action, row] = inverse.ravel()
         states, path = moved[first], path[row[first]]
-        if not isinstance(process, Stopping) and (most := np.bincount(path).max()) > MOST_STATES:
+        if not isinstance(process, Stopping) and (most := np.bincount(path).max()) > _MOST_STATES:
             raise ValueError(
                 f"no upper bound for this Control: on the same shocks its actions lead to {most} "
-                f"states by date {t + 1}, and the bound can follow at most {MOST_STATES}"
+                f"states by date {t + 1}, and the bound can follow at most {_MOST_STATES}"
             )
     return dates
 
@@ -85,14 +85,14 @@ def _advantages(
 ) -> Floats:
     """(actions, states), and 0 where an action is not among the arms."""
     size, parts = max(1, _MOST_SAMPLES // inner), []
-    few = max(inner // _TRIAL_SHARE, _LEAST_TRIAL)
+    few = max(inner // _SCREEN_SHARE, _LEAST_SCREEN)
     for key, low in enumerate(range(0, len(states), size)):
         own, own_arms = states[low : low + size], arms[:, low : low + size]
         counts = np.full(len(own), inner)
         if inner > 2 * few:
-            # A clear decision needs few paths. The trial's own are left out, to keep A unbiased.
-            trial = np.full(len(own), few)
-            gains = _gains(rollout, t, own, own_arms, trial, sample, 2 * key + 1)
+            # A clear decision needs few paths. Those that screen are not reused, or A is biased.
+            screen = np.full(len(own), few)
+            gains = _gains(rollout, t, own, own_arms, screen, sample, 2 * key + 1)
             gains = gains.reshape(len(arms), len(own), few)
             counts[(gains.mean(2) + _CLEAR * gains.std(2) / math.sqrt(few) <= 0).all(0)] = few
         gains = _gains(rollout, t, own, own_arms, counts, sample, 2 * key)

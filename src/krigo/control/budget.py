@@ -59,7 +59,7 @@ class BudgetPlan:
         return (self.horizon(t) - t) * self.process.arms
 
     def effort_factor(self, t: int, dimension: int) -> float:
-        """How much more care than usual a date gets, in sites, rounds and nodes."""
+        """The multiple of the usual sites, rounds and nodes that a date gets."""
         stages = self.process.stages
         if self.stride is None or dimension == 1:
             return float(np.clip(60 / stages, 0.7, 3))  # few dates leave time for each
@@ -78,7 +78,7 @@ class BudgetPlan:
         return np.asarray(_FEWEST_SITES * _FEWEST_REPLICATES * costs[:, None] * designs)
 
     def weights(self, contested: Bools) -> Floats:
-        """Each date's claim for its value and its ranking. Longer paths are noisier and dearer."""
+        """Each date's weight for its value and its ranking. Long paths are noisy and costly."""
         ranks = np.array([self.worst_cost(t) ** 0.75 for t in self._dates]) * contested
         values = np.array([float(self.fits_value(t)) for t in self._dates])
         values *= _VALUE_SHARE * max(1, ranks.sum()) / max(1, values.sum())

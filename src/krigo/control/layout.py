@@ -7,15 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from krigo.arrays import Bools, Floats
+from krigo.control.approximation import FEW_VALUES
 from krigo.control.budget import BudgetPlan
 from krigo.control.process import Process
 from krigo.control.rollout import Stream, generator
 from krigo.control.stratified import advance_groups, exogenous_columns
 
-_FEW_VALUES = 48  # of a column, which then all have a node. Any other column is smooth
 _MOST_SMOOTH = 2
 _FEWEST_NODES, _USUAL_NODES, _MOST_NODES = 20, 30, 400  # on a smooth axis
-# Actions spread a column such as a stock far wider than shocks blur it, so it takes more nodes.
+# Actions spread a column such as a stock far wider than shocks do, so it takes more nodes.
 _STEERED = 12
 _STEERED_BUDGET = 3  # and a default budget is this many times as large
 _FEWEST_SHOCKS = 4
@@ -150,7 +150,7 @@ def _distinct(column: Floats) -> Floats:
 
 
 def _is_smooth(states: Floats) -> Bools:
-    return np.array([len(_distinct(column)) > _FEW_VALUES for column in states.T])
+    return np.array([len(_distinct(column)) > FEW_VALUES for column in states.T])
 
 
 def _fills_a_small_box(states: Floats) -> bool:

@@ -15,18 +15,12 @@ from numpy.typing import NDArray
 from krigo.arrays import Floats, Ints
 from krigo.checks import check_count
 from krigo.control.bound import duality_gap
-from krigo.control.evaluation import (
-    CommonPaths,
-    Estimate,
-    follow,
-    read_finite,
-    read_start,
-    read_states,
-)
+from krigo.control.evaluation import CommonPaths, Estimate, follow
 from krigo.control.file import Metadata, PolicyFile, Stage, outline
 from krigo.control.problem import Control
 from krigo.control.rollout import PathSampler, Rollout, Stream
 from krigo.control.sensitivities import finite_differences, read_bumps
+from krigo.control.states import read_finite, read_start, read_states
 from krigo.control.stopping import Stopping
 from krigo.execution.parallel import parallel_map
 from krigo.trials import with_columns

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,12 @@ class DecisionRule(NamedTuple):
 
     pairs: Pairs
     differences: Approximation
+
+
+def pairs_allowed_together(allowed: Bools) -> list[tuple[int, int]]:
+    """The pairs of actions that some state has a choice between."""
+    pairs = combinations(range(len(allowed)), 2)
+    return [(i, j) for i, j in pairs if (allowed[i] & allowed[j]).any()]
 
 
 @dataclass(frozen=True, eq=False)

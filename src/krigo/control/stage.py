@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,14 @@ from krigo.control.approximation import (
 )
 from krigo.control.budget import BudgetPlan, StageBudget
 from krigo.control.process import Process
-from krigo.control.rollout import DecisionRule, PathSampler, Rollout, Stream, generator
+from krigo.control.rollout import (
+    DecisionRule,
+    PathSampler,
+    Rollout,
+    Stream,
+    generator,
+    pairs_allowed_together,
+)
 from krigo.models.data import Dataset, Observation
 from krigo.models.output import OutputModel
 from krigo.models.paired import Paired
@@ -124,9 +130,7 @@ def rank_actions(
 ) -> Solved:
     """`reached` holds only states in which more than one action is allowed."""
     allowed = reached.allowed
-    pairs = [
-        (i, j) for i, j in combinations(range(len(allowed)), 2) if (allowed[i] & allowed[j]).any()
-    ]
+    pairs = pairs_allowed_together(allowed)
     trend = _next_stage_trend(reached, pairs, later)
     rows = _first_sites(reached, pairs, budget.first_sites, sample.seed)
     replicates = budget.replicates(sample.transitions, len(rows), 0)
@@ -215,7 +219,7 @@ def _varying(states: Floats) -> int:
 def _next_stage_trend(
     reached: States, pairs: list[tuple[int, int]], later: Solved | None
 ) -> NextStageTrend | None:
-    """Only between grids: expansions that lean on each other would cost more with each date."""
+    """Only between grids: nested expansions would cost more with each date."""
     if later is None or reached.axes is None or not set(pairs) <= set(later.rule.pairs):
         return None
     grid = later.rule.differences

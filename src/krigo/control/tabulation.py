@@ -6,7 +6,6 @@ tabulated value. All of them share a few stratified shocks, so their differences
 
 import math
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
@@ -15,7 +14,13 @@ from krigo.arrays import Bools, Floats
 from krigo.control.approximation import Grid
 from krigo.control.layout import Layout
 from krigo.control.process import Process
-from krigo.control.rollout import DecisionRule, PathSampler, Stream, generator
+from krigo.control.rollout import (
+    DecisionRule,
+    PathSampler,
+    Stream,
+    generator,
+    pairs_allowed_together,
+)
 from krigo.control.stage import Solved
 from krigo.control.stratified import advance_groups, exogenous_columns
 
@@ -44,16 +49,12 @@ def tabulate(
     worths, spreads, costs = zip(*found, strict=True)
     sample.transitions += sum(costs)
     worth, spread = np.concatenate(worths, axis=1), np.concatenate(spreads) * is_smooth
-    value = Grid(axes, _sharpened(np.where(allowed, worth, -np.inf).max(0), spread, axes)[None])
-    pairs = [
-        (i, j) for i, j in combinations(range(len(worth)), 2) if (allowed[i] & allowed[j]).any()
-    ]
-    if not pairs:
+    value = Grid(axes, _debiased(np.where(allowed, worth, -np.inf).max(0), spread, axes)[None])
+    if not (pairs := pairs_allowed_together(allowed)):
         return None, value
     gaps = [_filled(worth[i] - worth[j], allowed[i] & allowed[j], axes) for i, j in pairs]
-    return Solved(
-        DecisionRule(pairs, Grid(axes, np.array(gaps, np.float32))), np.empty((0, 0))
-    ), value
+    rule = DecisionRule(pairs, Grid(axes, np.array(gaps, np.float32)))
+    return Solved(rule, np.empty((0, 0))), value
 
 
 def _worth(
@@ -80,7 +81,7 @@ def _worth(
     return worth, np.abs(first - first.mean(1, keepdims=True)).mean(1), cost
 
 
-def _sharpened(values: Floats, spread: Floats, axes: list[Floats]) -> Floats:
+def _debiased(values: Floats, spread: Floats, axes: list[Floats]) -> Floats:
     """Less what linear interpolation will add, which acts as extra variance in every step.
 
     Between nodes h apart it adds h² V″/12 on average, and less where steps are shorter than that.

@@ -85,7 +85,7 @@ class Axis:
             return self.edges.repeat(2)[1:-1], indices.repeat(2)
         return self.positions, indices
 
-    def dress(self, ax: Axes, side: Literal["x", "y"]) -> None:
+    def format_axis(self, ax: Axes, side: Literal["x", "y"]) -> None:
         """Set the scale, limits, ticks and label of one side of a panel."""
         axis = ax.xaxis if side == "x" else ax.yaxis
         set_scale = ax.set_xscale if side == "x" else ax.set_yscale

@@ -36,7 +36,7 @@ CHOICES = "choices"  # the gid of an axis that has a label for each
 
 
 @dataclass(frozen=True)
-class Look:
+class Style:
     """How one series is drawn."""
 
     colour: str
@@ -61,16 +61,16 @@ class Look:
         )
 
 
-def looks(names: Sequence[str]) -> dict[str, Look]:
+def series_styles(names: Sequence[str]) -> dict[str, Style]:
     dashes = cycle(dash for dash in _DASHES for _ in _COLOURS)
-    return dict(zip(names, map(Look, cycle(_COLOURS), cycle(_MARKERS), dashes), strict=False))
+    return dict(zip(names, map(Style, cycle(_COLOURS), cycle(_MARKERS), dashes), strict=False))
 
 
 @dataclass(frozen=True)
 class Canvas:
     figure: Figure
     panels: list[Axes]
-    borrowed: bool = False
+    borrowed: bool = False  # whether the panel is the user's own
 
     @classmethod
     def single(cls, ax: Axes | None) -> "Canvas":
@@ -89,10 +89,12 @@ class Canvas:
         return cls._tidied(figure, list(panels.flat))
 
     @classmethod
-    def grid(cls, count: int, *, sharex: bool = False, sharey: bool = False) -> "Canvas":
-        """Panels in reading order."""
-        if count == 1:
-            return cls.single(None)
+    def grid(
+        cls, count: int, ax: Axes | None = None, *, sharex: bool = False, sharey: bool = False
+    ) -> "Canvas":
+        """Panels in reading order, or only the user's `ax`."""
+        if count == 1 or ax is not None:
+            return cls.single(ax)
         columns = count if count <= 3 else math.ceil(math.sqrt(count))
         rows = math.ceil(count / columns)
         size = (_PANEL[0] * columns + 1.4, _PANEL[1] * rows + 0.8)

@@ -12,14 +12,14 @@ from matplotlib.patches import Patch
 from krigo.checks import check_choice
 from krigo.optimize import Decisions
 from krigo.plots.axis import Axis
-from krigo.plots.canvas import BLUE, Canvas, Legend, Look, describe, literal
+from krigo.plots.canvas import BLUE, Canvas, Legend, Style, describe, literal
 from krigo.plots.optimize.charts import MODEL_CHARTS
 from krigo.plots.optimize.marks import RUN
 from krigo.plots.slices import Slice, View
 
 _CONTEXTS, _SETTINGS = 121, 161  # along each axis
 _MOST_PANELS = 4  # on each side
-_LOOK = Look(BLUE, "o", "solid")
+_STYLE = Style(BLUE, "o", "solid")
 
 
 def plot_decisions(
@@ -34,8 +34,7 @@ def plot_decisions(
     if kind in MODEL_CHARTS:
         canvas, legend = MODEL_CHARTS[kind](result, ax)
     else:
-        names = [variables] if isinstance(variables, str) else variables
-        canvas, legend = _against_contexts(result, kind, names, at or {}, ax)
+        canvas, legend = _against_contexts(result, kind, variables, at or {}, ax)
     if legend:
         canvas.legend(list(dict(legend).items()))
     return canvas.figure
@@ -44,7 +43,7 @@ def plot_decisions(
 def _against_contexts(
     result: Decisions,
     kind: str,
-    names: Sequence[str] | None,
+    variables: str | Sequence[str] | None,
     at: Mapping[str, Any],
     ax: Axes | None,
 ) -> tuple[Canvas, Legend]:
@@ -53,7 +52,7 @@ def _against_contexts(
     sites = space.encode(result.trials)
     cuts = [
         View(space, [name], at, sites, line_resolution=_CONTEXTS).slices()[0]
-        for name in View(space, names, at, sites).names[:most]
+        for name in View(space, variables, at, sites).names[:most]
     ]
     free = [name for name in result.decisions if result.space.free[result.space.names.index(name)]]
     rows = (free or result.decisions)[:most] if kind == "decision" else [result.objective]
@@ -65,7 +64,7 @@ def _against_contexts(
             legend += (_draw_decision if kind == "decision" else _draw_value)(
                 panel, result, cut, name
             )
-            cut.dress(panel)
+            cut.format_axes(panel)
             panel.set_ylabel(literal(name) * (column == 0))
         if cut.held:
             panels[0].set_title(f"at {describe(cut.held, width=30)}", fontsize="small")
@@ -77,7 +76,7 @@ def _draw_decision(panel: Axes, result: Decisions, cut: Slice, name: str) -> Leg
     across, up = cut.axes[0], Axis(result.space, name, _SETTINGS)
     chosen, is_near = result.near_best(cut.points, name, up.encoded)
     shade = np.array([cut.fill(np.where(row, 1, np.nan)) for row in is_near.T])
-    tint = ListedColormap([_LOOK.tint])
+    tint = ListedColormap([_STYLE.tint])
     panel.pcolormesh(across.edges, up.edges, shade, cmap=tint, rasterized=True, gid="near-best")
     style = {"linestyle": "none", "marker": "_", "markersize": 14, "markeredgewidth": 2.5}
     (line,) = panel.plot(
@@ -94,13 +93,13 @@ def _draw_decision(panel: Axes, result: Decisions, cut: Slice, name: str) -> Leg
     marks = RUN._replace(size=3.5).draw(
         panel, across.place(z[shown, across.index]), up.place(runs[shown, up.index])
     )
-    up.dress(panel, "y")
-    return [("best", line), ("may be as good", Patch(color=_LOOK.tint)), *marks]
+    up.format_axis(panel, "y")
+    return [("best", line), ("may be as good", Patch(color=_STYLE.tint)), *marks]
 
 
 def _draw_value(panel: Axes, result: Decisions, cut: Slice, name: str) -> Legend:
     table = result.predict(cut.points)
     (places, mean), (_, low), (_, high) = (cut.outline(table[c]) for c in ("mean", "low", "high"))
-    band = panel.fill_between(places, low, high, color=_LOOK.tint, gid="interval")
+    band = panel.fill_between(places, low, high, color=_STYLE.tint, gid="interval")
     (line,) = panel.plot(places, mean, color=BLUE, gid="mean")
     return [("under the best decision", line), ("90% interval", band)]

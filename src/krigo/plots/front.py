@@ -51,9 +51,7 @@ def plot_front(
     if not front.has_model:
         raise ValueError("there is nothing to plot: no run has succeeded")
     if kind == "model":
-        return _plot_models(
-            front, [variables] if isinstance(variables, str) else variables, at or {}, ax
-        )
+        return _plot_models(front, variables, at or {}, ax)
     if kind == "progress":
         canvas, progress = Canvas.single(ax), front.progress
         (panel,) = canvas.panels
@@ -62,7 +60,7 @@ def plot_front(
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         return canvas.figure
     pairs = list(combinations(front.objectives, 2))
-    canvas = Canvas.grid(len(pairs)) if ax is None else Canvas.single(ax)
+    canvas = Canvas.grid(len(pairs), ax)
     legends = [
         _draw_pair(own, front, *pair) for own, pair in zip(canvas.panels, pairs, strict=False)
     ]
@@ -71,7 +69,7 @@ def plot_front(
 
 
 def _plot_models(
-    front: Front, names: Sequence[str] | None, at: Mapping[str, Any], ax: Axes | None
+    front: Front, variables: str | Sequence[str] | None, at: Mapping[str, Any], ax: Axes | None
 ) -> Figure:
     """Each objective's model, through the compromise."""
     marks = _FrontMarks(front)
@@ -84,7 +82,7 @@ def _plot_models(
         )
         for name, direction in front.objectives.items()
     ]
-    slices = View(front.space, names, at, marks.sites[:0], marks.centre).slices(
+    slices = View(front.space, variables, at, marks.sites[:0], marks.centre).slices(
         single=ax is not None
     )
     canvas, legend = plot_fields(fields if ax is None else fields[:1], slices, marks, ax)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
 from krigo.control import Policy, Stopping
-from krigo.plots.canvas import Canvas, describe, literal, looks
+from krigo.plots.canvas import Canvas, describe, literal, series_styles
 
 Column = NDArray[Any]
 
@@ -63,17 +63,17 @@ def plot_policy(
 
     if len(sides) == 2:
         days = days if ax is None else [days[len(days) // 2]]
-        canvas = _canvas(len(days), ax)
+        canvas = Canvas.grid(len(days), ax, sharex=True, sharey=True)
         for panel, t in zip(canvas.panels, days, strict=True):
-            _paint(panel, policy, sides, _actions(policy, t, sides, held))
+            _draw_actions(panel, policy, sides, _actions(policy, t, sides, held))
         headings = [{"date": t} for t in days]
     else:
         mode = next((name for name in modes if name not in names and ax is None), None)
         headings = [{mode: value} for value in _spread(seen[mode].tolist())] if mode else [{}]
-        canvas = _canvas(len(headings), ax)
+        canvas = Canvas.grid(len(headings), ax, sharex=True, sharey=True)
         for panel, own in zip(canvas.panels, headings, strict=True):
             actions = np.column_stack([_actions(policy, t, sides, held | own) for t in days])
-            _paint(panel, policy, [_Side.stepped("date", np.array(days)), *sides], actions)
+            _draw_actions(panel, policy, [_Side.stepped("date", np.array(days)), *sides], actions)
         stated = {name: value for name, value in stated.items() if name != mode}
 
     canvas.label_rows(literal(names[-1]))
@@ -114,7 +114,7 @@ class _Side(NamedTuple):
         low, high = extent.get(self.name, (-np.inf, np.inf))
         return np.asarray((self.edges[1:] >= low) & (self.edges[:-1] <= high))
 
-    def dress(self, ax: Axes, side: Literal["x", "y"]) -> None:
+    def format_axis(self, ax: Axes, side: Literal["x", "y"]) -> None:
         axis = ax.xaxis if side == "x" else ax.yaxis
         if not _is_quantity(self.values):
             axis.set_ticks(range(len(self.values)), map(literal, self.values))
@@ -159,10 +159,6 @@ def _spread(values: list[Any]) -> list[Any]:
     return [values[round(pick)] for pick in picks]
 
 
-def _canvas(panels: int, ax: Axes | None) -> Canvas:
-    return Canvas.grid(panels, sharex=True, sharey=True) if ax is None else Canvas.single(ax)
-
-
 def _actions(policy: Policy, t: int, sides: Sequence[_Side], held: Mapping[str, Any]) -> Floats:
     """The number of the action in each cell, or NaN. Rows follow the last side."""
     learned = np.all(np.meshgrid(*(side.learned(policy.extent(t)) for side in sides)), axis=0)
@@ -176,17 +172,17 @@ def _actions(policy: Policy, t: int, sides: Sequence[_Side], held: Mapping[str, 
 
 def _colours(policy: Policy) -> dict[str, Any]:
     """Regions have no dashes to tell them apart once colours repeat, so those are pale."""
-    each = looks(policy.problem.actions).items()
-    return {name: look.colour if look.dash == "solid" else look.tint for name, look in each}
+    each = series_styles(policy.problem.actions).items()
+    return {name: style.colour if style.dash == "solid" else style.tint for name, style in each}
 
 
-def _paint(ax: Axes, policy: Policy, sides: Sequence[_Side], actions: Floats) -> None:
+def _draw_actions(ax: Axes, policy: Policy, sides: Sequence[_Side], actions: Floats) -> None:
     x, y = sides
     colours = ListedColormap(list(_colours(policy).values()))
     ax.pcolormesh(
         x.edges, y.edges, actions, cmap=colours, vmin=-0.5, vmax=colours.N - 0.5, rasterized=True
     )
-    x.dress(ax, "x")
-    y.dress(ax, "y")
+    x.format_axis(ax, "x")
+    y.format_axis(ax, "y")
     if ax.get_xticklabels():
         ax.set_xlabel(literal(x.name))

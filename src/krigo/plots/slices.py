@@ -126,10 +126,10 @@ class Slice:
         """Which encoded sites have a place on the axes: those where their variables are active."""
         return np.asarray(self._space.active(sites)[:, self._shown].all(axis=1))
 
-    def dress(self, ax: Axes) -> None:
-        self.axes[0].dress(ax, "x")
+    def format_axes(self, ax: Axes) -> None:
+        self.axes[0].format_axis(ax, "x")
         if len(self.axes) == 2:
-            self.axes[1].dress(ax, "y")
+            self.axes[1].format_axis(ax, "y")
 
 
 @dataclass(frozen=True)
@@ -137,14 +137,14 @@ class View:
     """The part of a space that the user asked to see.
 
     Attributes:
-        variables: The names to show, or None to choose them here.
+        variables: The name or names to show, or None to choose them here.
         at: Values for hidden variables. The rest are held at the centre.
         sites: Encoded points that were sampled, to fall back on if the centre is infeasible.
         centre: An encoded point. By default it is mid-range, or at the first choice.
     """
 
     space: Space
-    variables: Sequence[str] | None
+    variables: str | Sequence[str] | None
     at: Mapping[str, Any]
     sites: Floats
     centre: Floats | None = None
@@ -152,19 +152,19 @@ class View:
     line_resolution: int = 601
 
     def __post_init__(self) -> None:
-        for name in [*(self.variables or ()), *self.at]:
+        for name in [*self._asked, *self.at]:
             if name not in self.space.names:
                 raise ValueError(
                     f"unknown variable {name!r}; the space has {list(self.space.names)}"
                 )
-        if self.variables is not None and not 0 < len(set(self.variables)) == len(self.variables):
+        if self.variables is not None and not 0 < len(set(self._asked)) == len(self._asked):
             raise ValueError(f"`variables` must name distinct variables, got {self.variables!r}")
 
     @property
     def names(self) -> list[str]:
         """Those asked for; else the one or two that `at` leaves open; else all that can vary."""
-        if self.variables:
-            return list(self.variables)
+        if self._asked:
+            return self._asked
         free = [name for name, free in zip(self.space.names, self.space.free, strict=True) if free]
         left = [name for name in free if name not in self.at]
         return left if len(left) in (1, 2) else free or list(self.space.names[:1])
@@ -189,6 +189,10 @@ class View:
                 f"the slice at {slices[0].held} has no feasible point; choose another with `at`"
             )
         return [cut for cut in slices if not cut.empty]
+
+    @property
+    def _asked(self) -> list[str]:
+        return [self.variables] if isinstance(self.variables, str) else list(self.variables or ())
 
     def _tied(self, names: Sequence[str]) -> bool:
         """Whether an equality would leave only a line of their plane."""

@@ -77,7 +77,7 @@ class RankingProblem:
         return excess
 
     def _interval_loss(self, ranking: Chooser) -> float:
-        # A good ranking errs only on slivers narrower than any fixed grid's step, so find where
+        # A good ranking errs only on intervals narrower than any fixed grid's step, so find where
         # its choice and the true one change. Between those places the excess is smooth.
         ((name, (low, high)),) = self.space.items()
         nodes = np.linspace(low, high, _CELLS + 1)

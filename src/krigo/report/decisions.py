@@ -4,7 +4,7 @@ from krigo.optimize import Decisions
 from krigo.percentages import percent
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table
-from krigo.report.words import listed, rounded, shown
+from krigo.report.words import listed, rounded, shown, with_interval
 
 
 def summarize_decisions(result: Decisions) -> Summary:
@@ -21,7 +21,7 @@ def summarize_decisions(result: Decisions) -> Summary:
 def _answer(result: Decisions) -> Answer:
     name, loss, rows = result.objective, result.expected_loss, []
     for *settings, mean, low, high in result.examples.itertuples(index=False):
-        value, start, end = (rounded(each, (high - low) / 2) for each in (mean, low, high))
+        value, start, end = with_interval(mean, low, high)
         rows.append([*map(shown, settings), value, f"{start} to {end}" if value else ""])
     header = [*result.context, *result.decisions, name, "90% interval"]
     figures = [Figure("Expected loss", rounded(loss, loss), f"of {name}, on average over contexts")]

@@ -3,7 +3,7 @@
 from krigo.optimize import Front
 from krigo.report import words
 from krigo.report.content import Answer, Figure, Summary, Table
-from krigo.report.words import counted, rounded, shown
+from krigo.report.words import counted, shown, with_interval
 
 _MOST_ROWS = 25
 
@@ -26,8 +26,7 @@ def _answer(front: Front) -> Answer:
     for name in front.objectives:
         value, basis = shown(best[name]), "measured"
         if f"{name} low" in best:
-            low, high = best[f"{name} low"], best[f"{name} high"]
-            value, start, end = (rounded(own, (high - low) / 2) for own in (best[name], low, high))
+            value, start, end = with_interval(best[name], best[f"{name} low"], best[f"{name} high"])
             basis = f"90% interval: {start} to {end}"
         figures.append(Figure(name, value, f"in the compromise; {basis}"))
     points = front.some_points(_MOST_ROWS)[[*front.space.names, *front.outputs]]

@@ -16,6 +16,7 @@ from krigo.report.words import (
     rounded,
     settings_table,
     shown,
+    with_interval,
 )
 from krigo.space import Choice
 
@@ -46,8 +47,7 @@ def list_best_few(optimum: Optimum) -> tuple[Table, str] | None:
     for i, point in enumerate(points):
         row = [shown(point.trial), *(shown(point.params[name]) for name in names)]
         if is_estimated:
-            low, high = point.interval
-            value, start, end = (rounded(v, (high - low) / 2) for v in (point.value, low, high))
+            value, start, end = with_interval(point.value, *point.interval)
             row += [value, f"{start} to {end}"]
         else:
             row.append(shown(point.value))
@@ -64,13 +64,13 @@ def list_best_few(optimum: Optimum) -> tuple[Table, str] | None:
 
 
 def _answer(optimum: Optimum, best: Point) -> Answer:
-    name, (low, high) = optimum.objective, best.interval
+    name = optimum.objective
     if optimum.deterministic and best.trial is not None:
         value, basis = shown(best.value), f"measured in trial {best.trial}"
         headline = f"The best settings found give {name} = {value}."
         certainty = "The results are taken to be free of noise, so a repeat should give the same."
     else:
-        value, start, end = (rounded(v, (high - low) / 2) for v in (best.value, low, high))
+        value, start, end = with_interval(best.value, *best.interval)
         basis = f"90% interval: {start} to {end}"
         headline = f"With the recommended settings, {name} is about {value}."
         certainty = (

@@ -18,7 +18,7 @@ def write_report(
     result: Result, path: str | PathLike[str], title: str | None, *, details: bool
 ) -> None:
     path = Path(path)
-    # A slip of the hand must not replace a study or its file with a report.
+    # A mistyped name must not replace a study or its file with a report.
     if path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"a report's name must end in .html, and {str(path)!r} does not")
     if not path.parent.is_dir():

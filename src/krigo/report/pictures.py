@@ -194,7 +194,7 @@ def _section(result: _Drawn, title: str, requests: Sequence[_Request]) -> Sectio
 
 def _draw(result: _Drawn, request: _Request) -> bytes:
     options: dict[str, Any] = {"variables": request.variables} if request.variables else {}
-    with _unseen():
+    with _off_screen():
         figure = result.plot(request.kind, **options)
         if request.height:
             figure.set_figheight(request.height)
@@ -214,7 +214,7 @@ def _draw(result: _Drawn, request: _Request) -> bytes:
 
 
 @contextmanager
-def _unseen() -> Iterator[None]:
+def _off_screen() -> Iterator[None]:
     """Draw in the report's own style, show no window, and close what was opened."""
     before = set(plt.get_fignums())
     with plt.ioff(), plt.style.context(["default", _STYLE]), warnings.catch_warnings():

@@ -17,10 +17,9 @@ def summarize_ranking(ranking: Ranking) -> Summary:
     question = (
         f"Which of {listed(ranking.alternatives)} has the "
         f"{'highest' if ranking.maximize else 'lowest'} mean, "
-        f"depending on {listed(free_names(ranking.space) or ranking.space.names)}?"
+        f"depending on {listed(free_names(ranking.space) or ranking.space.names)}"
+        f"{words.with_limits(ranking.limits)}?"
     )
-    if limits := [f"{name} {words.band(*sides)}" for name, sides in ranking.limits.items()]:
-        question = f"{question[:-1]}, with {listed(limits)}?"
     state = words.state(ranking)
     if not ranking.samples:
         return Summary(question, state, Answer(words.no_result(ranking)))
@@ -76,12 +75,14 @@ def _table(ranking: Ranking) -> Table:
         ("Samples", counts + [""] * bool(ranking.limits), True),
     ]
     if len(free := free_names(ranking.space)) == 1:
-        columns.insert(1, (f"Choose it when {free[0]} is", _territories(ranking, free[0]), False))
+        columns.insert(
+            1, (f"Choose it when {free[0]} is", _winning_ranges(ranking, free[0]), False)
+        )
     header, cells, numeric = zip(*columns, strict=True)
     return Table(header, list(zip(*cells, strict=True)), numeric)
 
 
-def _territories(ranking: Ranking, name: str) -> list[str]:
+def _winning_ranges(ranking: Ranking, name: str) -> list[str]:
     """Where each alternative wins along the only variable."""
     variable = ranking.space.variables[name]
     places: dict[object, list[str]] = defaultdict(list)

@@ -17,13 +17,13 @@ _REST = "The command “krigo export” gives them all."
 _MOST_GROUPS = 12
 _LONGEST_REASON = 300
 _LONGEST_MESSAGE = 4000
-_FATES = {"failed": "failed", "lost": "lost", "ok": "with dropped samples"}
+_STATUS_WORDS = {"failed": "failed", "lost": "lost", "ok": "with dropped samples"}
 # Messages that differ only in their numbers share a reason, unless the number is an exit code.
 _NUMBER = re.compile(r"((?:code|status|signal) -?\d+)|[-+]?\d[\d.]*(?:e[-+]?\d+)?")
 _TRACEBACK = "Traceback (most recent call last):"
 
 
-def detail(trials: pd.DataFrame, name: str) -> str:
+def _detail(trials: pd.DataFrame, name: str) -> str:
     """The column of a detail, whose name gains underscores if a user's column has taken it."""
     return next(column for column in reversed(trials.columns) if column.rstrip("_") == name)
 
@@ -65,8 +65,8 @@ def list_latest(result: Result) -> tuple[Table, str]:
 
 
 def _table(trials: pd.DataFrame, marked: int | None) -> Table:
-    hidden = [detail(trials, name) for name in ("origin", "seed", "error")]
-    dropped, seconds = detail(trials, "dropped"), detail(trials, "seconds")
+    hidden = [_detail(trials, name) for name in ("origin", "seed", "error")]
+    dropped, seconds = _detail(trials, "dropped"), _detail(trials, "seconds")
     trials = trials.assign(**{seconds: [float(f"{time:.3g}") for time in trials[seconds]]})
     hidden += [
         name for name, usual in [("replicates", 1), (dropped, 0)] if all(trials[name] == usual)
@@ -94,9 +94,9 @@ def group_failures(trials: pd.DataFrame, *, details: bool) -> list[Failure]:
     """The commonest reasons first, and then the rest as one."""
     trials = trials.drop_duplicates("id")
     groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-    errors = trials[detail(trials, "error")]
+    errors = trials[_detail(trials, "error")]
     for number, status, error in zip(trials["id"], trials["status"], errors, strict=True):
-        if status in _FATES and (error or status != "ok"):
+        if status in _STATUS_WORDS and (error or status != "ok"):
             # What follows an error's kind is the program's own text, and may hold anything.
             error = error if details else re.split(r"[:(;]", _reason(error))[0].strip()
             pattern = _NUMBER.sub(lambda match: match[1] or "#", _reason(error))
@@ -118,7 +118,9 @@ def _failure(status: str, messages: dict[int, str]) -> Failure:
         example = f"{example[: _LONGEST_MESSAGE // 2]}\n…\n{example[-_LONGEST_MESSAGE // 2 :]}"
     if any(_reason(message) != reason for message in messages.values()):
         reason += " (and the same with other numbers)"
-    return Failure(reason, f"{len(messages):,} {_FATES[status]}", _named([*messages]), example)
+    return Failure(
+        reason, f"{len(messages):,} {_STATUS_WORDS[status]}", _named([*messages]), example
+    )
 
 
 def _reason(message: str) -> str:

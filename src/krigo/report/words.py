@@ -38,6 +38,12 @@ def rounded(value: float, margin: float) -> str:
     return f"{value:.{min(digits, 12)}g}"
 
 
+def with_interval(value: float, low: float, high: float) -> tuple[str, str, str]:
+    """A value and the ends of its interval, all rounded alike."""
+    margin = (high - low) / 2
+    return rounded(value, margin), rounded(low, margin), rounded(high, margin)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -58,8 +64,13 @@ def band(low: float, high: float) -> str:
 def aim(maximize: Mapping[str, bool], limits: Mapping[str, tuple[float, float]]) -> str:
     """Such as "the lowest cost, with stress at most 5"."""
     goal = listed([f"the {'highest' if up else 'lowest'} {name}" for name, up in maximize.items()])
+    return goal + with_limits(limits)
+
+
+def with_limits(limits: Mapping[str, tuple[float, float]]) -> str:
+    """Such as ", with stress at most 5", or nothing."""
     held = listed([f"{name} {band(*sides)}" for name, sides in limits.items()])
-    return f"{goal}, with {held}" if held else goal
+    return f", with {held}" if held else ""
 
 
 def state(result: Result) -> str:

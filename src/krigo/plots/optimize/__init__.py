@@ -64,8 +64,7 @@ def plot_optimum(
         canvas, legend = _CHARTS[kind](marks, ax)
     else:
         shown = _MODELS[kind](marks) if output is None else [models.limit(marks, output)]
-        names = [variables] if isinstance(variables, str) else variables
-        view = View(optimum.space, names, at or {}, marks.sites[:0], marks.centre)
+        view = View(optimum.space, variables, at or {}, marks.sites[:0], marks.centre)
         slices = view.slices(single=ax is not None)
         canvas, legend = plot_fields(shown if ax is None else shown[:1], slices, marks, ax)
     if legend:

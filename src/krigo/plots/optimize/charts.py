@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR
 from krigo.optimize.modelled import ModelledResult
-from krigo.plots.canvas import BLUE, GREY, RED, Canvas, Legend, literal, looks
+from krigo.plots.canvas import BLUE, GREY, RED, Canvas, Legend, literal, series_styles
 from krigo.plots.optimize.marks import RUN, Mark, Marks
 from krigo.plots.optimize.scale import ValueScale
 
@@ -18,7 +18,7 @@ _OUTLIER = Mark(f"over {FAR} sd off", "D", RED)
 def plot_values(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     canvas, numbers = _by_run(marks, ax, marks.optimum.objective)
     legend = marks.draw(canvas.panels[0], numbers, marks.values)
-    _objective_scale(marks, marks.values).dress(canvas.panels[0])
+    _objective_scale(marks, marks.values).format_axis(canvas.panels[0])
     return canvas, legend
 
 
@@ -26,7 +26,7 @@ def plot_seconds(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
     seconds = marks.seconds
     canvas, numbers = _by_run(marks, ax, "seconds")
     legend = marks.draw(canvas.panels[0], numbers, seconds, ~np.isnan(seconds))
-    ValueScale.of(np.append(seconds, 0.0)).dress(canvas.panels[0])
+    ValueScale.of(np.append(seconds, 0.0)).format_axis(canvas.panels[0])
     return canvas, legend
 
 
@@ -40,7 +40,7 @@ def plot_progress(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
         raise ValueError("no run is feasible yet, so none is best; the kind 'values' shows them")
     canvas, numbers = _by_run(marks, ax, marks.optimum.objective)
     legend = _draw_steps(canvas.panels[0], numbers, curves)
-    _objective_scale(marks, values).dress(canvas.panels[0])
+    _objective_scale(marks, values).format_axis(canvas.panels[0])
     return canvas, legend
 
 
@@ -67,15 +67,15 @@ def _by_run(marks: Marks, ax: Axes | None, label: str) -> tuple[Canvas, Floats]:
 
 def _draw_steps(ax: Axes, numbers: Floats, curves: dict[str, Floats]) -> Legend:
     legend: Legend = []
-    for name, look in looks(list(curves)).items():
+    for name, style in series_styles(list(curves)).items():
         # The marker at the end keeps a curve of one point visible.
         (line,) = ax.step(
             numbers,
             curves[name],
             where="post",
-            color=look.colour,
+            color=style.colour,
             linestyle="dashed" if legend else "solid",
-            marker=look.marker,
+            marker=style.marker,
             markevery=[-1],
             gid=name,
         )
@@ -120,8 +120,8 @@ def plot_fit(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Legend]:
 
     value_scale = ValueScale.of(np.append(value, predicted), "high" if result.maximize else "low")
     (line,) = panel.plot(*[[value_scale.low, value_scale.high]] * 2, color=GREY, linewidth=1)
-    value_scale.dress(panel, "x")
-    value_scale.dress(panel, "y")
+    value_scale.format_axis(panel, "x")
+    value_scale.format_axis(panel, "y")
     panel.set(xlabel=literal(result.objective), ylabel="predicted from the other runs")
     return canvas, [*legend, ("perfect prediction", line)]
 

@@ -138,14 +138,14 @@ def plot_fields(
                 legend += _mark_line(panel, cut, field, marks, chance, sideways)
             legend += _draw_excluded(panel, cut, sideways)
             if sideways:
-                _dress_sideways(panel, cut, is_first=row == 0)
+                _format_sideways(panel, cut, is_first=row == 0)
             else:
-                cut.dress(panel)
+                cut.format_axes(panel)
             if is_listing:
-                value_scale.dress(panel, "x" if sideways else "y", band)
+                value_scale.format_axis(panel, "x" if sideways else "y", band)
                 (panel.set_xlabel if sideways else panel.set_ylabel)(literal(field.label))
         if not (is_plane or is_listing):
-            value_scale.dress(panels[0], band=band)
+            value_scale.format_axis(panels[0], band=band)
             Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(field.label))
 
     if not is_listing:
@@ -154,8 +154,8 @@ def plot_fields(
     return canvas, list(dict(legend).items())
 
 
-def _dress_sideways(ax: Axes, cut: Slice, *, is_first: bool) -> None:
-    cut.axes[0].dress(ax, "y")
+def _format_sideways(ax: Axes, cut: Slice, *, is_first: bool) -> None:
+    cut.axes[0].format_axis(ax, "y")
     ax.invert_yaxis()
     ax.grid(axis="y", color=_EXCLUDED, linewidth=0.5)
     ax.set_axisbelow(True)

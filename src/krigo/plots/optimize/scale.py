@@ -51,7 +51,7 @@ class ValueScale:
         t = np.asarray(t, dtype=float)
         return self.best + self.unit * np.sinh(t.clip(-300, 300)) if self.unit else t
 
-    def dress(self, ax: Axes, side: Literal["x", "y"] = "y", band: ArrayLike = ()) -> None:
+    def format_axis(self, ax: Axes, side: Literal["x", "y"] = "y", band: ArrayLike = ()) -> None:
         """Set a side's scale, limits and ticks. A band may widen it, but not dwarf the values."""
         low, high = self.forward([self.low, self.high])
         span = high - low

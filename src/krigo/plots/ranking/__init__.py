@@ -41,8 +41,7 @@ def plot_ranking(
             two variables, the highest score over a plane, or the first variable's order.
     """
     samples = SampleMarks.of(ranking)
-    names = [variables] if isinstance(variables, str) else variables
-    view = View(ranking.space, names, at or {}, samples.sites)
+    view = View(ranking.space, variables, at or {}, samples.sites)
     match kind:
         case "map":
             canvas, legend = plot_map(ranking, view.slices(single=ax is not None), samples, ax)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from krigo.gp.normal import FAR, NINETY
 from krigo.plots.axis import Axis
-from krigo.plots.canvas import BLUE, GREY, INK, RED, Canvas, Legend, literal, looks
+from krigo.plots.canvas import BLUE, GREY, INK, RED, Canvas, Legend, literal, series_styles
 from krigo.plots.ranking.samples import SampleMarks
 from krigo.plots.slices import Slice, title_slices
 from krigo.ranking import Ranking
@@ -20,19 +20,19 @@ _GOLDEN = 0.618034
 def plot_order(
     ranking: Ranking, names: Sequence[str], samples: SampleMarks, ax: Axes | None
 ) -> tuple[Canvas, Legend]:
-    canvas = Canvas.grid(len(names), sharex=True) if ax is None else Canvas.single(ax)
-    styles = looks(ranking.alternatives)
+    canvas = Canvas.grid(len(names), ax, sharex=True)
+    styles = series_styles(ranking.alternatives)
     spent = samples.replicates.cumsum()
     active = ranking.space.active(samples.sites)
     for panel, variable in zip(canvas.panels, names, strict=False):
         axis = Axis(ranking.space, variable, resolution=2)
-        axis.dress(panel, "y")
+        axis.format_axis(panel, "y")
         places = axis.place(samples.sites[:, axis.index])
-        for name, look in styles.items():
+        for name, style in styles.items():
             rows = active[:, axis.index] & (samples.alternatives == name)
-            samples.scatter(panel, spent, places, rows, look)
+            samples.scatter(panel, spent, places, rows, style)
         _count_samples(panel)
-    return canvas, [(name, look.key(line=False)) for name, look in styles.items()]
+    return canvas, [(name, style.key(line=False)) for name, style in styles.items()]
 
 
 def plot_loss(ranking: Ranking, ax: Axes | None) -> Canvas:
@@ -99,15 +99,15 @@ def plot_scores(
 
     # Scores come first, so that a rule without any leaves no empty figure behind.
     tables = [ranking.scores(cut.points) for cut in slices]
-    canvas = Canvas.grid(len(slices), sharey=True) if ax is None else Canvas.single(ax)
-    styles = looks(ranking.alternatives)
+    canvas = Canvas.grid(len(slices), ax, sharey=True)
+    styles = series_styles(ranking.alternatives)
     for panel, cut, scores in zip(canvas.panels, slices, tables, strict=True):
-        cut.dress(panel)
-        for name, look in styles.items():
-            panel.plot(*cut.outline(scores[name]), color=look.colour, linestyle=look.dash)
+        cut.format_axes(panel)
+        for name, style in styles.items():
+            panel.plot(*cut.outline(scores[name]), color=style.colour, linestyle=style.dash)
     canvas.label_rows(f"{ranking.rule} score")
     title_slices(canvas, slices)
-    return canvas, [(name, look.key(marker=False)) for name, look in styles.items()]
+    return canvas, [(name, style.key(marker=False)) for name, style in styles.items()]
 
 
 def _over_plane(ranking: Ranking, cut: Slice, ax: Axes | None) -> Canvas:
@@ -120,7 +120,7 @@ def _over_plane(ranking: Ranking, cut: Slice, ax: Axes | None) -> Canvas:
     shared.autoscale(np.ma.masked_invalid(scores.to_numpy()))
     x, y = cut.axes
     for panel, name in zip(canvas.panels, scores.columns, strict=True):
-        cut.dress(panel)
+        cut.format_axes(panel)
         mesh = panel.pcolormesh(
             x.edges, y.edges, cut.fill(scores[name]), norm=shared, cmap="viridis", rasterized=True
         )

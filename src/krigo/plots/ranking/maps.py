@@ -14,7 +14,7 @@ from scipy.ndimage import distance_transform_edt
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.normal import NINETY
-from krigo.plots.canvas import GREY, INK, Canvas, Legend, Look, literal, looks
+from krigo.plots.canvas import GREY, INK, Canvas, Legend, Style, literal, series_styles
 from krigo.plots.ranking.samples import SampleMarks
 from krigo.plots.slices import Slice, View, title_slices
 from krigo.ranking import Ranking
@@ -57,7 +57,9 @@ def plot_map(
         canvas.panels[0].label_outer()
         canvas.figure.align_ylabels()
     title_slices(canvas, slices)
-    legend: Legend = [(name, look.key()) for name, look in looks(ranking.alternatives).items()]
+    legend: Legend = [
+        (name, style.key()) for name, style in series_styles(ranking.alternatives).items()
+    ]
     legend += [(_NONE, Patch(**_HATCHED))] * bool(ranking.limits)
     return canvas, [*legend, ("90% interval", Patch(color=GREY, alpha=0.25, linewidth=0))]
 
@@ -67,24 +69,24 @@ def _draw_surfaces(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks)
     prediction = ranking.predict(cut.points)
     near = cut.near(samples.sites)
     count = len(ranking.alternatives)
-    cut.dress(ax)
-    for k, (name, look) in enumerate(looks(ranking.alternatives).items()):
+    cut.format_axes(ax)
+    for k, (name, style) in enumerate(series_styles(ranking.alternatives).items()):
         mean = cut.fill(prediction[name, "mean"])
         reach = NINETY * cut.fill(prediction[name, "sd"])
         offset = 0.7 * ((k + 0.5) / count - 0.5)
         x = axis.beside(axis.encoded, offset)
         if axis.stepped:
             ax.vlines(
-                x, mean - reach, mean + reach, look.colour, alpha=0.3, linewidth=min(9, 36 / count)
+                x, mean - reach, mean + reach, style.colour, alpha=0.3, linewidth=min(9, 36 / count)
             )
-            ax.plot(x, mean, color=look.colour, marker=look.marker, ls="none", mec=INK, zorder=3)
+            ax.plot(x, mean, color=style.colour, marker=style.marker, ls="none", mec=INK, zorder=3)
         else:
             # Many bands would add up to a dark blur.
             alpha = min(0.2, 1.2 / count)
-            ax.fill_between(x, mean - reach, mean + reach, color=look.colour, alpha=alpha, lw=0)
-            ax.plot(x, mean, color=look.colour, linestyle=look.dash, linewidth=1.8, zorder=3)
+            ax.fill_between(x, mean - reach, mean + reach, color=style.colour, alpha=alpha, lw=0)
+            ax.plot(x, mean, color=style.colour, linestyle=style.dash, linewidth=1.8, zorder=3)
         places = axis.beside(samples.sites[:, axis.index], offset)
-        samples.scatter(ax, places, samples.values, near & (samples.alternatives == name), look)
+        samples.scatter(ax, places, samples.values, near & (samples.alternatives == name), style)
     ax.set_ymargin(0.11)
     _draw_winners(ax, ranking, cut)
 
@@ -96,16 +98,16 @@ def _draw_winners(ax: Axes, ranking: Ranking, cut: Slice) -> None:
     across = to_panel(np.column_stack([edges, np.ones_like(edges)]))[:, 0].clip(0, 1)
     letters = _LETTERS_PER_INCH * ax.bbox.width / ax.figure.dpi
     chosen = ranking.choose(cut.points)
-    for name, look in [*looks(ranking.alternatives).items(), (None, None)]:
+    for name, style in [*series_styles(ranking.alternatives).items(), (None, None)]:
         wins = cut.fill(chosen == name) == 1
         runs = np.flatnonzero(np.diff(wins, prepend=False, append=False)).reshape(-1, 2)
         for left, right in across[runs]:
             strip = Rectangle((left, 0), right - left, _STRIP, transform=ax.transAxes)
             ax.add_artist(strip)
-            if look is None:
+            if style is None:
                 strip.set(gid=_NONE, **_HATCHED)
                 continue
-            strip.set(gid=str(name), facecolor=look.tint, edgecolor="white")
+            strip.set(gid=str(name), facecolor=style.tint, edgecolor="white")
             if (right - left) * letters > len(str(name)):
                 place = (left + right) / 2, _STRIP / 2
                 ax.text(
@@ -115,7 +117,7 @@ def _draw_winners(ax: Axes, ranking: Ranking, cut: Slice) -> None:
 
 def _draw_local_loss(ax: Axes, ranking: Ranking, cut: Slice) -> None:
     x, loss = cut.outline(ranking.local_loss(cut.points))
-    cut.dress(ax)
+    cut.format_axes(ax)
     ax.fill_between(x, loss, color=GREY, alpha=0.3, linewidth=0)
     ax.plot(x, loss, color=GREY, linewidth=1.2)
     ax.set(ylabel="local loss", ylim=(0.0, 1.1 * np.nanmax(loss) or 1.0))
@@ -129,14 +131,14 @@ def draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) -
     chosen = ranking.choose(cut.points)
     near = cut.near(samples.sites)
     x, y = (axis.place(samples.sites[:, axis.index]) for axis in cut.axes)
-    cut.dress(ax)
+    cut.format_axes(ax)
 
     legend: Legend = []
-    for k, (name, look) in enumerate(looks(ranking.alternatives).items()):
-        legend.append((name, look.key(line=False)))
-        samples.scatter(ax, x, y, near & (samples.alternatives == name), look)
+    for k, (name, style) in enumerate(series_styles(ranking.alternatives).items()):
+        legend.append((name, style.key(line=False)))
+        samples.scatter(ax, x, y, near & (samples.alternatives == name), style)
         if (wins := chosen == name).any():
-            _draw_region(ax, cut, _signed_gap(costs, k, wins), name, look)
+            _draw_region(ax, cut, _signed_gap(costs, k, wins), name, style)
 
     # The contour lies between grid points, where the chance of being best passes the level.
     chances = ranking.probabilities(cut.points).to_numpy()
@@ -158,9 +160,9 @@ def _signed_gap(costs: Floats, k: int, wins: Bools) -> Floats:
     return np.where(wins, gap, -gap)
 
 
-def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, look: Look) -> None:
+def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, style: Style) -> None:
     outline = cut.outline(gap)
-    ax.contourf(*outline, levels=[0, 2], colors=[look.tint], zorder=0.5).set_gid(f"region {name}")
+    ax.contourf(*outline, levels=[0, 2], colors=[style.tint], zorder=0.5).set_gid(f"region {name}")
     if (gap < 0).any():
         ax.contour(*outline, levels=[0], colors=INK, linewidths=0.9, zorder=2.6)
 
@@ -185,7 +187,7 @@ def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, look: Look) -> No
             ha="center",
             va="center",
             clip_on=True,
-            path_effects=[withStroke(linewidth=3, foreground=look.tint)],
+            path_effects=[withStroke(linewidth=3, foreground=style.tint)],
         )
 
 
@@ -194,18 +196,18 @@ def plot_gaps(ranking: Ranking, slices: Sequence[Slice], ax: Axes | None) -> tup
 
     One that surely breaks a limit is left out there.
     """
-    canvas = Canvas.grid(len(slices), sharey=True) if ax is None else Canvas.single(ax)
-    styles, reaches = looks(ranking.alternatives), []
+    canvas = Canvas.grid(len(slices), ax, sharey=True)
+    styles, reaches = series_styles(ranking.alternatives), []
     for panel, cut in zip(canvas.panels, slices, strict=False):
         gaps = ranking.gaps(cut.points)
         mean, sd = (gaps.xs(part, axis=1, level=1).to_numpy().T for part in ("mean", "sd"))
         mean = np.where(ranking.predict_feasible(cut.points).to_numpy().T < 1 - _SURE, np.nan, mean)
-        cut.dress(panel)
-        for own, reach, (name, look) in zip(mean, NINETY * sd, styles.items(), strict=True):
+        cut.format_axes(panel)
+        for own, reach, (name, style) in zip(mean, NINETY * sd, styles.items(), strict=True):
             x, line = cut.outline(own)
             band = cut.outline(own - reach)[1], cut.outline(own + reach)[1]
-            panel.fill_between(x, *band, color=look.colour, alpha=0.15, linewidth=0)
-            panel.plot(x, line, color=look.colour, linestyle=look.dash, gid=f"gap {name}")
+            panel.fill_between(x, *band, color=style.colour, alpha=0.15, linewidth=0)
+            panel.plot(x, line, color=style.colour, linestyle=style.dash, gid=f"gap {name}")
         runner_up = np.where((sd > 0) & ~np.isnan(mean), np.abs(mean) + NINETY * sd, np.inf).min(0)
         reaches += runner_up[np.isfinite(runner_up)].tolist()
         _draw_winners(panel, ranking, cut)
@@ -213,7 +215,7 @@ def plot_gaps(ranking: Ranking, slices: Sequence[Slice], ax: Axes | None) -> tup
     canvas.panels[0].set_ylim(-0.4 * top, top)
     canvas.label_rows("worse than the choice by")
     title_slices(canvas, slices)
-    return canvas, [(name, look.key(marker=False)) for name, look in styles.items()]
+    return canvas, [(name, style.key(marker=False)) for name, style in styles.items()]
 
 
 def plot_against_truth(

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
-from krigo.plots.canvas import Look
+from krigo.plots.canvas import Style
 from krigo.ranking import Ranking
 
 
@@ -36,7 +36,7 @@ class SampleMarks:
             np.asarray(in_bounds.all(axis=1)),
         )
 
-    def scatter(self, ax: Axes, x: Floats, y: Floats, rows: Bools, look: Look) -> None:
+    def scatter(self, ax: Axes, x: Floats, y: Floats, rows: Bools, style: Style) -> None:
         """Mark some of the rows, larger where they hold more replicates."""
         rows = rows & self.in_bounds
         # Crowds get smaller marks, so that what lies beneath them stays visible.
@@ -46,8 +46,8 @@ class SampleMarks:
             x[rows],
             y[rows],
             s=largest * (0.25 + 0.75 * share),
-            color=look.colour,
-            marker=look.marker,
+            color=style.colour,
+            marker=style.marker,
             alpha=0.7,
             linewidths=0,
             zorder=2.5,
