@@ -109,6 +109,11 @@ def test_a_plane_of_choices_and_a_conditional_variable(mixed, kind):
     assert {"rbf", r"$\poly$", "degree", r"cost $\a$"} <= shown_text(figure)
 
 
+def test_the_gaps_leave_out_a_variable_that_at_makes_inactive(mixed):
+    figure = mixed.plot("gap", at={"kernel": "rbf"})
+    assert [ax.get_xlabel() for ax in figure.axes] == [r"rate \$r\$", "depth", "kernel"]
+
+
 def test_scores_along_a_line(line):
     (ax,) = line.plot("score").axes
     scores = line.scores({"x": ax.lines[0].get_xdata()})
@@ -183,3 +188,10 @@ def test_the_true_boundaries_are_where_the_two_lowest_means_tie(plane):
     assert len(x) > 100
     assert np.median(second - lowest) < 1e-3
     assert (second - lowest).max() < 0.05  # where three regions meet, a contour cuts the corner
+
+
+def test_a_paired_ranking_is_drawn_too(lines):
+    ranking = kg.rank(lines, {"x": (0.0, 1.0)}, budget=40, paired=True, seed=0)
+    for kind in KINDS:
+        panel = ranking.plot(kind).axes[0]
+        assert panel.lines or panel.collections, kind

@@ -50,10 +50,7 @@ def _against_contexts(
     """A column of panels for each context variable, and a row for each decision."""
     space, most = result.space.part(result.context), _MOST_PANELS if ax is None else 1
     sites = space.encode(result.trials)
-    cuts = [
-        View(space, [name], at, sites, line_resolution=_CONTEXTS).slices()[0]
-        for name in View(space, variables, at, sites).names[:most]
-    ]
+    cuts = View(space, variables, at, sites, line_resolution=_CONTEXTS).lines()[:most]
     free = [name for name in result.decisions if result.space.free[result.space.names.index(name)]]
     rows = (free or result.decisions)[:most] if kind == "decision" else [result.objective]
     canvas = Canvas.table(len(rows), len(cuts), sharey=True) if ax is None else Canvas.single(ax)

@@ -104,18 +104,23 @@ def _draw_pair(panel: Axes, front: Front, across: str, up: str) -> Legend:
         legend += mark.draw(panel, rows[across].to_numpy(float), rows[up].to_numpy(float))
     if best is not None:
         legend += _COMPROMISE.draw(panel, [best[across]], [best[up]])
+    is_beyond = np.zeros(len(others), dtype=bool)
     for name, other, side in [(across, up, "x"), (up, across, "y")]:
         if f"{name} low" in points:
             ends = points[other], points[f"{name} low"], points[f"{name} high"]
             (panel.hlines if side == "x" else panel.vlines)(*ends, BLUE, alpha=0.3)
         better = "lower" if front.objectives[name] == "min" else "higher"
         panel.set(**{f"{side}label": f"{literal(name)} ({better} is better)"})
-        # Far worse runs would squash the front into a corner.
+        # Distant runs would squash the front into a corner.
         if width := len(points) > 2 and np.ptp(points[name]):
             low, high = np.clip(
                 (panel.get_xlim if side == "x" else panel.get_ylim)(),
-                points[name].min() - width * (0.1 if better == "lower" else 1),
-                points[name].max() + width * (1 if better == "lower" else 0.1),
+                points[name].min() - width,
+                points[name].max() + width,
             )
             panel.set(**{f"{side}lim": (low, high)})
+            is_beyond |= ((others[name] < low) | (others[name] > high)).to_numpy()
+    if is_beyond.any():
+        note = f"beyond the axes: {is_beyond.sum()} of {len(front.tried)} points"
+        panel.set_title(note, loc="right", fontsize="small")
     return legend

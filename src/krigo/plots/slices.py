@@ -175,6 +175,14 @@ class View:
         groups = [names[:2]] if single or len(names) <= 2 else [[name] for name in names]
         if len(groups[0]) == 2 and self._tied(groups[0]):
             groups = [[name] for name in names[: 1 if single else 2]]
+        return self._slices(groups)
+
+    def lines(self) -> list[Slice]:
+        """A line for each variable."""
+        return self._slices([[name] for name in self.names])
+
+    def _slices(self, groups: Sequence[Sequence[str]]) -> list[Slice]:
+        """Those that are inactive or wholly infeasible are left out, unless all are."""
         throughs = [(group, self._through(group)) for group in groups]
         resolution = self.line_resolution if len(groups[0]) == 1 else self.plane_resolution
         slices = [
@@ -183,7 +191,7 @@ class View:
             if x is not None
         ]
         if not slices:
-            raise ValueError(f"at {dict(self.at)}, not all of {names} are active")
+            raise ValueError(f"at {dict(self.at)}, not all of {self.names} are active")
         if all(cut.empty for cut in slices):
             raise ValueError(
                 f"the slice at {slices[0].held} has no feasible point; choose another with `at`"

@@ -151,7 +151,9 @@ def _of_ranking(ranking: Ranking) -> list[Section]:
     else:
         maps = [_Request("map", "The winner at each input." if len(free) == 2 else means)]
     if len(free) == 1:
-        maps.append(_Request("gap", "How much worse each alternative is than the one chosen."))
+        caption = "How much worse each alternative is than the one chosen."
+        caption += " One below zero is better, but may break a limit." * bool(ranking.limits)
+        maps.append(_Request("gap", caption))
     loss = _Request(
         "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
     )

@@ -31,16 +31,8 @@ def summarize_ranking(ranking: Ranking) -> Summary:
 
 
 def _answer(ranking: Ranking) -> Answer:
-    shares = ranking.shares.set_axis(_labels(ranking)).sort_values(ascending=False, kind="stable")
-    winners = [f"{name} on {percent(share)}" for name, share in shares.items() if share > 0]
-    if len(winners) == 1:
-        headline = f"{shares.index[0]} is the best choice everywhere."
-    else:
-        first = f"{shares.index[0]} is the best choice on {percent(shares.iloc[0])} of the inputs"
-        headline = f"{first}, {'and ' * (len(winners) == 2)}{listed(winners[1:], most=4)}."
     chance = ranking.error_probability
-    if chance >= _UNCLEAR:
-        headline = f"The ranking is not clear yet. As a best guess, {headline}"
+    headline = _headline(ranking, is_hedged=chance >= _UNCLEAR)
     # No number of samples proves a choice right, even where the chance underflows to zero.
     wrong = percent(max(chance, _CERTAIN))
     loss = f"{ranking.expected_loss:.2g}" if chance > _CERTAIN else "almost 0"
@@ -52,12 +44,34 @@ def _answer(ranking: Ranking) -> Answer:
     if ranking.limits:
         breaks = percent(max(ranking.break_probability, _CERTAIN))
         figures.insert(1, Figure("Chance of breaking a limit", breaks, "averaged over the inputs"))
+    mistake, doubt = "another alternative is really better", "two alternatives are close"
+    if ranking.limits:
+        mistake = "the choice breaks a limit, or passes over a better one that meets them,"
+        doubt += ", or one is near a limit"
     certainty = (
-        f"At an input picked at random, the chance that another alternative is really better is "
-        f"{wrong}. Following this answer costs {loss} on average, compared with always knowing "
-        "the best. The doubt is greatest where two alternatives are close."
+        f"At an input picked at random, the chance that {mistake} is {wrong}. Following this "
+        f"answer costs {loss} on average, compared with always knowing the best. The doubt is "
+        f"greatest where {doubt}."
     )
     return Answer(headline, figures, _table(ranking), certainty, ranking.cautions)
+
+
+def _headline(ranking: Ranking, *, is_hedged: bool) -> str:
+    count = len(ranking.alternatives)
+    none = float(ranking.shares.iloc[count:].sum())
+    shares = ranking.shares.iloc[:count].sort_values(ascending=False, kind="stable")
+    winners = [f"{name} on {percent(share)}" for name, share in shares.items() if share > 0]
+    hedge = "The ranking is not clear yet. " * is_hedged
+    if not winners:
+        return f"{hedge}No alternative is sure to meet the limits at any input."
+    where = f"on {percent(shares.iloc[0])} of the inputs"
+    if len(winners) > 1:
+        where += f", {'and ' * (len(winners) == 2)}{listed(winners[1:], most=4)}"
+    elif not none:
+        where = "everywhere"
+    rest = f" On {percent(none)}, no alternative is sure to meet the limits." * bool(none)
+    guess = "As a best guess, " * is_hedged
+    return f"{hedge}{guess}{shares.index[0]} is the best choice {where}.{rest}"
 
 
 def _labels(ranking: Ranking) -> list[str]:

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from krigo.plots.ranking.charts import plot_fit, plot_loss, plot_order, plot_scores
-from krigo.plots.ranking.maps import plot_gaps, plot_map
+from krigo.plots.ranking.gaps import plot_gaps
+from krigo.plots.ranking.maps import plot_map
 from krigo.plots.ranking.samples import SampleMarks
 from krigo.plots.slices import View
 from krigo.ranking import Ranking
@@ -30,7 +31,8 @@ def plot_ranking(
         ranking: What `krigo.rank` returned.
         kind: "map" shows which alternative wins where: their means with 90% bands along one
             variable, or their regions over two. "gap" shows how far each is behind the choice,
-            along each variable. "score" shows where the rule would sample next,
+            along each variable; under limits, one that may break them is faint, and below zero
+            if it is better. "score" shows where the rule would sample next,
             "order" where it sampled in turn, "loss" how the expected loss fell, and "fit" how well
             the models predict each site from the others.
         variables: The variables to show. By default, the one or two that `at` leaves open, or
@@ -46,8 +48,7 @@ def plot_ranking(
         case "map":
             canvas, legend = plot_map(ranking, view.slices(single=ax is not None), samples, ax)
         case "gap":
-            each = (replace(view, variables=[name]).slices(single=True) for name in view.names)
-            lines = [cut for (cut,) in each]
+            lines = view.lines()
             canvas, legend = plot_gaps(ranking, lines if ax is None else lines[:1], ax)
         case "score":
             slices = replace(view, plane_resolution=_COARSE).slices(single=ax is not None)

@@ -41,7 +41,7 @@ def plot_map(
     if len(slices[0].axes) == 2:
         canvas = Canvas.single(ax)
         title_slices(canvas, slices)
-        return canvas, draw_regions(canvas.panels[0], ranking, slices[0], samples)
+        return canvas, _draw_regions(canvas.panels[0], ranking, slices[0], samples)
 
     if ax is not None:
         canvas = Canvas.single(ax)
@@ -60,7 +60,7 @@ def plot_map(
     legend: Legend = [
         (name, style.key()) for name, style in series_styles(ranking.alternatives).items()
     ]
-    legend += [(_NONE, Patch(**_HATCHED))] * bool(ranking.limits)
+    legend += none_key(ranking)
     return canvas, [*legend, ("90% interval", Patch(color=GREY, alpha=0.25, linewidth=0))]
 
 
@@ -88,10 +88,10 @@ def _draw_surfaces(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks)
         places = axis.beside(samples.sites[:, axis.index], offset)
         samples.scatter(ax, places, samples.values, near & (samples.alternatives == name), style)
     ax.set_ymargin(0.11)
-    _draw_winners(ax, ranking, cut)
+    draw_winners(ax, ranking, cut)
 
 
-def _draw_winners(ax: Axes, ranking: Ranking, cut: Slice) -> None:
+def draw_winners(ax: Axes, ranking: Ranking, cut: Slice) -> None:
     """A strip along the foot of the panel, with the winner's name wherever that fits."""
     edges = cut.axes[0].edges
     to_panel = (ax.transScale + ax.transLimits).transform
@@ -115,6 +115,11 @@ def _draw_winners(ax: Axes, ranking: Ranking, cut: Slice) -> None:
                 )
 
 
+def none_key(ranking: Ranking) -> Legend:
+    """The legend's entry for the hatched part of the strip, which only limits bring."""
+    return [(_NONE, Patch(**_HATCHED))] if ranking.limits else []
+
+
 def _draw_local_loss(ax: Axes, ranking: Ranking, cut: Slice) -> None:
     x, loss = cut.outline(ranking.local_loss(cut.points))
     cut.format_axes(ax)
@@ -123,7 +128,7 @@ def _draw_local_loss(ax: Axes, ranking: Ranking, cut: Slice) -> None:
     ax.set(ylabel="local loss", ylim=(0.0, 1.1 * np.nanmax(loss) or 1.0))
 
 
-def draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) -> Legend:
+def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) -> Legend:
     """Tint and name the regions, shade where the winner is in doubt, and mark the samples."""
     prediction = ranking.predict(cut.points)
     means = np.column_stack([prediction[name, "mean"] for name in ranking.alternatives])
@@ -189,33 +194,6 @@ def _draw_region(ax: Axes, cut: Slice, gap: Floats, name: str, style: Style) -> 
             clip_on=True,
             path_effects=[withStroke(linewidth=3, foreground=style.tint)],
         )
-
-
-def plot_gaps(ranking: Ranking, slices: Sequence[Slice], ax: Axes | None) -> tuple[Canvas, Legend]:
-    """Each alternative's gap to the choice, on an axis that the contenders set.
-
-    One that surely breaks a limit is left out there.
-    """
-    canvas = Canvas.grid(len(slices), ax, sharey=True)
-    styles, reaches = series_styles(ranking.alternatives), []
-    for panel, cut in zip(canvas.panels, slices, strict=False):
-        gaps = ranking.gaps(cut.points)
-        mean, sd = (gaps.xs(part, axis=1, level=1).to_numpy().T for part in ("mean", "sd"))
-        mean = np.where(ranking.predict_feasible(cut.points).to_numpy().T < 1 - _SURE, np.nan, mean)
-        cut.format_axes(panel)
-        for own, reach, (name, style) in zip(mean, NINETY * sd, styles.items(), strict=True):
-            x, line = cut.outline(own)
-            band = cut.outline(own - reach)[1], cut.outline(own + reach)[1]
-            panel.fill_between(x, *band, color=style.colour, alpha=0.15, linewidth=0)
-            panel.plot(x, line, color=style.colour, linestyle=style.dash, gid=f"gap {name}")
-        runner_up = np.where((sd > 0) & ~np.isnan(mean), np.abs(mean) + NINETY * sd, np.inf).min(0)
-        reaches += runner_up[np.isfinite(runner_up)].tolist()
-        _draw_winners(panel, ranking, cut)
-    top = 1.5 * float(np.quantile(reaches or [1.0], 0.75))
-    canvas.panels[0].set_ylim(-0.4 * top, top)
-    canvas.label_rows("worse than the choice by")
-    title_slices(canvas, slices)
-    return canvas, [(name, style.key(marker=False)) for name, style in styles.items()]
 
 
 def plot_against_truth(
