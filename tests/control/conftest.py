@@ -104,7 +104,7 @@ def storage():
             "actions": list(FLOW),
             "shocks": lambda t, paths, rng: rng.choice([-1.0, 1.0], paths),
             "step": storage_step,
-            "allowed": lambda t, state, action: np.isin(state["stock"] + FLOW[action], range(4)),
+            "allowed": lambda t, state, action: abs(state["stock"] + FLOW[action] - 1.5) < 2,
             "terminal": lambda state: 4.0 * state["stock"],
         }
         return kg.Control(**parts | changes)

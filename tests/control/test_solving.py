@@ -91,7 +91,7 @@ def test_functions_may_change_their_arguments(put, storage):
         assert first.equals(second)
 
 
-def test_a_long_horizon_leans_on_fitted_values():
+def test_a_long_horizon_uses_fitted_values():
     """Every twentieth date has a choice, which pays off only over the rest of the horizon."""
 
     def step(t, state, action, shock):

@@ -47,20 +47,24 @@ def test_a_swing_is_all_but_optimal_on_a_small_budget():
     assert value == pytest.approx(problems.swing5.value, abs=4 * error)
 
 
-@pytest.mark.parametrize("tabulated", [True, False])
-def test_both_methods_solve_a_lattice(
-    tabulated, put, storage, best_stopping, best_control, monkeypatch
-):
-    if not tabulated:
-        monkeypatch.setattr(
-            induction, "plan_tables", lambda plan, *_, **__: Tables([], 0, plan.budget)
-        )
-    swing, store = put(dates=20, rights=2, wait=2), storage()
-    for problem, best in [(swing, best_stopping(swing)), (store, best_control(store, [-1.0, 1.0]))]:
-        policy = kg.solve(problem, budget=2_000_000 if tabulated else 200_000, seed=0)
-        value, error = policy.evaluate(50_000)
-        assert set(is_tabulated(policy)) == {tabulated}
-        assert value == pytest.approx(best, abs=4 * error + 0.01 * best)
+def assert_solved(policy, best, *, tabulated):
+    value, error = policy.evaluate(50_000)
+    assert set(is_tabulated(policy)) == {tabulated}
+    assert value == pytest.approx(best, abs=4 * error + 0.01 * best)
+
+
+def test_both_methods_solve_a_swing_on_a_lattice(put, best_stopping, monkeypatch):
+    swing = put(dates=20, rights=2, wait=2)
+    best = best_stopping(swing)
+    assert_solved(kg.solve(swing, budget=600_000, seed=0), best, tabulated=True)
+    monkeypatch.setattr(induction, "plan_tables", lambda plan, *_, **__: Tables([], 0, plan.budget))
+    assert_solved(kg.solve(swing, budget=200_000, seed=0), best, tabulated=False)
+
+
+def test_both_methods_solve_a_storage_on_a_lattice(storage, storage_policy, best_control):
+    best = best_control(storage(), [-1.0, 1.0])
+    assert_solved(kg.solve(storage(), budget=600_000, seed=0), best, tabulated=True)
+    assert_solved(storage_policy, best, tabulated=False)
 
 
 def test_rare_shocks_get_many_samples_and_are_not_foreseen():
@@ -106,7 +110,7 @@ def test_states_that_do_not_fill_their_box_are_ranked():
     assert not any(is_tabulated(kg.solve(problem, budget=100_000, seed=0)))
 
 
-def test_a_stock_that_both_orders_and_demand_move_gets_enough_nodes():
+def test_a_stock_that_both_orders_and_demand_move_is_not_given_too_few_nodes():
     def step(t, state, action, demand):
         stock = state["stock"] + int(action) - demand
         return -20.0 * (action != "0") - np.maximum(stock, -9 * stock), {"stock": stock}

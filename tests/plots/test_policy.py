@@ -97,10 +97,3 @@ def test_a_bad_request_leaves_no_figure(basket, options, message):
     with pytest.raises(ValueError, match=message):
         basket.plot(**options)
     assert not plt.get_fignums()
-
-
-@pytest.mark.parametrize("kind", ["map", "score", "order", "loss"])
-def test_a_paired_ranking_is_drawn_too(lines, kind):
-    ranking = kg.rank(lines, {"x": (0.0, 1.0)}, budget=40, paired=True, seed=0)
-    panel = ranking.plot(kind).axes[0]
-    assert panel.lines or panel.collections

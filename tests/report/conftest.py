@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import pytest
 
 import krigo as kg
+from krigo.report import pictures
 
 
 class Page(HTMLParser):
@@ -33,6 +34,20 @@ class Page(HTMLParser):
 @pytest.fixture(scope="session")
 def read():
     return Page
+
+
+@pytest.fixture
+def draw_only(monkeypatch):
+    """Pictures are most of a report's cost, so a test may leave blank those of other kinds."""
+    draw = pictures._draw
+
+    def restrict(*kinds):
+        def some(result, request):
+            return draw(result, request) if request.kind in kinds else b"<svg/>"
+
+        monkeypatch.setattr(pictures, "_draw", some)
+
+    return restrict
 
 
 @pytest.fixture

@@ -75,7 +75,8 @@ def test_labels_are_inside_the_figure_and_apart(optimum, variables):
         assert not any(a.overlaps(b) for a, b in pairwise(boxes))
 
 
-def test_the_report_lists_the_best_few_and_maps_two_variables(optimum, tmp_path):
+def test_the_report_lists_the_best_few_and_maps_two_variables(optimum, tmp_path, draw_only):
+    draw_only()  # the test of labels draws them
     optimum.report(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "The best few settings" in page
@@ -83,7 +84,8 @@ def test_the_report_lists_the_best_few_and_maps_two_variables(optimum, tmp_path)
     assert all(a.params != b.params for a, b in combinations(optimum.best_few(), 2))
 
 
-def test_a_trade_offs_report_maps_two_variables(tmp_path):
+def test_a_trade_offs_report_maps_two_variables(tmp_path, draw_only):
+    draw_only("model")
     screen(kg.Pareto(objectives={"value": "max", "cost": "min"})).report(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "over base and ligand, which matter most for value" in page

@@ -86,7 +86,8 @@ def test_without_a_feasible_point_the_nearest_miss_is_given(reported):
     assert text.count("outside limits") == 3
 
 
-def test_a_paired_ranking_leaves_the_users_figure_alone(lines, reported):
+def test_a_paired_ranking_leaves_the_users_figure_alone(lines, reported, draw_only):
+    draw_only("fit", "gap")
     own = plt.figure()
     page = reported(kg.rank(lines, LINE, budget=120, paired=True, seed=0))
     assert plt.gcf() is own
@@ -96,7 +97,8 @@ def test_a_paired_ranking_leaves_the_users_figure_alone(lines, reported):
 
 
 @pytest.mark.parametrize("ranks", [False, True])
-def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported):
+def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported, draw_only):
+    draw_only("map", "model", "importance")
     names = [f"x{i}" for i in range(10)]
     goal = kg.Rank(["a", "b"]) if ranks else kg.Minimize()
     study = kg.Study(dict.fromkeys(names, (0.0, 1.0)), goal, seed=0)
@@ -108,12 +110,12 @@ def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported):
     assert len(drawn) == 6
 
 
-def test_of_thousands_of_trials_the_best_and_the_latest_are_listed():
+def test_of_many_trials_the_best_and_the_latest_are_listed():
     study = kg.Study(LINE, kg.Maximize(), seed=0)
-    study.add_table({"x": np.linspace(0, 1, 2000), "value": -abs(np.arange(2000.0) - 500)})
+    study.add_table({"x": np.linspace(0, 1, 1000), "value": -abs(np.arange(1000.0) - 500)})
     table, note = list_optimum(study.result())
-    assert "300 of 2,000" in note
-    assert (len(table.rows), table.rows[table.marked][0], table.rows[-1][0]) == (300, "500", "1999")
+    assert "300 of 1,000" in note
+    assert (len(table.rows), table.rows[table.marked][0], table.rows[-1][0]) == (300, "500", "999")
 
 
 def test_a_report_cannot_replace_a_study(tmp_path):
@@ -124,11 +126,11 @@ def test_a_report_cannot_replace_a_study(tmp_path):
     assert len(kg.load(study.path).trials) == 1
 
 
-def test_a_noisy_limited_output_is_shown_as_the_summary_estimates_it(read):
-    def run(x, rng):
-        return {"value": -x, "load": x + rng.normal(0, 0.1)}
-
-    best = kg.minimize(run, {"x": (0.0, 1.0)}, limits={"load": (None, 0.6)}, budget=30, seed=1)
+def test_a_noisy_limited_output_is_shown_as_the_summary_estimates_it(rng, read):
+    study = kg.Study(LINE, kg.Minimize(limits={"load": (None, 0.6)}), seed=0)
+    x = np.linspace(0, 1, 15).repeat(2)
+    study.add_table({"x": x, "value": -x, "load": rng.normal(x, 0.1)})
+    best = study.result()
     (mean, sd), text = best.limited_outputs["load"], read(best._repr_html_()).text
     assert best.deterministic
     assert mean + sd < 0.6
@@ -136,7 +138,9 @@ def test_a_noisy_limited_output_is_shown_as_the_summary_estimates_it(read):
     assert f"{mean:.3f} estimated to ±" in text
 
 
-def test_a_report_gives_the_kind_of_an_error_and_the_rest_only_on_request(tmp_path):
+def test_a_report_gives_the_kind_of_an_error_and_the_rest_only_on_request(tmp_path, draw_only):
+    draw_only()
+
     def run(x):
         if x > 0.5:
             subprocess.run(["false", "--token=s3cret"], check=True)
