@@ -174,9 +174,9 @@ DEVELOPMENT = [
     Case("Hartmann, noisy", 2, 1, 3000, hartmann, normal(0.5)),
     Case("dose, exact", 1, 3, 80, dose),
     Case("overtime", 1, 1, 50, overtime),
+    Case("backorders", 2, 2, 108, backorders),
 ]
 HELD_OUT = [
-    Case("backorders", 2, 2, 108, backorders),
     Case("throw", 1, 2, 63, throw),
     Case("camel", 1, 1, 40, camel),
     Case("fertiliser", 3, 2, 180, fertiliser),

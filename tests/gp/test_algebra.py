@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.gaussian_process.kernels import RBF, Matern
 
-from krigo.gp import Prior, Sites
+from krigo.gp import Constant, Prior, Sites
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
+from krigo.gp.normal import normal_draws
 from krigo.gp.views import JointPosterior
 
 CORRELATIONS = {
@@ -196,3 +197,21 @@ def test_merged_summaries_equal_those_of_the_raw_samples(offset, rng):
         assert size == len(own)
         assert mean - offset == pytest.approx(own.mean(), abs=1e-6)
         assert scatter == pytest.approx(len(own) * own.var(), rel=1e-6)
+
+
+def test_draws_leave_out_what_is_only_rounding():
+    rng, line = np.random.default_rng(0), np.linspace(-1, 1, 50)
+    errors = rng.normal(0, 1e-8, (50, 50))
+    draws = normal_draws(np.outer(line, line) + errors + errors.T, 2000, rng)
+    assert np.abs(np.diff(draws, 2)).max() < 1e-6
+    assert draws[:, 0].std() == pytest.approx(1, abs=0.1)
+
+
+def test_the_rounding_of_a_mean_is_as_stated():
+    x = np.random.default_rng(0).random((60, 2))
+    kernel = Kernel(FAMILIES["squared-exponential"], Metric(np.full(2, 2.0), x[0] < 0), 1e4)
+    sites = Sites.from_samples(x, 1 / (0.1 + x.sum(1)))
+    posterior = Prior(kernel, Constant(0.0), Constant(0.0)).condition(sites)
+    # Over so short a distance, the mean itself hardly changes.
+    spread = np.ptp(posterior.at(0.5 + 1e-12 * x).mean)
+    assert 0.1 < spread / posterior.rounding() < 2

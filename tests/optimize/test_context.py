@@ -79,6 +79,7 @@ def test_decisions_reach_the_bottom_of_a_narrow_valley():
 
     best = kg.minimize(narrow, dict.fromkeys("abc", (0.0, 1.0)), context=Z, budget=60, seed=1)
     assert narrow(**best.choose({"z": GRID}), z=GRID).mean() < 1e-4
+    assert best.expected_loss < 3e-8  # rounding alone would give more
 
 
 def test_a_failed_check_raises_the_loss_by_its_factor(exact):

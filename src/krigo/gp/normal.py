@@ -20,5 +20,8 @@ def log_density(z: Floats) -> Floats:
 def normal_draws(covariance: Floats, count: int, rng: Generator) -> Floats:
     """(..., count, p), with mean 0. The matrices may be singular, or slightly indefinite."""
     variances, axes = np.linalg.eigh(covariance)
+    # Rounding adds eigenvalues of both signs, and draws along the positive ones would be rough.
+    rounding = 2 * np.abs(variances[..., :1].clip(None, 0))
+    sd = np.sqrt(np.where(variances > rounding, variances, 0))
     shocks = rng.standard_normal((*variances.shape[:-1], count, variances.shape[-1]))
-    return np.asarray(shocks * np.sqrt(variances.clip(0))[..., None, :] @ axes.swapaxes(-1, -2))
+    return np.asarray(shocks * sd[..., None, :] @ axes.swapaxes(-1, -2))

@@ -128,6 +128,11 @@ class Posterior(Generic[K]):
         """α, with which the mean is trend + k(x, sites) α."""
         return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
 
+    def rounding(self) -> float:
+        """About the most by which two means differ by rounding. Without noise, α can be huge."""
+        terms = self.prior.kernel.diagonal(self.x) * self.weights
+        return float(4 * np.finfo(float).eps * np.linalg.norm(terms))
+
     def at(self, x: Floats) -> PosteriorAtPoints:
         kernel = self.prior.kernel
         cross = kernel(self.x, x).T

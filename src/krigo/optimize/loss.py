@@ -44,8 +44,10 @@ def drawn_gains(model: FantasyModel, x: Floats, count: int, rng: Generator) -> t
 
     def draws(posterior: gp.Posterior) -> Floats:
         joints = [posterior.at(own).joint() for own in x]
-        noise = normal_draws(np.array([joint.covariance for joint in joints]), count, rng)
-        return np.array([joint.mean for joint in joints])[:, None] + noise
+        mean = np.array([joint.mean for joint in joints])
+        # Among many close points, some would beat the first by rounding alone.
+        mean += np.clip(mean[:, :1] - mean, 0, posterior.rounding())
+        return mean[:, None] + normal_draws(np.array([j.covariance for j in joints]), count, rng)
 
     values = model.objective.warp.inverse(draws(model.posterior))
     is_feasible = np.ones(values.shape, bool)
