@@ -21,9 +21,9 @@ def explained() -> Iterator[None]:
         raise  # as in `krigo export | head`; Typer ends quietly
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        raise complaint(message, REFUSED) from None
+        raise _error_exit(message, REFUSED) from None
     except (ValueError, TypeError) as error:
-        raise complaint(str(error), REFUSED) from None
+        raise _error_exit(str(error), REFUSED) from None
     except RuntimeError as error:
         from krigo.execution.runner import TrialError
 
@@ -31,16 +31,16 @@ def explained() -> Iterator[None]:
             raise
         # Its last line points to an attribute, which only Python can reach.
         cause = str(error).rpartition("\n")[0]
-        raise complaint(f"{cause}\nThe results so far are kept.", STOPPED) from None
+        raise _error_exit(f"{cause}\nThe results so far are kept.", STOPPED) from None
 
 
-def complaint(message: str, code: int) -> typer.Exit:
+def _error_exit(message: str, code: int) -> typer.Exit:
     """Print the message, and give the exception that ends the command."""
     typer.echo(f"Error: {message}", err=True)
     return typer.Exit(code)
 
 
-def _spare_the_study(path: Path | None) -> Path | None:
+def _check_sheet_name(path: Path | None) -> Path | None:
     if path and path.suffix.lower() in (".krigo", ".toml"):
         raise typer.BadParameter(f"{path} is the name of a study; end it in .csv or .xlsx")
     return path
@@ -56,7 +56,7 @@ SheetPath = Annotated[
         "--output",
         "-o",
         dir_okay=False,
-        callback=_spare_the_study,
+        callback=_check_sheet_name,
         help="A .csv or .xlsx file. By default, CSV is printed.",
     ),
 ]

@@ -33,16 +33,17 @@ def run(
     """Run the study's program until the budget is spent. Run it again to resume."""
     if os.name != "posix":
         raise ValueError("`krigo run` needs a POSIX system, such as WSL; `ask` and `tell` do not")
-    from krigo.cli.programs.driver import account_in_words, run_study, try_trial
+    from krigo.cli.programs.driver import run_study
+    from krigo.cli.programs.dry_run import report_in_words, try_trial
     from krigo.cli.status import status_data, status_in_words, to_json
     from krigo.cli.studyfile import read_study_file
 
     file = read_study_file(study)
     if dry_run:
-        accounts = try_trial(file)
-        words = [*map(account_in_words, accounts), "Nothing was recorded in the study."]
-        typer.echo(to_json(accounts) if as_json else "\n\n".join(words))
-        raise typer.Exit(STOPPED if any(account["error"] for account in accounts) else 0)
+        reports = try_trial(file)
+        words = [*map(report_in_words, reports), "Nothing was recorded in the study."]
+        typer.echo(to_json(reports) if as_json else "\n\n".join(words))
+        raise typer.Exit(STOPPED if any(report["error"] for report in reports) else 0)
 
     opened, result = run_study(file, workers or file.settings.workers, earlier)
     typer.echo(to_json(status_data(opened, result)) if as_json else status_in_words(opened, result))

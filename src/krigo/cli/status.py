@@ -69,7 +69,7 @@ def status_in_words(study: Study[Any], result: Answer) -> str:
         shown = failures[-_FAILURES_SHOWN:]
         lines += ["", f"Failures (the last {len(shown)} of {len(failures)}):"]
         for failure in shown:
-            # The gist of a traceback is in its last line.
+            # A traceback's last line names the error.
             reason = failure["error"].rpartition("\n")[2]
             lines.append(f"  trial {failure['id']} {failure['status']}: {reason}")
     return "\n".join(lines)

@@ -1,7 +1,6 @@
 """The tables that a study file names: candidates, and the descriptors of a choice."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,17 +35,18 @@ def read_descriptors(path: Path, name: str, choices: Sequence[Any]) -> dict[Any,
     numeric = [
         c for c in sheet.columns if c != name and any(readings(r.cells[c]) for r in sheet.rows)
     ]
-    table, rows = np.transpose(list(_numbers(sheet, numeric).values())), dict[Any, Any]()
     if not numeric:
         raise SheetError(f"{path} has no column of numbers")
+    table, rows = np.transpose(list(_numbers(sheet, numeric).values())), dict[Any, Any]()
     for row, values in zip(sheet.rows, table, strict=True):
-        with suppress(ValueError):
+        try:
             choice = labels.read(row.cells[name])
-            if rows.setdefault(choice, values) is not values:
-                break
-    else:
-        return rows
-    raise SheetError(f"{path}, row {row.number}: {choice!r} has a row already")
+        except ValueError:
+            continue
+        if choice in rows:
+            raise SheetError(f"{path}, row {row.number}: {choice!r} has a row already")
+        rows[choice] = values
+    return rows
 
 
 def _numbers(sheet: Sheet, names: Sequence[str]) -> dict[str, list[float]]:

@@ -71,8 +71,8 @@ def tell(
         if not dry_run:
             statuses = study.enter(results.entries, correct=correct)
     except ValueError as error:
-        cure = " To replace what was told, pass --correct." * isinstance(error, Conflict)
-        raise ValueError(f"{error}.\nNothing was recorded.{cure}") from None
+        fix = " To replace what was told, pass --correct." * isinstance(error, Conflict)
+        raise ValueError(f"{error}.\nNothing was recorded.{fix}") from None
 
     for line in _summary(results, statuses, ranking=len(study.measured.alternatives) > 1):
         typer.echo(line)

@@ -79,8 +79,8 @@ class Folder:
         for name, (content, executable) in job.inputs.items():
             (self.path / name).touch(0o777 if executable else 0o666)
             (self.path / name).write_bytes(content)
-        order = {"identity": job.identity, "command": job.command, "timeout": job.timeout}
-        write_whole(self.path / JOB, order)
+        record = {"identity": job.identity, "command": job.command, "timeout": job.timeout}
+        write_whole(self.path / JOB, record)
         # Locked before the supervisor exists, so there is no moment when it lives unnoticed.
         with (self.path / _LOCK).open("wb") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

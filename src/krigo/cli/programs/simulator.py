@@ -6,6 +6,8 @@ import secrets
 import signal
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,20 +57,38 @@ class Simulator:
         self._settings, self._spec = file.settings, file.measured
 
     def __call__(self, trial: Trial) -> Outcome:
-        samples, seconds, doomed = [], 0.0, None
+        samples, seconds, failure = [], 0.0, None
         # A probe repeats a trial, and must not be answered from that trial's folder.
         probe = f".probe-{secrets.token_hex(4)}" * (trial.origin == "probe")
         for alternative in trial.alternatives:
             parts = []
             for run in self.runs(trial, alternative, self.root / f"{trial.id:04d}{probe}"):
-                if doomed is None:
+                if failure is None:
                     part, took = self._sample(run)
                     seconds += took
                     # One failure fails an optimization's trial, so its other runs are spared.
-                    doomed = part if part.error and self._spec.on_error == "fail" else None
+                    failure = part if part.error and self._spec.on_error == "fail" else None
                 parts.append(part)
             samples.append(joined(parts))
         return outcome_of(trial, samples, self._spec)._replace(seconds=seconds)
+
+    @contextmanager
+    def threads(self, count: int) -> Iterator[ThreadPoolExecutor]:
+        """Threads that wait for programs. However the block is left, those programs end."""
+        handlers = {
+            # A shell script starts its background jobs with SIGINT ignored.
+            signal.SIGINT: signal.default_int_handler,
+            signal.SIGTERM: lambda *_: signal.raise_signal(signal.SIGINT),
+        }
+        before = {number: signal.signal(number, handler) for number, handler in handlers.items()}
+        threads = ThreadPoolExecutor(count)
+        try:
+            yield threads
+        finally:
+            self.stop.set()
+            threads.shutdown(cancel_futures=True)
+            for number, handler in before.items():
+                signal.signal(number, handler)
 
     def runs(self, trial: Trial, alternative: str, path: Path) -> Iterator[ProgramRun]:
         """The runs that give an alternative's samples. Their seeds are those a function gets."""

@@ -1,4 +1,4 @@
-"""See one run of a program through, in the current folder, and leave word of how it ended.
+"""Supervise one run of a program in the current folder, and record how it ended.
 
 This file runs as a script in a session of its own, so it outlives krigo and its terminal. It
 inherits the folder's lock, which thus tells whether it lives. To start quickly it imports nothing

@@ -1,4 +1,4 @@
-"""What a sheet may mean, but far more often has by a slip. `--confirm` lets it in."""
+"""Entries that are valid but probably mistakes. `tell` records them only with `--confirm`."""
 
 import math
 import re

@@ -17,12 +17,12 @@ from krigo.trials.table import typed_column
 
 
 class Labels:
-    """A cell for each choice, distinct from the others even after a spreadsheet has had its way."""
+    """A cell for each choice, distinct from the others even after a spreadsheet reformats it."""
 
     def __init__(self, choices: Sequence[Any]) -> None:
         self._choices = choices
-        alike = Counter(_gist(str(choice)) for choice in choices)
-        self.cells = [_label(choice, alike[_gist(str(choice))] > 1) for choice in choices]
+        alike = Counter(_normalized(str(choice)) for choice in choices)
+        self.cells = [_label(choice, alike[_normalized(str(choice))] > 1) for choice in choices]
         self._exact = dict(zip(map(str, self.cells), choices, strict=True))
         self._by_repr = dict(zip(map(repr, choices), self.cells, strict=True))
 
@@ -32,9 +32,9 @@ class Labels:
     def read(self, cell: Cell) -> Any:
         if (text := str(cell).strip()) in self._exact:
             return self._exact[text]
-        gist = _gist("None" if is_blank(cell) else text)
+        normal = _normalized("None" if is_blank(cell) else text)
         each = zip(self._choices, self.cells, strict=True)
-        near = [choice for choice, label in each if _gist(str(label)) == gist]
+        near = [choice for choice, label in each if _normalized(str(label)) == normal]
         if len(near) != 1:
             hint = suggestion(text, self._exact)
             raise ValueError(f"{cell!r} must be one of: {', '.join(self._exact)}{hint}")
@@ -71,15 +71,15 @@ def label_choices(table: pd.DataFrame, space: Space) -> pd.DataFrame:
     return table
 
 
-def _label(choice: Any, has_twin: bool) -> Cell:
+def _label(choice: Any, is_ambiguous: bool) -> Cell:
     if isinstance(choice, str):
-        return f'"{choice}"' if has_twin or not choice or choice != choice.strip() else choice
-    if has_twin and isinstance(choice, float):
+        return f'"{choice}"' if is_ambiguous or not choice or choice != choice.strip() else choice
+    if is_ambiguous and isinstance(choice, float):
         return f"float({choice})"
     return choice if is_number(choice) else repr(choice)
 
 
-def _gist(text: str) -> Hashable:
+def _normalized(text: str) -> Hashable:
     """What is left of a label when True has become TRUE, 1.0 has become 1, and 0.5 is 0,5."""
     found = readings(text)
     mark = "," if "," in text and "." not in text else "."

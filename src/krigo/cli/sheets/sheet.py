@@ -43,9 +43,9 @@ class Sheet:
                 others = [column for column in self.columns if column not in names]
                 near = [column for column in others if folded(column).startswith(folded(name))]
                 near += get_close_matches(self.heading(name), others, 1)
-                cure = f"if {near[0]!r} is meant, rename it" if near else "add it"
+                fix = f"if {near[0]!r} is meant, rename it" if near else "add it"
                 raise SheetError(
-                    f"{self.path}, row {self.header}: no column {self.heading(name)!r}; {cure}"
+                    f"{self.path}, row {self.header}: no column {self.heading(name)!r}; {fix}"
                 )
 
     def numbers(self, names: Collection[str], decimal: str | None) -> Numbers:

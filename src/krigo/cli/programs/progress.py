@@ -13,7 +13,7 @@ from krigo.study import Study
 from krigo.trials import Outcome, Retry, Trial
 
 
-class Narrator:
+class Progress:
     """Runs trials, and says how each went and how far the study has come."""
 
     def __init__(self, simulator: Simulator, study: Study[Any], retry_wait: float) -> None:
@@ -41,7 +41,7 @@ class Narrator:
         with self._lock:
             if trial.origin != "probe":
                 self._count(trial, outcome)
-            _say(trial, self._result(trial, outcome), self._standing())
+            _say(trial, self._result(trial, outcome), self._so_far())
         return outcome
 
     def _count(self, trial: Trial, outcome: Outcome) -> None:
@@ -66,15 +66,15 @@ class Narrator:
         ]
         return f"{', '.join(means)} ({outcome.seconds:.3g} s)"
 
-    def _standing(self) -> str:
+    def _so_far(self) -> str:
         budget = f" of {self._study.budget:,}" if self._study.budget else ""
         best = f", best run {self._sign * self._best:.6g}" * math.isfinite(self._best)
         return f"[{self._spent:,.10g}{budget}{best}] "
 
 
-def _say(trial: Trial, news: str, standing: str = "") -> None:
+def _say(trial: Trial, text: str, so_far: str = "") -> None:
     point = ", ".join(
         f"{name}={cell(own)}" for name, own in trial.params.items() if own is not None
     )
     again = " again, to test the program," * (trial.origin == "probe")
-    sys.stderr.write(f"{standing}trial {trial.id}{again} at {point}: {news}\n")
+    sys.stderr.write(f"{so_far}trial {trial.id}{again} at {point}: {text}\n")
