@@ -288,3 +288,26 @@ def test_the_example_runs_as_its_page_says(tmp_path):
     table = trials()
     assert table["status"].value_counts().to_dict() == {"ok": 10, "failed": 1}
     assert table.loc[3, ["temperature", "surfactant", "Remark"]].tolist() == [75.5, 1.5, "cloudy"]
+
+
+def test_an_export_of_means_is_replaced_after_a_withdrawal_but_not_after_a_remark():
+    start(MINIMIZE + "\nreplicates = 2")
+    batch = filled(ask(3), 1, 2, 3, 4, "failed", 6)
+    tell([row | {"by": "B"} for row in batch])
+    krigo("export", "-o", "all.csv")
+    krigo("withdraw", "0", "--failed")
+    before = record()
+    krigo("tell", "all.csv")
+    assert record() == before
+    krigo("export", "-o", "all.csv")
+
+    with Path("all.csv").open() as file:
+        save([row | {"remark": "cloudy"} for row in csv.DictReader(file)])
+    assert "holds notes" in krigo("export", "-o", "batch.csv", code=2).stderr
+
+
+def test_mistaken_arguments_are_named():
+    assert "name of a study" in krigo("ask", "-o", "new.krigo", code=2).stderr
+    assert "x: '4,5' is not a number" in krigo("ask", "--context", "x=4,5", code=2).stderr
+    Path("batch.xlsx").write_bytes(b"\xff")
+    assert "comes first" in CliRunner().invoke(app, ["tell", "batch.xlsx", "lab.toml"]).stderr

@@ -248,3 +248,13 @@ def test_another_system_is_refused_by_name(home, monkeypatch):
     write(home, "echo 1")
     monkeypatch.setattr(sys.modules["krigo.cli.run"], "os", SimpleNamespace(name="nt"))
     assert "needs a POSIX system" in krigo("run", code=2).output
+
+
+def test_progress_names_each_output_and_no_empty_point(home):
+    write(home, "echo 1", tables="", goal="rank", alternatives=["a", "b"], budget=4)
+    assert "] trial 0: a = 1 (" in krigo("run").stderr
+    (home / "s.krigo").unlink()
+    script = """echo '{"value": [1, 1], "late": [0, 0]}'"""
+    tables = X + "\n[limits]\nlate = { high = 1 }"
+    write(home, script, "{replicates}", tables=tables, paired=True, **RANK)
+    assert ": a value = 1, b/c value = 1, a late = 0, b/c late = 0 (" in krigo("run").stderr

@@ -192,6 +192,13 @@ def test_predictions_that_were_edited_are_not_overwritten():
     assert Path("out.csv").read_text() == edited
 
 
+def test_predict_takes_the_decimal_mark_that_it_asks_for():
+    tell([HEADER, *ROWS[:4]])
+    Path("points.csv").write_text("temperature;ligand\n55.125;X-Phos\n")
+    assert "--decimal" in krigo("predict", "points.csv", code=2)
+    assert "\n55.125,X-Phos," in krigo("predict", "points.csv", "--decimal", ".")
+
+
 def test_a_prediction_far_outside_the_range_is_flagged():
     tell([HEADER, *ROWS])
     Path("points.csv").write_text("temperature,ligand\n85,X-Phos\n850,X-Phos\n")

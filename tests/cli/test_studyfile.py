@@ -32,7 +32,8 @@ def test_init_writes_a_file_that_holds_with_every_setting_switched_on(tmp_path, 
     assert file.space.variables["blend"].when == {"model": ["k-omega"]}
     assert file.space.constraints == (kg.Linear({"angle": 1, "gap": 2}, high=16),)
     assert file.goal.objective == "drag"
-    assert file.goal.paired if goal == "rank" else file.goal.limits == {"stress": (None, 250)}
+    assert file.goal.limits == {"stress": (None, 250)}
+    assert bool(file.goal.paired) == (goal == "rank")
 
 
 def test_init_overwrites_nothing(tmp_path):
@@ -47,6 +48,7 @@ def test_init_overwrites_nothing(tmp_path):
         (LAB + "budjet = 3" + X, "budjet: unknown key; did you mean budget?"),
         (LAB + "time_limit = 3" + X, "time_limit: it needs a `command`"),
         (LAB + X + "budget = 3", "variables.budget: this key belongs at the top"),
+        (LAB + X + "workers = [1, 8]", "variables.workers: it should be a table"),
         (LAB + X + "y = { min = 0, high = 1 }", "variables.y.min: unknown key; did you mean low?"),
         (LAB + X + "y = [0, 1]", "variables.y: it should be a table, but is [0, 1]; for example"),
         (LAB + X + "y = { low = 0 }", "variables.y: give both `low` and `high`"),

@@ -1,23 +1,19 @@
 """`krigo ask`: write a batch of trials for people to run."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from krigo.cli.common import explained
+from krigo.cli.common import SheetPath, StudyFilePath, explained
 
 
 @explained()
 def ask(
-    study_file: Annotated[Path, typer.Argument(help="The study file, such as lab.toml.")],
+    study_file: StudyFilePath,
     count: Annotated[
         int, typer.Option("--count", "-n", min=1, help="How many trials a new batch has.")
     ] = 1,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A .csv or .xlsx file. Without it, CSV is printed."),
-    ] = None,
+    output: SheetPath = None,
     context: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A context as it is today. It may be repeated."),

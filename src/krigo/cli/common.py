@@ -46,10 +46,21 @@ def _check_sheet_name(path: Path | None) -> Path | None:
     return path
 
 
+def _check_mark(mark: str | None) -> str | None:
+    if mark not in (None, ".", ","):
+        raise typer.BadParameter("it is a point (.) or a comma (,)")
+    return mark
+
+
+StudyFilePath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's .toml file.")]
 StudyPath = Annotated[
     Path, typer.Argument(metavar="STUDY", help="The study's .toml file, or its .krigo file.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+DecimalMark = Annotated[
+    str | None,
+    typer.Option(callback=_check_mark, help="The decimal mark, where 1,234 is ambiguous."),
+]
 SheetPath = Annotated[
     Path | None,
     typer.Option(

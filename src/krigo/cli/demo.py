@@ -38,7 +38,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Seed of the simulations.")] = 0,
     budget: Annotated[int, typer.Option(min=100, help="Outbreaks to simulate.")] = 20_000,
 ) -> None:
-    """Learn when to act in a simulated epidemic, and compare with the exact answer."""
+    """Learn when to act in a simulated epidemic. The exact answer is shown beside it."""
     typer.echo(_INTRODUCTION.format(budget=budget))
 
     import krigo as kg

@@ -51,7 +51,7 @@ def _fault(details: ErrorDetails) -> str:
     if kind == "value_error":
         return str(details["ctx"]["error"])
     # TOML puts a key in the table whose heading came last, which is easily overlooked.
-    if len(place) > 1 and place[-1] in StudyTable.model_fields and kind != "missing":
+    if len(place) > 1 and kind != "missing" and _suits_the_top(place[-1], given):
         return "this key belongs at the top of the file; move it above the first [heading]"
     if kind == "extra_forbidden":
         keys = (_TABLES[place[0]] if len(place) > 1 else StudyTable).model_fields
@@ -64,3 +64,12 @@ def _fault(details: ErrorDetails) -> str:
     found = json.dumps(given, default=str, ensure_ascii=False)
     fix = example if kind in ("list_type", "dict_type", "model_type") else ""
     return f"{wanted.replace('Input', 'it', 1)}, but is {found}{fix}"
+
+
+def _suits_the_top(key: str | int, value: object) -> bool:
+    """`workers = 4` does, while `workers = [1, 8]` is a variable that is written wrongly."""
+    try:
+        StudyTable.model_validate({str(key): value})
+    except ValidationError as error:
+        return all(details["loc"][:1] != (str(key),) for details in error.errors())
+    return True

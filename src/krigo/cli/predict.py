@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from krigo.cli.common import AsJson, SheetPath, StudyPath, explained
+from krigo.cli.common import AsJson, DecimalMark, SheetPath, StudyPath, explained
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -29,9 +29,10 @@ def predict(
         Path, typer.Argument(help="A .csv or .xlsx file with a column for each variable.")
     ],
     output: SheetPath = None,
+    decimal: DecimalMark = None,
     as_json: AsJson = False,
 ) -> None:
-    """Predict the result, or the best alternative or decision, for each row of a table."""
+    """Predict for each row of a table. It gives the result, or the best alternative or decision."""
     from krigo.cli.sheets import (
         check_replaceable,
         drop_downs,
@@ -59,7 +60,7 @@ def predict(
     if isinstance(result, Decisions):
         given = read_sheet(inputs, space.names).columns
         space = space if set(result.decisions) & set(given) else space.part(result.context)
-    points = read_points(inputs, space)
+    points = read_points(inputs, space, decimal)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
         if space is not opened.space:

@@ -10,7 +10,7 @@ from krigo.cli.common import AsJson, SheetPath, StudyPath, explained
 
 @explained()
 def show(study: StudyPath, as_json: AsJson = False) -> None:
-    """Show the answer so far, the budget used and the failures, even during a run."""
+    """Show the answer so far, the budget used and the failures. It works during a run."""
     from krigo.cli.status import status_data, status_in_words, to_json
     from krigo.cli.studyfile import read_study
 

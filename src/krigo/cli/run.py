@@ -2,12 +2,11 @@
 
 import os
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from krigo.cli.common import INTERRUPTED, STOPPED, AsJson, explained
+from krigo.cli.common import INTERRUPTED, STOPPED, AsJson, StudyFilePath, explained
 
 
 class Earlier(StrEnum):
@@ -17,7 +16,7 @@ class Earlier(StrEnum):
 
 @explained()
 def run(
-    study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study's .toml file.")],
+    study: StudyFilePath,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Run one trial, show what happens, record nothing.")
     ] = False,

@@ -48,6 +48,8 @@ def read_study_file(path: Path) -> StudyFile:
     """Read and check a study file. A mistake is a ValueError that names the file and the key."""
     if path.suffix == ".krigo":
         raise ValueError(f"this needs the study file, such as {path.with_suffix('.toml')}")
+    if path.suffix.lower() in (".csv", ".xlsx"):
+        raise ValueError(f"{path} is a sheet; the study's .toml file comes first")
     if not path.exists():
         raise FileNotFoundError(f"there is no file {path}; `krigo init` writes a study file")
     try:

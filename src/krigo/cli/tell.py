@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from krigo.cli.common import explained
+from krigo.cli.common import DecimalMark, StudyFilePath, explained
 
 if TYPE_CHECKING:
     from krigo.cli.sheets import Results
@@ -26,15 +26,9 @@ _STATUS_WORDS = {
 }
 
 
-def _check_mark(mark: str | None) -> str | None:
-    if mark not in (None, ".", ","):
-        raise typer.BadParameter("it is a point (.) or a comma (,)")
-    return mark
-
-
 @explained()
 def tell(
-    study_file: Annotated[Path, typer.Argument(help="The study file, such as lab.toml.")],
+    study_file: StudyFilePath,
     sheet: Annotated[Path, typer.Argument(help="The results, as .csv or .xlsx.")],
     correct: Annotated[
         bool, typer.Option("--correct", help="Replace results that were told differently.")
@@ -42,10 +36,7 @@ def tell(
     past: Annotated[
         bool, typer.Option("--past", help="The id column is your own: keep it as a note.")
     ] = False,
-    decimal: Annotated[
-        str | None,
-        typer.Option(callback=_check_mark, help="The decimal mark, where 1,234 is ambiguous."),
-    ] = None,
+    decimal: DecimalMark = None,
     confirm: Annotated[
         bool, typer.Option("--confirm", help="Settings far from the range or the plan are meant.")
     ] = False,
@@ -53,7 +44,7 @@ def tell(
         bool, typer.Option("--dry-run", help="Say what would be recorded, and record nothing.")
     ] = False,
 ) -> None:
-    """Record a filled-in batch, or a table of past experiments: all of it, or nothing."""
+    """Record a filled-in batch, or past experiments. One mistake, and nothing is recorded."""
     from krigo.cli.sheets import ResultReader, SheetError
     from krigo.cli.sheets.doubts import doubts
     from krigo.cli.studyfile import read_study_file

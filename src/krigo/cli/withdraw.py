@@ -14,7 +14,7 @@ def withdraw(
     failed: Annotated[bool, typer.Option("--failed", help="Every trial that failed, too.")] = False,
     reason: Annotated[str, typer.Option(help="Why, to keep with them.")] = "",
 ) -> None:
-    """Take trials back: they then use no budget and teach nothing, but stay on file."""
+    """Take trials back. They then use no budget and teach nothing, but stay on file."""
     from krigo.cli.studyfile import read_study
 
     if not (ids or failed):

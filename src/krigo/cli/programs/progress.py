@@ -3,6 +3,7 @@
 import math
 import sys
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 from krigo.checks import check_ranges
@@ -10,7 +11,7 @@ from krigo.cli.programs.simulator import Simulator
 from krigo.optimize import Maximize, Minimize
 from krigo.optimize.summary import cell
 from krigo.study import Study
-from krigo.trials import Outcome, Retry, Trial
+from krigo.trials import Name, Outcome, Retry, Trial
 
 
 class Progress:
@@ -57,9 +58,10 @@ class Progress:
     def _result(self, trial: Trial, outcome: Outcome) -> str:
         if outcome.moments is None:
             return f"failed, as {outcome.error}"
+        outputs = self._study.measured.outputs
         means = [
-            f"{output if alternative == '' else alternative} = {mean:.6g}"
-            for output in self._study.measured.outputs
+            f"{_label(alternative, output, outputs)} = {mean:.6g}"
+            for output in outputs
             for alternative, mean in zip(
                 trial.alternatives, outcome.measured(output)[0], strict=True
             )
@@ -72,9 +74,16 @@ class Progress:
         return f"[{self._spent:,.10g}{budget}{best}] "
 
 
+def _label(alternative: Name, output: str, outputs: Sequence[str]) -> str:
+    if alternative == "":
+        return output
+    return f"{alternative} {output}" if len(outputs) > 1 else str(alternative)
+
+
 def _say(trial: Trial, text: str, so_far: str = "") -> None:
     point = ", ".join(
         f"{name}={cell(own)}" for name, own in trial.params.items() if own is not None
     )
-    again = " again, to test the program," * (trial.origin == "probe")
-    sys.stderr.write(f"{so_far}trial {trial.id}{again} at {point}: {text}\n")
+    again = " (again, to test the program)" * (trial.origin == "probe")
+    where = f" at {point}" if point else ""
+    sys.stderr.write(f"{so_far}trial {trial.id}{again}{where}: {text}\n")

@@ -60,4 +60,6 @@ def check_replaceable(
             f"{path} holds results that the study lacks: `krigo tell` them, or choose another name"
         )
     if results.edited:
-        raise SheetError(f"{path} holds notes or settings in unfinished rows: choose another name")
+        raise SheetError(
+            f"{path} holds notes or settings that the study lacks: choose another name"
+        )

@@ -109,7 +109,8 @@ class Numbers:
             return found[own]
         raise ValueError(
             f"{cell!r} may mean {found['.']:g} or {found[',']:g}: write it without a thousands "
-            f"separator or with a fourth decimal, or name the decimal mark with --decimal"
+            f"separator or with a fourth decimal. For a sheet given to `tell` or `predict`, "
+            f"--decimal names the decimal mark"
         )
 
 

@@ -116,10 +116,17 @@ def read_settings(pairs: Sequence[str], space: Space) -> Params:
                 f"give a variable and its value, as in {space.names[-1]}=1, not {name!r}"
             )
         try:
-            settings[name] = labels[name].read(text) if name in labels else float(text)
+            settings[name] = labels[name].read(text) if name in labels else _number(text)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
     return settings
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a number; write one such as 40.5") from None
 
 
 def unconditional(space: Space) -> list[str]:

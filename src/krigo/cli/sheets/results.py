@@ -9,13 +9,14 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from krigo.cli.sheets.cells import Cell, folded, is_blank
+from krigo.cli.sheets.headings import bare
 from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
 from krigo.cli.sheets.sheet import Row, all_mistakes, read_sheet
 from krigo.space import Params, Space
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
-from krigo.trials import Name, Trial
+from krigo.trials import Name, Outcome, Trial
 from krigo.trials.table import difference_column, sd_column
 from krigo.trials.trial import PENDING
 
@@ -36,7 +37,7 @@ class Results:
     # Trials that still have blank rows: how many rows are filled in, and how many they have.
     incomplete: dict[int, tuple[int, int]] = field(default_factory=dict)
     blank: int = 0  # rows without a result
-    edited: bool = False  # whether one of those has notes or settings of its own
+    edited: bool = False  # whether a row that gives no entry has notes or settings of its own
     notes: list[str] = field(default_factory=list)  # the names of the extra columns
     percentages: list[str] = field(default_factory=list)  # the columns that hold only those
     as_planned: bool = False  # whether any row with an id has about its trial's settings
@@ -123,7 +124,8 @@ class ResultReader:
             results.edited |= state == "blank"
 
     def _read_trial(self, trial: Trial, rows: list[Row], results: Results) -> None:
-        if self._repeats_record(trial, rows):
+        if (outcome := self._exported_from(trial, rows)) is not None:
+            results.edited |= self._has_new_notes(rows, outcome)
             return
         lines: list[_Line] = []
         seen: dict[tuple[str, int], Row] = {}
@@ -150,21 +152,34 @@ class ResultReader:
         elif filled:
             results.incomplete[trial.id] = len(filled), expected
 
-    def _repeats_record(self, trial: Trial, rows: list[Row]) -> bool:
-        """Whether these are an export's unchanged rows, of a kind that holds no single sample."""
-        outcome = self._history.outcomes.get(trial.id)
+    def _exported_from(self, trial: Trial, rows: list[Row]) -> Outcome | None:
+        """The outcome of which these are an export's rows, if they hold no single sample."""
         statuses = {folded(row.cells.get("status", "")) for row in rows}
-        if outcome is None or statuses != {outcome.status}:
-            return False
         cells = [row.cells[self._spec.outputs[0]] for row in rows]
         averaged = trial.replicates > 1 and "replicates" in self._sheet.columns
-        if outcome.moments is None:
-            return all(map(is_blank, cells)) and (averaged or outcome.status != "failed")
-        means = outcome.moments.select(self._spec.outputs[0])[0]
-        return averaged and all(
-            any(math.isclose(n, mean) for n in readings(cell).values() for mean in means)
-            for cell in cells
-        )
+
+        def matches(outcome: Outcome) -> bool:
+            if statuses != {outcome.status}:
+                return False
+            if outcome.moments is None:
+                return all(map(is_blank, cells)) and (averaged or outcome.status != "failed")
+            means = outcome.moments.select(self._spec.outputs[0])[0]
+            return averaged and all(
+                any(math.isclose(n, mean) for n in readings(cell).values() for mean in means)
+                for cell in cells
+            )
+
+        if trial.id not in self._history.outcomes:
+            return None
+        # The export may be from before a correction or a withdrawal.
+        earlier = self._history.superseded.get(trial.id, ()) if averaged else ()
+        return next(filter(matches, [self._history.outcomes[trial.id], *earlier]), None)
+
+    def _has_new_notes(self, rows: list[Row], outcome: Outcome) -> bool:
+        outputs = outcome.moments.outputs if outcome.moments else ()
+        known = set(map(bare, [*_EXPORTED, "status", *outcome.notes, *outputs]))
+        new = [name for name in self._notes if bare(name) not in known]
+        return not all(is_blank(row.cells[name]) for row in rows for name in new)
 
     def _line(self, trial: Trial, row: Row, seen: dict[tuple[str, int], Row]) -> _Line:
         # Another alternative may be run in place of a trial's only one.
