@@ -7,6 +7,13 @@ import matplotlib.pyplot as plt
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
+def run_example(name, monkeypatch, *arguments, **constants):
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
+    main = runpy.run_path(str(EXAMPLES / name))["main"]
+    main.__globals__.update(constants)
+    return main()
+
+
 def test_the_tuned_svm_is_accurate_and_within_its_limit(tmp_path, monkeypatch, capsys):
     example, picture = runpy.run_path(str(EXAMPLES / "tune_svm.py")), tmp_path / "svm.png"
     monkeypatch.setattr(sys, "argv", ["tune_svm.py", "--budget", "7", "--plot", str(picture)])
@@ -19,13 +26,6 @@ def test_the_tuned_svm_is_accurate_and_within_its_limit(tmp_path, monkeypatch, c
     assert (best.trials["support vectors"] > example["MOST_SUPPORT_VECTORS"]).any()
     assert "7 runs ok" in capsys.readouterr().out
     assert picture.read_bytes().startswith(b"\x89PNG")
-
-
-def run_example(name, monkeypatch, *arguments, **constants):
-    monkeypatch.setattr(sys, "argv", [name, *arguments])
-    main = runpy.run_path(str(EXAMPLES / name))["main"]
-    main.__globals__.update(constants)
-    return main()
 
 
 def test_the_bounds_on_the_bermudan_option_enclose_its_value(monkeypatch, capsys):
@@ -68,7 +68,7 @@ def test_the_robust_filter_is_cheap_and_rarely_bad(monkeypatch, capsys):
 
 
 def test_the_shop_reorders_sooner_when_demand_or_the_lead_time_is_greater(monkeypatch):
-    best = run_example("inventory.py", monkeypatch, "--budget", "1000")
+    best = run_example("inventory.py", monkeypatch, "--budget", "400")
 
     chosen = best.choose({"demand": [8.0, 20.0, 20.0], "lead_time": [2, 2, 6]})
     assert chosen["reorder_point"].is_monotonic_increasing

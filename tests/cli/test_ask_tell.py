@@ -2,9 +2,9 @@
 
 import csv
 import io
-import os
+import runpy
+import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -28,8 +28,7 @@ RANK = 'goal = "rank"\nalternatives = ["a", "b"]\nreplicates = 3'
 
 
 @pytest.fixture(autouse=True)
-def lab(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def lab(_in_a_folder):
     start(MINIMIZE)
 
 
@@ -280,11 +279,15 @@ def test_a_paired_ranking_keeps_its_pairs_in_any_order():
     assert moments.comoment.tolist() == [[14, 14], [14, 14]]
 
 
-def test_the_example_runs_as_its_page_says(tmp_path):
+def test_the_example_runs_as_its_page_says(tmp_path, monkeypatch):
     shutil.copytree(Path(__file__).parents[2] / "examples" / "lab", tmp_path, dirs_exist_ok=True)
     script = Path("README.md").read_text().split("```sh\n")[1].split("```")[0]
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
+    for program, *arguments in (shlex.split(line, comments=True) for line in script.splitlines()):
+        if program == "python":
+            monkeypatch.setattr(sys, "argv", arguments)
+            runpy.run_path(arguments[0], run_name="__main__")
+        else:
+            assert (program, CliRunner().invoke(app, arguments).exit_code) == ("krigo", 0)
     table = trials()
     assert table["status"].value_counts().to_dict() == {"ok": 10, "failed": 1}
     assert table.loc[3, ["temperature", "surfactant", "Remark"]].tolist() == [75.5, 1.5, "cloudy"]

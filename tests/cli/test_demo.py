@@ -10,14 +10,21 @@ from krigo.cli import app
 from krigo.problems import epidemic
 
 
-def test_the_demo_reports_what_rank_finds_and_saves_the_map(tmp_path):
+def test_the_demo_reports_what_rank_finds_and_saves_the_map(tmp_path, monkeypatch):
+    calls, rank = [], kg.rank
+
+    def recorded(*arguments, **options):
+        calls.append((options, rank(*arguments, **options)))
+        return calls[-1][1]
+
+    monkeypatch.setattr(kg, "rank", recorded)
     plt.switch_backend("agg")
     path = tmp_path / "map.png"
     result = CliRunner().invoke(app, ["demo", "-o", str(path), "--budget", "2000", "--seed", "3"])
     assert result.exit_code == 0, result.output
 
-    problem = epidemic()
-    ranking = kg.rank(problem.simulators, problem.space, budget=2000, seed=3)
+    problem, [(options, ranking)] = epidemic(), calls
+    assert options == {"budget": 2000, "seed": 3}
     assert f"expected loss  {ranking.expected_loss:.3g} " in result.output
     assert f"true loss      {problem.true_loss(ranking):.3g} " in result.output
 
@@ -44,8 +51,7 @@ def test_the_demo_reports_what_rank_finds_and_saves_the_map(tmp_path):
         (["--seed", "-1"], "--seed"),
     ],
 )
-def test_bad_options_are_refused_before_simulating(arguments, message, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_bad_options_are_refused_before_simulating(arguments, message):
     result = CliRunner().invoke(app, ["demo", *arguments])
     assert result.exit_code == 2
     assert message in re.sub(r"\x1b\[[\d;]*m", "", result.output)  # without colours

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -44,11 +45,6 @@ if not gate.exists():
     os.kill(daemon, 9)
 print(number)
 """
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture
@@ -99,6 +95,16 @@ def show():
     return json.loads(CliRunner().invoke(app, ["show", "s.toml", "--json"]).stdout)
 
 
+def run_beside(action, then_open):
+    """Run the study in this process, while a thread acts and then opens a gate."""
+    with ThreadPoolExecutor(1) as thread:
+        acting = thread.submit(action)
+        acting.add_done_callback(lambda _: Path(then_open).touch())
+        result = CliRunner().invoke(app, ["run", "s.toml"])
+    acting.result()
+    assert result.exit_code == 0, result.output
+
+
 def starts():
     return sorted(map(int, Path("starts").read_text().split()))
 
@@ -136,31 +142,36 @@ def test_after_a_kill_one_trial_is_collected_and_another_waited_for(start):
     Path("gate0").touch()
     until(lambda: not is_alive(first[0]))
 
-    run = start("budget = 2\nworkers = 2")
-    until(lambda: len(kg.load("s.krigo").pending) == 1)
-    assert is_alive(second[0])
-    Path("gate1").touch()
-    assert run.wait(60) == 0
+    def check_the_second_is_awaited():
+        until(lambda: len(kg.load("s.krigo").pending) == 1)
+        assert is_alive(second[0])
+
+    run_beside(check_the_second_is_awaited, then_open="gate1")
     assert kg.load("s.krigo").trials["value"].tolist() == [0, 1]
     assert starts() == [0, 1]
 
 
-def test_a_program_that_loses_its_supervisor_is_ended_and_not_blamed(start):
-    run, (program, child, daemon) = start("budget = 1\nretry_wait = 0"), tree(0)
-    psutil.Process(program).parent().kill()
-    until(lambda: starts() == [0, 0])
-    os.kill(daemon, signal.SIGKILL)  # only the supervisor knew of it
-    assert not is_alive(program)
-    assert not is_alive(child)
-    Path("gate0").touch()
-    assert run.wait(60) == 0
+@pytest.mark.usefixtures("start")
+def test_a_program_that_loses_its_supervisor_is_ended_and_not_blamed():
+    def kill_the_supervisor():
+        program, child, daemon = tree(0)
+        psutil.Process(program).parent().kill()
+        until(lambda: starts() == [0, 0])
+        os.kill(daemon, signal.SIGKILL)  # only the supervisor knew of it
+        assert not is_alive(program)
+        assert not is_alive(child)
+
+    write("budget = 1\nretry_wait = 0")
+    run_beside(kill_the_supervisor, then_open="gate0")
     assert kg.load("s.krigo").trials["status"].tolist() == ["ok"]
 
 
 @pytest.mark.skipif(not shutil.which("ngspice"), reason="ngspice is not installed")
 def test_the_circuit_example():
     def krigo(*arguments):
-        return subprocess.run([KRIGO, *arguments], capture_output=True, check=True).stdout
+        result = CliRunner().invoke(app, list(map(str, arguments)))
+        assert result.exit_code == 0, result.output
+        return result.stdout_bytes
 
     shutil.copytree(CIRCUIT, "a b", ignore=shutil.ignore_patterns("*.krigo*", "*.trials"))
     study = Path("a b/filter.toml")

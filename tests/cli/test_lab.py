@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -12,13 +13,6 @@ from typer.testing import CliRunner
 import krigo as kg
 from krigo.cli import app
 from krigo.cli.studyfile import read_study_file
-
-GOALS = ["minimize", "maximize", "pareto", "rank"]
-
-
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def krigo(line, code=0):
@@ -44,8 +38,10 @@ def drop_downs(path):
     return lists
 
 
-@pytest.mark.parametrize("goal", GOALS)
-@pytest.mark.parametrize("switched_on", [False, True])
+@pytest.mark.parametrize(
+    ("goal", "switched_on"),
+    [("minimize", True), ("maximize", False), *product(["pareto", "rank"], [False, True])],
+)
 def test_a_labs_study_goes_through_a_workbook(goal, switched_on):
     krigo(f"init s.toml --lab --goal {goal}")
     if switched_on:

@@ -15,11 +15,6 @@ from krigo.cli import app
 LINE = "\n[variables]\nx = { low = 0.0, high = 1.0 }\n"
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def krigo(command, *arguments, code=0):
     result = CliRunner().invoke(app, [command, "s.toml", *arguments], catch_exceptions=False)
     assert result.exit_code == code, result.output

@@ -19,8 +19,7 @@ RANK = {"goal": "rank", "alternatives": ["a", "b/c"], "budget": 12, "replicates"
 
 
 @pytest.fixture
-def home(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def home(tmp_path):
     (tmp_path / "my wing").mkdir()
     return tmp_path / "my wing"
 

@@ -26,8 +26,7 @@ ROWS = [f"{t},X-Phos,{50 - (t - 90) ** 2 / 100}" for t in range(40, 121, 10)]
 
 
 @pytest.fixture(autouse=True)
-def lab(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def lab(_in_a_folder):
     Path("lab.toml").write_text(STUDY)
 
 
@@ -181,7 +180,7 @@ def test_an_output_that_is_measured_later_completes_its_row():
     assert trials()["cost"].tolist() == [50, 60, 70]
 
 
-def test_predictions_that_were_edited_are_not_overwritten():
+def test_predict_replaces_its_own_output_but_neither_edits_nor_untold_results():
     tell([HEADER, *ROWS[:4]])
     Path("points.csv").write_text("temperature,ligand\n85,X-Phos\n")
     krigo("predict", "points.csv", "-o", "out.csv")
@@ -190,6 +189,9 @@ def test_predictions_that_were_edited_are_not_overwritten():
     Path("out.csv").write_text(edited := Path("out.csv").read_text().replace("85", "86"))
     krigo("predict", "points.csv", "-o", "out.csv", code=2)
     assert Path("out.csv").read_text() == edited
+    Path("new.csv").write_text(untold := f"{HEADER}\n55,S-Phos,2\n")
+    krigo("predict", "points.csv", "-o", "new.csv", code=2)
+    assert Path("new.csv").read_text() == untold
 
 
 def test_predict_takes_the_decimal_mark_that_it_asks_for():

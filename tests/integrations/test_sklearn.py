@@ -1,5 +1,7 @@
 import pickle
 import warnings
+from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, RandomizedS
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import krigo as kg
 from krigo.integrations.sklearn import SearchCV
@@ -58,15 +60,25 @@ def two_scores(hill, X, y):
     ("estimator", "name"), [(Ridge(), "alpha"), (LogisticRegression(max_iter=3), "C")]
 )
 def test_it_passes_the_estimator_checks_that_randomized_search_passes(estimator, name):
-    def passed(kind):
+    def checks(kind):
         own = kind(estimator, {name: [0.1, 1.0]}, n_iter=1, cv=2, error_score="raise")
-        with warnings.catch_warnings(action="ignore"):
-            checks = check_estimator(own.set_params(random_state=0), on_fail=None)
-        return [check["check_name"] for check in checks if check["status"] == "passed"]
+        each = estimator_checks_generator(own.set_params(random_state=0))
+        return [(check.func.__name__, partial(check, own)) for own, check in each]
 
-    theirs, ours = passed(RandomizedSearchCV), passed(SearchCV)
-    assert len(theirs) > 40
-    assert [name for name in theirs if ours.count(name) < theirs.count(name)] == []
+    def fails(check):
+        try:
+            check()
+        except Exception:
+            return True
+        return False
+
+    with warnings.catch_warnings(action="ignore"):
+        theirs, ours = checks(RandomizedSearchCV), checks(SearchCV)
+        passed = Counter(name for name, check in ours if not fails(check))
+        doubtful = Counter(name for name, _ in theirs) - passed
+        wanted = Counter(name for name, check in theirs if name in doubtful and not fails(check))
+    assert len(theirs) - doubtful.total() > 40
+    assert not wanted - passed
 
 
 @failures_expected
