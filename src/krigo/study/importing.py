@@ -9,10 +9,14 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
+from krigo.checks import warn
 from krigo.space import Params
 from krigo.space.index import projection
 from krigo.space.variables import is_number
 from krigo.storage.storage import Change
+from krigo.study.added import Added
 from krigo.study.entries import (
     SAME_POINT,
     Conflict,
@@ -23,6 +27,7 @@ from krigo.study.entries import (
     results_of,
     same_point,
 )
+from krigo.study.fingerprints import repeats_rows, tied_share
 from krigo.study.queue import TrialQueue
 from krigo.trials.trial import PENDING, Outcome, Proposal, Trial
 
@@ -32,6 +37,15 @@ ImportStatus: TypeAlias = Literal[
 Notes: TypeAlias = Mapping[str, Any]
 
 _RUN_AS, _PLANNED_AS = "run as", "planned as"
+MAY_COUNT_TWICE = (
+    "this table's rows count as new samples. Its values are too often equal to show whether some "
+    "were in an earlier log, and any that were now count twice"
+)
+MAY_HAVE_SKIPPED = (
+    "rows of this table that equal earlier results count as those results. Its values are too "
+    "often equal to show whether they are. If they are new, give one table of the earlier rows "
+    "followed by these"
+)
 
 
 class Importer:
@@ -39,7 +53,7 @@ class Importer:
 
     def __init__(self, queue: TrialQueue, change: Change, *, correct: bool) -> None:
         self._queue, self._history = queue, queue.storage.history
-        self._change, self._correct = change, correct
+        self._change, self.correct = change, correct
 
     def enter(self, entries: Sequence[Entry]) -> list[ImportStatus]:
         statuses: dict[int, ImportStatus] = {}
@@ -73,7 +87,7 @@ class Importer:
         standing = self._standing(planned)
         if self._match(standing, results, ever=False):
             return self._annotate(standing, results)
-        if not self._correct:
+        if not self.correct:
             # A sheet from before a correction neither undoes it nor stands in the way.
             versions = [self._carriers(planned, o) for o in self._outcomes(planned, ever=True)]
             if any(self._match(version, results, ever=True) for version in versions):
@@ -114,6 +128,7 @@ class Importer:
         for ever in (False, True):
             for i, trial in self._pair(results, statuses, unmatched, ever=ever):
                 statuses[i] = "known" if ever else self._annotate([trial], [results[i]])
+        self._check_matches(results, statuses)
 
         # A file may hold a row with an unmeasured output as a failure, with its objective lost.
         limited = tuple(f"{name} is " for name in self._queue.spec.outputs[1:])
@@ -128,7 +143,7 @@ class Importer:
         missing = {n: t for n, t in unmatched.items() if outcomes[n].status != "withdrawn"}
         # In a table that was mostly told before, a new row much like one that is gone is an edit.
         is_retold = len(statuses) >= max(1, min(len(missing), len(results) - len(statuses)))
-        if is_retold or self._correct:
+        if is_retold or self.correct:
             for i, trial in self._pair(results, statuses, missing, by_value=False):
                 self._refuse_edit(trial, results[i])
                 self._replace(trial, results[i].outcome)
@@ -143,6 +158,26 @@ class Importer:
                 self.add(result.proposal, result.outcome)
         return [statuses.get(i, "added") for i in range(len(results))]
 
+    def _check_matches(self, results: Sequence[ExternalResult], known: Collection[int]) -> None:
+        """A known row may be equal only by chance, and another may be part of a reduced log."""
+        added = Added(self._queue.space, self._queue.spec, self._history)
+        unknown = [result for i, result in enumerate(results) if i not in known]
+        if repeats := repeats_rows(added.pairs(unknown, reduced=True)):
+            raise ValueError(
+                "some of these rows were added before, as part of a long log. Give only new rows, "
+                "or give the whole log to add_table"
+            )
+        if repeats is None:
+            warn(MAY_COUNT_TWICE)
+        if not known or any(result.proposal.seed is not None for result in results):
+            return
+        pairs = added.pairs(results, reduced=False)
+        if all(np.array_equal(held, given[: len(held)]) for held, given in pairs):
+            return
+        has_ties = tied_share(np.concatenate([held for held, _ in pairs])) >= 0.5
+        if has_ties and repeats_rows(pairs) is None:
+            warn(MAY_HAVE_SKIPPED)
+
     def _pair(
         self,
         results: Sequence[ExternalResult],
@@ -154,30 +189,33 @@ class Importer:
     ) -> Iterator[tuple[int, Trial]]:
         """Results that are not done, each with a like trial, which it takes out of `unmatched`."""
         space = self._queue.space
+        by_seed = any(result.proposal.seed is not None for result in results)
 
-        def key(params: Params, outcome: Outcome) -> float:
+        def key(params: Params, outcome: Outcome, seed: int | None) -> float:
             """One number, close for results that are alike, so that a sort brings them together."""
             value = outcome.moments.mean.item(0) if by_value and outcome.moments else 0.0
             value = math.asinh(min(max(value, -1e300), 1e300))
+            value += math.sin(seed or 0) if by_seed else 0.0
             return float(projection(space.encode_point(params))) + value
 
         def is_like(trial: Trial, outcome: Outcome, result: ExternalResult) -> bool:
             agrees = not by_value or result.outcome.agrees_with(outcome)
-            return agrees and self._alike([trial], [result])
+            has_seed = result.proposal.seed in (None, trial.seed)
+            return agrees and has_seed and self._alike([trial], [result])
 
         if not unmatched or len(done) == len(results):
             return
         index = sorted(
-            (key(trial.params, outcome), trial.id, version, outcome)
+            (key(trial.params, outcome, trial.seed), trial.id, version, outcome)
             for trial in unmatched.values()
             for version, outcome in enumerate(self._outcomes(trial, ever=ever))
-            if not (version and self._correct) or self._was_taken_back(trial)
+            if not (version and self.correct) or self._was_taken_back(trial)
         )
-        slack = 3 * SAME_POINT * space.dimension
+        slack = 3 * SAME_POINT * max(1, space.dimension)
         for i, result in enumerate(results):
             if i in done:
                 continue
-            wanted = key(result.proposal.params, result.outcome)
+            wanted = key(result.proposal.params, result.outcome, result.proposal.seed)
             for place in range(bisect_left(index, (wanted - slack,)), len(index)):
                 found, number, _, outcome = index[place]
                 if found > wanted + slack:
@@ -203,7 +241,7 @@ class Importer:
                 yield i, missing[number]
 
     def _refuse_edit(self, trial: Trial, result: ExternalResult) -> None:
-        if not self._correct:
+        if not self.correct:
             with placed(result.place):
                 raise Conflict(
                     f"this looks like an edit of trial {trial.id}, which "
@@ -213,7 +251,7 @@ class Importer:
 
     def supersede(self, trials: Sequence[Trial], difference: str) -> None:
         """Withdraw the trials of a site whose rows in a log have changed, if that is meant."""
-        if not self._correct:
+        if not self.correct:
             raise Conflict(difference)
         for trial in trials:
             self._record(trial.id, Outcome("withdrawn", error="corrected"))
@@ -275,7 +313,7 @@ class Importer:
         status: ImportStatus = "known"
         for trial, result in zip(trials, results, strict=True):
             current, *older = self._outcomes(trial, ever=True)
-            known = [current] if self._correct else [current, *older]
+            known = [current] if self.correct else [current, *older]
             outputs = current.moments.outputs if current.moments else ()
             if result.outcome.moments and set(result.outcome.moments.outputs) > set(outputs):
                 current = current._replace(moments=result.outcome.moments)

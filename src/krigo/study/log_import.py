@@ -1,19 +1,25 @@
 """Adding a table of past results to a study, without counting a row twice."""
 
-from collections import defaultdict
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from krigo.arrays import Floats, Ints
 from krigo.checks import warn
 from krigo.space import Space, Table
+from krigo.study.added import Added
 from krigo.study.entries import placed, read_past_table
-from krigo.study.fingerprints import NOTE, Fingerprint, Hashes, hashes_of, repeats_rows
-from krigo.study.importing import Importer
-from krigo.study.logs import Log, Site
-from krigo.trials import History, Outcome, Trial, TrialSpec
+from krigo.study.fingerprints import equals_singleton, repeats_rows
+from krigo.study.importing import MAY_COUNT_TWICE, MAY_HAVE_SKIPPED, Importer
+from krigo.study.logs import Log
+from krigo.trials import History, Trial, TrialSpec
 
 _LONG = 2000  # rows, beyond which those at one site become one trial
+_EDITED = "this log was added before, but with other rows for trial {}"
+_OVERLAPS = (
+    "some rows of this table were added before. Give only new rows, or the whole log with its new "
+    "rows at the end. A correction keeps only this table's rows in place of trials such as {}"
+)
 
 
 def import_table(
@@ -25,127 +31,124 @@ def import_table(
         log.check()
         importer.enter_past(list(log.row_by_row()))
         return
-    held = _Held(space, spec, history)
+    added = Added(space, spec, history)
     if spec.paired or len(log.rows) > _LONG:
         log.check()
         # With few rows to a site there is little to gain, and there are notes to lose.
         if spec.paired or len(log.sites) <= len(log.rows) / 2:
-            _import_sites(log, held, importer)
+            _SiteImport(log, added, importer).run()
             return
     results = read_past_table(table, space, spec)
-    if results and held.has_fingerprints:
+    # The importer can match single rows, but not those inside a site's trial.
+    if repeats_rows(added.pairs(results, reduced=True)):
         log.check()
-        # The importer knows single rows by itself, but not those inside a site's trial.
-        if held.is_repeated_in(log, single_rows=False):
-            _import_sites(log, held, importer)
-            return
-    importer.enter_past(results)
+        _SiteImport(log, added, importer).run()
+    else:
+        importer.enter_past(results)
 
 
-def _import_sites(log: Log, held: "_Held", importer: Importer) -> None:
-    """A log that was given before starts, at each site, with the samples that it held then."""
-
-    def agreement(before: list[list[Trial]]) -> list[bool]:
-        each = zip(log.sites, before, strict=True)
-        return [bool(own) and log.starts_with(table, held.counted(own)) for table, own in each]
-
-    before = [held.at(log.site_of(table)) for table in log.sites]
-    agree = agreement(before)
-    is_retold = _mostly_agree(log, before, agree)
-    difference = "this log was added before, but with other rows for trial {}"
-    if not is_retold and held.is_repeated_in(log, single_rows=True):
-        # Other logs may have added to the same sites.
-        each = zip(before, log.hashes, strict=True)
-        before = [held.witnessed(own, hashes) or own for own, hashes in each]
-        is_retold, agree = True, agreement(before)
-        difference = (
-            "some rows of this table were added before, and krigo cannot tell just which. Give "
-            "only new rows, or the whole log with its new rows at the end. Trial {} holds old ones"
-        )
-    for table, own, agrees in zip(log.sites, before, agree, strict=True):
-        if is_retold and own and not agrees:
-            with placed(log.place(table[0, 0])):
-                importer.supersede(own, difference.format(own[0].id))
-        known = sum(trial.replicates for trial in own) if is_retold and agrees else 0
-        if (news := table[:, known:]).size:
-            importer.add(*log.reduced(news)[:2])
-
-
-def _mostly_agree(log: Log, before: list[list[Trial]], agree: list[bool]) -> bool:
-    """In another log, a few sites may agree by chance, and so may most if events are rare."""
-    same = other = 0
-    for table, own, agrees in zip(log.sites, before, agree, strict=True):
-        count = sum(trial.replicates for trial in own)
-        if not agrees:
-            other += count
-        elif not log.is_uneventful(table[:, :count]):
-            same += count
-    return any(agree) and same >= other
-
-
-class _Held:
-    """The results that were added before, by site."""
-
-    def __init__(self, space: Space, spec: TrialSpec, history: History) -> None:
-        self._space, self._objective = space, spec.outputs[0]
-        self._trials: list[Trial] = []
-        self._outcomes: dict[int, Outcome] = {}
-        for trial in history.trials.values():
-            if trial.origin == "added" and history.outcomes[trial.id].error != "corrected":
-                # A trial that was withdrawn is still known, by the result that it had.
-                versions = [*history.superseded.get(trial.id, ()), history.outcomes[trial.id]]
-                told = (own for own in versions[::-1] if own.status != "withdrawn")
-                self._outcomes[trial.id] = next(told, versions[0])
-                self._trials.append(trial)
+class _Site(NamedTuple):
+    rows: Ints  # of the log, with a line of them for each alternative
+    before: list[Trial]  # those that were added there
+    known: list[Trial]  # those of them whose samples the rows start with
 
     @property
-    def has_fingerprints(self) -> bool:
-        return any(NOTE in outcome.notes for outcome in self._outcomes.values())
+    def new_rows(self) -> Ints:
+        return self.rows[:, _samples(self.known) :]
 
-    def at(self, site: Site) -> list[Trial]:
-        return self._by_site.get(site, [])
+    @property
+    def others(self) -> list[Trial]:
+        known = {trial.id for trial in self.known}
+        return [trial for trial in self.before if trial.id not in known]
 
-    def counted(self, trials: list[Trial]) -> list[tuple[int, Outcome]]:
-        return [(trial.replicates, self._outcomes[trial.id]) for trial in trials]
+    @property
+    def agrees(self) -> bool:
+        return len(self.known) == len(self.before)
 
-    def witnessed(self, trials: list[Trial], hashes: Hashes) -> list[Trial]:
-        """Those with a row among these."""
-        return [
-            trial
-            for trial in trials
-            if any(own.found_in(hashes) for own in self._fingerprints([trial], single_rows=True))
-        ]
 
-    def is_repeated_in(self, log: Log, *, single_rows: bool) -> bool:
-        pairs = [
-            (fingerprint, hashes)
-            for table, hashes in zip(log.sites, log.hashes, strict=True)
-            for fingerprint in self._fingerprints(self.at(log.site_of(table)), single_rows)
-        ]
-        if (verdict := repeats_rows(pairs)) is None:
-            warn(
-                "this table's rows count as new samples. Its values are too often equal to show "
-                "whether some were in an earlier log, and any that were now count twice"
-            )
-        return bool(verdict)
+class _SiteImport:
+    """A log that was given before starts, at each site, with the samples that it had then."""
 
-    def _fingerprints(self, trials: list[Trial], single_rows: bool) -> list[Fingerprint]:
-        outcomes = [self._outcomes[trial.id] for trial in trials]
-        noted = (Fingerprint.from_note(outcome.notes.get(NOTE)) for outcome in outcomes)
-        fingerprints = [fingerprint for fingerprint in noted if fingerprint is not None]
-        singles = [
-            outcome.measured(self._objective)[0]
-            for outcome in outcomes
-            if outcome.moments and outcome.moments.count == 1 and NOTE not in outcome.notes
-        ]
-        if single_rows and singles:
-            fingerprints.append(Fingerprint.of(hashes_of(np.transpose(singles))))
-        return fingerprints
+    def __init__(self, log: Log, added: Added, importer: Importer) -> None:
+        self._log, self._added, self._importer = log, added, importer
 
-    @cached_property
-    def _by_site(self) -> dict[Site, list[Trial]]:
-        sites = defaultdict(list)
-        for trial in self._trials:
-            site = self._space.encode_point(trial.params).tobytes(), trial.alternatives
-            sites[site].append(trial)
-        return sites
+    def run(self) -> None:
+        log = self._log
+        sites = [self._matched(rows, self._added.at(log.site_of(rows))) for rows in log.sites]
+        repeats = repeats_rows([self._pair(site.before, site.rows) for site in sites])
+        is_retold = repeats or self._mostly_agree(sites)
+        if repeats is None and not (is_retold and self._importer.correct):
+            is_retold = all(site.agrees for site in sites)
+            if any(site.new_rows.size for site in sites):
+                warn(MAY_HAVE_SKIPPED if is_retold else MAY_COUNT_TWICE)
+        sites = self._settled(sites) if is_retold else [s._replace(known=[]) for s in sites]
+        for site in sites:
+            if site.new_rows.size:
+                self._importer.add(*log.reduced(site.new_rows)[:2])
+
+    def _matched(self, rows: Ints, before: list[Trial]) -> _Site:
+        """Other logs may have added to the same site, before this one or between its parts."""
+
+        def starts_with(rows: Ints, trials: list[Trial]) -> bool:
+            return self._log.starts_with(rows, self._added.counted(trials))
+
+        def chain(trials: list[Trial]) -> list[Trial]:
+            known, count = [], 0
+            for trial in trials:
+                if starts_with(rows[:, count:], [trial]):
+                    known.append(trial)
+                    count += trial.replicates
+            return known
+
+        if not before or starts_with(rows, before):
+            return _Site(rows, before, before)
+        starts = [i for i, trial in enumerate(before) if not i or self._added.is_reduced(trial)]
+        return _Site(rows, before, max((chain(before[i:]) for i in starts), key=_samples))
+
+    def _settled(self, sites: list[_Site]) -> list[_Site]:
+        """Refuse old rows that are edited or out of place, or withdraw them for a correction."""
+        unclear = [i for i, site in enumerate(sites) if site.new_rows.size and not site.agrees]
+        pairs = {i: self._pair(sites[i].others, sites[i].new_rows) for i in unclear}
+        if self._mostly_agree(sites):
+            difference, replaced = _EDITED, {i: sites[i].before for i in unclear}
+        else:
+            repeats = repeats_rows([*pairs.values()])
+            if repeats is None and all(sites[i].known for i in unclear):
+                warn(MAY_COUNT_TWICE)
+                return sites
+            if repeats is False:
+                return sites
+            difference, replaced = _OVERLAPS, self._overlapped({i: sites[i] for i in unclear})
+        for i, trials in replaced.items():
+            row = equals_singleton(*pairs[i]).argmax() if difference == _OVERLAPS else 0
+            with placed(self._log.place(sites[i].new_rows[0, row])):
+                self._importer.supersede(trials, difference.format(trials[0].id))
+        return [s._replace(known=[]) if i in replaced else s for i, s in enumerate(sites)]
+
+    def _overlapped(self, sites: dict[int, _Site]) -> dict[int, list[Trial]]:
+        """The trials to replace, at each site where the new rows may include old ones."""
+
+        def may_repeat(trial: Trial, site: _Site) -> bool:
+            return repeats_rows([self._pair([trial], site.new_rows)]) is not False
+
+        found = {
+            i: site.known + own
+            for i, site in sites.items()
+            if (own := [trial for trial in site.others if may_repeat(trial, site)])
+        }
+        return found or {i: site.before for i, site in sites.items()}
+
+    def _mostly_agree(self, sites: list[_Site]) -> bool:
+        """In another log, a few sites may agree by chance, and so may most if events are rare."""
+        agreeing = [site for site in sites if site.before and site.agrees]
+        old_rows = (site.rows[:, : _samples(site.before)] for site in agreeing)
+        same = sum(rows.shape[1] for rows in old_rows if not self._log.is_uneventful(rows))
+        return bool(agreeing) and same >= sum(_samples(s.before) for s in sites if not s.agrees)
+
+    def _pair(self, trials: list[Trial], rows: Ints) -> tuple[Floats, Floats]:
+        given = self._log.fingerprint(rows) if trials else np.empty(0)
+        return self._added.fingerprint(trials), given
+
+
+def _samples(trials: list[Trial]) -> int:
+    return sum(trial.replicates for trial in trials)

@@ -9,14 +9,13 @@ import numpy as np
 from krigo.arrays import Floats, Ints
 from krigo.space import Space, Table
 from krigo.space.tables import columns_of
+from krigo.study.added import Site
 from krigo.study.entries import ExternalResult, placed, timed
-from krigo.study.fingerprints import NOTE, Fingerprint, Hashes, hashes_of
+from krigo.study.fingerprints import fingerprint_of, to_note
 from krigo.trials import Name, Outcome, TrialSpec
 from krigo.trials.results import Samples, outcome_of
 from krigo.trials.table import difference_column
-from krigo.trials.trial import Moments, Proposal, derive_seed
-
-Site = tuple[bytes, tuple[Name, ...]]
+from krigo.trials.trial import FINGERPRINT, Moments, Proposal, derive_seed
 
 
 class Log:
@@ -77,9 +76,8 @@ class Log:
             return [self._matched(rows) for rows in self.groups([])]
         return [rows[None] for rows in self.groups(["alternative"])]
 
-    @cached_property
-    def hashes(self) -> list[Hashes]:
-        return [hashes_of(self._values[0, table]) for table in self.sites]
+    def fingerprint(self, table: Ints) -> Floats:
+        return fingerprint_of(self._values[0, table])
 
     def is_uneventful(self, table: Ints) -> bool:
         """Whether all these rows have a value that most of the log has, such as 0."""
@@ -115,7 +113,7 @@ class Log:
         result = self._of_samples(table)
         notes = {**result.outcome.notes}
         if table.shape[1] > 1:
-            notes[NOTE] = Fingerprint.of(hashes_of(self._values[0, table])).note
+            notes[FINGERPRINT] = to_note(self.fingerprint(table))
         return result._replace(outcome=result.outcome._replace(notes=notes))
 
     def row_by_row(self) -> Iterator[ExternalResult]:
@@ -203,6 +201,8 @@ class Log:
 
     def _seed(self, row: int) -> int:
         seed = self.rows["seed"].iat[row]
+        if isinstance(seed, float) and seed.is_integer():  # as a spreadsheet may give it back
+            seed = int(seed)
         is_ours = isinstance(seed, int | np.integer) and 0 <= seed < 2**31
         return int(seed) if is_ours else derive_seed(*str(seed).encode())
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from krigo.space import Space, Table
 from krigo.trials.goal import TrialSpec
 from krigo.trials.history import History
-from krigo.trials.trial import PENDING, Name, Outcome, Trial
+from krigo.trials.trial import FINGERPRINT, PENDING, Name, Outcome, Trial
 
 # pandas loads on first use, so that workers start without it.
 if TYPE_CHECKING:
@@ -107,6 +107,7 @@ def _rows(
     seconds = math.nan if outcome.seconds is None else outcome.seconds
     for position, alternative in enumerate(trial.alternatives):
         outputs, value, sd = dict(outcome.notes), math.nan, math.nan
+        outputs.pop(FINGERPRINT, None)
         if moments:
             outputs |= {name: moments.select(name)[0][position] for name in moments.outputs}
             value = outcome.measured(objective)[0][position]

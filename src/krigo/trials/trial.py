@@ -16,6 +16,7 @@ from krigo.space.variables import is_number
 
 Name: TypeAlias = Any  # of an alternative: text or a number
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
+FINGERPRINT = "log fingerprint"  # the note that holds a reduced log's samples; no table shows it
 _PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
