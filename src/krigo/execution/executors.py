@@ -92,9 +92,9 @@ class ExecutorPool(Generic[J, R]):
 
 
 def _work(
-    function: Callable[[J], R] | None, name: str | None, chunk: Sequence[J], ticket: str
+    function: Callable[[J], R] | None, name: str | None, chunk: Sequence[J], nonce: str
 ) -> list[R] | None:
-    """None if this worker lacks the function. The ticket keeps Dask from caching a retry."""
+    """None if this worker lacks the function. The nonce keeps Dask from caching a retry."""
     if function and name:
         _kept.clear()
         _kept[name] = function

@@ -81,7 +81,7 @@ class SerialPool(Generic[J, R]):
         return len(self._waiting)
 
     def spawn(self) -> None:
-        """There is nobody to start."""
+        """There are no workers to start."""
 
     def start(self, chunk: Sequence[J]) -> None:
         self._waiting += chunk
@@ -90,7 +90,7 @@ class SerialPool(Generic[J, R]):
         reports: list[Report[J, R]] = []
         if wait and self._waiting:
             job = self._waiting.pop(0)
-            with self._interrupts.welcome():
+            with self._interrupts.immediate():
                 if not self._interrupts.requested:
                     reports.append((job, self._function(job)))
         return reports

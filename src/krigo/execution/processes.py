@@ -71,17 +71,17 @@ class ProcessPool(Generic[J, R]):
             late = time.monotonic() >= worker.deadline
             # The pipe of a dead worker stays open if it has left a forked child.
             if worker.pipe in heard or late or not worker.process.is_alive():
-                reports += self._attend(worker)
+                reports += self._check(worker)
         return reports
 
     def shutdown(self) -> None:
         while self._workers:
             self._workers.pop().end()
 
-    def _attend(self, worker: "_Worker") -> list[Report[J, R]]:
-        with suppress(EOFError, OSError):  # it has died, perhaps in mid-sentence
+    def _check(self, worker: "_Worker") -> list[Report[J, R]]:
+        with suppress(EOFError, OSError):  # it has died, perhaps within a message
             if worker.pipe.poll():
-                return self._listen(worker)
+                return self._receive(worker)
         late = time.monotonic() >= worker.deadline and worker.process.is_alive()
         self._workers.remove(worker)
         worker.end()
@@ -90,7 +90,7 @@ class ProcessPool(Generic[J, R]):
             return overdue(worker.chunk, self._timeout)
         return lost(worker.chunk, f"its worker died with exit code {worker.process.exitcode}")
 
-    def _listen(self, worker: "_Worker") -> list[Report[J, R]]:
+    def _receive(self, worker: "_Worker") -> list[Report[J, R]]:
         results, chunk = worker.pipe.recv(), worker.chunk
         if worker.state == "starting":
             worker.state = "loading"
@@ -115,7 +115,7 @@ class _Worker:
             self.process.start()
 
     def send(self, message: bytes) -> None:
-        with suppress(ConnectionError):  # its death is dealt with when we next listen
+        with suppress(ConnectionError):  # its death is dealt with at the next `collect`
             self.pipe.send_bytes(message)
 
     def end(self) -> None:

@@ -12,7 +12,7 @@ class Interrupts:
 
     def __init__(self) -> None:
         self.requested = False
-        self._welcome = False
+        self._immediate = False
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
@@ -28,18 +28,18 @@ class Interrupts:
             signal.signal(signal.SIGINT, signal.default_int_handler)
 
     @contextmanager
-    def welcome(self) -> Iterator[None]:
+    def immediate(self) -> Iterator[None]:
         """Inside, Ctrl-C acts at once: it ends the block, and is noted."""
         try:
-            self._welcome = True
+            self._immediate = True
             yield
         except KeyboardInterrupt:
             self.requested = True
         finally:
-            self._welcome = False
+            self._immediate = False
 
     def _handle(self, *_: object) -> None:
-        urgent, self.requested = self.requested or self._welcome, True
+        urgent, self.requested = self.requested or self._immediate, True
         if urgent:
             raise KeyboardInterrupt
 

@@ -67,9 +67,8 @@ class Listing:
         self.candidates = candidates
         self.where = [j for j, name in enumerate(encoding.names) if name in candidates.columns]
         variables = {n: v for n, v in encoding.variables.items() if n in candidates.columns}
-        if parents := {name for own in variables.values() for name in own.when or ()} - set(
-            variables
-        ):
+        named = {name for own in variables.values() for name in own.when or ()}
+        if parents := named - set(variables):
             raise ValueError(
                 f"the candidates need a column for {min(parents)!r}, a condition of theirs"
             )

@@ -182,7 +182,7 @@ class Interval(Numeric):
 
 
 def reflect(u: Floats) -> Floats:
-    """Fold the line into 0..1, as mirrors at both ends would."""
+    """Into 0..1, with reflecting boundaries at both ends."""
     return np.abs(u - 2.0 * np.rint(0.5 * u))
 
 

@@ -17,13 +17,8 @@ def descriptor_rows(choice: Choice) -> Floats:
             raise ValueError(
                 f"the descriptors have two rows for {table.index[table.index.duplicated()][0]!r}"
             )
-        table = dict(
-            zip(
-                table.index,
-                table.astype(object).where(table.notna(), np.nan).to_numpy(),
-                strict=True,
-            )
-        )
+        cells = table.astype(object).where(table.notna(), np.nan).to_numpy()
+        table = dict(zip(table.index, cells, strict=True))
     if isinstance(table, Mapping):
         if lacking := [value for value in choice.values if value not in table]:
             raise ValueError(

@@ -49,15 +49,13 @@ def listed_points(space: "Space", listing: Listing, limit: int) -> Floats | None
 
 def within_limits(space: "Space", limits: Mapping[str, tuple[float, float]]) -> "Space":
     """With only the candidates whose known outputs meet these limits."""
-    if not (
-        space.listing and (names := [n for n in limits if n in space.listing.candidates.columns])
-    ):
+    if not space.listing:
         return space
     table = space.listing.candidates
-    values, (low, high) = (
-        np.transpose([*map(table.numbers, names)]),
-        np.transpose([limits[n] for n in names]),
-    )
+    if not (names := [name for name in limits if name in table.columns]):
+        return space
+    values = np.transpose([*map(table.numbers, names)])
+    low, high = np.transpose([limits[name] for name in names])
     if not (rows := ((low <= values) & (values <= high)).all(1) & space.listing.is_allowed).any():
         raise ValueError(f"no candidate meets the limits on {', '.join(names)}")
     return space.changed(

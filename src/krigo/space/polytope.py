@@ -149,18 +149,18 @@ class Polytope:
 
     @cached_property
     def _walkers(self) -> Floats:
-        """Walkers that have forgotten their start."""
+        """Walkers after their burn-in."""
         assert self._start is not None
         p = len(self._start)
         v = self._start[:, None].repeat(WALKERS, axis=1)
         # Chains such as a ≤ b ≤ c mix slowest, as they move only by diffusion.
-        self._wander(v, min(60 * p + 8 * p**2, 4000 + 20 * p), np.random.default_rng(1))
+        self._hit_and_run(v, min(60 * p + 8 * p**2, 4000 + 20 * p), np.random.default_rng(1))
         return v
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """The constrained columns of n uniform points, encoded: (n, p)."""
         v = self._walkers[:, np.resize(rng.permutation(WALKERS), n)].copy(order="C")
-        self._wander(v, 5 * len(v) + 10, rng)
+        self._hit_and_run(v, 5 * len(v) + 10, rng)
         return self._encode(v)
 
     def move(
@@ -183,7 +183,7 @@ class Polytope:
             self._try(v, line, target, (low - slack <= target) & (target <= high + slack), rng)
         return np.where((v == start).T, x[:, self.rows.where], self._encode(v))
 
-    def _wander(self, v: Floats, moves: int, rng: np.random.Generator) -> None:
+    def _hit_and_run(self, v: Floats, moves: int, rng: np.random.Generator) -> None:
         """Move each leader to anywhere on its chord."""
         everyone = np.ones(v.shape[1], dtype=bool)
         for line in self._some_lines(moves, rng):

@@ -74,9 +74,8 @@ class Region:
         """The same at points as they are, even outside the bounds or between the steps."""
         holds = self.listing.holds(x) if self.listing else np.ones(len(x), dtype=bool)
         if self.linear.constraints:
-            holds &= (self.linear.holds(self.linear.values(x, snap=False)) | ~self._applies(x)).all(
-                1
-            )
+            each = self.linear.holds(self.linear.values(x, snap=False)) | ~self._applies(x)
+            holds &= each.all(axis=1)
         for predicate in self.predicates:
             holds[holds] = predicate.holds(x[holds], snap=False)
         return holds
@@ -109,10 +108,8 @@ class Region:
         where = [j for j in sorted(named) if self.encoding.continuous[j]]
         if len(where) < 2:
             return groups
-        rng, implied = (
-            np.random.default_rng(0),
-            Sparsity(len(where), where, self.encoding, self.linear),
-        )
+        rng = np.random.default_rng(0)
+        implied = Sparsity(len(where), where, self.encoding, self.linear)
         for sparse in (groups, [*groups, implied]):
             if any(self.holds(self._propose(n, sparse, rng)).any() for n in _PROBES):
                 return sparse
@@ -178,7 +175,7 @@ def _step(encoding: Encoding, x: Floats, scale: Floats, rng: np.random.Generator
     for j, column in encoding.discrete_columns:
         moved[:, j] = column.move(x[:, j], scale[:, j], move_chance, rng)
     if any(encoding.conditions.values()):
-        # A variable that the move awakens has no past value, so it is drawn afresh.
+        # A variable that the move activates has no past value, so it is drawn afresh.
         moved = np.where(encoding.active(x), moved, encoding.from_quantiles(rng.random(x.shape)))
     return moved
 

@@ -134,9 +134,9 @@ class Space(Encoding):
             found, tried = np.vstack([found, x[self._region.holds(x)]]), tried + batch
             expected = (n - len(found)) * tried / (len(found) + 1)
             batch = min(int(1.2 * expected) + 16, MAX_TRIES // 10)
-        return found[:n] if len(found) >= n else self._multiply(found, n, rng)
+        return found[:n] if len(found) >= n else self._walk_from(found, n, rng)
 
-    def _multiply(self, found: Floats, n: int, rng: np.random.Generator) -> Floats:
+    def _walk_from(self, found: Floats, n: int, rng: np.random.Generator) -> Floats:
         """Fill a set too small to hit often by chance, by walking from the few points found."""
         starts = found if len(found) else self.grid(MAX_TRIES)
         if starts is None or not len(starts):

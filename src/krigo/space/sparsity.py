@@ -38,15 +38,10 @@ class Sparsity:
 
     @classmethod
     def of(cls, constraint: AtMost, encoding: Encoding, linear: LinearRows) -> "Sparsity":
-        count, names = (
-            check_count("AtMost's count", constraint.count, least=1),
-            constraint.variables,
-        )
-        if (
-            isinstance(names, str)
-            or not isinstance(names, Sequence)
-            or len(set(names)) < len(names)
-        ):
+        count = check_count("AtMost's count", constraint.count, least=1)
+        names = constraint.variables
+        is_list = isinstance(names, Sequence) and not isinstance(names, str)
+        if not is_list or len(set(names)) < len(names):
             raise ValueError(f"AtMost needs a list of distinct variables, got {names!r}")
         for name in names:
             if name not in encoding.names:

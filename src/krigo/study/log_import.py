@@ -6,13 +6,14 @@ import numpy as np
 
 from krigo.arrays import Floats, Ints
 from krigo.checks import warn
-from krigo.space import Space, Table
+from krigo.space import Table
 from krigo.study.added import Added
 from krigo.study.entries import placed, read_past_table
 from krigo.study.fingerprints import equals_singleton, repeats_rows
-from krigo.study.importing import MAY_COUNT_TWICE, MAY_HAVE_SKIPPED, Importer
 from krigo.study.logs import Log
-from krigo.trials import History, Trial, TrialSpec
+from krigo.study.past import MAY_COUNT_TWICE, MAY_HAVE_SKIPPED, PastImporter
+from krigo.study.recorder import Recorder
+from krigo.trials import Trial
 
 _LONG = 2000  # rows, beyond which those at one site become one trial
 _EDITED = "this log was added before, but with other rows for trial {}"
@@ -22,29 +23,28 @@ _OVERLAPS = (
 )
 
 
-def import_table(
-    table: Table, space: Space, spec: TrialSpec, history: History, importer: Importer
-) -> None:
+def import_table(table: Table, recorder: Recorder) -> None:
     """A trial for each row, or for each site of a long or paired log."""
+    space, spec = recorder.queue.space, recorder.queue.spec
     log = Log(table, space, spec)
     if log.is_summary or (spec.paired and not space.dimension):
         log.check()
-        importer.enter_past(list(log.row_by_row()))
+        PastImporter(recorder).enter(list(log.row_by_row()))
         return
-    added = Added(space, spec, history)
+    added = Added(space, spec, recorder.history)
     if spec.paired or len(log.rows) > _LONG:
         log.check()
         # With few rows to a site there is little to gain, and there are notes to lose.
         if spec.paired or len(log.sites) <= len(log.rows) / 2:
-            _SiteImport(log, added, importer).run()
+            _SiteImport(log, added, recorder).run()
             return
     results = read_past_table(table, space, spec)
-    # The importer can match single rows, but not those inside a site's trial.
+    # Single rows can be matched one by one, but not those inside a site's trial.
     if repeats_rows(added.pairs(results, reduced=True)):
         log.check()
-        _SiteImport(log, added, importer).run()
+        _SiteImport(log, added, recorder).run()
     else:
-        importer.enter_past(results)
+        PastImporter(recorder).enter(results)
 
 
 class _Site(NamedTuple):
@@ -69,22 +69,22 @@ class _Site(NamedTuple):
 class _SiteImport:
     """A log that was given before starts, at each site, with the samples that it had then."""
 
-    def __init__(self, log: Log, added: Added, importer: Importer) -> None:
-        self._log, self._added, self._importer = log, added, importer
+    def __init__(self, log: Log, added: Added, recorder: Recorder) -> None:
+        self._log, self._added, self._recorder = log, added, recorder
 
     def run(self) -> None:
         log = self._log
         sites = [self._matched(rows, self._added.at(log.site_of(rows))) for rows in log.sites]
         repeats = repeats_rows([self._pair(site.before, site.rows) for site in sites])
         is_retold = repeats or self._mostly_agree(sites)
-        if repeats is None and not (is_retold and self._importer.correct):
+        if repeats is None and not (is_retold and self._recorder.correct):
             is_retold = all(site.agrees for site in sites)
             if any(site.new_rows.size for site in sites):
                 warn(MAY_HAVE_SKIPPED if is_retold else MAY_COUNT_TWICE)
         sites = self._settled(sites) if is_retold else [s._replace(known=[]) for s in sites]
         for site in sites:
             if site.new_rows.size:
-                self._importer.add(*log.reduced(site.new_rows)[:2])
+                self._recorder.add(*log.reduced(site.new_rows)[:2])
 
     def _matched(self, rows: Ints, before: list[Trial]) -> _Site:
         """Other logs may have added to the same site, before this one or between its parts."""
@@ -122,7 +122,7 @@ class _SiteImport:
         for i, trials in replaced.items():
             row = equals_singleton(*pairs[i]).argmax() if difference == _OVERLAPS else 0
             with placed(self._log.place(sites[i].new_rows[0, row])):
-                self._importer.supersede(trials, difference.format(trials[0].id))
+                self._recorder.supersede(trials, difference.format(trials[0].id))
         return [s._replace(known=[]) if i in replaced else s for i, s in enumerate(sites)]
 
     def _overlapped(self, sites: dict[int, _Site]) -> dict[int, list[Trial]]:

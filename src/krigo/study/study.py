@@ -21,9 +21,10 @@ from krigo.storage.format import (
 )
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
 from krigo.study.entries import Conflict, Entry, read_past, timed
-from krigo.study.importing import Importer, ImportStatus
+from krigo.study.importing import EntryImporter
 from krigo.study.log_import import import_table
 from krigo.study.queue import TrialQueue, stamped
+from krigo.study.recorder import ImportStatus, Recorder
 from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
 from krigo.trials.results import read_told
@@ -219,8 +220,8 @@ class Study(Generic[R]):
     ) -> Trial:
         """Record a result from elsewhere: one sample, or an array of replicates."""
         proposal, outcome, _ = read_past(params, value, alternative, self.space, self.measured)
-        with self._importing() as importer:
-            return importer.add(proposal, timed(outcome, seconds)).copy()
+        with self._importing() as recorder:
+            return recorder.add(proposal, timed(outcome, seconds)).copy()
 
     def add_table(self, table: Table, *, correct: bool = False) -> None:
         """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
@@ -232,8 +233,8 @@ class Study(Generic[R]):
         `Conflict`, unless `correct` is set.
         """
         try:
-            with self._importing(correct=correct) as importer:
-                import_table(table, self.space, self.measured, self._storage.history, importer)
+            with self._importing(correct=correct) as recorder:
+                import_table(table, recorder)
         except Conflict as error:
             raise Conflict(f"{error}. To replace it: add_table(table, correct=True)") from None
 
@@ -245,8 +246,8 @@ class Study(Generic[R]):
         It returns what became of each entry. One that is known is skipped, and one that
         contradicts the record raises `Conflict`, unless `correct` is set. `dry_run` keeps nothing.
         """
-        with self._importing(correct=correct, dry_run=dry_run) as importer:
-            return importer.enter(entries)
+        with self._importing(correct=correct, dry_run=dry_run) as recorder:
+            return EntryImporter(recorder).enter(entries)
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop.
@@ -292,10 +293,10 @@ class Study(Generic[R]):
         return f"<Study of {names}: {told} trials told, {pending} pending>"
 
     @contextmanager
-    def _importing(self, *, correct: bool = False, dry_run: bool = False) -> Iterator[Importer]:
+    def _importing(self, *, correct: bool = False, dry_run: bool = False) -> Iterator[Recorder]:
         with self._storage.writing() as kept:
             change = Change() if dry_run else kept
-            yield Importer(self._queue, change, correct=correct)
+            yield Recorder(self._queue, change, correct=correct)
             storage = self._storage
             check_imported_sites(
                 [*storage.history.trials.values()], change.trials, self.space, self._spec
