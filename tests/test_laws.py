@@ -3,13 +3,15 @@
 import math
 import pickle
 import random
+import shutil
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import scipy.linalg  # noqa: F401  (so that its own BLAS is loaded, and watched too)
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 import krigo as kg
 
@@ -109,8 +111,10 @@ def assert_same(a, b):
     assert repr(a) == repr(b)
 
 
-def test_ask_and_tell_equal_a_run_even_with_results_read_on_the_way(case, undisturbed):
-    study = case.study()
+def test_ask_and_tell_equal_a_run_and_so_does_a_study_resumed_on_the_way(
+    case, undisturbed, tmp_path
+):
+    study = case.study(path=tmp_path / "study.krigo")
     while not study.stop_reason:
         trial = study.ask()
         study.tell(trial, case.simulate(trial))
@@ -119,7 +123,11 @@ def test_ask_and_tell_equal_a_run_even_with_results_read_on_the_way(case, undist
             if isinstance(so_far, kg.Ranking):
                 so_far.loss_trace()
             assert len(getattr(so_far, "trace", repr(so_far)))
+        if trial.id + 1 == case.stop_after:
+            resumed = case.study(path=shutil.copy(study.path, tmp_path / "copy.krigo"))
     assert_same(study.result(), undisturbed)
+    assert resumed.stop_reason is None
+    assert_same(resumed.run(case.functions), undisturbed)
 
 
 def test_neither_the_order_of_tells_nor_a_look_between_them_matters(case):
@@ -134,31 +142,21 @@ def test_neither_the_order_of_tells_nor_a_look_between_them_matters(case):
     assert_same(run(list, id), run(reversed, lambda study: study.stop_reason))
 
 
-def test_a_study_resumed_between_refits_equals_an_undisturbed_one(case, undisturbed, tmp_path):
-    first = case.study(path=tmp_path / "study.krigo")
-    for _ in range(case.stop_after):
-        trial = first.ask()
-        first.tell(trial, case.simulate(trial))
-    assert first.stop_reason is None
-    assert_same(case.study(path=first.path).run(case.functions), undisturbed)
-
-
 @pytest.mark.parametrize("name", ["rank", "rank, paired", "rank, gap-sur", "minimize"])
-@pytest.mark.parametrize(
-    ("x_shift", "scale", "shift"), [(0, 1e-12, 0), (0, 1, 1e6), (1e6, 1e20, 0)]
-)
-def test_units_do_not_matter(name, x_shift, scale, shift):
-    def converted(f):
-        return lambda x, rng, replicates: scale * f(x - x_shift, rng, replicates) + shift
+def test_units_do_not_matter(name):
+    def points(x_shift, scale, shift):
+        def converted(f):
+            return lambda x, rng, replicates: scale * f(x - x_shift, rng, replicates) + shift
 
-    def points(space, functions):
         # An optimization's later steps magnify the rounding in its earlier ones.
         budget = 40 if isinstance(case.goal, kg.Rank) else 6
-        return kg.Study(space, case.goal, budget=budget, seed=4).run(functions).trials["x"]
+        study = kg.Study({"x": (x_shift, x_shift + 1.0)}, case.goal, budget=budget, seed=4)
+        return study.run(case.wrapped(converted)).trials["x"] - x_shift
 
     case = CASES[name]
-    found = points({"x": (x_shift, x_shift + 1.0)}, case.wrapped(converted))
-    assert_allclose(found - x_shift, points(SPACE, case.functions), atol=2e-3)
+    expected = points(0, 1, 0)
+    for units in [(0, 1e-12, 0), (0, 1, 1e6), (1e6, 1e20, 0)]:
+        assert_allclose(points(*units), expected, atol=2e-3, err_msg=str(units))
 
 
 def put(step, scale=1.0):
@@ -189,27 +187,21 @@ def run_watched(name, watch):
 
 
 @pytest.mark.parametrize("name", ["rank", "rank, gap-sur", "minimize", "solve"])
-def test_no_global_generator_is_touched(name):
+def test_global_generators_and_the_users_blas_threads_are_left_alone(name):
     def states():
         return pickle.dumps((np.random.get_state(), random.getstate()))  # noqa: NPY002
 
-    before = states()
-    run_watched(name, lambda: None)
-    assert states() == before
-
-
-@pytest.mark.parametrize("name", ["rank", "minimize", "solve"])
-def test_the_users_blas_threads_hold_for_their_code_and_change_no_result(name):
     def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        return {pool["num_threads"] for pool in blas.info()}
 
-    seen = set()
-    with threadpool_limits(1, "blas"):
+    blas, seen, untouched = ThreadpoolController().select(user_api="blas"), set(), states()
+    with blas.limit(limits=1):
         expected = run_watched(name, lambda: None)
-    with threadpool_limits(2, "blas"):
+    with blas.limit(limits=2):
         before = threads()
         assert run_watched(name, lambda: seen.update(threads())) == expected
         assert seen == threads() == before
+    assert states() == untouched
 
 
 def test_seeds_differ(case, undisturbed):

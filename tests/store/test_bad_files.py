@@ -8,6 +8,9 @@ import pytest
 import krigo as kg
 from krigo.storage.database import StorageError
 
+# A file is refused before its goal matters.
+pytestmark = pytest.mark.parametrize("task", ["minimize"], indirect=True)
+
 
 def execute(path, statement):
     with closing(sqlite3.connect(path)) as connection:

@@ -1,4 +1,4 @@
-"""Several processes on one file, and processes that die."""
+"""Several processes on one file, and processes that die. What knows no goal takes one task."""
 
 import itertools
 import os
@@ -119,6 +119,7 @@ def test_a_killed_run_resumes_as_if_uninterrupted(task, exit_code):
     assert list(task.path.parent.iterdir()) == [task.path]
 
 
+@pytest.mark.parametrize("task", ["minimize"], indirect=True)
 def test_a_live_runner_keeps_its_trial_and_a_dead_one_does_not(task, forking, start):
     def hang(call):
         if call == 3:
@@ -137,6 +138,7 @@ def test_a_live_runner_keeps_its_trial_and_a_dead_one_does_not(task, forking, st
     assert (task.calls, task.statuses()) == (6, ["ok"] * 8)
 
 
+@pytest.mark.parametrize("task", ["rank"], indirect=True)
 def test_a_trial_that_keeps_killing_its_runner_is_lost(task, exit_code):
     for _ in range(8):
         assert exit_code(task.run, 6, die_at(1)) == -signal.SIGKILL
@@ -152,6 +154,7 @@ def test_a_dead_runners_trial_outside_new_bounds_is_withdrawn(task, exit_code):
     assert task.statuses() == ["withdrawn"] + ["ok"] * 6
 
 
+@pytest.mark.parametrize("task", ["minimize"], indirect=True)
 def test_a_trial_asked_by_hand_outlives_its_process(task, exit_code):
     exit_code(lambda: task.study().ask() and die())
     task.run(8)
@@ -160,12 +163,14 @@ def test_a_trial_asked_by_hand_outlives_its_process(task, exit_code):
     assert task.statuses() == ["ok"] * 8
 
 
+@pytest.mark.parametrize("task", ["rank"], indirect=True)
 def test_a_deleted_study_does_not_come_back_from_its_log(task, exit_code):
     exit_code(task.run, 8, die_at(4))
     task.path.unlink()
     assert task.study().trials.empty
 
 
+@pytest.mark.parametrize("task", ["rank"], indirect=True)
 def test_a_reader_follows_a_run_and_never_holds_it_up(task, forking, start):
     def read():
         with closing(sqlite3.connect(task.path)) as slow:
@@ -184,6 +189,7 @@ def test_a_reader_follows_a_run_and_never_holds_it_up(task, forking, start):
     assert (reader.exitcode, task.statuses()) == (0, ["ok"] * 8)
 
 
+@pytest.mark.parametrize("task", ["rank"], indirect=True)
 def test_the_main_file_alone_has_what_was_told(task, exit_code, tmp_path):
     def tell_and_die():
         study = task.study()
@@ -199,6 +205,7 @@ def test_the_main_file_alone_has_what_was_told(task, exit_code, tmp_path):
 
 
 @pytest.mark.parametrize("room", [1000, 40_000, 50_001, 70_123])
+@pytest.mark.parametrize("task", ["rank"], indirect=True)
 def test_a_full_disk_keeps_every_acknowledged_result(task, forking, exit_code, room):
     def fill():
         import resource
@@ -220,6 +227,7 @@ def test_a_full_disk_keeps_every_acknowledged_result(task, forking, exit_code, r
     assert task.statuses()[-1] == "ok"
 
 
+@pytest.mark.parametrize("task", ["rank"], indirect=True)
 def test_a_run_on_a_full_disk_shows_the_result_that_it_could_not_keep(task, exit_code):
     def fill(call):
         import resource

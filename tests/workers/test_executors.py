@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import signal
 import subprocess
@@ -81,6 +80,7 @@ def test_a_broken_pool_stops_the_run_and_loses_nothing(note):
 
 # The scheduler runs in this process, and a warning made an error would break it.
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("task", ["rank"])
 def test_dask_survives_a_killed_worker_and_runs_a_retry_afresh(run, cluster, first, note, tmp_path):
     def function(x, seed):
         note(seed)
@@ -150,7 +150,7 @@ def test_a_large_function_is_sent_to_each_worker_once():
             return super().submit(work, function, *rest)
 
     sent, table = [], bytes(300_000)
-    with Counting(1, multiprocessing.get_context("spawn")) as pool:
+    with Counting(1, get_context("spawn")) as pool:
         options = {"executor": pool, "workers": 1, "budget": 8}
         best = kg.minimize(lambda x: x + table[0], {"x": (0.0, 1.0)}, **options)
     assert best.status_counts["ok"] == 8

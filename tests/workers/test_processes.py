@@ -1,3 +1,5 @@
+"""Processes are slow to start and know no goal, so most of these tests take one task each."""
+
 import os
 import signal
 import subprocess
@@ -14,6 +16,7 @@ import krigo as kg
 SPACE = {"x": (0.0, 1.0)}
 
 
+@pytest.mark.parametrize("task", ["minimize"])
 def test_six_workers_spend_the_budget_once_on_a_closure(run, tmp_path, note, caplog):
     def closure(x, seed):
         note(seed)
@@ -28,6 +31,7 @@ def test_six_workers_spend_the_budget_once_on_a_closure(run, tmp_path, note, cap
     assert "already finished" in caplog.text
 
 
+@pytest.mark.parametrize("task", ["rank"])
 def test_a_death_costs_the_other_worker_nothing(run, first, note, until, tmp_path):
     def function(x, seed):
         note(seed)
@@ -43,6 +47,7 @@ def test_a_death_costs_the_other_worker_nothing(run, first, note, until, tmp_pat
     assert len(note()) == 9
 
 
+@pytest.mark.parametrize("task", ["minimize"])
 def test_a_trial_that_always_kills_its_worker_is_lost(run, first, note):
     def function(x, seed):
         if seed in note() or first("victim"):
@@ -88,6 +93,7 @@ def test_a_timeout_ends_the_process_tree_and_the_run_goes_on(run, task, note, un
     until(lambda: all(map(gone, note())))
 
 
+@pytest.mark.parametrize("task", ["rank"])
 def test_a_mistake_keeps_the_trial_that_is_still_running(run, first, until, tmp_path):
     def function(x, seed):
         if first("slow"):

@@ -62,7 +62,6 @@ def script(folder, task, workers):
     [
         ("minimize", 1, signal.SIGINT),
         ("rank", 1, signal.SIGTERM),
-        ("minimize", 1, signal.SIGKILL),
         ("rank", 2, signal.SIGINT),
         ("minimize", 2, signal.SIGTERM),
         ("rank", 2, signal.SIGKILL),
