@@ -230,7 +230,8 @@ class Study(Generic[R]):
         `alternative`. A row may be a mean, with its `sd` and `replicates`. NaN stands for a failed
         run. `seconds` is read too, and rows whose `status` shows that they have no result are
         skipped. So are rows that were added before. One that has been edited since raises
-        `Conflict`, unless `correct` is set.
+        `Conflict`, unless `correct` is set, and so does a part of a long log. A warning says when
+        values tie too often to tell old rows from new.
         """
         try:
             with self._importing(correct=correct) as recorder:
