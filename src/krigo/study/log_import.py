@@ -4,18 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Ints
 from krigo.checks import warn
 from krigo.space import Table
 from krigo.study.added import Added
 from krigo.study.entries import placed, read_past_table
-from krigo.study.fingerprints import equals_singleton, repeats_rows
+from krigo.study.fingerprints import Pair, equals_singleton, repeats_rows, tied_share
 from krigo.study.logs import Log
-from krigo.study.past import MAY_COUNT_TWICE, MAY_HAVE_SKIPPED, PastImporter
+from krigo.study.past import MAY_COUNT_TWICE, PastImporter
 from krigo.study.recorder import Recorder
 from krigo.trials import Trial
 
 _LONG = 2000  # rows, beyond which those at one site become one trial
+_MAY_HAVE_SKIPPED = (
+    "rows of this table that equal earlier results count as those results. Its values are too "
+    "often equal to show whether they are. If they are new, give one table of the earlier rows "
+    "followed by these"
+)
 _EDITED = "this log was added before, but with other rows for trial {}"
 _OVERLAPS = (
     "some rows of this table were added before. Give only new rows, or the whole log with its new "
@@ -43,8 +48,18 @@ def import_table(table: Table, recorder: Recorder) -> None:
     if repeats_rows(added.pairs(results, reduced=True)):
         log.check()
         _SiteImport(log, added, recorder).run()
-    else:
-        PastImporter(recorder).enter(results)
+        return
+    if _may_match_by_chance(added.pairs(results, reduced=False)):
+        warn(_MAY_HAVE_SKIPPED)
+    PastImporter(recorder).enter(results)
+
+
+def _may_match_by_chance(pairs: list[Pair]) -> bool:
+    """Not if the table starts with the earlier rows, in their order."""
+    if all(np.array_equal(held, given[: len(held)]) for held, given in pairs):
+        return False
+    has_ties = tied_share(np.concatenate([held for held, _ in pairs])) >= 0.5
+    return has_ties and repeats_rows(pairs) is None
 
 
 class _Site(NamedTuple):
@@ -80,7 +95,7 @@ class _SiteImport:
         if repeats is None and not (is_retold and self._recorder.correct):
             is_retold = all(site.agrees for site in sites)
             if any(site.new_rows.size for site in sites):
-                warn(MAY_HAVE_SKIPPED if is_retold else MAY_COUNT_TWICE)
+                warn(_MAY_HAVE_SKIPPED if is_retold else MAY_COUNT_TWICE)
         sites = self._settled(sites) if is_retold else [s._replace(known=[]) for s in sites]
         for site in sites:
             if site.new_rows.size:
@@ -145,7 +160,7 @@ class _SiteImport:
         same = sum(rows.shape[1] for rows in old_rows if not self._log.is_uneventful(rows))
         return bool(agreeing) and same >= sum(_samples(s.before) for s in sites if not s.agrees)
 
-    def _pair(self, trials: list[Trial], rows: Ints) -> tuple[Floats, Floats]:
+    def _pair(self, trials: list[Trial], rows: Ints) -> Pair:
         given = self._log.fingerprint(rows) if trials else np.empty(0)
         return self._added.fingerprint(trials), given
 

@@ -4,8 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 
-import numpy as np
-
 from krigo.checks import warn
 from krigo.space import Params
 from krigo.space.index import projection
@@ -17,18 +15,13 @@ from krigo.study.entries import (
     differing,
     placed,
 )
-from krigo.study.fingerprints import repeats_rows, tied_share
+from krigo.study.fingerprints import repeats_rows
 from krigo.study.recorder import ImportStatus, Recorder
 from krigo.trials.trial import Outcome, Trial
 
 MAY_COUNT_TWICE = (
     "this table's rows count as new samples. Its values are too often equal to show whether some "
     "were in an earlier log, and any that were now count twice"
-)
-MAY_HAVE_SKIPPED = (
-    "rows of this table that equal earlier results count as those results. Its values are too "
-    "often equal to show whether they are. If they are new, give one table of the earlier rows "
-    "followed by these"
 )
 
 
@@ -43,7 +36,7 @@ class PastImporter:
         for ever in (False, True):
             for i, trial in self._pair(results, statuses, unmatched, ever=ever):
                 statuses[i] = "known" if ever else self._recorder.annotate([trial], [results[i]])
-        self._check_matches(results, statuses)
+        self._check_against_logs(results, statuses)
 
         # A file may hold a row with an unmeasured output as a failure, with its objective lost.
         limited = tuple(f"{name} is " for name in self._queue.spec.outputs[1:])
@@ -73,8 +66,10 @@ class PastImporter:
                 self._recorder.add(result.proposal, result.outcome)
         return [statuses.get(i, "added") for i in range(len(results))]
 
-    def _check_matches(self, results: Sequence[ExternalResult], known: Collection[int]) -> None:
-        """A known row may be equal only by chance, and another may be part of a reduced log."""
+    def _check_against_logs(
+        self, results: Sequence[ExternalResult], known: Collection[int]
+    ) -> None:
+        """A result that matches no trial may still be a row of a log that was reduced to sites."""
         added = Added(self._queue.space, self._queue.spec, self._history)
         unknown = [result for i, result in enumerate(results) if i not in known]
         if repeats := repeats_rows(added.pairs(unknown, reduced=True)):
@@ -84,14 +79,6 @@ class PastImporter:
             )
         if repeats is None:
             warn(MAY_COUNT_TWICE)
-        if not known or any(result.proposal.seed is not None for result in results):
-            return
-        pairs = added.pairs(results, reduced=False)
-        if all(np.array_equal(held, given[: len(held)]) for held, given in pairs):
-            return
-        has_ties = tied_share(np.concatenate([held for held, _ in pairs])) >= 0.5
-        if has_ties and repeats_rows(pairs) is None:
-            warn(MAY_HAVE_SKIPPED)
 
     def _pair(
         self,
