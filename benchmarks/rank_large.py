@@ -1,4 +1,4 @@
-"""Rankings of long logs and of many alternatives: python benchmarks/rank_large.py"""
+"""Rankings with long logs, many alternatives or many points: python benchmarks/rank_large.py"""
 
 import time
 from functools import partial
@@ -33,9 +33,35 @@ def many_alternatives(rng):
     return time.process_time() - start
 
 
+def ripple(i, common, rng, replicates, **point):
+    x = np.array(list(point.values()))
+    mean = np.sin((2 + i + np.arange(len(x))) * x + i).sum() / 2 + common * np.sin(9 * x.sum())
+    return rng.normal(mean, 0.3, replicates)
+
+
+def many_points(rng, inputs, common):
+    """The seconds and the worst error of `predict`, in sds, and then those of `probabilities`."""
+    space = {f"x{j}": (0.0, 1.0) for j in range(inputs)}
+    simulators = {i: partial(ripple, i, common) for i in range(4)}
+    ranking = kg.rank(simulators, space, budget=1000, replicates=1, seed=0)
+    points = pd.DataFrame(rng.random((1_000_000, inputs)), columns=list(space))
+    few = points[::50]  # these are answered exactly
+    sd = ranking.predict(few).xs("sd", axis=1, level=1).to_numpy().repeat(2, axis=1)
+    for method, unit in [(ranking.predict, sd), (ranking.probabilities, 1)]:
+        start = time.process_time()
+        answer = method(points)
+        yield f"{time.process_time() - start:.1f}"
+        yield f"{(abs(answer[::50] - method(few)) / unit).max(axis=None):.4f}"
+
+
 if __name__ == "__main__":
     rng = np.random.default_rng(0)
     print_header("task", "CPU, s")
     print_row("a log of a million rows at 500 sites, to its summary", f"{long_log(rng):.1f}")
     print_row("the summary of 100 alternatives over one input", f"{many_alternatives(rng):.1f}")
+    print("\nA million points, after 1,000 trials of 4 alternatives:\n")
+    print_header("inputs", "`predict`, s", "worst error, sds", "`probabilities`, s", "worst error")
+    for inputs, common in [(1, 0), (2, 0), (2, 3), (3, 0), (5, 0)]:
+        label = f"{inputs}, with a common part" if common else inputs
+        print_row(label, *many_points(rng, inputs, common))
     print_setting()

@@ -7,6 +7,7 @@ Symbols
 """
 
 import math
+from functools import cache
 
 import numpy as np
 from scipy.special import log_ndtr, ndtr, ndtri, stdtr
@@ -16,6 +17,8 @@ from krigo.arrays import Bools, Floats
 # Keeps 0/0 away from variances of 0; its square root is still a normal number.
 TINY = 1e-280
 _NODES = np.concatenate([[-8, -6, -5, -4], np.linspace(-3.5, 3.5, 29), [4, 5, 6, 8]])
+MANY_POINTS = 100_000  # from here on, answers may give up a little accuracy for speed
+_REACH = 6.0  # sds, beyond which lies less than a chance in 10⁹
 
 
 def gaps(m: Floats) -> Floats:
@@ -43,14 +46,14 @@ def probabilities(m: Floats, v: Floats) -> Floats:
         return np.asarray(ndtr(np.array([z, -z])))
     # The race costs k² at each point, so leave out those with less than a chance in 10⁹.
     gap, sd, _ = contests(m, v)
-    order, contenders = (gap / sd).argsort(0), np.maximum((gap < 6 * sd).sum(0), 2)
-    result = np.zeros(m.shape)
+    order, contenders = (gap / sd).argsort(0), np.maximum((gap < _REACH * sd).sum(0), 2)
+    result, race = np.zeros(m.shape), _race if m.shape[1] < MANY_POINTS else _quick_race
     for k in np.unique(contenders).tolist():
         points = np.flatnonzero(contenders == k)
         blocks = min(len(points), 1 + len(points) * k * k * len(_NODES) // 2**18)
         for block in np.array_split(points, blocks):
             entries = order[:k, block], block
-            result[entries] = (probabilities if k == 2 else _race)(m[entries], v[entries])
+            result[entries] = (probabilities if k == 2 else race)(m[entries], v[entries])
     return result
 
 
@@ -67,7 +70,8 @@ def feasible_probabilities(m: Floats, v: Floats, feasible: Floats) -> Floats:
     """The probability that ℓ is the lowest of the feasible, given each one's chance of being so."""
     feasible = feasible.clip(1e-12, 1 - 1e-12)
     blocks = np.array_split(np.arange(m.shape[1]), 1 + m.size * len(m) * len(_NODES) // 2**18)
-    races = (_race(m[:, b], v[:, b], feasible[:, b]) for b in blocks if len(b))
+    race = _race if m.shape[1] < MANY_POINTS else _quick_race
+    races = (race(m[:, b], v[:, b], feasible[:, b]) for b in blocks if len(b))
     return np.asarray(np.hstack([m[:, :0], *races]) * (1 - (1 - feasible).prod(0)))
 
 
@@ -88,6 +92,44 @@ def _race(m: Floats, v: Floats, feasible: Floats | None = None) -> Floats:
     mass = -np.diff(np.exp(log_survival.sum(0)), axis=0)
     share = np.einsum("kyp,yp->kp", hazard, mass / (hazard.sum(0) + TINY))
     return np.asarray(share / share.sum(0))
+
+
+def _quick_race(m: Floats, v: Floats, feasible: Floats | None = None) -> Floats:
+    """The same to about 0.001, by Gauss–Legendre in single precision.
+
+    p_ℓ = ∫ f_ℓ(y) Π_{j≠ℓ} S_j(y) dy for densities f. A panel ends at each mean, and `_REACH` sds to
+    either side of it, so that no density is narrow beside a panel in which it matters.
+    """
+    m = m - m.min(0)
+    sd = np.maximum(np.sqrt(v + TINY), 1e-9 * m)
+    y = np.sort(np.vstack([m - _REACH * sd, m, m + _REACH * sd]), axis=0)
+    if feasible is None:  # the minimum cannot lie beyond the first upper end
+        y = y[: 2 * len(m) + 1]
+    ends = ((y - m[:, None]) / sd[:, None]).clip(-_REACH, _REACH).astype(np.float32)
+    start, width, share = ends[:, :-1], np.diff(ends, axis=1), np.zeros(m.shape)
+    chance = None if feasible is None else feasible[:, None].astype(np.float32)
+    for node, weight in _panel_rule():
+        z = start + node * width
+        square = z * z
+        survival = 1 / (1 + np.exp(z * _log_odds_over_z(square)))
+        if chance is not None:  # one that is not feasible never arrives
+            survival = 1 - chance + chance * survival
+        hazard = np.exp(-0.5 * square) * width / survival
+        share += weight * np.einsum("kyp,yp->kp", hazard, survival.prod(0))
+    share *= 1 if feasible is None else feasible
+    return np.asarray(share / share.sum(0))
+
+
+@cache
+def _panel_rule() -> list[tuple[float, float]]:
+    """Gauss–Legendre's nodes and weights on [0, 1]."""
+    nodes, weights = np.polynomial.legendre.leggauss(7)
+    return list(zip(((nodes + 1) / 2).tolist(), (weights / 2).tolist(), strict=True))
+
+
+def _log_odds_over_z(square: Floats) -> Floats:
+    """log(Φ(z)/Φ(−z))/z, given z². A cubic fitted up to `_REACH` gives Φ to within 0.0001."""
+    return ((6.2264e-06 * square - 0.00085727) * square + 0.074392) * square + 1.595
 
 
 def as_independent(m: Floats, v: Floats) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.models.data import Observation
-from krigo.models.minimum import as_independent, correlated_probabilities
+from krigo.models.interpolation import interpolated
+from krigo.models.minimum import MANY_POINTS, as_independent, correlated_probabilities
 from krigo.models.posterior import MOST_POINTS, CandidatePosterior, MultiPosterior, Slope
 from krigo.models.structure import Priors, Structure
 
@@ -98,7 +99,7 @@ class SharedComponentPosterior:
         return correlated_probabilities(*self._differences(x))
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
-        mean, variance = self.posterior.predict(x)
+        mean, variance = interpolated(self.posterior.predict, x, self._kernels)
         return mean, variance * self.widening
 
     def surface_at(self, surface: int, x: Floats) -> gp.PosteriorAtPoints:
@@ -119,8 +120,29 @@ class SharedComponentPosterior:
         return _AtCandidates(self.structure, posterior.joint() if joint else posterior, noise)
 
     def _differences(self, x: Floats) -> tuple[Floats, Floats]:
-        mean, between = self.posterior.differences(x)
+        """Means, and the variance of the difference between each two."""
+        if len(x) < MANY_POINTS:
+            mean, between = self.posterior.differences(x)
+        else:
+            mean, between = self._interpolated_differences(x)
         return self.structure.sign * mean, between * self.widening
+
+    def _interpolated_differences(self, x: Floats) -> tuple[Floats, Floats]:
+        k = len(self.structure.specs)
+        first, second = np.triu_indices(k, 1)
+
+        def of_pairs(x: Floats) -> tuple[Floats, Floats]:
+            mean, between = self.posterior.differences(x)
+            return mean[second] - mean[first], between[first, second]
+
+        gap, variance = interpolated(of_pairs, x, [self.posterior.prior.own])
+        between = np.zeros((k, k, len(x)))
+        between[first, second] = between[second, first] = variance
+        return np.vstack([np.zeros(len(x)), gap[: k - 1]]), between
+
+    @property
+    def _kernels(self) -> list[gp.Kernel]:
+        return [self.posterior.prior.common, self.posterior.prior.own]
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,10 +159,8 @@ class _AtCandidates:
         return type(self)(self.structure, posterior, self.noise)
 
     def predict(self) -> tuple[Floats, Floats]:
-        posterior, shape = self.posterior, self.noise.shape
-        return self.structure.sign * posterior.mean.reshape(shape), posterior.variance.reshape(
-            shape
-        )
+        mean, shape = self.structure.sign * self.posterior.mean, self.noise.shape
+        return mean.reshape(shape), self.posterior.variance.reshape(shape)
 
     def sample_noise(self) -> Floats:
         return self.noise

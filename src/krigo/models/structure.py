@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
+from krigo.gp.link import LinkedPosterior
 from krigo.models.data import Layout, Observation, Series, check_magnitude
+from krigo.models.interpolation import interpolated
 from krigo.models.minimum import contests, probabilities
 from krigo.models.posterior import MOST_POINTS, MultiPosterior, Slope
 
@@ -162,8 +164,28 @@ class SeparatePosterior:
 
     def surfaces(self, x: Floats) -> tuple[Floats, Floats]:
         """Each surface's mean and variance."""
-        mean, variance = np.array([p.predict(x) for p in self.posteriors]).swapaxes(0, 1)
+        mean, variance = np.empty((2, len(self.posteriors), len(x)))
+        kernels = {i: k for i, p in enumerate(self.posteriors) if (k := _smooth_kernel(p))}
+        if smooth := list(kernels):
+            exact = partial(_predict_each, [self.posteriors[i] for i in smooth])
+            mean[smooth], variance[smooth] = interpolated(exact, x, list(kernels.values()))
+        for i, posterior in enumerate(self.posteriors):
+            if i not in kernels:
+                mean[i], variance[i] = posterior.predict(x)
         return mean, variance * self.widening
+
+
+def _predict_each(posteriors: list[gp.SurfacePosterior], x: Floats) -> tuple[Floats, Floats]:
+    mean, variance = np.array([posterior.predict(x) for posterior in posteriors]).swapaxes(0, 1)
+    return mean, variance
+
+
+def _smooth_kernel(posterior: gp.SurfacePosterior) -> gp.Kernel | None:
+    """None where predictions have kinks, or a trend of the user's that may jump."""
+    latent = posterior.latent if isinstance(posterior, LinkedPosterior) else posterior
+    if isinstance(latent, gp.Posterior) and isinstance(latent.prior.trend, gp.Constant):
+        return None if latent.prior.kernel.is_rough else latent.prior.kernel
+    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,10 +216,7 @@ class SeparateCandidates:
         return self.reduction(weights, replicates)
 
     def surfaces(self) -> tuple[Floats, Floats]:
-        mean, variance = np.array([(part.mean, part.variance) for part in self.parts]).swapaxes(
-            0, 1
-        )
-        return mean, variance
+        return np.array([p.mean for p in self.parts]), np.array([p.variance for p in self.parts])
 
     def reduction(self, weights: Floats, replicates: int) -> Floats:
         """The fall in each surface's weighted variance, from a trial of it at each point."""
