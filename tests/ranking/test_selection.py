@@ -4,10 +4,13 @@ from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 from scipy import stats
 
 import krigo as kg
+from krigo.ranking.selection.shrinkage import shrunk
 
 SURE = {"confidence": 0.95, "indifference": 0.1}
 
@@ -20,6 +23,13 @@ def design(mean, sd, common, rng, replicates):
 
 def designs(means, sd=1.0, common=0.0):
     return {i: partial(design, mean, sd, common) for i, mean in enumerate(means)}
+
+
+def selection_of(samples, **options):
+    study = kg.Study(None, kg.Rank(range(len(samples)), **options))
+    for name, own in enumerate(samples):
+        study.add({}, own, name)
+    return study.result()
 
 
 @pytest.mark.parametrize("paired", [False, True])
@@ -46,14 +56,12 @@ def test_a_budget_that_ends_first_is_not_called_confidence():
 
 
 def test_the_estimates_are_those_of_a_t_interval_and_the_chances_follow(rng):
-    samples, study = rng.normal([[0], [0.1]], 1, (2, 400)), kg.Study(None, kg.Rank(["a", "b"]))
-    for name, own in zip("ab", samples, strict=True):
-        study.add({}, own, name)
-    pick = study.result()
+    samples = rng.normal([[0], [0.1]], 1, (2, 400))
+    pick = selection_of(samples)
     interval = stats.ttest_1samp(samples[0], 0).confidence_interval(0.9)
-    assert pick.predict().loc["a", ["low", "high"]].tolist() == pytest.approx(interval, abs=1e-3)
+    assert pick.predict().loc[0, ["low", "high"]].tolist() == pytest.approx(interval, abs=1e-3)
     one_sided = stats.ttest_ind(*samples, equal_var=False, alternative="less").pvalue
-    assert pick.probabilities()["b"] == pytest.approx(one_sided, abs=2e-3)
+    assert pick.probabilities()[1] == pytest.approx(one_sided, abs=2e-3)
 
 
 @pytest.mark.parametrize("paired", [False, True])
@@ -81,11 +89,53 @@ def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
     plt.close("all")
 
 
-@pytest.mark.parametrize("maximize", [False, True])
-def test_the_winners_interval_allows_for_its_luck(maximize):
-    picks = [kg.rank(designs([0] * 50), budget=500, seed=s, maximize=maximize) for s in range(30)]
-    winners = [pick.predict().loc[pick.best] for pick in picks]
-    assert sum(row["low"] <= 0 <= row["high"] for row in winners) >= 26
+def test_the_winners_mean_and_interval_allow_for_its_luck():
+    picks = [kg.rank(designs([0] * 50), budget=500, seed=seed) for seed in range(30)]
+    winners = pd.DataFrame([pick.predict().loc[pick.best] for pick in picks])
+    assert ((winners["low"] <= 0) & (winners["high"] >= 0)).sum() >= 26
+    assert winners["raw mean"].mean() < -winners["sd"].mean()
+    assert abs(winners["mean"].mean()) < 0.4 * winners["sd"].mean()
+    assert all(pick.predict()["mean"].idxmin() == pick.best for pick in picks)
+
+
+def test_maximizing_mirrors_the_estimates(rng):
+    samples = rng.normal(size=(50, 10))
+    lowest, highest = (
+        selection_of(samples).predict(),
+        selection_of(-samples, maximize=True).predict(),
+    )
+    assert_allclose(highest[["mean", "low", "high"]], -lowest[["mean", "high", "low"]])
+    assert_allclose(lowest["raw mean"], samples.mean(1))
+
+
+@pytest.mark.parametrize(
+    "means",
+    [[0, *[5] * 29], [*[0] * 10, *range(10, 30)], range(0, 90, 3)],
+    ids=["a lone winner", "a few that tie", "spread out"],
+)
+def test_the_correction_suits_fields_that_are_far_from_normal(means, rng):
+    means, ones = np.array(means), np.ones(len(means))
+    draws = rng.normal(means, 1, (200, len(means)))
+    errors = [(shrunk(m, ones) - means)[m.argmin()] for m in draws]
+    assert abs(np.mean(errors)) < 0.5
+
+
+def test_precise_means_stay_as_they_are_among_thousands(rng):
+    means = rng.permutation(100.0 * np.arange(2000))
+    assert_allclose(shrunk(means, np.ones(2000)), means, atol=0.01)
+
+
+def test_an_alternative_without_noise_keeps_its_mean(rng):
+    pick = selection_of([[-0.3] * 10, [-0.29] * 10, *rng.normal(size=(30, 10))])
+    means = pick.predict()["mean"]
+    assert_allclose(means[:2], [-0.3, -0.29])
+    assert means[pick.best] == means.min()
+
+
+@pytest.mark.parametrize("most", [0, -1, 2.5])
+def test_a_bad_number_of_contenders_is_refused(most):
+    with pytest.raises((TypeError, ValueError), match="most must be a whole number"):
+        selection_of([[0, 1], [2, 3]]).contenders(most)
 
 
 def test_no_contender_is_drawn_as_certain():

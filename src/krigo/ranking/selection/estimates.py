@@ -1,7 +1,7 @@
 """Each alternative's mean, and how well it is known.
 
 On common random numbers, trials with one seed and size form a block, and a trial's mean is
-μᵢ + bⱼ + noise, as in a two-way analysis of variance. The block's luck bⱼ cancels from differences.
+μᵢ + bⱼ + noise, as in a two-way analysis of variance. Block effects bⱼ cancel from differences.
 
 Symbols
     k, J    alternatives and blocks
@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Bools, Floats, Ints
 from krigo.models.runs import group_of
 from krigo.trials import History, Trial, TrialSpec
 
@@ -43,6 +43,13 @@ class Samples(NamedTuple):
                 rows.append((position, block, moments.count, mean.item(), scatter.item()))
         alternative, *others = np.reshape(rows, (-1, 5)).T
         return cls(alternative.astype(np.intp), *others)
+
+    def have_varied(self, k: int) -> Bools:
+        """Whether each alternative's samples differ by more than rounding."""
+        last = np.zeros(k)
+        last[self.alternative] = self.mean
+        squares = self.scatter / self.size + (self.mean - last[self.alternative]) ** 2
+        return np.bincount(self.alternative, squares > (1e-14 * self.mean) ** 2, k) > 0
 
 
 class Estimates(NamedTuple):
@@ -97,14 +104,14 @@ def _within_blocks(samples: Samples, apart: Estimates, sign: float) -> Estimates
     blocks, size = (n > 0).sum(1), n.sum(1)
     if blocks.min() < 2:
         return None
-    effect, luck = _two_way(n, y)
-    # Each block's luck was fitted to these very values, which shrinks their residuals.
-    runners = (n > 0).sum(0)
-    squares = n * (y - effect[:, None] - luck) ** 2 * runners / (runners - 1)
+    effect, block_effect = _two_way(n, y)
+    # Each block effect was fitted to these very values, which shrinks their residuals.
+    members = (n > 0).sum(0)
+    squares = n * (y - effect[:, None] - block_effect) ** 2 * members / (members - 1)
     noise = _moderated(squares.sum(1), blocks - 1.0, effect)
     # Where all of it has cancelled so far, the next two samples may yet differ in full.
     noise += 2 * apart.variance * apart.size / size
-    mean = apart.mean.mean() + effect + np.average(luck, weights=n.max(0))
+    mean = apart.mean.mean() + effect + np.average(block_effect, weights=n.max(0))
     # A rival met the leader only on its own seeds, and the leader's further ones do not help it.
     leader = (sign * mean).argmin()
     variance = noise / size + noise[leader] * (1 / size - 1 / size[leader]).clip(0)

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
+from krigo.checks import check_count
 from krigo.models.minimum import probabilities
 from krigo.percentages import percent
 from krigo.ranking.loss import m_gap
 from krigo.ranking.selection.allocation import Contests
 from krigo.ranking.selection.estimates import Estimates, Samples, estimate
 from krigo.ranking.selection.setup import SelectionSetup
+from krigo.ranking.selection.shrinkage import shrunk
 from krigo.study.result import Result
 from krigo.trials import History, Name
 
@@ -84,24 +86,28 @@ class Selection(Result):
         )
 
     def predict(self) -> pd.DataFrame:
-        """Each alternative's `mean`, its `sd`, and a 90% interval from `low` to `high`."""
-        mean, _, freedom, _, level = self._estimates
-        sd = np.sqrt(level)
+        """Each alternative's `mean`, its `sd`, and a 90% interval from `low` to `high`.
+
+        The `mean` is corrected for the winner's curse, and the `raw mean` is the samples' own.
+        """
+        raw, _, freedom, _, level = self._estimates
+        mean, sd = self._corrected_means, np.sqrt(level)
         # The leader is the luckiest of those that tie with it, so its worse end is Bonferroni's.
         # Against a single rival, the plain interval covers as it should.
         leader, ties = self._contests.leader, np.ones(len(mean))
         ties[leader] = max(1, (np.delete(self._contests.z, leader) < _TIED).sum())
         reaches = sd * stdtrit(freedom, 0.95), sd * stdtrit(freedom, 1 - 0.05 / ties)
         below, above = reaches[::-1] if self.maximize else reaches
-        columns = {"mean": mean, "sd": sd, "low": mean - below, "high": mean + above}
+        low, high = np.minimum(raw - below, mean), np.maximum(raw + above, mean)
+        columns = {"mean": mean, "sd": sd, "low": low, "high": high, "raw mean": raw}
         return pd.DataFrame(columns, pd.Index(self.alternatives, dtype=object))
 
     def contenders(self, most: int = _MOST_LISTED) -> pd.DataFrame:
         """The likeliest few, best mean first, with their `probability` and `samples` too."""
         chances, leader = self._chances, self._contests.leader
         behind = np.where(np.arange(len(chances)) == leader, -1, self._contests.z)
-        rows = np.lexsort([behind, -chances, behind >= 0])[:most]
-        rows = rows[np.argsort(self._setup.sign * self._estimates.mean[rows], kind="stable")]
+        rows = np.lexsort([behind, -chances, behind >= 0])[: check_count("most", most, least=1)]
+        rows = rows[np.argsort(self._setup.sign * self._corrected_means[rows], kind="stable")]
         counts = list(self.sample_counts.values())
         return self.predict().assign(probability=chances, samples=counts).iloc[rows]
 
@@ -125,9 +131,8 @@ class Selection(Result):
                 f", within {self.indifference:g} of the true best with "
                 f"{100 * self.confidence:g}% confidence"
             )
-        table = (
-            self.contenders().drop(columns="sd").rename(columns={"low": "90% from", "high": "to"})
-        )
+        table = self.contenders().drop(columns=["sd", "raw mean"])
+        table = table.rename(columns={"low": "90% from", "high": "to"})
         formats = {"probability": percent, "samples": "{:,}".format}
         lines += ["", table.to_string(float_format="{:.5g}".format, formatters=formats), ""]
         return "\n".join([*lines, f"Expected loss: {self.expected_loss:.3g}", *self.cautions])
@@ -149,11 +154,16 @@ class Selection(Result):
         return self._estimated
 
     @cached_property
+    def _corrected_means(self) -> Floats:
+        sign, (mean, variance, *_) = self._setup.sign, self._estimates
+        return sign * shrunk(sign * mean, variance * self._samples.have_varied(len(mean)))
+
+    @cached_property
     def _contests(self) -> Contests:
         return Contests.of(self._estimates.signed(self._setup.sign), 0.0)
 
     @cached_property
-    def _race(self) -> tuple[Any, Floats, Floats]:
+    def _race(self) -> tuple[Ints, Floats, Floats]:
         """The rows of those with any chance, and their means and variances in a column."""
         leader, z, *_ = self._contests
         mean, variance, freedom, *_ = self._estimates.signed(self._setup.sign)
