@@ -24,7 +24,7 @@ from krigo.models.structure import Structure
 
 Pairs = Sequence[tuple[int, int]]
 
-_BARRED = 1e100  # the mean of an alternative that is not allowed; infinity would breed NaN
+_BARRED = 1e100  # the mean of an alternative that is not allowed; infinity would give NaN
 
 
 def regrets(differences: Floats, pairs: Pairs, allowed: Bools) -> Floats:

@@ -66,7 +66,7 @@ class Tracker:
             return False
         predicted = parent.posterior.surface_at(surface, news.x)
         noise = parent.posterior.noise(surface, news.x)
-        # Heavy tails may explain a loud trial, but not one that is louder by far.
+        # Heavy tails may explain a noisy trial, but not one that is noisier by far.
         noise = np.clip(news.sample_variance(), noise, 10 * noise) / news.size
         allowed = _SURPRISE**2 * (predicted.variance + noise)
         return bool(((news.mean - predicted.mean) ** 2 > allowed).any())

@@ -15,6 +15,7 @@ from krigo.models.feasibility import SURE
 from krigo.models.posterior import MultiPosterior
 from krigo.ranking.boxes import Options
 from krigo.ranking.limits import NONE, Assessment, LimitedPosterior
+from krigo.ranking.loss import fine_sizes
 from krigo.ranking.result import Ranking
 from krigo.ranking.setup import Stream
 from krigo.search.quadrature import Quadrature
@@ -93,9 +94,7 @@ class LimitedRanking(Ranking):
     def _quadrature(self) -> Quadrature:
         domain, rng = self._setup.domain, Stream.QUADRATURE.rng(self._setup.seed)
         with gp.single_threaded():
-            return self._posterior.quadrature(
-                domain, 4096, 40 if domain.dimension == 1 else 600, rng
-            )
+            return self._posterior.quadrature(domain, *fine_sizes(domain), rng)
 
     @property
     def _assessed(self) -> Assessment:

@@ -58,11 +58,15 @@ def m_gap(m: Floats, v: Floats) -> Floats:
     return loss
 
 
-def integrate(domain: Domain, posterior: MultiPosterior, seed: int) -> Quadrature:
-    """A quadrature of the loss that is good to a few per cent."""
+def fine_sizes(domain: Domain) -> tuple[int, int]:
+    """The points in each level, and in doubt, of a quadrature that is good to a few per cent."""
     # On a line the first points are evenly spaced, and a few do better than many at random.
-    enough = 40 if domain.dimension == 1 else 600
-    return refined(domain, posterior.contrasts, margin, 4096, enough, Stream.QUADRATURE.rng(seed))
+    return 4096, 40 if domain.dimension == 1 else 600
+
+
+def integrate(domain: Domain, posterior: MultiPosterior, seed: int) -> Quadrature:
+    rng = Stream.QUADRATURE.rng(seed)
+    return refined(domain, posterior.contrasts, margin, *fine_sizes(domain), rng)
 
 
 def expected_loss(quadrature: Quadrature) -> float:

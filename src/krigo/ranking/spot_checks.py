@@ -88,9 +88,8 @@ class _Round:
         if self._in_doubt < _LITTLE_DOUBT and is_sparse and not counts.total % 3:
             return self._farthest(everyone, since, small)
         initial = setup.schedule.initial_sites * setup.schedule.initial_replicates
-        spent = np.dot(setup.costs, np.subtract(counts.samples, counts.added)) - initial * sum(
-            setup.costs
-        )
+        own = np.subtract(counts.samples, counts.added)
+        spent = np.dot(setup.costs, own) - initial * sum(setup.costs)
         if np.dot(setup.costs, counts.checked) < _SHARE * spent:
             return self._farthest(everyone, since, small)
         return None
@@ -141,7 +140,7 @@ class _Round:
         """Where to follow up the sites that lie farthest from their neighbours' prediction."""
         posterior, found = self.snapshot.posterior, []
         for surface, (x, residual, variance) in enumerate(posterior.leave_one_out()):
-            # The fit may have put such a site down to a loud stretch, so take typical noise.
+            # The fit may have put such a site down to high local noise, so take typical noise.
             own, noise = self.snapshot.sites[surface], posterior.noise(surface, x)
             typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())
             doubt = (variance - noise / own.size).clip(0)
@@ -160,7 +159,7 @@ class _Round:
 def _neglected(counts: Counts, costs: Sequence[float]) -> list[int]:
     """The alternatives whose trials have not kept up with the square root of the average.
 
-    A dear one is due fewer, in proportion to its cost.
+    A costly one is due fewer, in proportion to its cost.
     """
     least = 2.8 * math.sqrt(counts.total / len(costs)) * min(costs)
     return [i for i, trials in enumerate(counts.trials) if trials * costs[i] < least]
