@@ -1,5 +1,6 @@
 """The stated loss and intervals hold on outputs as real simulators give them."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -108,12 +109,17 @@ def test_a_tolerance_is_met(name, tolerance):
     assert judge(name, 6, tolerance=tolerance)[0] < 1.5 * tolerance
 
 
+def after(trials):
+    calls = itertools.count(1)
+    return lambda so_far: next(calls) >= trials
+
+
 @pytest.mark.parametrize(("name", "budget"), [("claims", 4000), ("peak", 600), ("jump", 400)])
 def test_a_resumed_study_equals_an_uninterrupted_one(name, budget, tmp_path):
     options = {"budget": budget, "seed": 1}
     path = tmp_path / "study.krigo"
-    for trials in (110, 230):
-        rank(name, path=path, callback=lambda r, n=trials: len(r.trials) >= n, **options)
+    for trials in (110, 120):
+        rank(name, path=path, callback=after(trials), **options)
     a, b = (rank(name, path=where, **options) for where in (path, None))
     assert_frame_equal(a.predict({"x": X}), b.predict({"x": X}), check_exact=True)
     assert kg.load(path).result().model_check == b.model_check

@@ -1,6 +1,6 @@
 """Rankings under limits on other outputs."""
 
-from functools import partial
+from functools import cache, partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -31,9 +31,14 @@ def wrong_share(ranking):
     return np.mean(ranking.choose(GRID) != best)
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["apart", "paired"])
+@cache
+def ranked(paired, rule, seed):
+    return kg.rank(PLANS, LINE, paired=paired, rule=rule, seed=seed, **OPTIONS)
+
+
+@pytest.fixture(params=[False, True], ids=["apart", "paired"])
 def ranking(request):
-    return kg.rank(PLANS, LINE, paired=request.param, seed=0, **OPTIONS)
+    return ranked(request.param, "integrated", 0)
 
 
 def test_it_chooses_the_cheapest_that_is_sure_to_meet_the_limit(ranking):
@@ -75,14 +80,14 @@ def test_the_summary_the_map_and_the_report_say_where_none_will_do(ranking, tmp_
 
 def test_samples_go_where_a_limit_is_in_doubt():
     ours, even = (
-        np.mean([wrong_share(kg.rank(PLANS, LINE, rule=rule, seed=s, **OPTIONS)) for s in range(4)])
+        np.mean([wrong_share(ranked(False, rule, seed)) for seed in range(4)])
         for rule in ("integrated", "uniform")
     )
     assert ours < 0.8 * even
 
 
 def test_a_paired_ranking_samples_a_limit_without_the_rivals():
-    ranking = kg.rank(PLANS, LINE, paired=True, seed=0, **OPTIONS)
+    ranking = ranked(True, "integrated", 0)
     trials = ranking.trials
     is_alone = trials.groupby("id")["id"].transform("size") == 1
     assert set(trials["origin"][is_alone]) == {"model"}
