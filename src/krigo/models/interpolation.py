@@ -42,7 +42,7 @@ def interpolated(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tup
 
 def _on_a_grid(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tuple[Floats, Floats]:
     """For points that differ only in numeric columns."""
-    # These take a quarter of a second to load.
+    # These are slow to load, and seldom needed.
     from scipy.interpolate import NdBSpline, make_interp_spline
     from scipy.ndimage import maximum_filter
 
@@ -65,7 +65,7 @@ def _on_a_grid(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tuple
 
     middles, truth = tabulated([(nodes[:-1] + nodes[1:]) / 2 for nodes in axes.values()])
     # An error may pass through 0 right in the middle of a cell, but not in its neighbours too.
-    error = maximum_filter(np.abs(spline(middles) - truth), 3, axes=range(len(axes)))
+    error = maximum_filter(np.abs(spline(middles) - truth), 3, axes=tuple(range(len(axes))))
     of_mean, of_variance = np.split(error * (_SAFETY / _TOLERANCE), 2, axis=-1)
     least_variance = np.maximum(of_mean**2, of_variance / 2)
 
@@ -79,7 +79,7 @@ def _on_a_grid(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tuple
 def _axes(x: Floats, kernels: Sequence[gp.Kernel]) -> dict[int, Floats]:
     """The nodes along each column that varies, or none if a grid would not pay."""
     line = np.linspace(x.min(0), x.max(0), 256)
-    columns = np.flatnonzero(line[-1] > line[0])
+    columns = np.flatnonzero(line[-1] > line[0]).tolist()
     # How far along the line each of its points is, in the shortest of the length scales.
     steps = np.max([np.diff(kernel.metric.scaled(line), axis=0) for kernel in kernels], axis=0)
     distance = np.vstack([np.zeros(x.shape[1]), steps.cumsum(0)])
