@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import numpy as np
@@ -7,6 +8,11 @@ import pytest
 def pytest_configure():
     # A shell starts its background jobs with Ctrl-C ignored, which our children would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    # Or every full collection of garbage would walk through all the imported libraries.
+    gc.freeze()
 
 
 @pytest.fixture

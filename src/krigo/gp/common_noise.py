@@ -47,7 +47,7 @@ class CommonNoise:
     def condition(self, prior: Prior, sites: Sites, groups: Floats) -> Posterior:
         covariance = prior.kernel(sites.x, sites.x)
         covariance += self.between(prior, sites, groups, sites, groups)
-        factor = cholesky(covariance, self.own * _sd(prior, sites) ** 2, prior.kernel.jitter)
+        factor = cholesky(covariance.copy, self.own * _sd(prior, sites) ** 2, prior.kernel.jitter)
         whitened = dtrsv(factor, sites.mean - prior.trend(sites.x), lower=1)
         return Posterior(prior, sites.x, factor, whitened)
 

@@ -55,6 +55,9 @@ class MapFit:
         if noise is None and (freedom := size.sum() - len(size)):
             for guess in starts:
                 guess[-1] = np.log(scatter.sum() / unit / freedom + 1e-300)
+        if start == "typical" and not scatter.any() and np.isnan(given[-2:]).all():
+            # Newton's steps raise a variance that is far too low by only a factor of e each.
+            starts[0][-2:] += _log_misfit(likelihood, np.where(np.isnan(given), starts[0], given))
         p = mode(likelihood, hyperprior, given, starts, spec.precision)
         kernel = likelihood.kernels(p)[0].scaled_by(unit)
         factor = float(np.exp(p[-1]))
@@ -92,6 +95,13 @@ class MapFit:
         unit = self.spread**2
         noise = np.log(prior.noise(self.sites.x).mean() / unit + 1e-300)
         return [np.append(parameters_of(prior.kernel, unit), noise)]
+
+
+def _log_misfit(likelihood: Likelihood, p: Floats) -> float:
+    """Of the likeliest factor on the signal and the noise together, if that is above 1."""
+    prior = Prior(likelihood.kernels(p)[0], Constant(0.0), Constant(0.0))
+    whitened = prior.condition(likelihood.sites, np.exp(p[-1]) * likelihood.noise_shape).whitened
+    return float(np.log(max(whitened @ whitened / len(whitened), 1)))
 
 
 def parameters_of(kernel: Kernel, unit: float) -> Floats:

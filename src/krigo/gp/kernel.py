@@ -119,16 +119,26 @@ class Covariance(ABC):
 
     def times(self, a: Floats, b: Floats, weights: Floats) -> Floats:
         """k(a, b) @ weights, in blocks that bound the memory and stay in cache."""
-        blocks = np.array_split(a, 1 + len(a) * len(b) // BLOCK_ENTRIES)
-        return np.concatenate(
-            [np.empty(0), *(self(block, b) @ weights for block in blocks if len(block))]
-        )
+        products = [self(a[rows], b) @ weights for rows in _blocks(len(a), len(b))]
+        return np.concatenate([np.empty(0), *products])
+
+    def triangle(self, a: Floats) -> Floats:
+        """k(a, a), of which only the upper triangle is sure to be filled in."""
+        matrix = np.empty((len(a), len(a)))
+        for rows in _blocks(len(a), len(a)):
+            matrix[rows, rows.start :] = self(a[rows], a[rows.start :])
+        return matrix
 
     def __add__(self, other: "Covariance") -> "Covariance":
         return _Combination(np.add, self, other)
 
     def __mul__(self, other: "Covariance") -> "Covariance":
         return _Combination(np.multiply, self, other)
+
+
+def _blocks(rows: int, columns: int) -> list[slice]:
+    step = 1 + BLOCK_ENTRIES // max(columns, 1)
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 @dataclass(frozen=True, eq=False)

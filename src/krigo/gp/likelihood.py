@@ -7,7 +7,8 @@ Symbols
     α   C⁻¹ (site means)
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
@@ -58,7 +59,8 @@ class Likelihood:
             log_lengthscale, bend = own[:-1].reshape(2, -1)
             like = template.metric
             metric = Metric(np.exp(log_lengthscale), like.categorical, bend, like.distances)
-            kernels.append(replace(template, metric=metric, variance=float(np.exp(own[-1]))))
+            trend = template.level, template.slope, template.curve
+            kernels.append(Kernel(template.family, metric, math.exp(own[-1]), *trend))
         return kernels
 
     def __call__(self, p: Floats) -> tuple[float, Floats, Floats]:
@@ -71,7 +73,7 @@ class Likelihood:
         kernels, noise = self.kernels(p), np.exp(p[-1]) * self.noise_shape
         terms = [_Term(kernel, x, mask) for kernel, mask in zip(kernels, self.masks, strict=True)]
         covariance = reduce(np.add, (term.covariance for term in terms))
-        factor = cholesky(covariance, noise / size, sum(kernel.jitter for kernel in kernels))
+        factor = cholesky(covariance.copy, noise / size, sum(kernel.jitter for kernel in kernels))
         alpha, _ = dpotrs(factor, mean, lower=1)
 
         # curvature = ½ (∂C α)ᵀ C⁻¹ (∂C α)

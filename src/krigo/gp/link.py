@@ -178,7 +178,7 @@ class LinkedPrior:
             # Above p = 1 a large residual adds curvature, and steps that ignore it oscillate.
             stiffness = np.maximum(np.abs(residual), 1) ** max(self.power - 1, 0)
             noise = dispersion * self.link.slope(eta) ** (self.power - 2) / stiffness
-            factor = cholesky(covariance, noise, kernel.jitter)
+            factor = cholesky(covariance.copy, noise, kernel.jitter)
             weights, _ = dpotrs(factor, eta + residual / stiffness - trend, lower=1)
             step = trend + covariance @ weights - eta
             eta = eta + step.clip(-_LONGEST_STEP, _LONGEST_STEP)

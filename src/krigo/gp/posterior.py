@@ -13,7 +13,7 @@ The posterior mean is trend + Vᵀw, and the posterior covariance is k(points, p
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -57,12 +57,14 @@ class Scaled:
         return self.factor * self.function(x)
 
 
-def cholesky(covariance: Floats, noise: Floats, least_jitter: float) -> Floats:
-    """The lower factor of covariance + diag(noise), with the least jitter that works."""
-    diagonal = covariance.diagonal() + noise
-    for jitter in least_jitter * 100.0 ** np.arange(7):
-        matrix = covariance.copy()
-        np.fill_diagonal(matrix, diagonal + jitter)
+def cholesky(covariance: Callable[[], Floats], noise: Floats, least_jitter: float) -> Floats:
+    """The lower factor of covariance + diag(noise), with the least jitter that works.
+
+    Each attempt asks for a new matrix, reads its upper triangle, and overwrites it.
+    """
+    for attempt in range(7):
+        matrix = covariance()
+        matrix.flat[:: len(noise) + 1] = matrix.diagonal() + noise + least_jitter * 100.0**attempt
         factor, failed = dpotrf(matrix.T, lower=1, overwrite_a=1)
         if not failed:
             return np.asarray(factor)
@@ -80,7 +82,7 @@ class Prior(Generic[K]):
     def condition(self, sites: Sites, noise: Floats | None = None) -> "Posterior[K]":
         """The posterior given `sites`; `noise` overrides the variance of a sample at each."""
         site_noise = (self.noise(sites.x) if noise is None else noise) / sites.size
-        factor = cholesky(self.kernel(sites.x, sites.x), site_noise, self.kernel.jitter)
+        factor = cholesky(partial(self.kernel.triangle, sites.x), site_noise, self.kernel.jitter)
         whitened = dtrsv(factor, sites.mean - self.trend(sites.x), lower=1)
         return Posterior(self, sites.x, factor, whitened)
 
@@ -127,6 +129,11 @@ class Posterior(Generic[K]):
     def weights(self) -> Floats:
         """α, with which the mean is trend + k(x, sites) α."""
         return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
+
+    def residuals(self) -> Floats:
+        """Each site's mean less the posterior's there, which is τ²α if the noise is independent."""
+        noise = np.einsum("ij,ij->i", self.factor, self.factor) - self.prior.kernel.diagonal(self.x)
+        return np.asarray(noise * self.weights)
 
     def rounding(self) -> float:
         """About the most by which two means differ by rounding. Without noise, α can be huge."""

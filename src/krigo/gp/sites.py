@@ -1,5 +1,6 @@
 """Samples reduced to one summary for each distinct input."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,4 +67,5 @@ class Sites(NamedTuple):
     def spread(self) -> float:
         """The standard deviation of a sample, with each site counted once."""
         relative = self.mean - self.mean[0]
-        return float(np.sqrt(relative.var() + np.mean(self.scatter / self.size)))
+        relative -= relative.sum() / len(relative)
+        return math.sqrt((relative @ relative + (self.scatter / self.size).sum()) / len(relative))

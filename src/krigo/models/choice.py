@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
 from krigo.models.output import OutputModel
 from krigo.models.warp import Warp
 
@@ -16,6 +16,7 @@ from krigo.models.warp import Warp
 _MOST_LOG_NOISE = 0.1
 # In log likelihood. Under noise, a smoother kernel that wins by luck is too sure of itself.
 _NOISY_MARGIN = 2.0
+_CELL = 0.01
 
 
 class Form(NamedTuple):
@@ -122,13 +123,14 @@ class ModelChoice(NamedTuple):
             self.data.thinned(gp.MOST_FITTED_SITES if self.data.spread() else 16),
         )
         is_noisy = self.spec.noise == "auto"
+        judged = np.arange(len(data.x)) if is_noisy else _apart(data.x)
 
         def scored(form: Form, start: gp.Start) -> gp.Scored[Fit]:
             spec = self._spec_of(form)
             model = OutputModel.fit(spec, data, warps[form.warp], start)
             noise = np.sqrt(np.mean(model.prior.noise(data.x) / data.size))
             is_biased = is_noisy and form.warp and noise > _MOST_LOG_NOISE * warps[form.warp].gain
-            evidence = -np.inf if is_biased else model.evidence
+            evidence = -np.inf if is_biased else model.take(judged).evidence
             return gp.Scored(Fit(form, spec, model.prior), evidence)
 
         if earlier is None:
@@ -138,7 +140,8 @@ class ModelChoice(NamedTuple):
             earlier = gp.select(*(scored(form, None) for form in forms)).model
         start = earlier.prior
         assert isinstance(start, gp.Prior)
-        form = earlier.form._replace(warp=_likeliest_warp(warps, data, earlier.form.warp, start))
+        warp = _likeliest_warp(warps, data.take(judged), earlier.form.warp, start)
+        form = earlier.form._replace(warp=warp)
         best = scored(form, start)
         if best.evidence == -np.inf:
             form = form._replace(warp=0)
@@ -168,6 +171,15 @@ class ModelChoice(NamedTuple):
         if form.log_inputs and self.log_bends is not None:
             spec = replace(spec, typical_bend=self.log_bends)
         return spec
+
+
+def _apart(x: Floats) -> Ints:
+    """One row from each cell of a fine grid.
+
+    Sites that crowd round a minimum are predicted to within rounding on any scale. Each would count
+    for the steepest logarithm, whose model may be useless everywhere else.
+    """
+    return np.sort(np.unique(np.round(x / _CELL), axis=0, return_index=True)[1])
 
 
 def _likeliest_warp(warps: Sequence[Warp], sites: gp.Sites, earlier: int, prior: gp.Prior) -> int:

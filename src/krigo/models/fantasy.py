@@ -81,7 +81,7 @@ class FantasyModel:
         seen = self.objective.sites.mean
         bounds = {
             "mean": (-np.inf, np.inf),
-            "clipped": (self.means.min(), np.inf),
+            "clipped": (self.objective.fitted.min(), np.inf),
             "worst": (seen.max(), seen.max()),
             "best": (seen.min(), seen.min()),
         }[self.imputation]
@@ -120,11 +120,6 @@ class FantasyModel:
         return Score([Term(self.posterior, formula), *self.feasibility.terms, *more])
 
     @cached_property
-    def means(self) -> Floats:
-        """The objective's posterior mean at each of its sites."""
-        return self.objective.posterior.mean(self.objective.sites.x)
-
-    @cached_property
     def feasible(self) -> Bools:
         """Which of the objective's sites seem feasible."""
         surrogate, x = self.surrogate, self.objective.sites.x
@@ -138,12 +133,12 @@ class FantasyModel:
         x = self.objective.sites.x
         if not self.feasible.any():
             return x[np.argsort(-self.feasibility(x))[:_INCUMBENTS]]
-        return x[np.lexsort([self.means, ~self.feasible])[:_INCUMBENTS]]
+        return x[np.lexsort([self.objective.fitted, ~self.feasible])[:_INCUMBENTS]]
 
     @cached_property
     def best(self) -> float:
         """The lowest mean at a feasible site."""
-        return float(self.means[self.feasible].min())
+        return float(self.objective.fitted[self.feasible].min())
 
     @cached_property
     def best_value(self) -> float:

@@ -51,6 +51,13 @@ class OutputModel:
     def posterior(self) -> gp.Posterior:
         return self.condition(self.prior)
 
+    @cached_property
+    def fitted(self) -> Floats:
+        """The posterior mean at each site."""
+        if self.common is None:
+            return self.sites.mean - self.posterior.residuals()
+        return self.posterior.mean(self.sites.x)
+
     def condition(self, prior: gp.Prior, more: gp.Sites | None = None) -> gp.Posterior:
         """The posterior under any prior, given the sites and perhaps more, on the same scale."""
         sites = self.sites if more is None else self.sites.joined(more)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
@@ -33,6 +33,7 @@ class TrialArrays:
     scatter: Floats
     unit: Floats  # for each output, the user's value of a 1 here
     objectives: int
+    _sites: dict[int, gp.Sites] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, data: Dataset, count: int, signs: Sequence[float], *, rescale: bool) -> Self:
@@ -98,8 +99,10 @@ class TrialArrays:
         return self._early(output, self.measured(output))
 
     def sites(self, output: int) -> gp.Sites:
-        columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
-        return _less_rounding(gp.Sites(*columns).take(self.measured(output)).merged())
+        if output not in self._sites:
+            merged = self._unmerged(output).take(self.measured(output)).merged()
+            self._sites[output] = _less_rounding(merged)
+        return self._sites[output]
 
     def shows_noise(self, outputs: Sequence[Output]) -> bool:
         """Whether some output was declared noisy, or has differed on a repeat."""
@@ -119,8 +122,10 @@ class TrialArrays:
         keys = np.column_stack([self.x, self.group])[rows]
         # A second run on the same random numbers says nothing new.
         rows = rows[np.unique(keys, axis=0, return_index=True)[1]]
-        columns = self.x, self.size, self.mean[:, output], self.scatter[:, output]
-        return _less_rounding(gp.Sites(*columns).take(rows)), self.group[rows]
+        return _less_rounding(self._unmerged(output).take(rows)), self.group[rows]
+
+    def _unmerged(self, output: int) -> gp.Sites:
+        return gp.Sites(self.x, self.size, self.mean[:, output], self.scatter[:, output])
 
     def _early(self, output: int, rows: Bools) -> Floats:
         return np.unique(self.mean[rows, output][: 10 + 2 * self.x.shape[1]])

@@ -94,14 +94,15 @@ class SurrogateFitter:
         self._noiseless = noiseless_spec(space)
         self._noisy = replace(_spec(space), typical_noise=_SOME_NOISE, link="auto", skewed=True)
         self._refits: dict[_Subject, Refits[Fit | None]] = {}
+        self._runs: TrialArrays | None = None  # the last that were asked for
 
     def runs(self, count: int | None = None) -> TrialArrays:
         count = len(self.data) if count is None else count
-        # The user's own model is in their units.
-        signs = [output.sign for output in self._outputs if output.sign]
-        return TrialArrays.of(
-            self.data, count, signs, rescale=not any(own.spec for own in self._outputs)
-        )
+        if self._runs is None or len(self._runs) != count:
+            signs = [output.sign for output in self._outputs if output.sign]
+            rescale = not any(own.spec for own in self._outputs)  # a user's model has their units
+            self._runs = TrialArrays.of(self.data, count, signs, rescale=rescale)
+        return self._runs
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
         """None until some run has given a value of every output."""

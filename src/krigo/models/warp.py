@@ -39,10 +39,14 @@ class Warp:
 
     def slope(self, y: Floats) -> Floats:
         t = (y - self.origin) / self.unit
-        bend = {"linear": np.ones_like(t), "log": 1 + t, "asinh": np.hypot(1, t)}[self.kind]
+        if self.kind == "linear":
+            return np.full_like(t, self.gain / self.unit)
+        bend = 1 + t if self.kind == "log" else np.hypot(1, t)
         return np.asarray(self.gain / self.unit / bend)
 
     def apply(self, sites: gp.Sites) -> gp.Sites:
+        if not sites.scatter.any():
+            return sites._replace(mean=self(sites.mean))
         scatter = (np.sqrt(sites.scatter) * self.slope(sites.mean)) ** 2
         return sites._replace(mean=self(sites.mean), scatter=scatter)
 

@@ -65,7 +65,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
         height = objective.posterior.mean(x)
         return np.asarray(np.any([basin.holds(x, height) for basin in basins], axis=0))
 
-    outside = ~basins[0].holds(sites.x, model.means)
+    outside = ~basins[0].holds(sites.x, objective.fitted)
     for _ in range(_MOST_BASINS):
         rivals = sites.take(outside & model.feasible)
         if len(rivals.x) < _FEWEST_SITES:
@@ -77,7 +77,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
         if basin.near(level).sum() <= max(3, search.space.free.sum()):
             break
         basins.append(basin)
-        outside &= ~basin.holds(sites.x, model.means)
+        outside &= ~basin.holds(sites.x, objective.fitted)
     else:
         return None
     outer = _fit_outside(search.space, sites.take(outside), basins)

@@ -67,7 +67,7 @@ class Optimum(ModelledResult):
         objective = self._model.objective
         if objective.deterministic:
             return 0.0
-        x = objective.sites.x[[objective.posterior.mean(objective.sites.x).argmin()]]
+        x = objective.sites.x[[objective.fitted.argmin()]]
         return objective.noise_sd(x).item() * abs(float(self._model.runs.unit[0]))
 
     def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:

@@ -29,7 +29,7 @@ def summary(optimum: "Optimum") -> str:
     observed = optimum.best("observed")
     if optimum.params is None:
         lines.append(
-            "No point is known to be feasible." if "ok" in counts else "No run has succeeded."
+            "No point is known to be feasible." if "ok" in counts else "No run has succeeded yet."
         )
     elif optimum.interval[0] == optimum.interval[1]:
         lines.append(f"Best: {optimum.value:.6g} at {_point(optimum, optimum.params)}")

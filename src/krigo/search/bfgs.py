@@ -7,7 +7,8 @@ import numpy as np
 from krigo.arrays import Bools, Floats
 
 _ITERATIONS = 25
-GOOD_ENOUGH = 1e-3  # a gain in a logarithm, so a tenth of a per cent
+GOOD_ENOUGH = 1e-2  # a gain in a logarithm, so one per cent
+_HOPE = 10  # a start is given up if so many times its predicted gain would not catch up
 
 
 def batched_bfgs(
@@ -35,20 +36,19 @@ def batched_bfgs(
     value, gradient = function(x)
     size = np.linalg.norm(gradient * movable, axis=1) + 1e-100
     # H is each start's BFGS estimate of the inverse of −Hessian, and `step` its backtracking.
-    h = (first_step / size)[:, None, None] * np.eye(x.shape[1])
+    identity = np.eye(x.shape[1])
+    h = (first_step / size)[:, None, None] * identity
     step, fresh = np.ones(len(x)), np.ones(len(x), dtype=bool)
     for iteration in range(_ITERATIONS):
-        free = movable & ~np.where(gradient > 0, x >= 1, x <= 0)
+        free = movable & np.where(gradient > 0, x < 1, x > 0)
         direction = np.einsum("sij,sj->si", h, _restricted(gradient, free, project))
         direction = _restricted(direction, free, project)
         direction *= (step / np.maximum(1, 2 * np.abs(direction).max(1)))[:, None]
         if iteration > 1 and good_enough is not None:
             gain = np.einsum("si,si->s", direction, gradient)
-            # A start is given up if thrice its predicted gain in each step left would not catch up.
-            hopeful = value + 3 * (_ITERATIONS - iteration) * gain >= value.max()
-            if not (hopeful & (gain > good_enough)).any():
+            if not (gain > np.maximum(good_enough, (value.max() - value) / _HOPE)).any():
                 break
-        moved = np.where(free, np.clip(x + direction, 0, 1), x)
+        moved = np.where(free, (x + direction).clip(0, 1), x)
         new_value, new_gradient = function(moved)
         better = new_value > value
         if allowed is not None:
@@ -57,11 +57,10 @@ def batched_bfgs(
         s, y = moved - x, (gradient - new_gradient) * free
         sy, yy = np.einsum("si,si->s", s, y), np.einsum("si,si->s", y, y)
         curved = better & (sy > 1e-8 * np.sqrt(yy * np.einsum("si,si->s", s, s))) & (yy > 1e-200)
-        first = curved & fresh
-        h[first] = (sy[first] / yy[first])[:, None, None] * np.eye(x.shape[1])
+        if (first := curved & fresh).any():
+            h[first], fresh[first] = (sy[first] / yy[first])[:, None, None] * identity, False
         h[curved] = _bfgs(h[curved], s[curved], y[curved], sy[curved])
         h[better & ~curved] *= 3
-        fresh &= ~curved
         step = np.where(better, np.minimum(1, 3 * step), 0.25 * step)
         x = np.where(better[:, None], moved, x)
         gradient = np.where(better[:, None], new_gradient, gradient)

@@ -138,7 +138,7 @@ class Decisions(ModelledResult):
     def __repr__(self) -> str:
         lines = heading(self, f"{', '.join(self.decisions)}, for each {', '.join(self.context)}")
         if not self.has_model:
-            return "\n".join([*lines, "No run has succeeded."])
+            return "\n".join([*lines, "No run has succeeded yet."])
         if self.has_answer:
             lines += [self.examples.to_string(index=False, float_format="{:.5g}".format), ""]
             lines.append(f"Expected loss: {self.expected_loss:.2g}, on average over the contexts")

@@ -126,7 +126,9 @@ class Front(ModelledResult):
         lines = heading(self, ", ".join(self.space.names), f"Trade-off of {aims}")
         if (best := self.best()) is None:
             lines.append(
-                "No point is known to be feasible." if self.has_model else "No run has succeeded."
+                "No point is known to be feasible."
+                if self.has_model
+                else "No run has succeeded yet."
             )
         else:
             shown = self.some_points(_SHOWN)[[*self.space.names, *self.outputs]]
