@@ -119,6 +119,14 @@ def test_a_pickled_study_goes_on_from_its_trials():
     assert list(mirrored(study)["value"]) == [trial.value for trial in study.trials[:3]]
 
 
+def test_a_sampler_as_the_first_release_pickled_it_goes_on():
+    sampler = Sampler.__new__(Sampler)
+    sampler.__setstate__({"_seed": 0, "_random": optuna.samplers.RandomSampler(0)})
+    study = optuna.create_study(sampler=sampler)
+    study.optimize(bowl, 3)
+    assert [t.params for t in study.trials] == [t.params for t in optimized(bowl, 3).trials]
+
+
 def test_a_sampler_forgets_one_study_for_the_next():
     sampler = optimized(bowl, 4, study_name="same").sampler
     study = optuna.create_study(sampler=sampler, study_name="same")

@@ -235,3 +235,9 @@ def test_a_space_under_one_name_replaces_one_under_the_other():
 def test_two_spaces_or_none_are_refused(space):
     with pytest.raises(ValueError, match="exactly one of space and param_distributions"):
         SearchCV(Hill(), space, param_distributions=space).fit(X, Y)
+
+
+def test_a_search_as_the_first_release_pickled_it_opens_whole():
+    search = SearchCV(Ridge(), {"alpha": [0.1, 1.0]})
+    del search.param_distributions
+    assert pickle.loads(pickle.dumps(search)).get_params()["param_distributions"] is None

@@ -94,6 +94,10 @@ class SearchCV(BaseSearchCV):  # type: ignore[misc]
         super().set_params(**params)
         return self
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Earlier releases pickled no `param_distributions`.
+        super().__setstate__({"param_distributions": None} | state)
+
     def _declared(self) -> Declared:
         given = [each for each in (self.space, self.param_distributions) if each is not None]
         if len(given) != 1:

@@ -48,7 +48,8 @@ class Sampler(optuna.samplers.BaseSampler):
         return {name: vars(self)[name] for name in ("_seed", "_random", "_constraints_func")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.Lock(), _mirror=None)
+        # Earlier releases pickled no `_constraints_func`.
+        vars(self).update({"_constraints_func": None} | state, _lock=threading.Lock(), _mirror=None)
 
     def reseed_rng(self) -> None:
         # Threads share the model, which keeps their trials apart without a new seed.
