@@ -1,6 +1,6 @@
 """Campaigns on measured reactions and computed molecules: python benchmarks/chemistry.py FOLDER
 
-The folder holds arylation/ and redoxmers/; docs/benchmarks.md says where to get them.
+The folder holds arylation/ and redoxmers/; docs/benchmarks/optimization.md says where to get them.
 """
 
 import argparse
