@@ -121,6 +121,13 @@ def test_prediction_in_blocks(case, rng):
     assert_allclose(variance[::-500], covariance.diagonal(), atol=1e-8)
 
 
+def test_residuals_at_sites_that_fill_several_blocks(case, rng):
+    x = case.draw(300, rng)
+    sites = Sites.from_samples(x, trend(x) + rng.normal(size=len(x)))
+    residuals = case.posterior.prior.condition(sites).residuals()
+    assert_allclose(sites.mean - residuals, case.dense(sites.x, sites.mean, sites.x)[0], atol=1e-6)
+
+
 def test_updates_at_new_and_old_sites(case, rng):
     x, y, posterior = case.x, case.y, case.posterior
     points = np.vstack([x[0], case.points])

@@ -213,3 +213,11 @@ def test_a_search_under_noise_does_not_take_it_for_signal():
     optimum = kg.minimize(lambda x, rng: x**2 + rng.normal(), {"x": (-1, 1)}, budget=24, seed=0)
     assert not optimum.deterministic
     assert optimum.value > optimum.trials["value"].min() + 0.5
+
+
+def test_runs_that_crowd_round_the_minimum_do_not_spoil_the_model_elsewhere():
+    def wave(x):
+        return np.sin(7 * x) + x
+
+    mean = kg.minimize(wave, LINE, budget=30, seed=0).predict({"x": GRID})["mean"]
+    assert np.sqrt(np.mean((mean - wave(GRID)) ** 2)) < 0.1 * wave(GRID).std()
