@@ -1,6 +1,7 @@
 import gc
 import signal
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -8,11 +9,18 @@ import pytest
 def pytest_configure():
     # A shell starts its background jobs with Ctrl-C ignored, which our children would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    plt.switch_backend("agg")
 
 
 def pytest_collection_finish():
     # Or every full collection of garbage would walk through all the imported libraries.
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import re
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -18,7 +17,6 @@ def test_every_python_snippet_runs(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for number, snippet in enumerate(snippets(page), 1):
         exec(compile(snippet, f"{page.name}, snippet {number}", "exec"), namespace)
-    plt.close("all")
 
 
 def anchors(page):

@@ -2,8 +2,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
-
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -18,7 +16,6 @@ def test_the_tuned_svm_is_accurate_and_within_its_limit(tmp_path, monkeypatch, c
     example, picture = runpy.run_path(str(EXAMPLES / "tune_svm.py")), tmp_path / "svm.png"
     monkeypatch.setattr(sys, "argv", ["tune_svm.py", "--budget", "7", "--plot", str(picture)])
     best = example["main"]()
-    plt.close("all")
 
     again = example["train"](**best.params)
     assert again["error rate"] == best.value < 0.08

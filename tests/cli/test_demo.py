@@ -18,7 +18,6 @@ def test_the_demo_reports_what_rank_finds_and_saves_the_map(tmp_path, monkeypatc
         return calls[-1][1]
 
     monkeypatch.setattr(kg, "rank", recorded)
-    plt.switch_backend("agg")
     path = tmp_path / "map.png"
     result = CliRunner().invoke(app, ["demo", "-o", str(path), "--budget", "2000", "--seed", "3"])
     assert result.exit_code == 0, result.output

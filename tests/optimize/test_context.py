@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,7 +141,6 @@ def test_any_kinds_of_variable_stand_on_either_side():
     assert chosen["bits"][1] is None
     assert_allclose(np.log10(chosen["speed"]), 1, atol=0.15)
     assert len(best.plot().axes) == 6
-    plt.close("all")
 
 
 def test_a_mixture_and_a_constraint_on_both_sides_hold():
@@ -214,7 +212,6 @@ def test_the_plots_and_the_report_show_the_decision(exact, tmp_path):
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "For each z, which x gives the lowest value?" in page
     assert page.count("<img") == 3
-    plt.close("all")
 
 
 @pytest.mark.parametrize(

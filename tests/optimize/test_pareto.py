@@ -2,7 +2,6 @@
 
 import math
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -140,7 +139,6 @@ def test_a_file_workers_the_plots_and_the_report(tmp_path, capsys):
     assert_allclose(marks.get_xydata(), found.points[["a", "b"]])
     found.report(tmp_path / "r.html")
     assert (tmp_path / "r.html").read_text("utf-8").count("<img") == 3
-    plt.close("all")
 
 
 @pytest.mark.parametrize("runs", [0, 1, 8])

@@ -1,15 +1,7 @@
-import matplotlib.pyplot as plt
 import pytest
 
 import krigo as kg
 from krigo.problems import five_surfaces, toy
-
-
-@pytest.fixture(autouse=True)
-def _without_windows():
-    plt.switch_backend("agg")
-    yield
-    plt.close("all")
 
 
 @pytest.fixture(scope="session")

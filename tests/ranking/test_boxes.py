@@ -1,6 +1,5 @@
 """A ranking's map as rules, and the gaps between its alternatives."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -73,7 +72,6 @@ def test_a_distant_loser_does_not_squash_the_plot_of_gaps():
     gaps = ranking.gaps({"x": [0.2]}).xs("mean", axis=1, level=1).iloc[0]
     assert list(gaps) == pytest.approx([0, 0.6, 1000], abs=0.02)
     assert 0.5 < ranking.plot("gap").axes[0].get_ylim()[1] < 2
-    plt.close("all")
 
 
 def test_a_variable_is_split_only_where_it_applies():

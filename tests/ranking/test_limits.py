@@ -2,7 +2,6 @@
 
 from functools import cache, partial
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -75,7 +74,6 @@ def test_the_summary_the_map_and_the_report_say_where_none_will_do(ranking, tmp_
     assert ranking.plot().findobj(lambda artist: artist.get_gid() == "none meets the limits")
     ranking.report(tmp_path / "r.html")
     assert "with load at most 0.3?" in (tmp_path / "r.html").read_text("utf-8")
-    plt.close("all")
 
 
 def test_samples_go_where_a_limit_is_in_doubt():

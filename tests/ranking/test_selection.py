@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -86,7 +85,6 @@ def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
     assert [label.get_text() for label in pick.plot().axes[0].get_yticklabels()] == list("1203")
     pick.report(tmp_path / "r.html")
     assert "1 seems best" in (tmp_path / "r.html").read_text("utf-8")
-    plt.close("all")
 
 
 def test_the_winners_mean_and_interval_allow_for_its_luck():
@@ -143,7 +141,6 @@ def test_no_contender_is_drawn_as_certain():
     assert 0.995 < pick.contenders()["probability"].iloc[0] < 1
     (chances,) = pick.plot().axes[0].child_axes
     assert chances.get_yticklabels()[0].get_text() != "100%"
-    plt.close("all")
 
 
 @pytest.mark.parametrize(

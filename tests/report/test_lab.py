@@ -13,12 +13,6 @@ LIGANDS = [f"{n}-Dicyclohexylphosphino-2',4',6'-triisopropylbiphenyl" for n in r
 BASES = [f"{n},8-Diazabicycloundecene" for n in range(12)]
 
 
-@pytest.fixture(autouse=True)
-def _closed():
-    yield
-    plt.close("all")
-
-
 def result_of(space, goal, table):
     study = kg.Study(space, goal, seed=0)
     study.add_table(pd.DataFrame(table))

@@ -1,6 +1,5 @@
 """`load` needs none of the user's code."""
 
-import matplotlib.pyplot as plt
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -42,7 +41,6 @@ def test_functions_are_needed_to_ask_but_not_to_read(task):
     result = loaded.result()
     assert result.trials["status"].tolist() == ["ok"] * 9
     assert result.plot().axes
-    plt.close("all")
     for asking in (loaded.ask, lambda: loaded.run(lambda x: x)):
         with pytest.raises(ValueError, match="Give them again") as caught:
             asking()
