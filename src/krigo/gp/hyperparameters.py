@@ -101,7 +101,7 @@ def _log_misfit(likelihood: Likelihood, p: Floats) -> float:
     """Of the likeliest factor on the signal and the noise together, if that is above 1."""
     prior = Prior(likelihood.kernels(p)[0], Constant(0.0), Constant(0.0))
     whitened = prior.condition(likelihood.sites, np.exp(p[-1]) * likelihood.noise_shape).whitened
-    return float(np.log(np.maximum(np.mean(whitened**2), 1)))
+    return float(np.log(np.maximum(whitened @ whitened / len(whitened), 1)))
 
 
 def parameters_of(kernel: Kernel, unit: float) -> Floats:
