@@ -126,6 +126,13 @@ def test_a_result_far_from_its_prediction_is_named_until_it_is_corrected():
     assert "Check" not in tell([HEADER, *ROWS, "107,X-Phos,47.11"], "--correct")
 
 
+def test_the_largest_result_of_an_exponential_growth_is_no_slip():
+    heats = [40, 44, 49, 53, 58, 62, 66, 71, 75, 120]
+    rows = [f"{t},X-Phos,{2 ** (t / 10 - 5.2) * (1 + 0.05 * (-1) ** t):.0f}" for t in heats]
+    assert rows[0].endswith(",0")
+    assert "Check" not in tell([HEADER, *rows])
+
+
 def test_an_impossible_result_is_refused():
     add_to_study("[possible]\nyield = { low = 0, high = 100 }")
     assert "yield is 362.9, but only 0 to 100" in tell([HEADER, "50,X-Phos,362.9"], code=2)

@@ -22,14 +22,29 @@ def outliers(sites: gp.Sites, suspects: Bools, categorical: Bools) -> list[tuple
         return found
     sites = sites._replace(mean=sites.mean / unit, scatter=sites.scatter / unit / unit)
     for row in {int(sites.mean.argmax()), int(sites.mean.argmin())}:
-        others = sites.take(np.arange(len(sites.x)) != row)
-        if not (suspects[row] and (extent := np.ptp(others.mean))):
+        if not (suspects[row] and (extent := np.ptp(np.delete(sites.mean, row)))):
             continue
-        others = others.merged().thinned(gp.MOST_FITTED_SITES)
-        model = OutputModel.fit(gp.ModelSpec(categorical, noise="constant"), others, Warp())
-        mean, variance = model.posterior.predict(sites.x[[row]])
-        sd = np.sqrt(variance + model.prior.noise(sites.x[[row]])).item()
+        predicted, sd = _prediction_without(row, sites, categorical)
         # A smooth surface is known so well that a slight miss is many sds.
-        if abs(sites.mean[row] - mean.item()) > max(_FAR * sd, extent / 2):
-            found.append((row, mean.item() * unit))
+        is_far = abs(sites.mean[row] - predicted) > max(_FAR * sd, extent / 2)
+        if is_far and not _fits_as_logarithm(row, sites, categorical):
+            found.append((row, predicted * unit))
     return found
+
+
+def _fits_as_logarithm(row: int, sites: gp.Sites, categorical: Bools) -> bool:
+    """The largest value of an output that grows by factors is far from the rest, yet no slip."""
+    if sites.mean.min() < 0:
+        return False
+    mean = np.maximum(sites.mean, sites.mean[sites.mean > 0].min() / 2)  # a zero may be rounded
+    logs = sites._replace(mean=np.log(mean), scatter=sites.scatter / mean / mean)
+    predicted, sd = _prediction_without(row, logs, categorical)
+    return bool(abs(logs.mean[row] - predicted) <= _FAR * sd)
+
+
+def _prediction_without(row: int, sites: gp.Sites, categorical: Bools) -> tuple[float, float]:
+    """The mean and the sd of a sample at this row, given the others."""
+    others = sites.take(np.arange(len(sites.x)) != row).merged().thinned(gp.MOST_FITTED_SITES)
+    model = OutputModel.fit(gp.ModelSpec(categorical, noise="constant"), others, Warp())
+    mean, variance = model.posterior.predict(sites.x[[row]])
+    return mean.item(), np.sqrt(variance + model.prior.noise(sites.x[[row]])).item()
