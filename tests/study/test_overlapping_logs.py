@@ -88,8 +88,12 @@ def test_a_log_is_known_after_a_file_has_rounded_its_points(log):
 
 def test_rows_that_may_be_equal_by_chance_are_not_skipped_in_silence(wins):
     assert study_of(wins[:100], wins[:100], wins[:110]).spent == 110
-    with pytest.warns(RuntimeWarning, match="earlier rows followed by these"):
-        study_of(wins[:100], wins[100:110])
+    study = study_of(wins[:100])
+    with pytest.raises(ValueError, match="earlier rows followed by the new ones"):
+        study.add_table(wins[100:110])
+    assert study.spent == 100
+    study.add_table(wins[:110])
+    assert study.spent == 110
     none = wins.assign(value=0.0)
     with pytest.warns(RuntimeWarning, match="earlier rows followed by these"):
         assert study_of(none[:2500], none).spent == 6000

@@ -1,10 +1,11 @@
 """Adding a table of past results to a study, without counting a row twice."""
 
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
-from krigo.arrays import Ints
+from krigo.arrays import Floats, Ints
 from krigo.checks import warn
 from krigo.space import Table
 from krigo.study.added import Added
@@ -20,6 +21,11 @@ _MAY_HAVE_SKIPPED = (
     "rows of this table that equal earlier results count as those results. Its values are too "
     "often equal to show whether they are. If they are new, give one table of the earlier rows "
     "followed by these"
+)
+_MAY_BE_NEW = (
+    "some rows of this table equal earlier results, and its values are too often equal to show "
+    "whether they are new. Nothing was added. Give one table of the earlier rows followed by the "
+    "new ones"
 )
 _EDITED = "this log was added before, but with other rows for trial {}"
 _OVERLAPS = (
@@ -49,9 +55,19 @@ def import_table(table: Table, recorder: Recorder) -> None:
         log.check()
         _SiteImport(log, added, recorder).run()
         return
-    if _may_match_by_chance(added.pairs(results, reduced=False)):
+    pairs = added.pairs(results, reduced=False)
+    statuses = PastImporter(recorder).enter(results)
+    if _may_match_by_chance(pairs):
+        has_skipped = {"known", "noted"} & set(statuses)
+        if has_skipped and not (recorder.correct or all(starmap(_has_same_start, pairs))):
+            raise ValueError(_MAY_BE_NEW)
         warn(_MAY_HAVE_SKIPPED)
-    PastImporter(recorder).enter(results)
+
+
+def _has_same_start(held: Floats, given: Floats) -> bool:
+    """Whether the shorter one's values, in any order, are the first of the other."""
+    count = min(len(held), len(given))
+    return np.array_equal(np.sort(held[:count]), np.sort(given[:count]), equal_nan=True)
 
 
 def _may_match_by_chance(pairs: list[Pair]) -> bool:
