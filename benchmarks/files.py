@@ -1,6 +1,6 @@
 """How the commands' time grows with a study's size: python benchmarks/files.py
 
-The second table has other results at the same four settings, as further replicates do.
+The logs are of two alternatives at 250 points. The second has other results at the same sites.
 """
 
 import subprocess
@@ -18,14 +18,18 @@ STUDY = """goal = "minimize"
 x = { low = 0, high = 1 }
 y = { low = 0, high = 1 }
 """
+RANKING = STUDY.replace('"minimize"', '"rank"\nalternatives = ["a", "b"]')
+LOG_STEPS = {
+    "`tell` a log": "tell b.toml first.csv",
+    "`tell` it again": "tell b.toml first.csv",
+    "`tell` a second log": "tell b.toml second.csv",
+}
 STEPS = {
     "`tell`": "tell a.toml spread.csv",
     "`tell` again": "tell a.toml spread.csv",
     "`show`": "show a.toml",
     "`export`": "export a.toml -o trials.csv",
     "`report`": "report a.toml",
-    "`tell`, four settings": "tell b.toml first.csv",
-    "`tell`, a second such table": "tell b.toml second.csv",
 }
 
 
@@ -39,30 +43,42 @@ def cpu_seconds(line, folder):
     )
 
 
+def save(path, points, rng, **others):
+    x, y = points
+    value = rng.normal((x - 0.3) ** 2 + (y - 0.6) ** 2, 0.05)
+    pd.DataFrame({"x": x, "y": y, **others, "value": value}).to_csv(path, index=False)
+
+
 def measure(rows):
     rng = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as name:
-        folder, few = Path(name), np.arange(rows) % 4 / 4
-        for table, x, y in [
-            ("spread", *rng.random((2, rows))),
-            ("first", few, 0.5),
-            ("second", few, 0.5),
-        ]:
-            value = rng.normal((x - 0.3) ** 2 + (y - 0.6) ** 2, 0.05)
-            pd.DataFrame({"x": x, "y": y, "value": value}).to_csv(
-                folder / f"{table}.csv", index=False
-            )
-        for study in "ab":
-            (folder / f"{study}.toml").write_text(STUDY)
+        folder = Path(name)
+        save(folder / "spread.csv", rng.random((2, rows)), rng)
+        (folder / "a.toml").write_text(STUDY)
         seconds = [cpu_seconds(line, folder) for line in STEPS.values()]
         return [*seconds, (folder / "a.html").stat().st_size / 1e6]
 
 
-def main():
-    print_header("", "2,000 rows", "20,000 rows", "ratio")
-    names = [*(f"{step}, CPU s" for step in STEPS), "the report, MB"]
-    for name, small, large in zip(names, measure(2000), measure(20_000), strict=True):
+def measure_logs(rows):
+    rng = np.random.default_rng(0)
+    points = rng.random((2, 250))[:, rng.integers(250, size=rows)]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for log in ("first.csv", "second.csv"):
+            save(folder / log, points, rng, alternative=rng.choice(["a", "b"], rows))
+        (folder / "b.toml").write_text(RANKING)
+        return [cpu_seconds(line, folder) for line in LOG_STEPS.values()]
+
+
+def print_growth(names, measure, rows):
+    print_header("", f"{rows:,} rows", f"{10 * rows:,} rows", "ratio")
+    for name, small, large in zip(names, measure(rows), measure(10 * rows), strict=True):
         print_row(name, f"{small:.1f}", f"{large:.1f}", f"{large / small:.1f}")
+
+
+def main():
+    print_growth([*(f"{step}, CPU s" for step in STEPS), "the report, MB"], measure, 2000)
+    print_growth([f"{step}, CPU s" for step in LOG_STEPS], measure_logs, 100_000)
     print_setting()
 
 

@@ -209,12 +209,14 @@ def test_outputs_with_limits_are_asked_for_and_needed():
 def test_past_experiments_count_once_and_their_replicates_all_count():
     past = filled([{"x": 0.1, "kind": 1}] * 3, 5, 5, 6)
     assert "3 added" in tell(past)
-    assert "1 added without an id, 3 known" in tell([*past[::-1], past[0]])
+    assert "1 added, 3 known" in tell([*past[::-1], past[0]])
     edited = filled([past[0]] * 4, 5, 5, 5, 60)
-    assert "row 5, column 'value'" in tell(edited, code=2)
+    assert "row 5: 'batch.csv' was given before" in tell(edited, code=2)
     tell(edited, "--correct")
-    tell(past)
-    tell(filled(past[:1], 7))
+    tell([*past, past[0]])
+    assert "--correct. If these are further results, pass --new" in tell(past[:1], code=2)
+    tell(filled(past[:1], 7), "--new")
+    assert "0 added, 1 known" in tell(filled(past[:1], 7))
     assert trials()["value"].tolist() == [5, 5, 60, 5, 7]
 
 

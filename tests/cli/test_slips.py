@@ -72,7 +72,9 @@ def test_a_percentage_among_plain_numbers_is_refused():
 def test_a_column_of_percentages_is_read_as_fractions_from_either_format():
     save_workbook([0.712, 0.684], ["0.0%"] * 2)
     assert "read as fractions" in krigo("tell", "in.xlsx")
-    assert "2 known already" in tell([HEADER, "50,X-Phos,71.2%", "51,X-Phos,68.4 %"])
+    assert "2 known already" in tell(
+        [HEADER, "50,X-Phos,71.2%", "51,X-Phos,68.4 %"], "--source", "in.xlsx"
+    )
     assert trials()["yield"].tolist() == [0.712, 0.684]
 
 
@@ -175,7 +177,7 @@ def test_a_limit_added_later_applies_at_once_to_the_recorded_column():
     add_to_study("[limits]\ncost = { high = 75 }")
     before = Path("lab.krigo").read_bytes()
     assert "temperature=70" in krigo("show")
-    tell([f"{HEADER},cost", "75,X-Phos,47.75,75.5"], "--dry-run")
+    tell([f"{HEADER},cost", "75,X-Phos,47.75,75.5"], "--dry-run", "--new")
     assert Path("lab.krigo").read_bytes() == before
 
 
@@ -242,7 +244,7 @@ def test_withdrawing_frees_the_budget():
 
 def test_percentages_after_plain_numbers_need_confirming():
     tell([HEADER, *ROWS])
-    assert "but the study's are over 2" in tell([HEADER, "55,X-Phos,38.4%"], code=2)
+    assert "but the study's are over 2" in tell([HEADER, "55,X-Phos,38.4%"], "--new", code=2)
 
 
 def test_a_later_limit_takes_no_note_that_can_be_read_in_two_ways():

@@ -98,7 +98,7 @@ def test_an_optimizations_own_trials_of_replicates_will_do():
         (lambda log: log.drop(index=7), True, "row 6 .* one row of each alternative"),
         (lambda log: log.drop(columns="seed"), True, "no column 'seed'"),
         (lambda log: log.replace({"down": "dwon"}), False, "row 1 .* 'dwon' must be one of"),
-        (lambda log: log.assign(value=log.value.mask(log.index == 9)), False, "is missing"),
+        (lambda log: log.assign(value=log.value.mask(log.index == 9)), False, "row 9 .* is nan"),
         (lambda log: log.assign(value="1,5"), False, "'1,5' must be a number"),
         (lambda log: log[:9].assign(replicates=5), False, "needs a column 'sd'"),
         (lambda log: log[:9].assign(replicates=2.5, sd=1), False, "whole number"),
@@ -128,12 +128,6 @@ def test_an_edited_log_is_refused_unless_it_is_a_correction(log):
     assert study.spent == 5999
 
 
-def test_sites_of_another_log_that_agree_by_chance_still_count(log):
-    wins = log.assign(value=1.0 * (log.value > 1))
-    with pytest.warns(RuntimeWarning, match="too often equal"):
-        assert study_of(wins[:300], wins[300:]).spent == 6000
-
-
 @pytest.mark.parametrize("paired", [False, True])
 @pytest.mark.parametrize(
     "part",
@@ -147,7 +141,7 @@ def test_sites_of_another_log_that_agree_by_chance_still_count(log):
 )
 def test_a_part_of_a_long_log_is_refused(log, part, paired):
     study = study_of(log, paired=paired)
-    with pytest.raises(ValueError, match="only new rows"):
+    with pytest.raises(ValueError, match="cannot tell"):
         study.add_table(part(log))
     assert study.spent == 6000
 
@@ -156,7 +150,7 @@ def test_a_part_of_a_long_log_is_refused(log, part, paired):
 @pytest.mark.parametrize("first", [200, 4000])
 def test_a_log_that_has_grown_and_been_sorted_can_only_replace_the_old(log, first, paired):
     study, grown = study_of(log[:first], paired=paired), log.sort_values("value")
-    with pytest.raises(ValueError, match=r"added before.*correct=True"):
+    with pytest.raises(ValueError, match=r"cannot tell.*correct=True"):
         study.add_table(grown)
     study.add_table(grown, correct=True)
     study.add_table(grown)
@@ -167,17 +161,18 @@ def test_a_log_that_has_grown_and_been_sorted_can_only_replace_the_old(log, firs
 def test_ties_hide_no_repeat_and_feign_none(log, blur):
     log = log.assign(value=blur(log.value))
     study = study_of(log[:3000], log[3000:])
-    with pytest.raises(ValueError, match="added before"):
+    with pytest.raises(ValueError, match="cannot tell"):
         study.add_table(log[1500:4500])
     assert study.spent == 6000
 
 
-@pytest.mark.filterwarnings("ignore:.*too often equal")
 @pytest.mark.parametrize("scale", [0.3, 3, 30, 300])
 @pytest.mark.parametrize("first", [20, 200, 3000, 5900])
-def test_a_new_log_of_counts_is_added(log, first, scale):
+def test_a_new_log_of_counts_is_added_under_its_own_source(log, first, scale):
     counts = log.assign(value=(scale * log.value).round())
-    assert study_of(counts[:first], counts[first:]).spent == 6000
+    study = study_of(counts[:first])
+    study.add_table(counts[first:], source="later")
+    assert study.spent == 6000
 
 
 def test_each_of_two_logs_is_known_from_the_file(log, tmp_path):

@@ -1,6 +1,7 @@
 """`past=`, `add_table` and `enter` are one importer."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,7 @@ def test_rows_that_a_file_has_rounded_count_once(study, record, table, digits):
 @pytest.mark.parametrize("column", ["value", "y"])
 def test_a_mended_typo_is_refused_until_it_is_called_a_correction(study, record, table, column):
     table.loc[7, column] = 0.25
-    with pytest.raises(Conflict, match="an edit of trial 7"):
+    with pytest.raises(Conflict, match="same results or new ones"):
         record(study, table)
     assert len(study.trials) == 40
     record(study, table, correct=True)
@@ -67,14 +68,9 @@ def test_a_second_table_at_the_same_few_settings_is_added(record, rng):
     assert len(study.trials) == 800
 
 
-def test_a_value_that_recurs_elsewhere_is_no_edit():
-    study = kg.Study({"x": (0.0, 1.0)}, kg.Minimize(), seed=0)
-    study.add_table({"x": [0.1, 0.2], "value": [3.2, 0.95]})
-    study.add_table({"x": [0.1, 0.9], "value": [3.2, 0.95]})
-    assert study.trials["x"].tolist() == [0.1, 0.2, 0.9]
-
-
-def test_a_withdrawn_row_stays_out_and_its_repeat_is_new(study, record, table):
+def test_a_withdrawn_row_stays_out_and_its_repeat_is_new(record, table):
+    study, record = kg.Study(SPACE, kg.Minimize(), seed=0), partial(record, source="runs")
+    record(study, table)
     study.withdraw([1, 2])
     table.loc[2, "value"] = 0.5
     record(study, table)
@@ -116,10 +112,3 @@ def test_one_alternative_cannot_take_the_sites_of_all():
     with pytest.raises(ValueError, match="'a' would have 2,501 sites"):
         study.add_table({"x": np.linspace(0, 1, 2501), "alternative": "a", "value": 0.0})
     assert study.trials.empty
-
-
-def test_a_partial_row_on_record_as_a_failure_gets_its_objective_back():
-    study = kg.Study({"x": (0.0, 1.0)}, kg.Minimize(limits={"load": (None, 1)}))
-    study.correct(study.add({"x": 0.5}, {"value": 2, "load": 0}), {"value": 2, "load": np.nan})
-    study.add_table({"x": [0.5], "value": [3.0], "load": [np.nan], "when": [pd.NaT]})
-    assert study.trials[["status", "value"]].to_numpy().tolist() == [["ok", 3]]

@@ -29,6 +29,8 @@ def ask(
 
     file = read_study_file(study_file)
     study, headings = file.open(), file.settings.columns
+    for remark in file.remarks:
+        _say(remark)
     if output:
         check_replaceable(output, study, headings)
     still_open = len(study.pending)
@@ -37,7 +39,8 @@ def ask(
     new = len(study.ask(wanted, context=given)) if wanted else 0
     if trials := study.pending:
         table = batch_table(trials, study)
-        write_sheet(table.rename(columns=headings), output, drop_downs(study))
+        lists = {headings.get(name, name): cells for name, cells in drop_downs(study).items()}
+        write_sheet(table.rename(columns=headings), output, lists)
         rows = f", in {len(table)} rows" * (len(table) > len(trials))
         _say(
             f"Trials{f' in {output}' if output else ''}: {new} new, {still_open} still open{rows}."

@@ -43,7 +43,7 @@ def predict(
     from krigo.cli.sheets.sheet import read_sheet
     from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.status import to_json
-    from krigo.cli.studyfile import read_study
+    from krigo.cli.studyfile import read_with_headings
     from krigo.optimize import Decisions
     from krigo.optimize.modelled import ModelledResult
     from krigo.trials import with_columns
@@ -52,15 +52,15 @@ def predict(
         raise ValueError("--json prints the table, so it does not go with --output")
     if output and output.exists() and output.samefile(inputs):
         raise ValueError(f"--output would overwrite the inputs in {inputs}; choose another name")
-    opened = read_study(study)
+    opened, headings = read_with_headings(study)
     if not opened.space.dimension:
         raise ValueError("this study has no inputs to predict at: `krigo show` gives its answer")
     result = opened.result()
     space = opened.space
     if isinstance(result, Decisions):
-        given = read_sheet(inputs, space.names).columns
+        given = read_sheet(inputs, space.names, headings).columns
         space = space if set(result.decisions) & set(given) else space.part(result.context)
-    points = read_points(inputs, space, decimal)
+    points = read_points(inputs, space, decimal, headings)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
         if space is not opened.space:
@@ -75,7 +75,7 @@ def predict(
         typer.echo(to_json(table.to_dict("records")))
     else:
         if output and not is_as_written(output):
-            check_replaceable(output, opened)
+            check_replaceable(output, opened, headings)
         write_sheet(label_choices(table, space), output, drop_downs(opened))
 
 

@@ -38,6 +38,8 @@ def run(
     from krigo.cli.studyfile import read_study_file
 
     file = read_study_file(study)
+    for remark in file.remarks:
+        typer.echo(remark, err=True)
     if dry_run:
         reports = try_trial(file)
         words = [*map(report_in_words, reports), "Nothing was recorded in the study."]

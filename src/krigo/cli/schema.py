@@ -83,11 +83,15 @@ class VariableTable(Table):
             raise ValueError(f"`{min(stray)}` does not go with `choices`: remove one of them")
         return self
 
-    def variable(self, name: str, folder: Path) -> Real | Integer | Choice:
+    def variable(
+        self, name: str, folder: Path, headings: dict[str, str], remarks: list[str]
+    ) -> Real | Integer | Choice:
         if self.choices is None:
             kind = Integer if self.type == "integer" else Real
             return kind(**self.model_dump(exclude={"type"}, exclude_unset=True))
-        table = self.descriptors and read_descriptors(folder / self.descriptors, name, self.choices)
+        table = self.descriptors and read_descriptors(
+            folder / self.descriptors, name, self.choices, headings, remarks
+        )
         return Choice(self.choices, self.ordered, self.when, table, self.earlier)
 
 
@@ -189,15 +193,18 @@ class StudyTable(Table):
             raise ValueError("budget: a study with a command needs one, as in budget = 40")
         return self
 
-    def to_space(self, folder: Path) -> Space:
-        """`folder` is where its tables are."""
+    def to_space(self, folder: Path, remarks: list[str]) -> Space:
+        """`folder` is where its tables are. A remark is added on how each was read."""
         tables = self.variables | self.context
-        variables = {name: table.variable(name, folder) for name, table in tables.items()}
+        variables = {
+            name: table.variable(name, folder, self.columns, remarks)
+            for name, table in tables.items()
+        }
         constraints, table = [table.constraint() for table in self.constraints], None
         if self.candidates is not None:
             outputs = self.to_goal().trial_spec.outputs
             table = read_candidates(
-                folder / self.candidates, Space(variables), outputs, self.columns
+                folder / self.candidates, Space(variables), outputs, self.columns, remarks
             )
         return Space(variables, constraints, candidates=table)
 

@@ -25,6 +25,7 @@ class StudyFile:
     settings: StudyTable
     space: Space
     goal: StudyGoal
+    remarks: list[str]  # on how its tables were read
 
     @property
     def store(self) -> Path:
@@ -54,9 +55,11 @@ def read_study_file(path: Path) -> StudyFile:
         raise FileNotFoundError(f"there is no file {path}; `krigo init` writes a study file")
     try:
         settings = StudyTable.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-        file = StudyFile(path, settings, settings.to_space(path.parent), settings.to_goal())
+        remarks: list[str] = []
+        space = settings.to_space(path.parent, remarks)
+        file = StudyFile(path, settings, space, settings.to_goal(), remarks)
         file.study()  # checks the space and the goal against each other
-        check_headings(settings.columns, file.goal.trial_spec.outputs, file.space.names)
+        check_headings(settings.columns, [*file.goal.trial_spec.outputs, *file.space.names])
         check_patterns(settings.patterns, file.measured.outputs)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
@@ -75,17 +78,23 @@ def read_study_file(path: Path) -> StudyFile:
 
 def read_study(path: Path) -> Study[Any]:
     """The study in a `.krigo` file, or under a study file's settings. Nothing is written."""
+    return read_with_headings(path)[0]
+
+
+def read_with_headings(path: Path) -> tuple[Study[Any], dict[str, str]]:
+    """As `read_study`, with the headings that a study file gives its columns."""
     if path.suffix.lower() != ".toml":
-        return load(path)
+        return load(path), {}
     store = path.with_suffix(".krigo")
     if path.exists() and not store.exists():
         raise FileNotFoundError(
             f"{path} has no trials yet: `krigo run` or `krigo ask` starts it, in {store}"
         )
     if not path.exists():
-        return load(store if store.exists() else path)
+        return load(store if store.exists() else path), {}
     try:
-        return read_study_file(path).open()
+        file = read_study_file(path)
+        return file.open(), file.settings.columns
     except ValueError as mistake:
         typer.echo(f"{mistake}\nSo these are the settings that the study last ran with.", err=True)
-        return load(store)
+        return load(store), {}

@@ -1,5 +1,6 @@
 """The tables that a study file names: candidates, and the descriptors of a choice."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,32 +10,46 @@ import numpy as np
 from krigo.cli.sheets.cells import SheetError, is_blank
 from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, read_points
-from krigo.cli.sheets.sheet import Sheet, all_mistakes, read_sheet
+from krigo.cli.sheets.sheet import Mistakes, Sheet, read_sheet
 from krigo.space import Space
 from krigo.space.candidates import HOW_TO_DROP
+from krigo.space.descriptors import is_row_index
+
+_QUANTITY = re.compile(r"\s*[+-]?\d+([.,]\d+)?(\s|°)")  # such as 98 g/mol, and not 2-butanol
 
 
 def read_candidates(
-    path: Path, space: Space, outputs: Sequence[str], headings: Mapping[str, str]
+    path: Path,
+    space: Space,
+    outputs: Sequence[str],
+    headings: Mapping[str, str],
+    remarks: list[str],
 ) -> dict[str, Any]:
     """The variables that it has, its known outputs, and its other columns as they are."""
     sheet = read_sheet(path, [*space.names, *outputs], headings)
+    listed = [name for name in space.names if name in sheet.columns]
     try:
-        points = read_points(path, space.part(set(space.names) & set(sheet.columns)))
+        points = read_points(path, space.part(listed), headings=headings)
     except SheetError as error:
         raise SheetError(f"{error}{HOW_TO_DROP * ('one of' in str(error))}") from None
     known = [name for name in outputs if name in sheet.columns]
     others = {name: points[name] for name in points.columns if name in sheet.columns}
+    remarks.append(
+        f"{path} lists {', '.join([*listed, *known])}."
+        + _listing("Variables that stay free", [n for n in space.names if n not in listed])
+        + _listing("Columns not used", [n for n in others if n not in [*listed, *known]])
+    )
     return others | _numbers(sheet, known)
 
 
-def read_descriptors(path: Path, name: str, choices: Sequence[Any]) -> dict[Any, Any]:
+def read_descriptors(
+    path: Path, name: str, choices: Sequence[Any], headings: Mapping[str, str], remarks: list[str]
+) -> dict[Any, Any]:
     """A row of numbers for each choice. Columns of text, and other choices' rows, are left out."""
-    sheet, labels = read_sheet(path, [name]), Labels(choices)
+    sheet, labels = read_sheet(path, [name], headings), Labels(choices)
     sheet.require([name])
-    numeric = [
-        c for c in sheet.columns if c != name and any(readings(r.cells[c]) for r in sheet.rows)
-    ]
+    others = [column for column in sheet.columns if column != name]
+    numeric = [column for column in others if _is_descriptor(sheet, column)]
     if not numeric:
         raise SheetError(f"{path} has no column of numbers")
     table, rows = np.transpose(list(_numbers(sheet, numeric).values())), dict[Any, Any]()
@@ -46,15 +61,30 @@ def read_descriptors(path: Path, name: str, choices: Sequence[Any]) -> dict[Any,
         if choice in rows:
             raise SheetError(f"{path}, row {row.number}: {choice!r} has a row already")
         rows[choice] = values
+    used = ", ".join(numeric) if len(numeric) < 10 else f"{len(numeric)} columns"
+    unused = _listing("Columns not used", [column for column in others if column not in numeric])
+    remarks.append(f"{path} describes {name} by {used}.{unused}")
     return rows
+
+
+def _is_descriptor(sheet: Sheet, column: str) -> bool:
+    """Numbers with units count, so that they are refused and not lost."""
+    cells = [row.cells[column] for row in sheet.rows if not is_blank(row.cells[column])]
+    if is_row_index(column):
+        return False
+    return any(map(readings, cells)) or bool(cells and all(_QUANTITY.match(str(c)) for c in cells))
+
+
+def _listing(label: str, names: Sequence[str]) -> str:
+    return f" {label}: {', '.join(names)}." if names else ""
 
 
 def _numbers(sheet: Sheet, names: Sequence[str]) -> dict[str, list[float]]:
     """NaN where a cell is blank."""
     numbers, columns = sheet.numbers(names, None), {name: list[float]() for name in names}
-    with all_mistakes() as step:
+    with Mistakes() as mistakes:
         for row in sheet.rows:
             for name in names:
-                with step(), sheet.at(row, name) as cell:
+                with mistakes.step, sheet.at(row, name) as cell:
                     columns[name].append(np.nan if is_blank(cell) else numbers.read(cell, name))
     return columns

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,12 +14,11 @@ from krigo.cli.common import DecimalMark, StudyFilePath, explained
 
 if TYPE_CHECKING:
     from krigo.cli.sheets import Results
-    from krigo.study import ImportStatus
+    from krigo.study import Imported, ImportStatus
 
 _STATUS_WORDS = {
     "told": "told",
     "amended": "told as really run, in place of the plan",
-    "added": "added without an id",
     "corrected": "corrected",
     "skipped": "skipped",
     "noted": "known already, with new notes",
@@ -33,6 +33,12 @@ def tell(
     correct: Annotated[
         bool, typer.Option("--correct", help="Replace results that were told differently.")
     ] = False,
+    new: Annotated[
+        bool, typer.Option("--new", help="The rows without ids are new, though the name is not.")
+    ] = False,
+    source: Annotated[
+        str | None, typer.Option(help="The name that this table was told under, if not its own.")
+    ] = None,
     past: Annotated[
         bool, typer.Option("--past", help="The id column is your own: keep it as a note.")
     ] = False,
@@ -49,6 +55,7 @@ def tell(
     from krigo.cli.sheets.doubts import doubts
     from krigo.cli.studyfile import read_study_file
     from krigo.study import Conflict
+    from krigo.study.tables import TableConflict
 
     file = read_study_file(study_file)
     study = file.study() if dry_run and not file.store.exists() else file.open()
@@ -56,16 +63,25 @@ def tell(
         results = ResultReader(
             sheet, study, headings=file.settings.columns, decimal=decimal, past=past
         ).read()
-        statuses = study.enter(results.entries, correct=correct, dry_run=True)
-        if not confirm and (found := list(doubts(results, statuses, study))):
-            raise SheetError(*found[:20], "If the sheet is right as it stands, pass --confirm")
+        record = partial(
+            study.import_results,
+            results.entries,
+            results.past,
+            source=source or sheet.name,
+            correct=correct,
+            new=new,
+        )
+        told, imported = record(dry_run=True)
+        if not confirm and (found := doubts(results, told, imported.statuses, study)):
+            raise SheetError(*found, "If the sheet is right as it stands, pass --confirm")
         if not dry_run:
-            statuses = study.enter(results.entries, correct=correct)
+            told, imported = record()
     except ValueError as error:
         fix = " To replace what was told, pass --correct." * isinstance(error, Conflict)
+        fix += " If these are further results, pass --new." * isinstance(error, TableConflict)
         raise ValueError(f"{error}.\nNothing was recorded.{fix}") from None
 
-    for line in _summary(results, statuses, ranking=len(study.measured.alternatives) > 1):
+    for line in _summary(results, told, imported, ranking=len(study.measured.alternatives) > 1):
         typer.echo(line)
     if dry_run:
         typer.echo("This was a dry run: nothing was recorded.")
@@ -76,15 +92,31 @@ def tell(
             typer.echo(caution)
 
 
-def _summary(results: Results, statuses: list[ImportStatus], *, ranking: bool) -> Iterator[str]:
-    counts = Counter[str](statuses)
+def _summary(
+    results: Results, told: list[ImportStatus], imported: Imported, *, ranking: bool
+) -> Iterator[str]:
+    counts = Counter[str](told)
     done = ", ".join(
         f"{counts[key]} {words}" for key, words in _STATUS_WORDS.items() if counts[key]
     )
-    yield f"Trials: {done}." if done else "The sheet completes no trial."
-    each = zip(results.entries, statuses, strict=True)
-    news = [entry for entry, status in each if status not in ("known", "noted")]
-    if failed := sum(run.outputs is None for entry in news for run in entry.runs):
+    if done or not imported.statuses:
+        yield f"Trials: {done}." if done else "The sheet completes no trial."
+    if imported.statuses:
+        yield str(imported).replace("Rows", "Rows without an id")
+    if imported.copy_of:
+        yield (
+            f"This file begins with all the rows of {imported.copy_of}, and both count. If it is "
+            f"that table under another name, withdraw its trials and tell it with --source."
+        )
+    outcomes = [
+        (run.outputs is None, status)
+        for entry, status in zip(results.entries, told, strict=True)
+        for run in entry.runs
+    ]
+    outcomes += zip(results.past.has_failed.tolist(), imported.statuses, strict=True)
+    if failed := sum(
+        has_failed and status not in ("known", "noted") for has_failed, status in outcomes
+    ):
         caveat = " They are left out, which biases the ranking if they were the worst." * ranking
         yield f"Failed runs: {failed}.{caveat}"
     if results.blank:

@@ -132,7 +132,7 @@ class Dataset:
                 table = self._tables[surface] = np.concatenate([table, table])
             table[length] = *start, mean, scatter, *x
             self._lengths[surface] += 1
-            self.successes[surface] += bool(observation.results)
+            self.successes[surface] += not math.isnan(mean)
         self.observations.append(observation)
 
     def rows(self, surface: int, start: int, stop: int) -> Rows:

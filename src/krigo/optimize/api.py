@@ -18,7 +18,7 @@ from krigo.optimize.result import Optimum
 from krigo.optimize.run_table import RunTable
 from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
-from krigo.study import Study
+from krigo.study import PAST, Study
 
 Context = SpaceLike | Sequence[str]
 
@@ -146,7 +146,7 @@ def run_goal(
             "the search would never stop: give a budget, a tolerance, a time_limit or a callback"
         )
     if past is not None:
-        study.add_table(past)
+        study.add_table(past, source=PAST)
     if verbose:
         running["callback"] = [
             RunTable(goal.trial_spec.outputs),

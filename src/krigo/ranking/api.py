@@ -13,7 +13,7 @@ from krigo.ranking.goal import Rank
 from krigo.ranking.pointwise import Criterion
 from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
-from krigo.study import Study
+from krigo.study import PAST, Study
 from krigo.trials import Name
 
 
@@ -77,5 +77,5 @@ def rank(
         )
     study = Study(space, goal, budget=budget, seed=seed, path=path)
     if past is not None:
-        study.add_table(past)
+        study.add_table(past, source=PAST)
     return study.run(simulators, **running)

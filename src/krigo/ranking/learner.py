@@ -38,10 +38,11 @@ class Counts:
 
     def add(self, trial: Observation, *, finished: bool) -> None:
         is_check, has_failed = trial.origin == "check", finished and not trial.results
+        is_whole = not any(np.isnan(mean).any() for mean, _ in trial.results[1:])
         self.total += 1
         self.checks += is_check
         for alternative in trial.alternatives:
-            self.trials[alternative] += 1
+            self.trials[alternative] += is_whole
             self.samples[alternative] += trial.size
             self.checked[alternative] += trial.size * is_check
             self.added[alternative] += trial.size * (trial.origin == "added")
@@ -125,17 +126,16 @@ class Learner:
         self.first: int | None = None  # how many observations completed the initial design
         self._snapshots: dict[int, Snapshot] = {}
 
+    @property
+    def fewest_results(self) -> int:
+        """The trials that measured an output of an alternative, where they are fewest."""
+        return min(min(data.successes) for data in (self.data, *self._limited))
+
     def observe(self, observation: Observation) -> None:
-        for limit, (mean, _) in zip(self.setup.limits, observation.results[1:], strict=False):
-            if np.isnan(mean).any():
-                raise ValueError(
-                    f"trial {observation.id} has no {limit.name!r}, which now has a limit: "
-                    f"correct or withdraw it"
-                )
         for data in (self.data, *self._limited):
             data.add(observation)
         self.counts.add(observation, finished=True)
-        if self.first is None and min(self.data.successes) >= self.setup.schedule.initial_sites:
+        if self.first is None and self.fewest_results >= self.setup.schedule.initial_sites:
             self.first = len(self.data)
 
     def snapshot(self, count: int | None = None) -> Snapshot:

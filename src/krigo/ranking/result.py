@@ -53,7 +53,7 @@ class Ranking(Result):
 
     @property
     def has_answer(self) -> bool:
-        return all(self.sample_counts.values())
+        return self._learner.fewest_results > 0
 
     @cached_property
     def sample_counts(self) -> dict[Name, int]:
@@ -223,8 +223,9 @@ class Ranking(Result):
 
     def _fit_objective(self) -> tuple[MultiPosterior, ModelCheck]:
         if not self.has_answer:
-            name = next(name for name, count in self.sample_counts.items() if not count)
-            raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
+            unrun = [name for name, count in self.sample_counts.items() if not count]
+            cause = f"alternative {unrun[0]!r}" if unrun else "an output with a limit"
+            raise ValueError(f"there is no answer yet: {cause} has no samples")
         with gp.single_threaded():
             return fit_and_check(self._setup.structure, self._learner.data.observations)
 

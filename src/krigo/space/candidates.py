@@ -1,5 +1,6 @@
 """A table of candidates: the only values that its columns may take together."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -31,7 +32,11 @@ class Candidates:
         if not set(columns) & set(encoding.names):
             raise ValueError(f"candidates needs a column for some of {list(encoding.names)}")
         for name in sorted(set(encoding.names) - set(columns)):
-            if hint := suggestion(name, set(columns) - set(encoding.names), 0.85):
+            # A heading may have a unit after the name, as in "Temp (°C)" or "temp_C".
+            start = re.compile(rf"{re.escape(name)}(?![^\W_])", re.IGNORECASE)
+            others = [other for other in columns if other not in encoding.names]
+            near = [other for other in others if start.match(other)]
+            if hint := suggestion(name, near or others, 0.0 if near else 0.85):
                 raise ValueError(f"the candidates have no column {name!r}{hint} Rename it")
         if (count := max(map(len, columns.values()))) > MOST_CANDIDATES:
             raise ValueError(f"there are {count:,} candidates; the limit is {MOST_CANDIDATES:,}")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Floats, Ints
 from krigo.space.tables import object_array
-from krigo.space.variables import is_number, plain
+from krigo.space.variables import is_missing, is_number, plain
 
 
 class Column(ABC):
@@ -268,13 +268,15 @@ def _key(value: Any, exact: bool) -> object:
     """A key for plain data that tells True from 1, or None for any other object.
 
     A key that is not `exact` overlooks what tables and files do to values: 1 becomes 1.0, a tuple
-    becomes a list or an array, and None becomes NaN.
+    becomes a list or an array, and None becomes NaN or NA.
     """
     value = plain(value)
     if type(value) is str:
         return value
+    if not exact and is_missing(value):
+        return (type(None), None)
     if not exact and is_number(value):
-        return (type(None), None) if math.isnan(value) else (float, value)
+        return (float, value)
     if value is None or type(value) in (bool, int, float):
         return (type(value), value)
     if isinstance(value, tuple | list) or (not exact and isinstance(value, np.ndarray)):

@@ -1,5 +1,6 @@
 """How unlike each other the choices are, by numbers that describe them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,11 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.space.variables import Choice
+
+
+def is_row_index(heading: object) -> bool:
+    """Whether it is what becomes of a table's row numbers when that is saved and read again."""
+    return bool(re.fullmatch(r"unnamed: \d+|column 1|index|id|#|no\.?", str(heading).casefold()))
 
 
 def descriptor_rows(choice: Choice) -> Floats:
@@ -17,6 +23,7 @@ def descriptor_rows(choice: Choice) -> Floats:
             raise ValueError(
                 f"the descriptors have two rows for {table.index[table.index.duplicated()][0]!r}"
             )
+        table = table[[name for name in table.columns if not is_row_index(name)]]
         cells = table.astype(object).where(table.notna(), np.nan).to_numpy()
         table = dict(zip(table.index, cells, strict=True))
     if isinstance(table, Mapping):

@@ -1,5 +1,6 @@
 """Variables as users declare them. They are validated by the space, which knows their names."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -70,6 +71,14 @@ Variable: TypeAlias = Real | Integer | Choice
 def plain(value: Any) -> Any:
     """The Python equivalent of a NumPy scalar; anything else as it is."""
     return value.item() if isinstance(value, np.generic) else value
+
+
+def is_missing(value: object) -> bool:
+    """Whether it is one of the ways in which a table leaves a cell empty."""
+    import pandas as pd
+
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return is_nan or value is None or value is pd.NA or value is pd.NaT
 
 
 def is_number(value: object) -> bool:

@@ -9,19 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from krigo.checks import check_between
-from krigo.space import RESERVED_NAMES, Params, Space, Table
+from krigo.space import Params, Space
 from krigo.space.columns import Column
-from krigo.space.tables import columns_of
-from krigo.trials.goal import TrialSpec, check_sites
+from krigo.space.variables import is_missing
+from krigo.trials.goal import TrialSpec
 from krigo.trials.results import outcome_of, read_samples, read_told
-from krigo.trials.table import DETAIL_COLUMNS
-from krigo.trials.trial import Outcome, Proposal, Trial
+from krigo.trials.trial import TABLE, Outcome, Proposal, Trial
 
 # A spreadsheet keeps 15 digits of a number, and saves as few as 9 to a CSV file.
 _SHARE_OF_NUMBER = 2e-14
 SAME_POINT = 1e-8  # of a variable's range
-# What a result's `trials` has beside the outputs.
-_NOT_NOTES = {*RESERVED_NAMES, *DETAIL_COLUMNS}
+MARKED_AS_FAILED = "marked as failed"
 
 
 class Conflict(ValueError):
@@ -55,11 +53,9 @@ class ExternalResult(NamedTuple):
     place: str = ""  # where it was written down, to begin an error with
 
 
-def results_of(
-    entry: Entry, planned: Trial | None, space: Space, spec: TrialSpec
-) -> list[ExternalResult]:
+def results_of(entry: Entry, planned: Trial, space: Space, spec: TrialSpec) -> list[ExternalResult]:
     """A result for each point where the entry has runs."""
-    sites: list[tuple[Params, list[Run]]] = [(planned.params, [])] if planned else []
+    sites: list[tuple[Params, list[Run]]] = [(planned.params, [])]
     for run in sorted(entry.runs, key=lambda run: run.replicate):
         if run.alternative not in spec.alternatives:
             raise ValueError(
@@ -72,7 +68,7 @@ def results_of(
         else:
             there.append(run)
     return [
-        _result(params, group, "actual" if planned else "added", spec)
+        _result(params, group, spec)
         for params, runs in sites
         if runs
         for group in _grouped(runs, planned, spec)
@@ -95,17 +91,16 @@ def differing(a: Params, b: Params, space: Space) -> list[str]:
     return [c.name for c in space.columns if not is_same(c, a[c.name], b[c.name])]
 
 
-def _grouped(runs: list[Run], planned: Trial | None, spec: TrialSpec) -> list[dict[str, list[Run]]]:
+def _grouped(runs: list[Run], planned: Trial, spec: TrialSpec) -> list[dict[str, list[Run]]]:
     """One point's runs by alternative: together if they match up as planned, else each apart."""
-    names = planned.alternatives if planned else ()
+    names = planned.alternatives
     together = {name: [run for run in runs if run.alternative == name] for name in names}
     replicates = {tuple(run.replicate for run in own) for own in together.values()}
     if len(replicates) == 1 and sum(map(len, together.values())) == len(runs):
         return [together]
     if spec.paired:
         raise ValueError(
-            "a paired ranking takes only trials that it asked for, and each replicate needs "
-            "every alternative, at the same settings"
+            "in a paired ranking, each replicate needs every alternative, at the same settings"
         )
     names = tuple(dict.fromkeys(run.alternative for run in runs))
     return [
@@ -113,26 +108,20 @@ def _grouped(runs: list[Run], planned: Trial | None, spec: TrialSpec) -> list[di
     ]
 
 
-def _result(
-    params: Params, group: dict[str, list[Run]], origin: str, spec: TrialSpec
-) -> ExternalResult:
+def _result(params: Params, group: dict[str, list[Run]], spec: TrialSpec) -> ExternalResult:
     count = len(next(iter(group.values())))
-    proposal = Proposal(params, tuple(group), count, origin, spec.paired)
+    proposal = Proposal(params, tuple(group), count, "actual", spec.paired)
     samples = []
     if outputs := next(iter(group.values()))[0].outputs:
-        absent = [n for n in spec.outputs[1:] if n not in outputs]
-        blank = [n for n in spec.outputs[1:] if origin == "added" and _is_missing(outputs.get(n))]
-        spec = _without(spec, absent + blank)
+        spec = _without(spec, [name for name in spec.outputs[1:] if name not in outputs])
     for runs in group.values():
         told = [run.outputs or dict.fromkeys(spec.outputs, math.nan) for run in runs]
         columns = {name: np.array([own[name] for own in told]) for name in spec.outputs}
         part = read_samples(columns, count, spec.outputs)
         if any(run.outputs is None for run in runs):
-            part.error = "marked as failed"
+            part.error = MARKED_AS_FAILED
         samples.append(part)
-    # Whoever marks a run as failed has seen it, and has no program to fix: nothing need stop.
-    lenient = replace(spec, on_error="drop") if spec.on_error == "stop" else spec
-    outcome = outcome_of(proposal.numbered(-1, 0), samples, lenient)
+    outcome = outcome_of(proposal.numbered(-1, 0), samples, spec.forgiving())
     notes = notes_of([run for runs in group.values() for run in runs])
     return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, **notes}))
 
@@ -153,53 +142,35 @@ def read_past(
         raise ValueError(f"alternative must be one of {spec.alternatives}, not {alternative!r}")
     objective: Any = value.get(spec.outputs[0]) if isinstance(value, Mapping) else value
     proposal = Proposal(space.check(params), (alternative,), max(1, np.size(objective)), "added")
-    if isinstance(value, Mapping) and not _is_missing(objective) and spec.on_error == "fail":
+    if isinstance(value, Mapping) and not is_missing(objective):
         # Beside an objective, a missing value is an output that was not measured, and no failure.
-        unmeasured = [name for name in value if _is_missing(value[name])]
+        unmeasured = [name for name in value if is_missing(value[name])]
         spec = _without(spec, unmeasured)
         value = {name: value[name] for name in value if name not in unmeasured}
-    return ExternalResult(proposal, read_told(proposal.numbered(-1, 0), value, spec))
+    outcome = read_told(proposal.numbered(-1, 0), value, spec)
+    return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, TABLE: None}))
 
 
-def _is_missing(value: Any) -> bool:
-    import pandas as pd
-
-    return (
-        value is None
-        or value is pd.NA
-        or value is pd.NaT
-        or (isinstance(value, float) and math.isnan(value))
-    )
+def as_table(entries: Sequence[Entry], spec: TrialSpec) -> list[dict[str, Any]]:
+    """A row for each entry that has no trial."""
+    rows = []
+    for entry in entries:
+        with placed(entry.place):
+            if len(entry.runs) != 1:
+                raise ValueError("an entry without a trial needs exactly one run")
+            run = entry.runs[0]
+            if run.outputs and spec.outputs[0] not in run.outputs:
+                raise ValueError(f"the run has no output {spec.outputs[0]!r}")
+        told = {**dict.fromkeys(spec.outputs), **run.notes, **run.params, **(run.outputs or {})}
+        if spec.alternatives != ("",):
+            told["alternative"] = run.alternative
+        rows.append(told | {"status": "ok" if run.outputs else "failed"})
+    return rows
 
 
 def _without(spec: TrialSpec, outputs: Collection[str]) -> TrialSpec:
     kept = tuple(name for name in spec.outputs if name not in outputs)
     return spec if kept == spec.outputs else replace(spec, outputs=kept)
-
-
-def read_past_table(table: Table, space: Space, spec: TrialSpec) -> list[ExternalResult]:
-    needed = [*spec.outputs, *["alternative"] * (len(spec.alternatives) > 1)]
-    details = {"status", "seconds"} - {*needed, *space.names}
-    others = [
-        name for name in columns_of(table) if name not in {*needed, *_NOT_NOTES, *space.names}
-    ]
-    rows = space.rows(table, [*needed, *details, *others])
-    check_sites(len(rows), space, spec)
-    results = []
-    for number, row in enumerate(rows):
-        detail = {name: row.pop(name, None) for name in details}
-        if detail.get("status") in ("pending", "lost", "withdrawn"):
-            continue
-        if missing := [name for name in needed if name not in row]:
-            raise ValueError(f"the table of results has no column {missing[0]!r}")
-        value = {name: row.pop(name) for name in needed}
-        notes = {str(n): cell for n in others if not _is_missing(cell := row.pop(n)) and str(cell)}
-        with placed(place := f"row {number} of the table of results"):
-            proposal, outcome, _ = read_past(row, value, value.pop("alternative", ""), space, spec)
-            seconds = detail.get("seconds")
-            outcome = timed(outcome, seconds if seconds == seconds else None)
-        results.append(ExternalResult(proposal, outcome._replace(notes=notes), place))
-    return results
 
 
 def timed(outcome: Outcome, seconds: Any) -> Outcome:
@@ -215,5 +186,5 @@ def placed(place: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        kind = Conflict if isinstance(error, Conflict) else ValueError
+        kind = type(error) if isinstance(error, Conflict) else ValueError
         raise kind(f"{place}: {error}" if place else str(error)) from None

@@ -1,4 +1,4 @@
-"""Importing entries: which are new, which are known, and which contradict the history.
+"""Importing the entries of trials: which are new, which are known, and which conflict.
 
 A trial's point is never edited. One that was not run as planned is withdrawn, and the trials that
 were really run are added; a note on each side names the other.
@@ -14,7 +14,6 @@ from krigo.study.entries import (
     placed,
     results_of,
 )
-from krigo.study.past import PastImporter
 from krigo.study.recorder import RUN_AS, ImportStatus, Recorder
 from krigo.trials.trial import PENDING, Outcome, Trial
 
@@ -28,28 +27,18 @@ class EntryImporter:
         self._recorder, self._queue, self._history = recorder, recorder.queue, recorder.history
 
     def enter(self, entries: Sequence[Entry]) -> list[ImportStatus]:
-        statuses: dict[int, ImportStatus] = {}
-        past: dict[int, ExternalResult] = {}
-        seen: set[int | None] = set()
+        statuses: dict[int | None, ImportStatus] = {}
         # By id, so that the order of the entries makes no difference to the ids of new trials.
-        for i, entry in sorted(enumerate(entries), key=lambda item: item[1].trial or 0):
+        for entry in sorted(entries, key=lambda entry: entry.trial or 0):
             with placed(entry.place):
-                planned = None if entry.trial is None else self._history.trials.get(entry.trial)
-                if entry.trial is not None and planned is None:
+                if entry.trial not in self._history.trials:
                     raise ValueError(f"trial {entry.trial} was not asked for by this study")
-                if planned and entry.trial in seen:
+                if entry.trial in statuses:
                     raise ValueError(f"trial {entry.trial} has two entries")
-                if not planned and len(entry.runs) != 1:
-                    raise ValueError("an entry without a trial needs exactly one run")
-                seen.add(entry.trial)
+                planned = self._history.trials[entry.trial]
                 results = results_of(entry, planned, self._queue.space, self._queue.spec)
-                if planned:
-                    statuses[i] = self._enter_planned(planned, results, entry.notes)
-                else:
-                    past[i] = results[0]._replace(place=entry.place)
-        of_past = PastImporter(self._recorder).enter([*past.values()])
-        statuses |= zip(past, of_past, strict=True)
-        return [statuses[i] for i in range(len(entries))]
+                statuses[entry.trial] = self._enter_planned(planned, results, entry.notes)
+        return [statuses[entry.trial] for entry in entries]
 
     def _enter_planned(
         self, planned: Trial, results: list[ExternalResult], notes: Notes

@@ -1,12 +1,10 @@
 """What every kind of import does: compare results with the history, and note the changes."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 from krigo.space.variables import is_number
 from krigo.storage.storage import Change
 from krigo.study.entries import (
-    Conflict,
     ExternalResult,
     same_point,
 )
@@ -26,6 +24,10 @@ class Recorder:
     def __init__(self, queue: TrialQueue, change: Change, *, correct: bool) -> None:
         self.queue, self.history = queue, queue.storage.history
         self._change, self.correct = change, correct
+
+    @property
+    def next_id(self) -> int:
+        return self.history.next_id + len(self._change.trials)
 
     def add(self, proposal: Proposal, outcome: Outcome) -> Trial:
         trial = self.queue.numbered(proposal, len(self._change.trials))
@@ -62,13 +64,6 @@ class Recorder:
                 self.record(trial.id, current._replace(notes={**current.notes, **fresh}))
                 status = "noted"
         return status
-
-    def supersede(self, trials: Sequence[Trial], difference: str) -> None:
-        """Withdraw the trials of a site whose rows in a log have changed, if that is meant."""
-        if not self.correct:
-            raise Conflict(difference)
-        for trial in trials:
-            self.record(trial.id, Outcome("withdrawn", error="corrected"))
 
     def outcomes(self, trial: Trial, *, ever: bool) -> list[Outcome]:
         superseded = self.history.superseded.get(trial.id, ()) if ever else ()

@@ -1,5 +1,6 @@
 """`Study`: ask for trials, tell their results, and read the answer."""
 
+import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -20,11 +21,11 @@ from krigo.storage.format import (
     with_ruled_out,
 )
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
-from krigo.study.entries import Conflict, Entry, read_past, timed
+from krigo.study.entries import Conflict, Entry, as_table, read_past, timed
 from krigo.study.importing import EntryImporter
-from krigo.study.log_import import import_table
 from krigo.study.queue import TrialQueue, stamped
 from krigo.study.recorder import ImportStatus, Recorder
+from krigo.study.tables import Imported, Rows, import_rows
 from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
 from krigo.trials.results import read_told
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from krigo.study.result import Result
 
 R = TypeVar("R", bound="Result")
+_log = logging.getLogger("krigo")
 
 
 class Finished(Exception):
@@ -223,32 +225,79 @@ class Study(Generic[R]):
         with self._importing() as recorder:
             return recorder.add(proposal, timed(outcome, seconds)).copy()
 
-    def add_table(self, table: Table, *, correct: bool = False) -> None:
-        """Record results from elsewhere, one in each row: all of them, or none if one is wrong.
+    def add_table(
+        self, table: Table, *, source: str | None = None, correct: bool = False, new: bool = False
+    ) -> Imported:
+        """Record results from elsewhere: all of them, or none if one is refused.
 
-        The columns are the variables, the outputs that the goal needs, and for a ranking the
-        `alternative`. A row may be a mean, with its `sd` and `replicates`. NaN stands for a failed
-        run. `seconds` is read too, and rows whose `status` shows that they have no result are
-        skipped. So are rows that were added before. One that has been edited since raises
-        `Conflict`, unless `correct` is set, and so does a part of a long log. A warning says when
-        values tie too often to tell old rows from new.
+        It returns how many rows were added, and how many were known.
+
+        Args:
+            table: A row for each sample, or for each mean with its `sd` and `replicates`. The
+                columns are the variables, the outputs, and for a ranking the `alternative`.
+            source: The table's name. The rows that it had before count once. Without a name, a
+                table that begins with the whole of an earlier one continues that.
+            correct: Replace the earlier rows that are now edited or missing. Otherwise they raise
+                `Conflict`, as does an unnamed table that shares most rows with an earlier one.
+            new: Add every row, and let the source stand for this table from now on.
         """
+        rows = Rows(table, self.space, self.measured)
         try:
-            with self._importing(correct=correct) as recorder:
-                import_table(table, recorder)
+            imported = self.import_results([], rows, source=source, correct=correct, new=new)[1]
         except Conflict as error:
-            raise Conflict(f"{error}. To replace it: add_table(table, correct=True)") from None
+            named = f"source={source!r}, " * (source is not None)
+            raise Conflict(
+                f"{error}. Nothing was added. If it is the same table, corrected, call "
+                f"add_table(table, {named}correct=True). If its results are new, give it a "
+                f"`source` of its own, or new=True"
+            ) from None
+        # Where the study has decided by itself which table this is, the caller must hear of it.
+        is_decided = source is None and imported.known
+        _log.log(logging.WARNING if is_decided else logging.INFO, "%s", imported)
+        if imported.copy_of:
+            _log.warning("%r begins with all the rows of %s. Both count.", source, imported.copy_of)
+        return imported
 
     def enter(
-        self, entries: Sequence[Entry], *, correct: bool = False, dry_run: bool = False
+        self,
+        entries: Sequence[Entry],
+        *,
+        source: str | None = None,
+        correct: bool = False,
+        dry_run: bool = False,
     ) -> list[ImportStatus]:
         """Record experiments as they were really run: all of them, or none if one is refused.
 
         It returns what became of each entry. One that is known is skipped, and one that
-        contradicts the record raises `Conflict`, unless `correct` is set. `dry_run` keeps nothing.
+        contradicts the record raises `Conflict`, unless `correct` is set. Those without a trial
+        are a table, as for `add_table`. `dry_run` keeps nothing.
         """
+        planned = [entry for entry in entries if entry.trial is not None]
+        past = [entry for entry in entries if entry.trial is None]
+        table = as_table(past, self.measured)
+        rows = Rows(table, self.space, self.measured, lambda i: past[i].place or f"past run {i}")
+        told, imported = self.import_results(
+            planned, rows, source=source, correct=correct, dry_run=dry_run
+        )
+        of_planned, of_past = iter(told), iter(imported.statuses)
+        return [next(of_past if entry.trial is None else of_planned) for entry in entries]
+
+    def import_results(
+        self,
+        entries: Sequence[Entry],
+        rows: Rows,
+        *,
+        source: str | None,
+        correct: bool = False,
+        new: bool = False,
+        dry_run: bool = False,
+    ) -> tuple[list[ImportStatus], Imported]:
+        """The entries of trials and the rows of a table, in one transaction."""
+        if not (source is None or (isinstance(source, str) and source)):
+            raise TypeError(f"source must be a name, such as 'monday', not {source!r}")
         with self._importing(correct=correct, dry_run=dry_run) as recorder:
-            return EntryImporter(recorder).enter(entries)
+            told = EntryImporter(recorder).enter(entries)
+            return told, import_rows(rows, recorder, source, new=new)
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop.

@@ -49,6 +49,10 @@ class TrialSpec:
             space.listing.check_known(name)
         return replace(self, outputs=outputs)
 
+    def forgiving(self) -> "TrialSpec":
+        """For runs that are marked as failed. Whoever did so has no program to stop and fix."""
+        return replace(self, on_error="drop") if self.on_error == "stop" else self
+
     @cached_property
     def alternatives(self) -> tuple[Name, ...]:
         return tuple(self.costs)

@@ -16,7 +16,8 @@ from krigo.space.variables import is_number
 
 Name: TypeAlias = Any  # of an alternative: text or a number
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
-FINGERPRINT = "log fingerprint"  # the note that holds a reduced log's samples; no table shows it
+# Notes that no table shows. Some files of format 1 have the second on trials that pool rows.
+TABLE, FINGERPRINT = "from table", "log fingerprint"
 _PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 

@@ -49,13 +49,15 @@ def check_replaceable(
         return
     try:
         results = ResultReader(path, study, headings=headings).read()
-        statuses = study.enter(results.entries, dry_run=True)
+        told, imported = study.import_results(
+            results.entries, results.past, source=path.name, dry_run=True
+        )
     except ValueError as error:
         raise SheetError(
             f"{path} exists, and may hold results that the study lacks ({error}). "
             f"Choose another name, or move it away"
         ) from None
-    if results.incomplete or set(statuses) - {"known"}:
+    if results.incomplete or {*told, *imported.statuses} - {"known"}:
         raise SheetError(
             f"{path} holds results that the study lacks: `krigo tell` them, or choose another name"
         )

@@ -1,4 +1,4 @@
-"""A study file's `[columns]`: the headings that outputs have in a sheet."""
+"""A study file's `[columns]`: the headings that columns have in a sheet."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from krigo.checks import suggestion
 from krigo.cli.sheets.cells import Cell, folded
 
-_RESERVED = ("id", "status", "alternative", "replicate", "replicates", "seed")
+_RESERVED = ("id", "status", "alternative", "replicate", "replicates", "seed", "sd")
 
 
 def bare(heading: Cell) -> str:
@@ -14,18 +14,18 @@ def bare(heading: Cell) -> str:
     return re.sub("[_-]", "", folded(heading))
 
 
-def check_headings(
-    headings: Mapping[str, str], outputs: Sequence[str], variables: Sequence[str]
-) -> None:
-    taken = {bare(name): name for name in [*_RESERVED, *variables, *outputs]}
-    for output, heading in headings.items():
-        if output not in outputs:
-            hint = suggestion(output, outputs) or f"; the outputs are {', '.join(outputs)}"
-            raise ValueError(f"columns.{output}: it is not an objective or a limited output{hint}")
+def check_headings(headings: Mapping[str, str], names: Sequence[str]) -> None:
+    """`names` are those of the variables and the outputs."""
+    taken = {bare(name): name for name in [*_RESERVED, *names]}
+    for name, heading in headings.items():
+        if name not in taken.values():
+            known = [*names, *_RESERVED]
+            hint = suggestion(name, known) or f"; the columns are {', '.join(known)}"
+            raise ValueError(f"columns.{name}: it is not a column of this study's sheets{hint}")
         if not bare(heading):
-            raise ValueError(f'columns.{output}: it is blank; give a heading, such as "Yield (%)"')
-        if (owner := taken.setdefault(bare(heading), output)) != output:
+            raise ValueError(f'columns.{name}: it is blank; give a heading, such as "Yield (%)"')
+        if (owner := taken.setdefault(bare(heading), name)) != name:
             raise ValueError(
-                f"columns.{output}: {heading!r} would be taken for the column of {owner}; "
+                f"columns.{name}: {heading!r} would be taken for the column of {owner}; "
                 f"choose another heading"
             )

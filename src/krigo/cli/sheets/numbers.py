@@ -16,6 +16,8 @@ def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+# Most cells: with a point that cannot stand for thousands, or with none.
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:(\.)(?:[0-9]{4,}|[0-9]{1,2}))?")
 # Not Unicode's own normalisation, which would turn 10² into 102.
 _ASCII = str.maketrans("０１２３４５６７８９．，＋－−", "0123456789.,+--")
 
@@ -24,6 +26,8 @@ def readings(cell: Cell) -> dict[str, float]:
     """The cell's number under each decimal mark with which it is one."""
     if not isinstance(cell, str):
         return dict.fromkeys(_PATTERNS, float(cell) if isinstance(cell, Percentage) else cell)
+    if plain := _PLAIN.fullmatch(cell):
+        return {".": float(cell)} if plain[1] else dict.fromkeys(_PATTERNS, float(cell))
     found: dict[str, float] = {}
     for mark, pattern in _PATTERNS.items():
         if match := pattern.fullmatch(cell.strip().translate(_ASCII)):
@@ -54,8 +58,9 @@ def is_rounding_of(cell: Cell, number: float) -> bool:
     """Whether the cell is the number as a spreadsheet shows it, and not as a person rounds it."""
     mantissa, has_power, _ = str(cell).upper().partition("E")
     digits = len(re.sub(r"\D", "", mantissa).lstrip("0"))
-    shown = float(f"{number:.{max(digits, 1)}g}")
-    return digits >= (3 if has_power else 6) and shown in readings(cell).values()
+    # Trailing zeros are dropped, so it may have been cut to more digits than it shows.
+    shown = float(f"{number:.{max(digits, 3 if has_power else 6)}g}")
+    return shown in readings(cell).values()
 
 
 class Numbers:
@@ -74,13 +79,12 @@ class Numbers:
         in_percent: Collection[str] = (),
     ) -> None:
         self._decimal, self._in_percent = decimal, in_percent
-        kinds = {
-            n: {is_percentage(c) for c in cells if readings(c)} for n, cells in columns.items()
-        }
         self.percentages = [
-            name for name, kind in kinds.items() if kind == {True} and name not in in_percent
+            name
+            for name, cells in columns.items()
+            if name not in in_percent and _are_percentages(cells)
         ]
-        self._shown = {name: _marks_shown(cells) for name, cells in columns.items()}
+        self._shown = {name: _marks_shown(set(cells)) for name, cells in columns.items()}
         self._usual = set().union(*self._shown.values()) or {"," if delimiter == ";" else "."}
 
     def note(self, cell: Cell) -> Cell:
@@ -112,6 +116,11 @@ class Numbers:
             f"separator or with a fourth decimal. For a sheet given to `tell` or `predict`, "
             f"--decimal names the decimal mark"
         )
+
+
+def _are_percentages(cells: Sequence[Cell]) -> bool:
+    numbers = filter(readings, cells)
+    return is_percentage(next(numbers, "")) and all(map(is_percentage, numbers))
 
 
 def _marks_shown(cells: Iterable[Cell]) -> set[str]:

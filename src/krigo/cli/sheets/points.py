@@ -1,7 +1,7 @@
 """The variables of a space as a sheet's cells, and back again with their types."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from krigo.checks import suggestion
 from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank
 from krigo.cli.sheets.numbers import Numbers, as_written, is_rounding_of, readings
-from krigo.cli.sheets.sheet import Row, Sheet, all_mistakes, read_sheet
+from krigo.cli.sheets.sheet import Mistakes, Row, Sheet, read_sheet
 from krigo.space import Choice, Params, Space
 from krigo.space.variables import is_number
 from krigo.trials.table import typed_column
@@ -86,9 +86,11 @@ def _normalized(text: str) -> Hashable:
     return float(f"{found[mark]:.12g}") if mark in found else folded(text)
 
 
-def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.DataFrame:
+def read_points(
+    path: Path, space: Space, decimal: str | None = None, headings: Mapping[str, str] | None = None
+) -> pd.DataFrame:
     """A sheet's variables in their own types, None where inactive, and its other columns as is."""
-    sheet = read_sheet(path, space.names)
+    sheet = read_sheet(path, space.names, headings)
     sheet.require(unconditional(space))
     numbers = sheet.numbers(numeric(space), decimal)
     for name in numbers.percentages:
@@ -96,9 +98,9 @@ def read_points(path: Path, space: Space, decimal: str | None = None) -> pd.Data
             raise SheetError(f"{path}, column {name!r}: 50% would be 0.5; leave out the % signs")
     reader = PointReader(sheet, space, numbers)
     rows = []
-    with all_mistakes() as step:
+    with Mistakes() as mistakes:
         for row in sheet.rows:
-            with step():
+            with mistakes.step:
                 rows.append(row.cells | reader.read(row))
     table = {}
     for name in dict.fromkeys([*sheet.columns, *space.names]):
@@ -146,17 +148,26 @@ class PointReader:
     def __init__(self, sheet: Sheet, space: Space, numbers: Numbers) -> None:
         self._sheet, self._space, self._numbers = sheet, space, numbers
         self._labels = labels_of(space)
+        self._seen: dict[Hashable, Params] = {}  # a long log has few distinct points
 
     def read(self, row: Row, planned: Params | None = None) -> Params:
         """The row's point. A blank is as planned; the cell of an inactive variable is ignored."""
+        if planned:
+            return self._read(row, planned)
+        cells = tuple(map(row.cells.get, self._space.names))
+        if (key := (cells, *map(type, cells))) not in self._seen:
+            self._seen[key] = self._read(row, {})
+        return self._seen[key]
+
+    def _read(self, row: Row, planned: Params) -> Params:
         params: Params = dict.fromkeys(self._space.names)
         encoded: dict[int, float] = {}
-        with all_mistakes() as step:
+        with Mistakes() as mistakes:
             for j, conditions in self._space.conditions.items():
                 if all(encoded.get(parent) in allowed for parent, allowed in conditions):
                     column = self._space.columns[j]
-                    with step(), self._sheet.at(row, column.name) as cell:
-                        value = self._value(cell, column.name, (planned or {}).get(column.name))
+                    with mistakes.step, self._sheet.at(row, column.name) as cell:
+                        value = self._value(cell, column.name, planned.get(column.name))
                         params[column.name] = column.check(value)
                         encoded[j] = column.encode_one(value)
         return params

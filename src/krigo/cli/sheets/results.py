@@ -1,38 +1,32 @@
-"""Read a filled-in sheet as entries for a study."""
+"""Read a filled-in sheet: entries for the study's trials, and a table of the rows without ids."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from krigo.cli.sheets.cells import Cell, folded, is_blank
+from krigo.cli.sheets.cells import folded, is_blank
 from krigo.cli.sheets.headings import bare
 from krigo.cli.sheets.numbers import readings
-from krigo.cli.sheets.points import Labels, PointReader, numeric, unconditional
-from krigo.cli.sheets.sheet import Row, all_mistakes, read_sheet
+from krigo.cli.sheets.points import numeric, unconditional
+from krigo.cli.sheets.row import RowReader, State, whole
+from krigo.cli.sheets.sheet import Mistakes, Row, Sheet, read_sheet
 from krigo.space import Params, Space
+from krigo.space.tables import object_array
 from krigo.study import Entry, Run, Study
 from krigo.study.entries import notes_of, same_point
-from krigo.trials import Name, Outcome, Trial
-from krigo.trials.table import difference_column, sd_column
+from krigo.study.tables import Headings, Rows
+from krigo.trials import Outcome, Trial
+from krigo.trials.table import DETAIL_COLUMNS
 from krigo.trials.trial import PENDING
-
-State = Literal["blank", "ok", "failed", "skipped"]
-
-_MARKS: dict[str, State] = {
-    **dict.fromkeys(["failed", "fail", "nan", "inf", "-inf"], "failed"),
-    **dict.fromkeys(["skipped", "skip", "withdrawn"], "skipped"),
-}
-_STATUSES = ("", "ok", "done", "pending", "lost", *_MARKS)
-# An export has these, and they are neither results nor notes.
-_EXPORTED = {"value", "replicates", "sd", "dropped", "origin", "seed", "seconds", "error"}
 
 
 @dataclass
 class Results:
+    past: Rows = field(init=False)  # the rows without an id
     entries: list[Entry] = field(default_factory=list)
     # Trials that still have blank rows: how many rows are filled in, and how many they have.
     incomplete: dict[int, tuple[int, int]] = field(default_factory=dict)
@@ -74,13 +68,20 @@ class ResultReader:
     ) -> None:
         self._space, self._spec, self._history = study.space, study.measured, study.history
         self._replicate = replicate_column(study)
-        self._ranking = len(self._spec.alternatives) > 1
-        self._alternatives = Labels(self._spec.alternatives)
-        names = [*self._space.names, *self._spec.outputs, "status", "replicates"]
-        names += ["id"] * (not past) + [self._replicate] + ["alternative"] * self._ranking
-        self._sheet = sheet = read_sheet(path, names, headings)
+        spec, ranking = self._spec, ["alternative"] * (len(self._spec.alternatives) > 1)
+        names = [
+            *self._space.names,
+            *spec.outputs,
+            "status",
+            "replicates",
+            self._replicate,
+            *ranking,
+        ]
+        names += ["id"] * (not past) + ["seed"] * spec.paired
+        of_means = ["mean", "sd", *(f"{name} sd" for name in spec.outputs)]
+        self._sheet = sheet = _with_means_named(read_sheet(path, names, headings, of_means), study)
         self._has_ids = not past and "id" in sheet.columns
-        sheet.require(self._spec.outputs)
+        sheet.require(spec.outputs)
         # Ids and results alone will do, but one misspelt name must not hide actual settings.
         if not self._has_ids or set(self._space.names) & set(sheet.columns):
             variables = (
@@ -88,40 +89,52 @@ class ResultReader:
                 if self._has_ids
                 else unconditional(self._space)
             )
-            sheet.require([*variables, *["alternative"] * self._ranking])
-        self._numbers = sheet.numbers([*numeric(self._space), *self._spec.outputs], decimal)
-        self._points = PointReader(sheet, self._space, self._numbers)
-        exported = _EXPORTED if set(sheet.columns) >= _EXPORTED else set()
-        if self._has_ids and shares_seeds(study):
-            exported = exported | {"seed"}
-        self._notes = [name for name in sheet.columns if name not in {*names, *exported}]
-        if exported:
-            sds = {sd_column(name, self._spec) for name in sheet.columns}
-            sds |= set(map(difference_column, self._spec.alternatives))
-            self._notes = [name for name in self._notes if name not in sds]
+            sheet.require([*variables, *ranking])
+        self._columns = [name for name in sheet.columns if name != "id" or not self._has_ids]
+        roles = Headings(self._columns, self._space, spec)
+        self._details = [*roles.numeric, *{"replicates"} & set(sheet.columns)]
+        self._numbers = sheet.numbers(
+            [*numeric(self._space), *spec.outputs, *roles.numeric], decimal
+        )
+        self._reader = RowReader(sheet, self._space, spec, self._numbers)
+        unused = {self._replicate, *["seed"] * (self._has_ids and shares_seeds(study))}
+        # The entry of a trial has no other place for its run time.
+        kept = [*roles.notes, *(roles.numeric if self._has_ids and not roles.is_export else ())]
+        self._notes = [name for name in kept if name not in unused]
 
     def read(self) -> Results:
         results = Results(notes=self._notes, percentages=self._numbers.percentages)
         by_trial: dict[int, list[Row]] = {}
-        with all_mistakes() as step:
+        past, places = list[dict[str, Any]](), list[Row]()
+        read = {*self._space.names, *self._spec.outputs, *self._details}
+        read |= {"status", self._replicate, *["alternative"] * (len(self._spec.costs) > 1)}
+        others, optional = [n for n in self._columns if n not in read], self._spec.outputs[1:]
+        with Mistakes() as mistakes:
             for row in self._sheet.rows:
-                with step():
+                with mistakes.step:
                     if trial := self._trial(row):
                         by_trial.setdefault(trial.id, []).append(row)
-                    else:
-                        self._read_past(row, results)
+                    elif (state := self._reader.state(row, optional)) in ("ok", "failed"):
+                        past.append(self._past_run(row, state, others))
+                        places.append(row)
+                    elif state == "blank":
+                        results.blank += 1
+                        results.edited = True
             for number, rows in by_trial.items():
-                with step():
+                with mistakes.step:
                     self._read_trial(self._history.trials[number], rows, results)
+        columns = dict.fromkeys([*self._space.names, *self._columns, "status"])
+        columns.pop(self._replicate, None)
+        table = {name: object_array(run.get(name) for run in past) for name in columns}
+        results.past = Rows(
+            table, self._space, self._spec, lambda i: f"{self._sheet.path}, row {places[i].number}"
+        )
         return results
 
-    def _read_past(self, row: Row, results: Results) -> None:
-        if (state := self._state(row)) in ("ok", "failed"):
-            run = self._run(row, state, None, 1)
-            results.entries.append(Entry(None, [run], self._place([row])))
-        else:
-            results.blank += state == "blank"
-            results.edited |= state == "blank"
+    def _past_run(self, row: Row, state: State, others: list[str]) -> dict[str, Any]:
+        params, alternative, outputs = self._reader.read(row, state, self._spec.outputs[1:])
+        run = {**params, **outputs, "status": state, "alternative": alternative}
+        return run | self._reader.numbers(row, self._details) | self._reader.notes(row, others)
 
     def _read_trial(self, trial: Trial, rows: list[Row], results: Results) -> None:
         if (outcome := self._exported_from(trial, rows)) is not None:
@@ -129,9 +142,9 @@ class ResultReader:
             return
         lines: list[_Line] = []
         seen: dict[tuple[str, int], Row] = {}
-        with all_mistakes() as step:
+        with Mistakes() as mistakes:
             for row in rows:
-                with step():
+                with mistakes.step:
                     lines.append(self._line(trial, row, seen))
         context = {name: trial.params[name] for name in self._spec.context}  # seldom as planned
         results.as_planned |= any(
@@ -177,16 +190,18 @@ class ResultReader:
 
     def _has_new_notes(self, rows: list[Row], outcome: Outcome) -> bool:
         outputs = outcome.moments.outputs if outcome.moments else ()
-        known = set(map(bare, [*_EXPORTED, "status", *outcome.notes, *outputs]))
+        known = set(
+            map(bare, [*DETAIL_COLUMNS, "value", "replicates", "status", *outcome.notes, *outputs])
+        )
         new = [name for name in self._notes if bare(name) not in known]
         return not all(is_blank(row.cells[name]) for row in rows for name in new)
 
     def _line(self, trial: Trial, row: Row, seen: dict[tuple[str, int], Row]) -> _Line:
         # Another alternative may be run in place of a trial's only one.
-        slot = self._alternative(row, trial) if len(trial.alternatives) > 1 else ""
+        slot = self._reader.alternative(row, trial) if len(trial.alternatives) > 1 else ""
         with self._sheet.at(row, self._replicate) as cell:
             in_order = 1 + sum(name == slot for name, _ in seen)
-            replicate = min(in_order, trial.replicates) if is_blank(cell) else _whole(cell)
+            replicate = min(in_order, trial.replicates) if is_blank(cell) else whole(cell)
             if not 1 <= replicate <= trial.replicates:
                 raise ValueError(
                     f"trial {trial.id} has replicates 1 to {trial.replicates}; "
@@ -198,14 +213,28 @@ class ResultReader:
                     f"row {first.number} has this run of trial {trial.id} already; "
                     f"to add a further run, leave its id blank"
                 )
-        state = self._state(row)
-        return _Line(state, self._run(row, state, trial, replicate))
+        # A trial that is on record without an output may still lack it.
+        moments, (objective, *limited) = (
+            self._history.outcomes.get(trial.id, PENDING).moments,
+            self._spec.outputs,
+        )
+        optional = [name for name in limited if moments and name not in moments.outputs]
+        state = self._reader.state(row, optional)
+        with self._sheet.at(row, "replicates") as cell:
+            if state == "ok" and not is_blank(cell) and whole(cell) > 1:
+                raise ValueError("this is a mean; give each sample of a trial a row of its own")
+        params, alternative, outputs = self._reader.read(row, state, optional, trial)
+        notes = self._reader.notes(row, self._notes)
+        if state == "failed":  # what was measured all the same
+            notes |= {f"measured {n}" if n == objective else n: v for n, v in outputs.items()}
+        run = Run(params, outputs if state == "ok" else None, alternative, replicate, notes)
+        return _Line(state, run)
 
     def _trial(self, row: Row) -> Trial | None:
+        if not self._has_ids or is_blank(row.cells["id"]):
+            return None
         with self._sheet.at(row, "id") as cell:
-            if not self._has_ids or is_blank(cell):
-                return None
-            trial = self._history.trials.get(_whole(cell)) if readings(cell) else None
+            trial = self._history.trials.get(whole(cell)) if readings(cell) else None
             if trial is None:
                 raise ValueError(
                     f"this study has no trial {cell!r}. For a run that it did not ask for, leave "
@@ -213,89 +242,21 @@ class ResultReader:
                 )
             return trial
 
-    def _state(self, row: Row) -> State:
-        with self._sheet.at(row, "status") as cell:
-            if (status := folded(cell)) not in _STATUSES:
-                raise ValueError(
-                    f"{cell!r} is not one of ok, failed, skipped and pending; "
-                    f"to keep this column as a note, rename it"
-                )
-        cells = {name: folded(row.cells[name]) for name in self._spec.outputs}
-        for name in self._spec.outputs[1:]:
-            if self._is_unmeasured(row, name, self._trial(row)):
-                del cells[name]
-        if mark := next((word for word in [status, *cells.values()] if word in _MARKS), None):
-            return _MARKS[mark]
-        if not any(cells.values()) and status not in ("ok", "done"):
-            return "blank"
-        with self._sheet.at(row, "replicates") as cell:
-            if not is_blank(cell) and _whole(cell) > 1:
-                raise ValueError("this is a mean; give each sample a row of its own")
-        return "ok"
-
-    def _run(self, row: Row, state: State, trial: Trial | None, replicate: int) -> Run:
-        outputs, (objective, *limited) = {}, self._spec.outputs
-        measured = [name for name in limited if not self._is_unmeasured(row, name, trial)]
-        with all_mistakes() as step:
-            with step():
-                params = self._points.read(row, trial.params if trial else None)
-            with step():
-                alternative = self._alternative(row, trial)
-            for name in [objective, *measured] * (state == "ok"):
-                with step():
-                    outputs[name] = self._output(row, name)
-        kept = self._notes
-        if state == "failed":  # what was measured all the same
-            kept = [*kept, *(name for name in self._spec.outputs if readings(row.cells[name]))]
-        notes = {
-            f"measured {name}" if name == self._spec.outputs[0] else name: self._numbers.note(
-                row.cells[name]
-            )
-            for name in kept
-            if not is_blank(row.cells[name])
-        }
-        return Run(params, outputs or None, alternative, replicate, notes)
-
-    def _is_unmeasured(self, row: Row, limited: str, trial: Trial | None) -> bool:
-        """It may be in a past experiment, and in a trial that is on record without that output."""
-        moments = self._history.outcomes.get(trial.id, PENDING).moments if trial else None
-        may_lack = trial is None or (moments is not None and limited not in moments.outputs)
-        return may_lack and folded(row.cells[limited]) in ("", "nan")
-
-    def _alternative(self, row: Row, trial: Trial | None) -> Name:
-        if not self._ranking:
-            return ""
-        with self._sheet.at(row, "alternative") as cell:
-            if is_blank(cell) and trial and len(trial.alternatives) == 1:
-                return trial.alternative
-            return self._alternatives.read(cell)
-
-    def _output(self, row: Row, name: str) -> float:
-        with self._sheet.at(row, name) as cell:
-            if not readings(cell):
-                found = "it is blank" if is_blank(cell) else f"{cell!r} is not a number"
-                if str(cell).startswith("="):
-                    raise ValueError(
-                        f"the formula {cell} was never calculated: open the file in a "
-                        f"spreadsheet, and save it"
-                    )
-                raise ValueError(
-                    f"{found}. Give a number without a unit, write failed or skipped, or leave "
-                    f"all the row's results blank for now"
-                )
-            return self._numbers.read(cell, name)
-
     def _place(self, rows: list[Row]) -> str:
         numbers = ", ".join(str(row.number) for row in rows[:5]) + ", ..." * (len(rows) > 5)
         names = " or ".join(repr(self._sheet.heading(name)) for name in self._spec.outputs)
         return f"{self._sheet.path}, row{'s' * (len(rows) > 1)} {numbers}, column {names}"
 
 
-def _whole(cell: Cell) -> int:
-    whole = [int(number) for number in readings(cell).values() if float(number).is_integer()]
-    if not whole:
-        raise ValueError(f"{cell!r} is not a whole number")
-    return max(whole, key=abs)  # nobody gives an id three decimals, so 1,000 is a thousand
+def _with_means_named(sheet: Sheet, study: Study[Any]) -> Sheet:
+    """A table of means may have its objective under "mean"."""
+    objective = study.measured.outputs[0]
+    if Headings(sheet.columns, study.space, study.measured).outputs[0] == objective:
+        return sheet
+    for row in sheet.rows:
+        row.cells[objective] = row.cells.pop("mean")
+    columns = [objective if name == "mean" else name for name in sheet.columns]
+    return replace(sheet, columns=columns, headings={**sheet.headings, objective: "mean"})
 
 
 def _is_near(a: Params, b: Params, space: Space) -> bool:

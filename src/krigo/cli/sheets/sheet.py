@@ -2,13 +2,13 @@
 
 import csv
 import io
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank, unguarded
 from krigo.cli.sheets.headings import bare
@@ -16,6 +16,7 @@ from krigo.cli.sheets.numbers import Numbers
 from krigo.cli.sheets.workbook import is_workbook, read_workbook
 
 _DELIMITERS = ",;\t|"
+_LAST_HEADER = 1000  # the last row in which one is looked for
 
 
 class Row(NamedTuple):
@@ -53,31 +54,48 @@ class Sheet:
         in_percent = [name for name, heading in self.headings.items() if "%" in heading]
         return Numbers(columns, self.delimiter, decimal, in_percent)
 
-    @contextmanager
-    def at(self, row: Row, column: str) -> Iterator[Cell]:
-        """A cell, blank if its column is absent. An error in reading it is given its place."""
-        try:
-            yield row.cells.get(column, "")
-        except ValueError as error:
-            place = f"{self.path}, row {row.number}, column {self.heading(column)!r}"
+    def at(self, row: Row, column: str) -> "_Place":
+        """A context that gives a cell, blank if its column is absent, and places any error."""
+        return _Place(self, row, column)
+
+
+class _Place(NamedTuple):
+    sheet: Sheet
+    row: Row
+    column: str
+
+    def __enter__(self) -> Cell:
+        return self.row.cells.get(self.column, "")
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ValueError):
+            heading = self.sheet.heading(self.column)
+            place = f"{self.sheet.path}, row {self.row.number}, column {heading!r}"
             raise SheetError(f"{place}: {error}") from None
 
 
-@contextmanager
-def all_mistakes() -> Iterator[Callable[[], AbstractContextManager[None]]]:
-    """Gives a context for each step that may fail. At the end, their errors are raised as one."""
-    found: list[str] = []
+class Mistakes:
+    """A context in which each `step` may fail. At its end, their errors are raised as one."""
 
-    @contextmanager
-    def step() -> Iterator[None]:
-        try:
-            yield
-        except SheetError as error:
-            found.extend(error.args)
+    def __init__(self) -> None:
+        self.step = _Step()
 
-    yield step
-    if found:
-        raise SheetError(*dict.fromkeys(found))
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self.step and not error:
+            raise SheetError(*dict.fromkeys(self.step))
+
+
+class _Step(list[str]):
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if is_mistake := isinstance(error, SheetError):
+            self.extend(error.args)
+        return is_mistake
 
 
 class _Grid(NamedTuple):
@@ -90,27 +108,48 @@ class _Grid(NamedTuple):
 
 
 def read_sheet(
-    path: Path, names: Sequence[str], headings: Mapping[str, str] | None = None
+    path: Path,
+    names: Sequence[str],
+    headings: Mapping[str, str] | None = None,
+    optional: Sequence[str] = (),
 ) -> Sheet:
-    """The table under the first of the rows that have the most of these names or their headings."""
+    """The table under the row that has the most of these names or their headings.
+
+    The `optional` names get krigo's spelling too, but do not count towards a header.
+    """
+    headings = {
+        name: text for name, text in (headings or {}).items() if name in [*names, *optional]
+    }
     if is_workbook(path):
         grids = [_Grid(rows, title=title) for title, rows in read_workbook(path).items()]
     else:
         text = _read_text(path)
-        grids = [_split(text, delimiter) for delimiter in _DELIMITERS]
-    spelling = _Spelling(names, headings or {})
-    counts = [[spelling.count(row) for row in grid.rows] or [0] for grid in grids]
+        grids = [_split(text, delimiter, _LAST_HEADER) for delimiter in _DELIMITERS]
+    spelling = _Spelling(names, headings)
+    counts = [[spelling.count(row) for row in grid.rows[:_LAST_HEADER]] or [0] for grid in grids]
     most = max(map(max, counts))
-    best = [(grid, own) for grid, own in zip(grids, counts, strict=True) if most in own]
-    grid, own = best[0]
+    pairs = zip(grids, counts, strict=True)
+    best = [(grid, _header(grid, each)) for grid, each in pairs if most in each]
+    if best[0][0].title and most and len(best) > 1:
+        titles = " and ".join(repr(grid.title) for grid, _ in best)
+        raise SheetError(f"{path} has tables in {titles}: save the one to read as a file by itself")
+    grid, start = max(best, key=lambda pair: _width(*pair))
+    if grid.delimiter:
+        grid = _split(text, grid.delimiter)
     if grid.fault:
         raise SheetError(f"{path}, row {len(grid.rows) + 1}: {grid.fault}")
     if not most:
         raise SheetError(f"{path} has no header: no row names any of {', '.join(names)}")
-    if grid.title and len(best) > 1:
-        titles = " and ".join(repr(grid.title) for grid, _ in best)
-        raise SheetError(f"{path} has tables in {titles}: save the one to read as a file by itself")
-    return _table(path, grid, own.index(most), spelling)
+    return _table(path, grid, start, _Spelling([*optional, *names], headings))
+
+
+def _header(grid: _Grid, counts: list[int]) -> int:
+    """The widest of the rows with the most names, since a title may be a name too."""
+    return max(range(len(counts)), key=lambda row: (counts[row], _width(grid, row)))
+
+
+def _width(grid: _Grid, row: int) -> int:
+    return sum(not is_blank(cell) for cells in grid.rows[row : row + 1] for cell in cells)
 
 
 def _read_text(path: Path) -> str:
@@ -123,14 +162,14 @@ def _read_text(path: Path) -> str:
         ) from None
 
 
-def _split(text: str, delimiter: str) -> _Grid:
+def _split(text: str, delimiter: str, most_rows: int | None = None) -> _Grid:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     lines = io.StringIO(text, newline="").readlines()
     read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
     reader, start = read(lines), 0
     rows: list[list[Cell]] = []
     try:
-        for row in reader:
+        for row in islice(reader, most_rows):
             # A stray quotation mark is harmless within a line, but must not swallow later rows.
             if reader.line_num > start + 1:
                 next(read(lines[start : reader.line_num], strict=True))
@@ -160,6 +199,8 @@ class _Spelling:
 
 def _table(path: Path, grid: _Grid, start: int, spelling: _Spelling) -> Sheet:
     header = grid.rows[start]
+    if not grid.delimiter:  # a workbook's rows end with their last filled cell
+        header = header + [""] * (max(map(len, grid.rows[start:])) - len(header))
     exact = {cell for cell in header if spelling.find(cell) == cell}
     present = set(map(bare, header))
     headings = {n: text for n, text in spelling.headings.items() if bare(text) in present}
@@ -185,7 +226,7 @@ def _table(path: Path, grid: _Grid, start: int, spelling: _Spelling) -> Sheet:
     body = [
         (number, cells)
         for number, cells in enumerate(grid.rows[start + 1 :], start + 2)
-        if cells != header and not all(map(is_blank, cells))
+        if cells != grid.rows[start] and not all(map(is_blank, cells))
     ]
     usual = max(len(header), min((len(cells) for _, cells in body), default=0))
     rows = []

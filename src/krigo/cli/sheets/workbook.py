@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,7 @@ _LAST_ROW = 1_048_576
 _CHOICES_TITLE = "krigo choices"
 # XML cannot hold most control characters, so a workbook spells them like _x001B_.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_MAIN_PART = re.compile(r'<Relationship(?=[^>]*/officeDocument")[^>]*Target="/?(?P<part>[^"]+)"')
 
 
 def is_workbook(path: Path) -> bool:
@@ -94,7 +94,8 @@ def read_workbook(path: Path) -> dict[str, list[list[Cell]]]:
     """Each worksheet's rows, by its title. A formula gives the value that was saved with it."""
     try:
         with ZipFile(path) as archive:
-            settings = archive.read("xl/workbook.xml")
+            main = _MAIN_PART.search(archive.read("_rels/.rels").decode(errors="replace"))
+            settings = archive.read(main["part"] if main else "xl/workbook.xml")
         if b"purl.oclc.org/ooxml" in settings:
             raise SheetError(f'{path} is a Strict Open XML file: save it as an "Excel Workbook"')
         values, formulas = _cells(path, data_only=True), _cells(path, data_only=False)
@@ -104,14 +105,18 @@ def read_workbook(path: Path) -> dict[str, list[list[Cell]]]:
             f"save it again as .xlsx, or as .csv"
         ) from None
     # openpyxl takes this flag for set when it is absent, so it is read from the file itself.
-    content = partial(_content, is_calculated=not re.search(rb'fullCalcOnLoad="(1|true)', settings))
-    return {
-        title: [list(map(content, *pair)) for pair in zip(rows, formulas[title], strict=True)]
-        for title, rows in values.items()
-    }
+    is_calculated = not re.search(rb'fullCalcOnLoad="(1|true)', settings)
+    sheets: dict[str, list[list[Cell]]] = {title: [] for title in formulas}
+    for title, rows in sheets.items():
+        for (i, j), typed in formulas[title].items():
+            rows += [[] for _ in range(i - len(rows))]
+            rows[i - 1] += [""] * (j - 1 - len(rows[i - 1]))
+            rows[i - 1].append(_content(values[title][i, j], typed, is_calculated=is_calculated))
+    return sheets
 
 
-def _cells(path: Path, *, data_only: bool) -> dict[str, list[Any]]:
+def _cells(path: Path, *, data_only: bool) -> dict[str, dict[tuple[int, int], Any]]:
+    """The cells that the file has, by row and column. Of formulas' cells, only those filled."""
     from openpyxl import load_workbook
 
     # openpyxl warns of styles and extensions that it would lose on saving, which we never do.
@@ -119,8 +124,16 @@ def _cells(path: Path, *, data_only: bool) -> dict[str, list[Any]]:
         warnings.catch_warnings(action="ignore", category=UserWarning),
         closing(load_workbook(io.BytesIO(path.read_bytes()), data_only=data_only)) as book,
     ):
-        sheets = [sheet for sheet in book.worksheets if sheet.title != _CHOICES_TITLE]
-        return {sheet.title: list(sheet.iter_rows()) for sheet in sheets or book.worksheets}
+        sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.title != _CHOICES_TITLE]
+        # Its public iterators would make a cell for every gap, up to the last formatted one.
+        return {
+            sheet.title: {
+                place: cell
+                for place, cell in sorted(sheet._cells.items())
+                if data_only or cell.value is not None
+            }
+            for sheet in sheets or book.worksheets
+        }
 
 
 def _content(saved: Any, typed: Any, *, is_calculated: bool) -> Cell:
@@ -129,6 +142,7 @@ def _content(saved: Any, typed: Any, *, is_calculated: bool) -> Cell:
     # A formula that was never calculated must pass for neither a blank nor the 0 saved with it.
     is_blank = saved.value is None and saved.data_type == "n"
     value = typed.value if is_blank or (saved.value == 0 and not is_calculated) else saved.value
-    if is_number(value) and "%" in re.sub(r'"[^"]*"|\\.', "", saved.number_format):
+    # A % is only shown if it is quoted, in brackets or escaped, and only pads after _ or *.
+    if is_number(value) and "%" in re.sub(r'"[^"]*"|\[[^]]*]|[\\_*].', "", saved.number_format):
         return Percentage(value)
     return unescape(value) if isinstance(value, str) else as_cell(value)
