@@ -149,3 +149,12 @@ def test_a_setting_whose_trailing_zeros_were_dropped_is_as_planned():
     write("s.toml", MAXIMIZE, "[variables]\nc = { low = 1e-5, high = 1e-2, log = true }\n")
     write("b.csv", "id,c,value\n0,0.00016036,1\n")
     assert "1 told." in krigo("tell", "b.csv")
+
+
+def test_a_later_batch_under_the_same_name_keeps_the_extra_runs_of_the_last():
+    write("s.toml", MAXIMIZE, LINE)
+    for extra in (0.25, 0.75):
+        krigo("ask", "-o", "b.csv")
+        write("b.csv", Path("b.csv").read_text().rstrip(), f"1\n,{extra},2\n")
+        assert "1 added, 0 known" in krigo("tell", "b.csv", "--correct")
+    assert trials()["status"].tolist() == ["ok"] * 4

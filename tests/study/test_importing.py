@@ -68,16 +68,17 @@ def test_a_second_table_at_the_same_few_settings_is_added(record, rng):
     assert len(study.trials) == 800
 
 
-def test_a_withdrawn_row_stays_out_and_its_repeat_is_new(record, table):
+def test_a_withdrawn_row_stays_out_also_after_another_is_corrected(record, table):
     study, record = kg.Study(SPACE, kg.Minimize(), seed=0), partial(record, source="runs")
     record(study, table)
     study.withdraw([1, 2])
-    table.loc[2, "value"] = 0.5
-    record(study, table)
+    record(study, table.drop(index=2))
+    with pytest.raises(Conflict, match="trial 2 is on record as withdrawn"):
+        record(study, table.assign(value=table.value.mask(table.index == 2, 0.5)))
     table.loc[7, "value"] = 0.25
     record(study, table, correct=True)
     assert study.trials.query("status != 'ok'")["id"].tolist() == [1, 2]
-    assert study.trials["value"][[7, 40]].tolist() == [0.25, 0.5]
+    assert study.trials["value"][7] == 0.25
 
 
 def test_an_output_that_was_not_measured_is_no_failure():

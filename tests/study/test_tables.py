@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import krigo as kg
-from krigo.study import Conflict
+from krigo.study import Conflict, Entry, Run
 
 LINE = {"x": (0.0, 1.0)}
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -300,3 +300,56 @@ def test_such_a_file_knows_each_of_its_long_logs_again(tmp_path):
     assert study.add_table(log | {"value": log["value"] + np.sqrt(i)}).known == 2400
     assert study.spent == 4800
     assert list(study.trials) == list(ranking().trials)
+
+
+def told(study, values, **options):
+    return study.add_table({"x": [0.5] * len(values), "value": values}, source="runs", **options)
+
+
+def results(study):
+    return sorted(study.trials.query("status == 'ok'")["value"])
+
+
+def test_a_large_number_in_a_column_hides_no_edit_of_a_small_one():
+    study = kg.Study({"x": kg.Real(1e-6, 1, log=True)}, kg.Minimize())
+    told(study, [1200, 3.25, 40])
+    with pytest.raises(Conflict):
+        told(study, [1200, 7.5, 40])
+    study.add_table({"x": [1e-5], "value": [1.0]})
+    assert study.add_table({"x": [1e-3, 1], "value": [1.0, 2.0]}).added == 2
+
+
+def test_an_older_result_takes_no_row_that_is_a_newer_ones():
+    study = kg.Study(LINE, kg.Minimize())
+    told(study, [5, 7])
+    told(study, [6, 7], correct=True)
+    told(study, [5, 6, 7])
+    assert results(study) == [5, 6, 7]
+
+
+def test_a_row_that_a_correction_took_out_does_not_return_unasked():
+    study = kg.Study(LINE, kg.Minimize())
+    told(study, [5, 99])
+    told(study, [5], correct=True)
+    with pytest.raises(Conflict, match="took this row out"):
+        told(study, [5, 99])
+    study.add_table({"x": [0.5], "value": 5, "status": "skipped"}, source="runs", correct=True)
+    assert results(study) == []
+
+
+def test_a_corrected_past_of_an_older_file_is_known_again(tmp_path):
+    past = pd.DataFrame({"x": [0.1, 0.1, 0.4, 0.7, 0.9], "value": [1, 1, 0, 0, 8.0]})
+    past["load"] = [0.5, 0.5, np.nan, 0.2, 0.3]
+    study = kg.load(shutil.copy(FIXTURES / "v1-past-second.krigo", tmp_path))
+    assert study.add_table(past, source="past", correct=True).corrected == 1
+    for _ in range(2):
+        study.add_table(past, source="past")
+        study.add_table(past.assign(x=0.25), source="tuesday")
+    assert study.spent == 12
+
+
+def test_the_notes_of_an_entry_are_no_columns():
+    study, notes = kg.Study(LINE, kg.Minimize()), {"status": "B", "replicates": 3, "seconds": "9 s"}
+    study.enter([Entry(None, [Run({"x": 0.5}, {"value": 1.0}, notes=notes)])])
+    assert notes.items() <= study.history.outcomes[0].notes.items()
+    assert study.spent == 1

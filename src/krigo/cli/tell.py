@@ -72,7 +72,9 @@ def tell(
             new=new,
         )
         told, imported = record(dry_run=True)
-        if not confirm and (found := doubts(results, told, imported.statuses, study)):
+        if not confirm and (
+            found := doubts(results, told, _with_results(results, imported), study)
+        ):
             raise SheetError(*found, "If the sheet is right as it stands, pass --confirm")
         if not dry_run:
             told, imported = record()
@@ -90,6 +92,10 @@ def tell(
         typer.echo(f"Open trials: {len(study.pending)}. Budget used: {study.spent:g}{budget}.")
         for caution in study.result().cautions:
             typer.echo(caution)
+
+
+def _with_results(results: Results, imported: Imported) -> list[ImportStatus]:
+    return [imported.statuses[row] for row in results.past.in_table.tolist()]
 
 
 def _summary(
@@ -113,7 +119,7 @@ def _summary(
         for entry, status in zip(results.entries, told, strict=True)
         for run in entry.runs
     ]
-    outcomes += zip(results.past.has_failed.tolist(), imported.statuses, strict=True)
+    outcomes += zip(results.past.has_failed.tolist(), _with_results(results, imported), strict=True)
     if failed := sum(
         has_failed and status not in ("known", "noted") for has_failed, status in outcomes
     ):

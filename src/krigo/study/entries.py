@@ -76,11 +76,7 @@ def results_of(entry: Entry, planned: Trial, space: Space, spec: TrialSpec) -> l
 
 
 def same_point(a: Params, b: Params, space: Space) -> bool:
-    return not differing(a, b, space)
-
-
-def differing(a: Params, b: Params, space: Space) -> list[str]:
-    """The variables in which two points differ by more than a spreadsheet's rounding."""
+    """Up to a spreadsheet's rounding."""
 
     def is_same(column: Column, u: Any, v: Any) -> bool:
         if not type(u) is type(v) is float:
@@ -88,7 +84,7 @@ def differing(a: Params, b: Params, space: Space) -> list[str]:
         is_near = abs(column.encode_one(u) - column.encode_one(v)) <= SAME_POINT
         return is_near or math.isclose(u, v, rel_tol=_SHARE_OF_NUMBER)
 
-    return [c.name for c in space.columns if not is_same(c, a[c.name], b[c.name])]
+    return all(is_same(c, a[c.name], b[c.name]) for c in space.columns)
 
 
 def _grouped(runs: list[Run], planned: Trial, spec: TrialSpec) -> list[dict[str, list[Run]]]:
@@ -161,7 +157,8 @@ def as_table(entries: Sequence[Entry], spec: TrialSpec) -> list[dict[str, Any]]:
             run = entry.runs[0]
             if run.outputs and spec.outputs[0] not in run.outputs:
                 raise ValueError(f"the run has no output {spec.outputs[0]!r}")
-        told = {**dict.fromkeys(spec.outputs), **run.notes, **run.params, **(run.outputs or {})}
+        told = {**dict.fromkeys(spec.outputs), **run.params, **(run.outputs or {})}
+        told["seed"] = run.notes.get("seed") if spec.paired else None
         if spec.alternatives != ("",):
             told["alternative"] = run.alternative
         rows.append(told | {"status": "ok" if run.outputs else "failed"})

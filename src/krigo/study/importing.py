@@ -63,7 +63,7 @@ class EntryImporter:
         else:
             for trial in standing:
                 if trial is not planned:
-                    self._recorder.record(trial.id, Outcome("withdrawn", error="corrected"))
+                    self._recorder.take_back(trial)
             self._settle(planned, results, notes)
         return "corrected"
 

@@ -15,6 +15,7 @@ ImportStatus: TypeAlias = Literal[
     "told", "amended", "added", "skipped", "corrected", "noted", "known"
 ]
 
+CORRECTED = "corrected"  # the reason with which a correction withdraws a trial
 RUN_AS = "run as"  # a withdrawn trial's note, with the ids of those that were run in its place
 
 
@@ -42,8 +43,15 @@ class Recorder:
 
     def replace(self, trial: Trial, outcome: Outcome) -> None:
         old = self.history.outcomes[trial.id]
-        notes = {name: note for name, note in old.notes.items() if name != RUN_AS}
+        notes = {
+            name: note
+            for name, note in old.notes.items()
+            if name not in (RUN_AS, *self.queue.spec.outputs)
+        }
         self.record(trial.id, outcome._replace(notes=notes | dict(outcome.notes)))
+
+    def take_back(self, trial: Trial) -> None:
+        self.record(trial.id, Outcome("withdrawn", error=CORRECTED))
 
     def annotate(self, trials: list[Trial], results: list[ExternalResult]) -> ImportStatus:
         """Keep notes that were written, and outputs that were measured, after it was told."""

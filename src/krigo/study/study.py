@@ -248,8 +248,8 @@ class Study(Generic[R]):
             named = f"source={source!r}, " * (source is not None)
             raise Conflict(
                 f"{error}. Nothing was added. If it is the same table, corrected, call "
-                f"add_table(table, {named}correct=True). If its results are new, give it a "
-                f"`source` of its own, or new=True"
+                f"add_table(table, {named}correct=True). If its results are new, pass "
+                f"new=True, and from then on give each table a `source` of its own"
             ) from None
         # Where the study has decided by itself which table this is, the caller must hear of it.
         is_decided = source is None and imported.known
@@ -275,7 +275,9 @@ class Study(Generic[R]):
         planned = [entry for entry in entries if entry.trial is not None]
         past = [entry for entry in entries if entry.trial is None]
         table = as_table(past, self.measured)
-        rows = Rows(table, self.space, self.measured, lambda i: past[i].place or f"past run {i}")
+        places = [entry.place or f"past run {i}" for i, entry in enumerate(past)]
+        notes = [entry.runs[0].notes for entry in past]
+        rows = Rows(table, self.space, self.measured, places.__getitem__, notes)
         told, imported = self.import_results(
             planned, rows, source=source, correct=correct, dry_run=dry_run
         )
@@ -297,7 +299,8 @@ class Study(Generic[R]):
             raise TypeError(f"source must be a name, such as 'monday', not {source!r}")
         with self._importing(correct=correct, dry_run=dry_run) as recorder:
             told = EntryImporter(recorder).enter(entries)
-            return told, import_rows(rows, recorder, source, new=new)
+            batch = {entry.trial for entry in entries if entry.trial is not None}
+            return told, import_rows(rows, recorder, source, batch, new=new)
 
     def run(self, functions: Functions, **options: Unpack[RunOptions]) -> R:
         """Run trials of the objective, or of a simulator for each alternative, until a stop.

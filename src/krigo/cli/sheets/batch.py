@@ -57,7 +57,7 @@ def check_replaceable(
             f"{path} exists, and may hold results that the study lacks ({error}). "
             f"Choose another name, or move it away"
         ) from None
-    if results.incomplete or {*told, *imported.statuses} - {"known"}:
+    if results.incomplete or set(told) - {"known"} or set(imported.statuses) - {"known", "skipped"}:
         raise SheetError(
             f"{path} holds results that the study lacks: `krigo tell` them, or choose another name"
         )

@@ -114,10 +114,10 @@ class ResultReader:
                 with mistakes.step:
                     if trial := self._trial(row):
                         by_trial.setdefault(trial.id, []).append(row)
-                    elif (state := self._reader.state(row, optional)) in ("ok", "failed"):
+                    elif (state := self._reader.state(row, optional)) != "blank":
                         past.append(self._past_run(row, state, others))
                         places.append(row)
-                    elif state == "blank":
+                    else:
                         results.blank += 1
                         results.edited = True
             for number, rows in by_trial.items():
@@ -132,6 +132,8 @@ class ResultReader:
         return results
 
     def _past_run(self, row: Row, state: State, others: list[str]) -> dict[str, Any]:
+        if state == "skipped":
+            return {"status": state}
         params, alternative, outputs = self._reader.read(row, state, self._spec.outputs[1:])
         run = {**params, **outputs, "status": state, "alternative": alternative}
         return run | self._reader.numbers(row, self._details) | self._reader.notes(row, others)

@@ -7,11 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from krigo.arrays import Floats
+from krigo.study.recorder import CORRECTED
 from krigo.study.tables.summary import Summary
 from krigo.trials import History, Name, Outcome, Trial
 from krigo.trials.trial import FINGERPRINT, PENDING, TABLE
-
-CORRECTED = "corrected"  # the reason with which a correction withdraws a trial
 
 
 @dataclass(eq=False)
@@ -91,6 +90,8 @@ class EarlierTable:
     number: int | None  # None for the results of files that did not record their tables
     source: str | None = None
     held: list[Held] = field(default_factory=list)
+    removed: list[Held] = field(default_factory=list)  # by corrections
+    batch: set[int] = field(default_factory=set)  # the trials that were told from the same sheet
 
     @property
     def is_recorded(self) -> bool:
@@ -103,7 +104,7 @@ class EarlierTable:
     def __str__(self) -> str:
         if self.source is not None:
             return repr(self.source)
-        return f"the table that began with trial {self.held[0].trial.id}"
+        return f"the table of trial {[*self.held, *self.removed][0].trial.id}"
 
 
 def earlier_tables(history: History) -> list[EarlierTable]:
@@ -121,6 +122,7 @@ def earlier_tables(history: History) -> list[EarlierTable]:
         note = adopted.get(number, held.note)
         key = note.get("table")
         table = tables.setdefault(key, EarlierTable(key, note.get("source")))
-        if not (held.is_withdrawn and held.outcomes[-1].error == CORRECTED):
-            table.held.append(held)
+        is_removed = held.is_withdrawn and held.outcomes[-1].error == CORRECTED
+        (table.removed if is_removed else table.held).append(held)
+        table.batch.update(held.note.get("batch", ()))
     return sorted(tables.values(), key=lambda table: -1 if table.number is None else table.number)

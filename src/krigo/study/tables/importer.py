@@ -6,7 +6,7 @@ earlier table with which an unnamed one begins. In doubt, the table is refused.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,6 @@ from krigo.space.variables import is_number
 from krigo.study.entries import Conflict, placed
 from krigo.study.recorder import ImportStatus, Recorder
 from krigo.study.tables.earlier import (
-    CORRECTED,
     EarlierTable,
     Held,
     earlier_tables,
@@ -26,6 +25,7 @@ from krigo.study.tables.earlier import (
 )
 from krigo.study.tables.matching import BY_A_FILE, BY_HAND, Match, Matcher
 from krigo.study.tables.rows import Rows, Site
+from krigo.study.tables.summary import EXACT
 from krigo.trials import Name, Outcome, check_sites
 from krigo.trials.trial import TABLE
 
@@ -73,15 +73,21 @@ class Imported:
         return f"Rows: {self.added:,} added, {self.known:,} known already{words}."
 
 
-def import_rows(rows: Rows, recorder: Recorder, source: str | None, *, new: bool) -> Imported:
-    """With `new`, no row is known, and the source stands for this table from now on."""
-    return (
-        _Import(rows, recorder, source).run(new) if len(rows) else Imported(["skipped"] * rows.size)
-    )
+def import_rows(
+    rows: Rows, recorder: Recorder, source: str | None, batch: Collection[int], *, new: bool
+) -> Imported:
+    """With `new`, no row is known, and the source stands for this table from now on.
+
+    `batch` has the ids of the trials whose results are in the same sheet.
+    """
+    return _Import(rows, recorder, source, batch).run(new) if rows.size else Imported([])
 
 
 class _Import:
-    def __init__(self, rows: Rows, recorder: Recorder, source: str | None) -> None:
+    def __init__(
+        self, rows: Rows, recorder: Recorder, source: str | None, batch: Collection[int]
+    ) -> None:
+        self._batch, self._digits = batch, BY_A_FILE if recorder.correct else BY_HAND
         self._rows, self._recorder, self._source = rows, recorder, source
         self._pools = len(rows) > _LONG or bool(rows.spec.paired and rows.space.dimension)
         check_sites(len(rows.sites) if self._pools else len(rows), rows.space, rows.spec)
@@ -91,7 +97,8 @@ class _Import:
         self._free: Bools = np.ones(len(rows), bool)  # the rows that nothing accounts for yet
         self._statuses = np.full(len(rows), "added", object)
         self._note: dict[str, Any] = {"table": recorder.next_id, "source": source}
-        self._adopted: list[int] = []  # trials of this table from before tables were recorded
+        # What only the next trial to be recorded need say.
+        self._once: dict[str, Any] = {"batch": sorted(batch)} if batch else {}
         self._withdrawn = 0
         self._copy_of: str | None = None
 
@@ -130,15 +137,18 @@ class _Import:
         for number, found in by_trial.items():
             held = Held.of(history.trials[number], history)
             names = tuple(name for name in held.trial.alternatives if name in found)
-            if all(matcher.is_at(held, row) for row in found.values()):
-                claimed.append((held, Site(names, None, np.array([[found[n]] for n in names]))))
-        if not claimed:
-            return [], []
-        rounding = matcher.rounding([held for held, _ in claimed], BY_HAND)
+            claimed.append((held, Site(names, None, np.array([[found[n]] for n in names]))))
         same, other = list[tuple[Held, Site]](), list[tuple[Held, Site]]()
+        rounding = (
+            matcher.rounding([held for held, _ in claimed], self._digits) if claimed else EXACT
+        )
         for held, site in claimed:
             agrees = any(matcher.restates(held, o, site, rounding) for o in matcher.versions(held))
-            (same if agrees else other).append((held, site))
+            if all(matcher.is_at(held, row, self._digits) for row in site.rows.ravel().tolist()):
+                (same if agrees else other).append((held, site))
+            elif agrees and self._recorder.correct and not held.is_withdrawn:  # it has been moved
+                self._recorder.take_back(held.trial)
+                self._withdrawn += site.rows.size
         return same, other
 
     def _tell(self, claimed: list[tuple[Held, Site]]) -> None:
@@ -160,7 +170,13 @@ class _Import:
     def _compare_with(self, tables: list[EarlierTable]) -> None:
         source = self._source
         if same := [table for table in tables if source is not None and table.source == source]:
-            self._continue(same[-1], self._matcher.match(same[-1].held, self._free, BY_HAND))
+            match = self._matcher.match(same[-1].held, self._free, self._digits)
+            # A lab's next batch is often written over the last one.
+            is_next_batch = (
+                self._batch and same[-1].batch and same[-1].batch.isdisjoint(self._batch)
+            )
+            if match.found or not is_next_batch:
+                self._continue(same[-1], match)
             return
         tables = sorted((table for table in tables if table.held), key=lambda table: -table.rows)
         if source is not None:
@@ -176,7 +192,7 @@ class _Import:
             if alike := [table for table in others if self._shares_most(table, outputs)]:
                 if self._recorder.correct and len(alike) == 1:
                     self._continue(
-                        alike[0], self._matcher.match(alike[0].held, self._free, BY_HAND)
+                        alike[0], self._matcher.match(alike[0].held, self._free, self._digits)
                     )
                     return
                 raise TableConflict(
@@ -202,10 +218,14 @@ class _Import:
         if table.rows > self._free.sum():
             return None
         first = self._free & (self._free.cumsum() <= table.rows)
-        if (match := self._matcher.match(table.held, first, BY_A_FILE)).missing:
-            return None
+        is_pooled = any(held.results > 1 for held in table.held)
+        for held in [table.held[:1]] * (not is_pooled) + [table.held]:  # most fail at the first
+            if (match := self._matcher.match(held, first, BY_A_FILE)).missing:
+                return None
         if self._is_beyond_chance(match):
             return match
+        if self._source not in (None, PAST) and len(np.unique(self._rows.values[first, 0])) <= 2:
+            return None  # it is said to be another table, and so few values may well agree
         digests = [held.note["digests"] for held in table.held if "digests" in held.note]
         if digests:
             given = self._rows.digests(first)
@@ -244,42 +264,54 @@ class _Import:
         return bool(count > min(table.rows, self._free.sum()) / 2)
 
     def _continue(self, table: EarlierTable, match: Match) -> None:
-        if table.is_recorded:
-            self._note = {"table": table.number, "source": table.source}
-        else:
-            self._adopted = [held.trial.id for run, _ in match.found for held in run]
         self._take(match)
         # What the user has withdrawn may be gone from the table too.
-        missing = [held for held in match.missing if not held.is_withdrawn]
-        if missing and not self._recorder.correct:
-            raise TableConflict(self._difference(table, missing))
+        missing = [held for held in match.missing if not held.is_withdrawn or self._left_at(held)]
+        if not self._recorder.correct:
+            self._refuse_changes(table, missing)
+        if table.is_recorded:
+            self._note = {"table": table.number, "source": table.source}
+        elif adopted := [held.trial.id for run, _ in match.found for held in run]:
+            self._note["table"], self._once["with"] = min(adopted), adopted
         is_whole = self._source is not None or len(self._rows) >= table.rows
         for held in missing:
-            site = self._matcher.site_of(held)
-            if held.results == 1 and site and (left := site.among(self._free)).results:
-                edited = left.take([0])
-                outcome = self._rows.result(edited).outcome
-                if self._recorder.alike([held.trial], [self._rows.result(edited)]):
-                    self._recorder.replace(held.trial, self._labelled(outcome))
-                    self._account_for(edited, "corrected")
-                    continue
-            if (site or is_whole) and (table.is_recorded or (site and held.results > 1)):
-                self._recorder.record(held.trial.id, Outcome("withdrawn", error=CORRECTED))
+            is_there, edited = bool(self._matcher.site_of(held)), self._left_at(held)
+            result = self._rows.result(edited) if edited and held.results == 1 else None
+            if edited and result and self._recorder.alike([held.trial], [result]):
+                self._recorder.replace(held.trial, self._labelled(result.outcome, held.note))
+                self._account_for(edited, "corrected")
+            # Of results whose tables were not recorded, those at other sites may be another's.
+            elif (is_there or is_whole) if table.is_recorded else (is_there and held.results > 1):
+                self._recorder.take_back(held.trial)
                 self._withdrawn += held.rows
 
-    def _difference(self, table: EarlierTable, missing: list[Held]) -> str:
-        """Where the rows depart from their source, as near as can be said."""
-        lacks = f"{table} was given before with other rows"
+    def _left_at(self, held: Held) -> Site | None:
+        """The first free result at the trial's site, which may be its row, edited."""
+        site = self._matcher.site_of(held)
+        return left.take([0]) if site and (left := site.among(self._free)).results else None
+
+    def _refuse_changes(self, table: EarlierTable, missing: list[Held]) -> None:
+        before = f"{table} was given before with other rows"
         for held in missing:
-            site = self._matcher.site_of(held)
-            if held.results == 1 and site and (left := site.among(self._free)).results:
-                result = self._rows.result(left.take([0]))
+            if held.results == 1 and (edited := self._left_at(held)):
+                result = self._rows.result(edited)
                 difference = self._recorder.difference([held.trial], [result])
-                if names := self._matcher.changed_notes(held.imported, left.rows.item(0)):
+                if names := self._matcher.changed_notes(held.imported, edited.rows.item(0)):
                     difference = f"has another {names[0]!r}"
-                return f"{result.place}: {lacks}, and trial {held.trial.id} {difference}"
-        trial = missing[0].trial
-        return f"{lacks}: those of trial {trial.id}, at {trial.params}, are missing or edited"
+                raise TableConflict(
+                    f"{result.place}: {before}, and trial {held.trial.id} {difference}"
+                )
+        if missing:
+            trial = missing[0].trial
+            raise TableConflict(
+                f"{before}: those of trial {trial.id}, at {trial.params}, are missing or edited"
+            )
+        removed = [held for held in table.removed if held.results == 1]
+        for (held, *_), site in self._matcher.match(removed, self._free, self._digits).found:
+            place = self._rows.place(site.rows.item(0))
+            raise TableConflict(
+                f"{place}: a correction took this row out, as trial {held.trial.id}"
+            )
 
     def _take(self, match: Match) -> None:
         """Count the rows as known, and keep what has been measured or noted since."""
@@ -294,13 +326,15 @@ class _Import:
             has_more = (had != self._rows.summary(site.rows).number.any(0)).any()
             if has_more and site.results > 1:
                 for each in run:
-                    self._recorder.record(each.trial.id, Outcome("withdrawn", error=CORRECTED))
+                    self._recorder.take_back(each.trial)
                 self._free[site.rows], self._statuses[site.rows] = True, "noted"
             elif has_more:
                 self._recorder.replace(held.trial, self._rows.result(site).outcome)
                 self._statuses[site.rows] = "noted"
             elif site.rows.size == 1 and (notes := self._new_notes(current, site.rows.item())):
-                self._recorder.replace(held.trial, current._replace(notes=notes))
+                self._recorder.replace(
+                    held.trial, current._replace(notes={**current.notes, **notes})
+                )
                 self._statuses[site.rows] = "noted"
 
     def _new_notes(self, outcome: Outcome, row: int) -> dict[str, Any]:
@@ -315,17 +349,16 @@ class _Import:
         for whole in rows.sites:
             site = whole.among(self._free)
             trials += rows.alike(site) if self._pools else map(site.take, np.c_[: site.results])
-        digests = rows.digests(np.ones(len(rows), bool)) if self._pools else {}
+        if self._pools and trials:
+            self._once["digests"] = rows.digests(np.ones(len(rows), bool))
         for site in sorted(trials, key=lambda site: site.rows.min()):
             proposal, outcome, _ = rows.result(site)
-            details: dict[str, Any] = {"with": self._adopted} if self._adopted else {}
+            details = {}
             if site.results > 1:
                 size = min(site.results, 2 + _EXCERPT * site.rows.size // len(rows))
-                details |= excerpt_note(rows.summary(site.rows).mean, rows.spec.outputs, size)
-            if digests:
-                details["digests"] = digests
-            self._recorder.add(proposal, self._labelled(outcome, **details))
-            self._adopted, digests = [], {}
+                details = excerpt_note(rows.summary(site.rows).mean, rows.spec.outputs, size)
+            self._recorder.add(proposal, self._labelled(outcome, details))
 
-    def _labelled(self, outcome: Outcome, **details: Any) -> Outcome:
-        return outcome._replace(notes={**outcome.notes, TABLE: self._note | details})
+    def _labelled(self, outcome: Outcome, details: dict[str, Any]) -> Outcome:
+        note, self._once = details | self._note | self._once, {}
+        return outcome._replace(notes={**outcome.notes, TABLE: note})

@@ -6,18 +6,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
-from itertools import compress
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from krigo.arrays import Bools, Floats, Ints
+from krigo.arrays import Bools, Ints
 from krigo.space.variables import is_number
 from krigo.study.entries import same_point
 from krigo.study.tables.earlier import Held, pooled_summary
 from krigo.study.tables.rows import Rows, Site, groups
-from krigo.study.tables.summary import FLOAT_ERROR, Precision, Summary
+from krigo.study.tables.summary import EXACT, Precision, Rounding, Summary
 from krigo.trials import Outcome
 
 # Trailing zeros go unwritten, so a column is taken to have at least so many digits.
@@ -48,18 +48,18 @@ class Matcher:
         self._rows, self._ignored_notes, self._latest = rows, ignored_notes, latest
         self._outputs = rows.spec.outputs
         self._precisions: dict[str, Precision] = {}
-        self._sites: dict[Held, Site | None] = {}
+        self._sites: dict[tuple[Held, int], Site | None] = {}
 
-    def match(self, held: Sequence[Held], free: Bools, digits: int, *, notes: bool = True) -> Match:
-        """Each trial with rows of its own among the `free` ones, which have its `notes` too."""
+    def match(self, held: Sequence[Held], free: Bools, digits: int) -> Match:
+        """Each trial with rows of its own among the `free` ones, which have its notes too."""
         found: list[tuple[list[Held], Site]] = []
-        by_site = self._by_site(held)
-        rounding = self.rounding(held, digits) if by_site else np.zeros(0)
+        by_site = self._by_site(held, digits)
+        rounding = self.rounding(held, digits) if by_site else EXACT
         for site, there in by_site.items():
             if any(each.results > 1 for each in there):
                 found += self._match_pooled(there, site.among(free), rounding)
             else:
-                found += self._match_singly(there, site.among(free), rounding, notes)
+                found += self._match_singly(there, site.among(free), rounding)
         done = {each for run, _ in found for each in run}
         return Match(found, [each for each in held if each not in done])
 
@@ -68,25 +68,25 @@ class Matcher:
 
         It is Σ min(times held, times given) over distinct results, estimated from any excerpts.
         """
-        total, by_site = 0.0, self._by_site(held)
-        slack = self.rounding(held, BY_HAND)[outputs] if by_site else 0
+        total, by_site = 0.0, self._by_site(held, BY_HAND)
+        rounding = self.rounding(held, BY_HAND) if by_site else EXACT
         for site, there in by_site.items():
             given = self._rows.summary(site.among(free).rows).mean[..., outputs]
             excerpts = [each.excerpt(site.alternatives, self._outputs) for each in there]
             means, repeats, weights = map(np.concatenate, zip(*excerpts, strict=True))
-            means = means[..., outputs]
+            means, slack = means[..., outputs], rounding.most(means)[..., outputs]
             count = 0.0
             for equal in groups(
                 np.nan_to_num(means.reshape(len(means), math.prod(means.shape[1:])))
             ):
                 mean = means[equal[0]]
-                is_equal = np.isclose(given, mean, FLOAT_ERROR, slack) | np.isnan(mean)
+                is_equal = (abs(given - mean) <= slack[equal[0]]) | np.isnan(mean)
                 times = is_equal.all((1, 2)).sum()
                 count += weights[equal].sum() * min(1, times / repeats[equal].sum())
             total += len(site.rows) * min(count, len(given))
         return total
 
-    def restates(self, held: Held, outcome: Outcome, site: Site, rounding: Floats) -> Bools:
+    def restates(self, held: Held, outcome: Outcome, site: Site, rounding: Rounding) -> Bools:
         """For each result at the site, whether it agrees with this outcome of the trial."""
         return self._agrees(held, outcome, site, self._rows.summary(site.rows), rounding)
 
@@ -105,80 +105,82 @@ class Matcher:
             and not _is_same_note(outcome.notes[name], note)
         ]
 
-    def site_of(self, held: Held) -> Site | None:
+    def site_of(self, held: Held, digits: int = BY_HAND) -> Site | None:
         """The table's site with the trial's point and alternatives, if it has one."""
-        if held not in self._sites:
-            trial, space, self._sites[held] = held.trial, self._rows.space, None
+        if (key := (held, digits)) not in self._sites:
+            trial, space, self._sites[key] = held.trial, self._rows.space, None
             seed = trial.seed if self._rows.spec.paired and not space.dimension else None
             if index := self._index.get((frozenset(trial.alternatives), seed)):
                 tree, sites = index
                 distance, nearest = tree.query([*space.encode_point(trial.params), 0])
-                if distance == 0 or self.is_at(held, sites[nearest].rows.item(0)):
-                    self._sites[held] = sites[nearest]
-        return self._sites[held]
+                if distance == 0 or self.is_at(held, sites[nearest].rows.item(0), digits):
+                    self._sites[key] = sites[nearest]
+        return self._sites[key]
 
-    def is_at(self, held: Held, row: int) -> bool:
+    def is_at(self, held: Held, row: int, digits: int) -> bool:
         """Whether the row has the trial's point."""
         space, before, now = self._rows.space, held.trial.params, self._rows.params(row)
         for name in compress(space.names, space.continuous):
-            if abs((now[name] or 0) - (before[name] or 0)) <= self._written(name).half_unit(
-                BY_HAND
-            ):
+            was, rounding = before[name] or 0, self._written(name).rounding(digits)
+            if abs((now[name] or 0) - was) <= rounding.most(was):
                 now[name] = before[name]
         return same_point(before, now, space)
 
-    def rounding(self, held: Sequence[Held], digits: int) -> Floats:
-        """What rounding may have done to each output, if one side is written to fewer digits."""
+    def rounding(self, held: Sequence[Held], digits: int) -> Rounding:
+        """What was done to each output, if one side is written to fewer digits."""
         some = held[:: 1 + len(held) // _ENOUGH_TO_SHOW_DIGITS]
         means = [each.excerpt(each.trial.alternatives, self._outputs)[0] for each in some]
-        rounding = np.zeros(len(self._outputs))
+        found = []
         for i, column in enumerate(self._rows.headings.outputs):
             before = Precision.of(np.concatenate([each[..., i].ravel() for each in means]))
             if (now := self._written(column)).digits < before.digits:
-                rounding[i] = now.half_unit(digits)
+                found.append(now.rounding(digits))
             elif now.digits > before.digits >= BY_A_FILE:
-                rounding[i] = before.half_unit(BY_A_FILE)
-        return rounding
+                found.append(before.rounding(BY_A_FILE))
+            else:
+                found.append(EXACT)
+        return Rounding(*np.transpose(found))
 
     def _match_singly(
-        self, held: list[Held], site: Site, rounding: Floats, notes: bool
+        self, held: list[Held], site: Site, rounding: Rounding
     ) -> Iterator[tuple[list[Held], Site]]:
-        """In any order, but each trial first tries the row in its own place."""
+        """In any order. The latest results choose first, and try the rows in their own places."""
         given, is_free = self._rows.summary(site.rows), np.ones(site.results, bool)
 
-        def restating(each: Held, among: slice) -> Iterator[int]:
-            for outcome in self.versions(each):
+        def restating(each: Held, outcomes: list[Outcome], among: slice) -> Iterator[int]:
+            for outcome in outcomes:
                 agrees = self._agrees(each, outcome, site.take(among), given.take(among), rounding)
                 for i in np.flatnonzero(agrees & is_free[among]) + among.start:
                     # Files that did not record their tables mixed up the notes of equal rows.
-                    row, has_notes = site.rows.item(0, i), notes and each.note
-                    if not (has_notes and self.changed_notes(outcome, row)):
+                    if not (each.note and self.changed_notes(outcome, site.rows.item(0, i))):
                         yield i
 
         left = dict(enumerate(held))
-        for in_place in (True, False):
+        for versions, in_place in product([slice(1), slice(1, None)], [True, False]):
             for place, each in [*left.items()]:
                 among = slice(place, place + 1) if in_place else slice(0, None)
-                if (i := next(restating(each, among), None)) is not None:
+                found = restating(each, self.versions(each)[versions], among)
+                if (i := next(found, None)) is not None:
                     is_free[i] = False
                     yield [left.pop(place)], site.take([i])
 
     def _agrees(
-        self, held: Held, outcome: Outcome, site: Site, given: Summary, rounding: Floats
+        self, held: Held, outcome: Outcome, site: Site, given: Summary, rounding: Rounding
     ) -> Bools:
         summary = held.summary(outcome, site.alternatives, self._outputs)
         agrees = summary.is_restated_by(given, rounding)
         if held.note or held.trial.origin != "added":
             return agrees
         # Some files hold a row with an unmeasured output as a failure, with its objective lost.
-        if outcome.error.startswith(tuple(f"{name} is " for name in self._outputs[1:])):
+        reasons = ("a result is missing", *(f"{name} is " for name in self._outputs[1:]))
+        if outcome.error.startswith(reasons):
             return np.asarray(agrees | (given.number == 0).any((1, 2)))
         # Others hold the number in a row that was marked as failed.
         is_equal = self._rows.values[site.rows[0], 0] == summary.mean.item(0)
         return np.asarray(agrees | (is_equal & self._rows.has_failed[site.rows[0]]))
 
     def _match_pooled(
-        self, held: list[Held], site: Site, rounding: Floats
+        self, held: list[Held], site: Site, rounding: Rounding
     ) -> Iterator[tuple[list[Held], Site]]:
         """The first rows, in any order, must have the trials' count, means and sds."""
         runs = [held]
@@ -194,10 +196,10 @@ class Matcher:
                     yield run, first
                     return
 
-    def _by_site(self, held: Sequence[Held]) -> dict[Site, list[Held]]:
+    def _by_site(self, held: Sequence[Held], digits: int) -> dict[Site, list[Held]]:
         by_site = defaultdict(list)
         for each in held:
-            if site := self.site_of(each):
+            if site := self.site_of(each, digits):
                 by_site[site].append(each)
         return by_site
 
@@ -222,8 +224,9 @@ class Matcher:
 def _is_same_note(held: Any, given: Any) -> bool:
     """Only text, numbers and dates can be told apart after a trip through a file."""
     if not (is_number(held) and is_number(given)):
-        return not isinstance(given, str | date) or str(held) in (str(given), repr(given))
-    if any(isinstance(note, int) or note.is_integer() for note in (held, given)):
+        is_plain = isinstance(given, str | date | int | float)
+        return not is_plain or str(held) in (str(given), repr(given))
+    if any(not math.isfinite(note) or note == int(note) for note in (held, given)):
         return bool(held == given)
     coarser = min(Precision.of(np.array([note], float)) for note in (held, given))
-    return math.isclose(held, given, rel_tol=FLOAT_ERROR, abs_tol=coarser.half_unit(1))
+    return bool(abs(held - given) <= coarser.rounding(1).most(held))

@@ -5,11 +5,11 @@ k   alternatives that ran together
 m   results at a site: rows, or in a paired table sets of rows
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from krigo.trials import Moments, Name, Proposal, TrialSpec
 from krigo.trials.results import outcome_of, read_samples
 from krigo.trials.table import DETAIL_COLUMNS, difference_column
 from krigo.trials.trial import derive_seed
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +84,23 @@ def _numbered(row: int) -> str:
 
 
 class Rows:
-    """A table's rows that have a result, checked and on arrays. `place` names a row for errors."""
+    """A table's rows that have a result, checked and on arrays.
+
+    `place` names a row for errors, and `notes` has further ones for each row.
+    """
 
     def __init__(
-        self, table: Table, space: Space, spec: TrialSpec, place: Callable[[int], str] = _numbered
+        self,
+        table: Table,
+        space: Space,
+        spec: TrialSpec,
+        place: Callable[[int], str] = _numbered,
+        notes: Sequence[Mapping[str, Any]] = (),
     ) -> None:
         import pandas as pd
 
         self.space, self.spec, self._place = space, spec, place
+        self._given_notes, self._notes = notes, dict[int, dict[str, Any]]()
         columns = space.table_columns(table, columns_of(table))
         # Left to itself, pandas would turn None among text into NaN.
         frame = pd.DataFrame({n: pd.Series(c, dtype=c.dtype) for n, c in columns.items()})
@@ -149,10 +155,17 @@ class Rows:
         return self.space.check({name: self._cells[name][row] for name in names})
 
     def notes(self, row: int) -> dict[str, Any]:
-        cells = {str(name): self.cell(row, name) for name in self.headings.notes}
+        if row not in self._notes:
+            self._notes[row] = self._read_notes(row)
+        return self._notes[row]
+
+    def _read_notes(self, row: int) -> dict[str, Any]:
+        cells = dict(self._given_notes[self.in_table[row]] if self._given_notes else {})
+        cells |= {str(name): self.cell(row, name) for name in self.headings.notes}
         if self._is_marked[row]:  # what was measured all the same
             objective, *others = self.spec.outputs
-            cells |= zip([f"measured {objective}", *others], self.values[row].tolist(), strict=True)
+            each = zip([f"measured {objective}", *others], self.values[row].tolist(), strict=True)
+            cells |= {name: value for name, value in each if not np.isnan(value)}
         return {name: cell for name, cell in cells.items() if not is_missing(cell) and str(cell)}
 
     def summary(self, rows: Ints) -> Summary:
@@ -166,6 +179,8 @@ class Rows:
         spec = self.spec
         if not spec.paired:
             return [self._site(rows[None]) for rows in groups(self.x, self._position)]
+        if not len(self):
+            return []
         self._refuse(self._frame["seed"].isna().to_numpy(), "seed", "must say which are paired")
         if not self.space.dimension:
             seeds = np.array([*map(_as_seed, self._frame["seed"].tolist())])
