@@ -157,7 +157,7 @@ def emergency_department():
         called = 1.8 * wage * works * (seen_by == rota.find("C"))
         return wage * pay.sum() + rate * (waiting + called).mean(0)
 
-    return Case("emergency department", space, plans, simulate, 7000, 1.1, samples=12_000)
+    return Case("emergency department", space, plans, simulate, 7000, 1.6, samples=12_000)
 
 
 def repair_shop():
@@ -225,7 +225,7 @@ def repair_shop():
         lost = idle @ steady_state(*plan, failures * repair)
         return wage * fitters + rent * spares + downtime * lost
 
-    return Case("repair shop", space, plans, simulate, 4000, 2.5, mean)
+    return Case("repair shop", space, plans, simulate, 4000, 3.2, mean)
 
 
 def reorder_points():
@@ -253,7 +253,7 @@ def reorder_points():
         return cost / 26
 
     plans = {level: level for level in (10, 20, 30, 40, 50, 60, 75, 90, 105, 120, 150, 180)}
-    return Case("reorder points", space, plans, simulate, 6000, 0.45, samples=20_000)
+    return Case("reorder points", space, plans, simulate, 6000, 0.5, samples=20_000)
 
 
 def project_network():
@@ -293,7 +293,7 @@ def project_network():
         end += redo * (rng.random(replicates) < rework * (1 + overlap))
         return price * premium + 1.5 * end + penalty * np.maximum(end - deadline, 0)
 
-    return Case("project network", space, plans, simulate, 3000, 1.6, samples=100_000)
+    return Case("project network", space, plans, simulate, 3000, 1.7, samples=100_000)
 
 
 def replacement_ages():
@@ -321,7 +321,7 @@ def replacement_ages():
         return (part - failure * np.expm1(-hazard)) / cycle
 
     plans = {age: age for age in (0.75, 1.0, 1.5, 2.0, 3.0, 4.5)}
-    return Case("replacement ages", space, plans, simulate, 6000, 0.01, mean)
+    return Case("replacement ages", space, plans, simulate, 6000, 0.0065, mean)
 
 
 def claims_office():
@@ -366,7 +366,7 @@ def claims_office():
         loads = rate / (1 - rework) * np.array([intake / plan[0], review / plan[1]])
         return plan[2] + delay * (loads / (1 - loads)).sum(0)
 
-    return Case("claims office", space, plans, simulate, 5000, 0.007, mean)
+    return Case("claims office", space, plans, simulate, 5000, 0.012, mean)
 
 
 DEVELOPMENT = [
