@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import simpy
 from harness import print_header, print_row
-from scipy.special import gamma, gammainc, gammaincinv
+from scipy.special import gamma, gammainc, gammaincinv, ndtr
 from scipy.stats import qmc
 
 import krigo as kg
@@ -369,6 +369,233 @@ def claims_office():
     return Case("claims office", space, plans, simulate, 5000, 0.012, mean)
 
 
+def dispatch_rules():
+    """The cost of a job, of 20 in two families on one machine, in SimPy with a vectorised twin."""
+    space = {
+        "load": (0.6, 1.1),
+        "spread": (0.3, 1.0),
+        "setup": (0.0, 0.6),
+        "allowance": (2.0, 9.0),
+        "holding": (0.1, 1.0),
+        "lateness": (0.5, 5.0),
+        "fine": (0.0, 15.0),
+    }
+    # The waiting job with the lowest score goes next.
+    plans = {
+        "shortest": lambda work, slack, change: work,
+        "earliest due": lambda work, slack, change: slack + work,
+        "same family": lambda work, slack, change: slack + work + 100 * change,
+        "shortest with setup": lambda work, slack, change: work + 3 * change,
+        "modified due": lambda work, slack, change: np.maximum(slack, 0) + work + change,
+        "savable first": lambda work, slack, change: np.where(slack < 0, 50, slack) + work,
+    }
+
+    def orders(load, spread, allowance, rng, size):
+        arrivals = rng.exponential(1 / load, size).cumsum(-1)
+        works = lognormal(rng, spread, size)
+        dues = arrivals + works + allowance * rng.uniform(0.2, 1.8, size)
+        return arrivals, works, dues, rng.random(size) < 0.5
+
+    def cost(ends, arrivals, dues, holding, lateness, fine):
+        late = np.maximum(ends - dues, 0)
+        return (holding * (ends - arrivals) + lateness * late + fine * (late > 0)).mean(-1)
+
+    def simulate(rule, load, spread, setup, allowance, rng, **prices):
+        arrivals, works, dues, families = orders(load, spread, allowance, rng, 20)
+        env, queue, ends = simpy.Environment(), [], np.empty(20)
+        waiting = simpy.Container(env)
+
+        def arrive(job):
+            yield env.timeout(arrivals[job])
+            queue.append(job)
+            waiting.put(1)
+
+        def machine(family):
+            while True:
+                yield waiting.get(1)
+                changes = setup * (families != family)
+                job = min(queue, key=rule(works, dues - works - env.now, changes).__getitem__)
+                queue.remove(job)
+                yield env.timeout(changes[job] + works[job])
+                family, ends[job] = families[job], env.now
+
+        for process in [*map(arrive, range(20)), machine(False)]:
+            env.process(process)
+        env.run()
+        return cost(ends, arrivals, dues, **prices)
+
+    def twin(rule, load, spread, setup, allowance, rng, replicates, **prices):
+        arrivals, works, dues, families = orders(load, spread, allowance, rng, (replicates, 20))
+        left, ends, days = arrivals.copy(), np.empty_like(works), np.arange(replicates)
+        now, family, latest = 0.0, False, dues - works
+        for _ in range(20):
+            now = np.maximum(now, left.min(1, keepdims=True))
+            changes = setup * (families != family)
+            job = days, np.where(left <= now, rule(works, latest - now, changes), np.inf).argmin(1)
+            ends[job], left[job] = now[:, 0] + changes[job] + works[job], np.inf
+            now, family = ends[job][:, None], families[job][:, None]
+        return cost(ends, arrivals, dues, **prices)
+
+    return Case("dispatch rules", space, plans, simulate, 3000, 0.06, samples=8000, twin=twin)
+
+
+def flow_line():
+    """The cost of a part, of 60 through three machines with two buffers of a given size.
+
+    A machine that was blocked takes time to restart. Those draws differ from plan to plan.
+    """
+    space = {
+        "spread": (0.1, 0.7),
+        "jams": (0.0, 0.06),
+        "clearing": (2.0, 8.0),
+        "middle": (0.8, 1.3),
+        "restart": (0.0, 0.8),
+        "floor": (0.1, 2.0),
+    }
+
+    def simulate(places, spread, jams, clearing, middle, restart, floor, rng, replicates):
+        size = (60, 3, replicates)
+        works = np.array([1, middle, 1])[:, None] * lognormal(rng, spread, size)
+        jammed = rng.random(size) < jams
+        works[jammed] += rng.exponential(clearing, jammed.sum())
+        # When each part leaves each machine, after rows of zeros for the empty line.
+        leaves, cold = np.zeros((places + 61, 3, replicates)), np.zeros((3, replicates), bool)
+        for i, work in enumerate(works, places + 1):
+            work[cold] += rng.exponential(restart, cold.sum())
+            for m in range(3):
+                done = np.maximum(leaves[i - 1, m], leaves[i, m - 1] if m else 0) + work[m]
+                leaves[i, m] = np.maximum(done, leaves[i - places - 1, m + 1] if m < 2 else 0)
+                cold[m] = leaves[i, m] > done
+        return floor * places + leaves[-1, -1]
+
+    plans = {places: places for places in (1, 2, 3, 4, 6, 8, 11, 15)}
+    return Case("flow line", space, plans, simulate, 5000, 0.17, samples=8000)
+
+
+def hedging():
+    """How often to rebalance the hedge of a sold call: fees, plus a charge on the squared loss."""
+    space = {
+        "volatility": (0.15, 0.5),
+        "strike": (88.0, 112.0),
+        "fee": (0.001, 0.012),
+        "aversion": (0.05, 0.8),
+        "crashes": (0.0, 0.4),
+    }
+
+    def simulate(trades, volatility, strike, fee, aversion, crashes, rng, replicates):
+        size, whole = (48, replicates), volatility / 2  # a quarter of a year
+        moves = lognormal(rng, whole / 48**0.5, size) - 0.08 * (rng.random(size) < crashes / 48)
+        prices = 100 * np.vstack([np.ones(replicates), moves]).cumprod(0)[:: 48 // trades]
+        left = whole * np.sqrt(1 - np.arange(trades) / trades)[:, None]
+        upper = np.log(prices[:-1] / strike) / left + left / 2
+        held = ndtr(upper)
+        premium = 100 * held[0] - strike * ndtr(upper[0] - whole)
+        gains = (held * np.diff(prices, axis=0)).sum(0)
+        loss = np.maximum(prices[-1] - strike, 0) - premium - gains
+        fees = fee * (abs(np.diff(held, axis=0, prepend=0)) * prices[:-1]).sum(0)
+        return fees + aversion * np.maximum(loss, 0) ** 2
+
+    plans = {trades: trades for trades in (2, 4, 8, 12, 24, 48)}
+    return Case("hedging", space, plans, simulate, 8000, 0.026, samples=40_000)
+
+
+def dosing():
+    """The days in hospital after a dose, which may fail or be toxic. Each dose has its own arm."""
+    clearances = {"slow": 0.6, "usual": 1.0, "rapid": 1.6}
+    space = {
+        "weight": (45.0, 120.0),
+        "kidneys": (0.4, 1.3),
+        "resistance": (0.5, 2.0),
+        "frailty": (0.0, 1.0),
+        "metabolism": kg.Choice(list(clearances)),
+    }
+
+    def margins(dose, weight, kidneys, resistance, frailty, metabolism):
+        """How far the typical log exposure is below what cures, and above what harms."""
+        liver = np.vectorize(clearances.get)(metabolism)
+        exposure = np.log(dose / (100 * (weight / 70) ** 0.75 * (kidneys + liver)))
+        return np.log(resistance) - exposure, exposure - 1.4 + 0.5 * frailty
+
+    def simulate(dose, seed, replicates, **patient):
+        rng = np.random.default_rng([seed, dose])
+        under, over = margins(dose, **patient)
+        own, cure, harm = rng.normal(0, [[0.3], [0.4], [0.4]], (3, replicates))
+        days = 4 + 8 * (under - own > cure) + (6 + 8 * patient["frailty"]) * (over + own > harm)
+        return days * rng.gamma(8, 1 / 8, replicates)
+
+    def mean(dose, **patient):
+        under, over = margins(dose, **patient)
+        return 4 + 8 * ndtr(under / 0.5) + (6 + 8 * patient["frailty"]) * ndtr(over / 0.5)
+
+    plans = {dose: dose for dose in (100, 150, 200, 250, 300, 400, 500, 650, 800)}
+    return Case("dosing", space, plans, simulate, 10_000, 0.087, mean)
+
+
+def battery_rules():
+    """A day's bill for a site with a battery and panels, with price spikes and a peak charge."""
+    space = {
+        "capacity": (100.0, 400.0),
+        "solar": (0.0, 250.0),
+        "swing": (0.1, 0.7),
+        "spikes": (0.0, 0.03),
+        "bursts": (0.1, 0.4),
+        "peak": (0.0, 0.8),
+        "wear": (0.01, 0.06),
+        "efficiency": (0.8, 0.95),
+    }
+    hours = np.arange(24)[:, None]
+    evening, sun = np.cos((hours - 18) * np.pi / 12), np.cos((hours - 12) * np.pi / 12).clip(0)
+    # The charge that each rule asks for, from the net load and the price.
+    plans = {
+        "idle": lambda net, price: 0 * net,
+        "store the sun": lambda net, price: -net,
+        "timer": lambda net, price: 40 * (hours < 6) - 70 * (hours >= 17) + 0 * net,
+        "follow the price": lambda net, price: 60 * (price < 0.11) - 100 * (price > 0.2),
+        "shave peaks": lambda net, price: 130 - net,
+        "wait for spikes": lambda net, price: np.where(price > 0.4, -net, (110 - net).clip(0)),
+    }
+
+    def simulate(
+        rule, capacity, solar, swing, spikes, bursts, peak, wear, efficiency, rng, replicates
+    ):
+        size = (24, replicates)
+        load = 100 * (1 + 0.3 * evening) * lognormal(rng, bursts, size)
+        net = load - solar * sun * rng.beta(3, 1.5, replicates)
+        price = 0.15 * (1 + swing * evening) * lognormal(rng, 0.15, size)
+        price += (rng.random(size) < spikes * (1 + evening)) * rng.exponential(1.0, size)
+        flows, level = np.maximum(rule(net, price), -net.clip(0)), capacity / 2
+        for flow in flows:
+            flow[:] = np.minimum(np.maximum(flow, -level), (capacity - level) / efficiency)
+            level = level + np.minimum(flow, efficiency * flow)
+        bought = (net + flows).clip(0)
+        bill = (price * bought - wear * flows.clip(None, 0)).sum(0) + peak * bought.max(0)
+        return bill + 0.12 * (capacity / 2 - level)
+
+    return Case("battery rules", space, plans, simulate, 4000, 0.9, samples=20_000)
+
+
+def reinsurance():
+    """A year's cost of lognormal claims under a treaty, with a charge on what exceeds reserves."""
+    space = {"frequency": (4.0, 20.0), "spread": (0.5, 1.4), "loading": (0.1, 0.6)}
+    # The share of each claim that is kept, the most that is kept, and the treaty's loading.
+    plans = {
+        "keep all": (1.0, 1e9, 0.0),
+        "quota share": (0.7, 1e9, 1.0),
+        "excess of loss": (1.0, 3.0, 2.5),
+    }
+
+    def simulate(plan, frequency, spread, loading, rng, replicates):
+        share, most, markup = plan
+        years = np.arange(replicates).repeat(rng.poisson(frequency, replicates))
+        claims = lognormal(rng, spread, len(years))
+        kept = np.bincount(years, share * np.minimum(claims, most), replicates)
+        z = np.log(most) / spread
+        ceded = frequency * (1 - share * (ndtr(z - spread / 2) + most * ndtr(-z - spread / 2)))
+        return (1 + markup * loading) * ceded + kept + 2 * np.maximum(kept - 1.3 * frequency, 0)
+
+    return Case("reinsurance", space, plans, simulate, 9000, 0.03, samples=200_000)
+
+
 DEVELOPMENT = [
     emergency_department(),
     repair_shop(),
@@ -377,7 +604,7 @@ DEVELOPMENT = [
     replacement_ages(),
     claims_office(),
 ]
-HELD_OUT = []
+HELD_OUT = [dispatch_rules(), flow_line(), hedging(), dosing(), battery_rules(), reinsurance()]
 CASES = {case.name: case for case in DEVELOPMENT + HELD_OUT}
 
 
