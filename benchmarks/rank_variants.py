@@ -108,7 +108,11 @@ def polynomial(x, degree, decay):
 
 
 def regression(x, y, new, terms, penalty, decay, power):
-    """A log link on terms common to all plus each one's own, or with the number as an input."""
+    """A log link on terms common to all plus each one's own, or with the number as an input.
+
+    `terms` gives the two degrees. A number enters as its place in the list. A `power` of 1 is
+    Poisson's, and 1.9 is nearly a gamma regression that allows zeros.
+    """
     count, (common, own) = y.shape[1], terms
 
     def features(x):
@@ -155,16 +159,21 @@ def trees(x, y, new, form, leaves, least):
 def tuned(tool, x, y, new, **grid):
     """The tool's choices at `new`, with each setting in turn chosen by cross-validation.
 
-    A tool predicts at one or more stages. The score is the squared error of the differences
-    between alternatives, since only those decide.
+    A tool predicts at one or more stages. The score is the squared relative error of the
+    differences between alternatives, since only those decide, and costly ones count for less.
     """
+    (first,) = regression(x, y, x, (2, 2), 1e-3, 0.3, 1.9)
+    weights = first.min(1, keepdims=True) ** 2 / first**4
     folds = np.array_split(np.arange(len(x)), FOLDS)
 
     @cache
     def errors(settings):
         fit = partial(tool, **dict(zip(grid, settings, strict=True)))
         held = np.hstack([fit(np.delete(x, f, 0), np.delete(y, f, 0), x[f]) for f in folds])
-        return (centred(held - y) ** 2).mean((1, 2)) if np.isfinite(held).all() else [np.inf]
+        if not np.isfinite(held).all():
+            return [np.inf]
+        shared = (weights * (held - y)).sum(2, keepdims=True) / weights.sum(1, keepdims=True)
+        return (weights * (held - y - shared) ** 2).mean((1, 2))
 
     best = tuple(values[0] for values in grid.values())
     for i, values in 2 * list(enumerate(grid.values())):
@@ -182,8 +191,8 @@ def run_plain(name, seed):
     numbered = not isinstance(next(iter(case.plans)), str)
     terms = [(2, 2), (1, 1), (2, 1), (3, 1), (3, 2), (3, 3), (4, 4)]
     terms += [(degree, "number") for degree in (2, 3, 4, 5)] * numbered
-    penalties = [1e-4, 1e-6, 1e-5, 3e-5, 3e-4, 1e-3, 3e-3, 1e-2]
-    linear = {"terms": terms, "penalty": penalties, "decay": [0.3, 0.15, 0.6], "power": [1, 1.9]}
+    penalties = [1e-3, 1e-5, 1e-4, 3e-4, 3e-3, 0.01, 0.03, 0.1]
+    linear = {"terms": terms, "penalty": penalties, "decay": [0.3, 0.15, 0.6], "power": [1.9, 1]}
     forms = ["together", "apart", "levels"] + ["number"] * numbered
     boosted = {"form": forms, "leaves": [8, 4, 24], "least": [20, 60]}
     return case.loss(tuned(regression, *data, **linear)), case.loss(tuned(trees, *data, **boosted))
