@@ -1,0 +1,216 @@
+"""Learn a joint model's hyperparameters, and choose its link by evidence."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from krigo.arrays import Floats
+from krigo.gp.joint.kernel import LEVEL
+from krigo.gp.joint.likelihood import Derivatives, of_means, of_replicates
+from krigo.gp.joint.noise import Amplitude, Noise, Replicates
+from krigo.gp.joint.parameters import Belief, Beliefs, Values
+from krigo.gp.joint.prior import Expansion, Identity, JointPrior
+from krigo.gp.joint.priors import kernel_beliefs, noise_beliefs
+from krigo.gp.joint.sites import TaskSites
+from krigo.gp.joint.solvers import factor_of, solver_for, with_noise
+from krigo.gp.joint.spec import JointSpec
+from krigo.gp.link import Link
+from krigo.gp.newton import damped_newton
+
+# Each evaluation costs n³, and a few hundred rows pin the hyperparameters down.
+_MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
+_PRECISION = 0.7  # of a fit's log probability, which is itself uncertain by about 1
+_HEAVIEST = 1e3  # the overdispersion from which a first fit of the noise starts
+_FAR_FROM_ZERO = 20.0  # spreads, beyond which a log link is as straight as none
+
+
+class _Fit(NamedTuple):
+    prior: JointPrior
+    misfit: float  # −log probability, up to a constant that fits behind one link share
+    score: float  # Akaike's, which compares links
+
+
+def fit(spec: JointSpec, sites: TaskSites) -> JointPrior:
+    """Afresh. The link is chosen on some of the sites."""
+    some, link = sites.thinned(_MOST_ROWS_AFRESH), None if spec.difference else _link(sites)
+    guess = _first_guess(spec, some)
+    guesses = [guess, _behind(link, guess, some)] if link else [guess]
+    best = max((_fit(each, some, thorough=True) for each in guesses), key=lambda each: each.score)
+    return best.prior if some is sites else refit(best.prior, sites)
+
+
+def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> JointPrior:
+    """Behind the same link, for as long as the samples keep within its bounds."""
+    if not earlier.link.allows(sites.mean):
+        return fit(earlier.spec, sites)
+    sites = sites.thinned(_MOST_ROWS)
+    fits = [_fit(earlier, sites)]
+    if surprised:
+        # From a smooth surface, a narrow feature passes for noise. So start from a wiggly one too.
+        guess = _behind(earlier.link, _first_guess(earlier.spec, sites), sites)
+        lengths = guess.values["length"].reshape(3, -1) - [[1], [2.5], [0]]
+        sd = guess.values["sd"].copy()
+        sd[: sites.tasks] -= 2 * (not sites.shows_noise())
+        guess = replace(guess, values=guess.values | {"length": lengths.ravel(), "sd": sd})
+        fits.append(_fit(guess, sites, thorough=True))
+    return min(fits, key=lambda each: each.misfit).prior
+
+
+def gain_from_sharing(prior: JointPrior, sites: TaskSites) -> float:
+    """The log likelihood of the samples, over that if the tasks shared only their level."""
+    sites = sites.thinned(_MOST_ROWS)
+    eta = prior.guess(sites)
+    working, noise = prior.working(sites, eta), prior.noise(sites.x, sites.task, eta)
+    covariance = prior.kernel(sites.x, sites.task, sites.x, sites.task)
+    covariance = with_noise(covariance, sites, noise.of_means(sites))
+    apart = np.where(sites.task[:, None] == sites.task, covariance, LEVEL)
+    alone = replace(working, group=np.arange(len(sites)))
+    together, singly = (of_replicates(noise, list(Replicates.of(s)))[0] for s in (working, alone))
+    of_noise = (singly - together) / prior.overdispersion
+    return _evidence(working.mean, covariance) - _evidence(working.mean, apart) + of_noise
+
+
+def _link(sites: TaskSites) -> Link | None:
+    """One with the bounds that the samples crowd towards, or else with their sign."""
+    samples = sites.marginal
+    mean, spread = samples.mean, samples.spread()
+    suggested, has_one_sign = Link.suggested_by(samples), mean.min() >= 0 or mean.max() <= 0
+    if suggested and (suggested.is_attained or suggested.is_logit or not has_one_sign):
+        return suggested
+    is_near_zero = has_one_sign and 0 < abs(mean.mean()) < _FAR_FROM_ZERO * spread
+    return Link(0.0, float(mean.mean())) if is_near_zero else None
+
+
+def _evidence(residual: Floats, covariance: Floats) -> float:
+    factor = factor_of(covariance)
+    whitened = solve_triangular(factor, residual, lower=True)
+    return float(-0.5 * whitened @ whitened - np.log(factor.diagonal()).sum())
+
+
+def _first_guess(spec: JointSpec, sites: TaskSites) -> JointPrior:
+    """Without a link."""
+    unit = sites.marginal.spread() or float(abs(sites.mean[0])) or 1.0
+    link = Identity(float(sites.mean.mean()), unit)
+    prior = JointPrior(spec, unit, link, 0.0, {}, Amplitude(spec, np.empty(0)))
+    prior = replace(prior, values=_centres(_of_kernel(prior) | _of_noise(prior, sites)))
+    if sites.size.max() > 1:
+        # A flexible fit would follow the luck of a few events, and hide them. So begin firmly.
+        prior = replace(prior, overdispersion=_HEAVIEST)
+        prior = _with_noise_fitted(_with_noise_fitted(prior, sites), sites)
+    return prior
+
+
+def _behind(link: Link, guess: JointPrior, sites: TaskSites) -> JointPrior:
+    """With the same noise."""
+    if isinstance(link, Identity):
+        return guess
+    prior = replace(guess, link=link, centre=link.rough_inverse(sites.mean.mean()[None]).item())
+    return replace(prior, values=prior.values | _centres(_of_kernel(prior)))
+
+
+def _centres(beliefs: dict[str, Belief]) -> Values:
+    return {name: belief.centre for name, belief in beliefs.items()}
+
+
+def _of_kernel(prior: JointPrior) -> dict[str, Belief]:
+    return kernel_beliefs(prior.spec, None if prior.has_link else prior.unit)
+
+
+def _of_noise(prior: JointPrior, sites: TaskSites) -> dict[str, Belief]:
+    is_shared = len(sites.first) < len(sites)
+    return noise_beliefs(prior.spec, is_shared=is_shared, overdispersion=prior.overdispersion)
+
+
+def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit:
+    """The kernel is fitted under a fixed η and amplitude, which then catch up with it."""
+    eta = prior.guess(sites)
+    # Without replicates, only this fit shows the noise that the amplitude follows.
+    for _ in range(1 + (thorough and not sites.shows_noise())):
+        prior = _with_noise_fitted(prior, sites)
+        prior = replace(prior, amplitude=Amplitude.of(prior.spec, prior.values, sites))
+        eta = prior.mode(sites, eta)
+        fitted = _with_kernel_fitted(prior, sites, eta)
+        prior = fitted.prior
+    if not prior.has_link:
+        return fitted
+    solver = solver_for(prior.kernel, sites)
+    eta = prior.mode(sites, eta, solver)
+    noise = prior.noise(sites.x, sites.task, eta).of_means(sites)
+    weights = solver.solve(noise, prior.working(sites, eta).mean).weights
+    pilot = Expansion(prior, sites.x[solver.rows], sites.task[solver.rows], weights)
+    return fitted._replace(prior=replace(prior, pilot=pilot))
+
+
+def _with_noise_fitted(prior: JointPrior, sites: TaskSites) -> JointPrior:
+    """To the replicates alone, which is cheap, and shows how heavy their tails are."""
+    if not (replicates := list(Replicates.of(sites))):
+        return prior
+    noise, beliefs = prior.noise(sites.x, sites.task), Beliefs(_of_noise(prior, sites))
+    mode = _mode(beliefs, prior.values, lambda p: of_replicates(noise.under(p), replicates))
+    tails = _overdispersion(noise.under(mode.values), replicates, sites)
+    freedom = mode.settled["sd"].sum()
+    return replace(prior, values=prior.values | mode.values, overdispersion=tails, freedom=freedom)
+
+
+def _overdispersion(noise: Noise, replicates: list[Replicates], sites: TaskSites) -> float:
+    """How many times more than χ² the variances scatter, for the task where that is most."""
+    task = np.concatenate([sites.task[each.rows].ravel() for each in replicates])
+    squares = [each.freedom[:, None] / 2 * (each.ratios(noise) - 1) ** 2 for each in replicates]
+    totals = np.bincount(task, np.concatenate([each.ravel() for each in squares]))
+    return max(1.0, float((totals / np.bincount(task).clip(1)).max()))
+
+
+def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fit:
+    """With the noise too, unless the replicates have shown that by themselves."""
+    working, noise = prior.working(sites, eta), prior.noise(sites.x, sites.task, eta)
+    replicates, of_samples = list(Replicates.of(sites)), prior.noise(sites.x, sites.task)
+    of_kernel, is_noise_open = _of_kernel(prior), not sites.shows_noise()
+
+    def likelihood(values: Values) -> Derivatives:
+        kernel = replace(prior, values=values).kernel
+        if not is_noise_open:
+            return of_means(kernel, noise, working, list(of_kernel), by_noise=False)
+        current = noise.under(values)
+        value, gradient, curvature = of_means(
+            kernel, current, working, list(of_kernel), by_noise=True
+        )
+        within, by_noise, of_noise = of_replicates(of_samples.under(values), replicates)
+        gradient[-len(by_noise) :] += by_noise
+        curvature[-len(by_noise) :, -len(by_noise) :] += of_noise
+        return value + within, gradient, curvature
+
+    beliefs = Beliefs(of_kernel | (_of_noise(prior, sites) if is_noise_open else {}))
+    mode = _mode(beliefs, prior.values, likelihood)
+    # The noise's sd shapes the mean too, as the kernel's amplitude.
+    freedom = mode.settled["sd"].sum() if is_noise_open else prior.freedom
+    freedom += sum(mode.settled[name].sum() for name in of_kernel)
+    jacobian = float(np.log(abs(prior.link.reach) * prior.link.slope(eta)).sum())
+    fitted = replace(prior, values=prior.values | mode.values, freedom=float(freedom))
+    return _Fit(fitted, mode.misfit + jacobian, mode.log_likelihood - jacobian - freedom)
+
+
+class _Mode(NamedTuple):
+    values: Values
+    misfit: float
+    log_likelihood: float
+    settled: Values  # the share of each one's precision that comes from the data
+
+
+def _mode(beliefs: Beliefs, start: Values, likelihood: Callable[[Values], Derivatives]) -> _Mode:
+    free, curvatures = beliefs.free, {}
+
+    def objective(vector: Floats) -> Derivatives:
+        value, gradient, curvature = likelihood(beliefs.values(vector))
+        penalty, pull, stiffness = beliefs.penalty(vector)
+        curvatures[vector.tobytes()] = total = curvature[np.ix_(free, free)] + stiffness
+        return value + penalty, gradient[free] + pull, total
+
+    misfit, vector = damped_newton(
+        objective, beliefs.vector(start), beliefs.low, beliefs.high, _PRECISION
+    )
+    (penalty, _, stiffness), settled = beliefs.penalty(vector), np.zeros(len(free))
+    settled[free] = 1 - np.linalg.solve(curvatures[vector.tobytes()], stiffness).diagonal()
+    return _Mode(beliefs.values(vector), misfit, penalty - misfit, beliefs.split(settled))

@@ -1,0 +1,139 @@
+"""The posterior of the joint model's η.
+
+Symbols
+    k, p    tasks, and points to predict at
+    V       T k(Z, rows), in the terms of `solvers`: the covariance is k(rows, rows) − VᵀV
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.linalg.blas import dtrmm
+
+from krigo.arrays import Floats, Ints
+from krigo.gp.joint.kernel import JointKernel
+from krigo.gp.joint.noise import Noise, Replicates
+from krigo.gp.joint.prior import Expansion, JointPrior
+from krigo.gp.joint.sites import TaskSites
+from krigo.gp.joint.solvers import Spread, solver_for, with_noise
+from krigo.gp.metric import Metric
+
+_BLOCK = 384  # rows
+_ROUNDING = 1e-12  # a variance, relative to the prior's
+
+
+@dataclass(frozen=True, eq=False)
+class JointPosterior:
+    prior: JointPrior
+    sites: TaskSites
+    mean: Expansion
+    _noise: Noise
+    _alpha: Floats
+    _spread: Spread
+
+    @classmethod
+    def of(cls, prior: JointPrior, sites: TaskSites) -> Self:
+        solver = solver_for(prior.kernel, sites)
+        eta = prior.mode(sites, prior.guess(sites), solver)
+        noise, rows = prior.noise(sites.x, sites.task, eta), solver.rows
+        solution = solver.solve(noise.of_means(sites), prior.working(sites, eta).mean)
+        mean = Expansion(prior, sites.x[rows], sites.task[rows], solution.weights)
+        return cls(
+            replace(prior, pilot=mean), sites, mean, noise, solution.alpha, solution.spread()
+        )
+
+    @property
+    def metrics(self) -> list[Metric]:
+        return [part.metric for part in self.prior.kernel.parts]
+
+    @cached_property
+    def widening(self) -> float:
+        """The factor on variances that allows for hyperparameters fitted to the same sites.
+
+        The mean's error grows with its degrees of freedom. Those are tr(I − ΣC⁻¹) for given
+        hyperparameters, and each one that the data have settled adds another.
+        """
+        blocks = zip(self._noise.of_means(self.sites), self._spread.inverse, strict=True)
+        freedom = len(self.sites) - sum(float(np.vdot(noise, inverse)) for noise, inverse in blocks)
+        return 1 + self.prior.freedom / max(freedom, self.prior.freedom, 1)
+
+    def among_tasks(self, x: Floats) -> Floats:
+        """(k, k, p): the covariance of the tasks at each point."""
+        k, covariance = self.sites.tasks, self.prior.kernel.at_points(x)
+        tasks, step = np.arange(k), 1 + _BLOCK // k
+        least = _ROUNDING * covariance[tasks, tasks]
+        for block in (slice(start, start + step) for start in range(0, len(x), step)):
+            points = x[block]
+            projection = self._project(points.repeat(k, 0), np.tile(tasks, len(points)))
+            projection = projection.T.reshape(len(points), k, -1)
+            covariance[..., block] -= (projection @ projection.mT).transpose(1, 2, 0)
+        covariance[tasks, tasks] = covariance[tasks, tasks].clip(0) + least
+        return covariance
+
+    def at(self, x: Floats, task: Ints) -> "PosteriorAtRows":
+        return PosteriorAtRows(self.prior.kernel, x, task, self._project(x, task))
+
+    def noise(self, x: Floats, runs: Ints) -> Floats:
+        """(r, m, m): the covariance of a working sample of each of m tasks, at r points."""
+        eta = self.mean(x)[runs, np.arange(len(x))[:, None]]
+        noise = self.prior.noise(x.repeat(runs.shape[1], 0), runs.ravel(), eta.ravel())
+        return noise.covariance(np.arange(runs.size).reshape(runs.shape))
+
+    def leave_one_out(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each row's working value less its prediction from the others, and the variance of that.
+
+        With them come a sample's variance, and the share of it that the row's group does not show.
+        """
+        variance, unshared = np.empty((2, len(self.sites)))
+        for rows, inverse in zip(self.sites.blocks, self._spread.inverse, strict=True):
+            variance[rows] = 1 / inverse.diagonal(0, 1, 2)
+            unshared[rows] = 1 / np.linalg.inv(self._noise.covariance(rows)).diagonal(0, 1, 2)
+        noise = self._noise.variance
+        return self._alpha * variance, variance, noise, unshared / noise
+
+    def errors_of(
+        self, earlier: "JointPosterior", sites: TaskSites
+    ) -> tuple[Floats, Floats, Floats]:
+        """Those of an earlier posterior at later sites, whitened by this one's noise.
+
+        With them come their covariance apart from the noise, and each row's own sample variance.
+        """
+        prior, eta = self.prior, sites.at_rows(self.mean)
+        working, noise = prior.working(sites, eta), prior.noise(sites.x, sites.task, eta)
+        roots = [np.linalg.inv(np.linalg.cholesky(block)) for block in noise.of_means(sites)]
+        whitening, seen = (
+            with_noise(np.zeros((len(sites),) * 2), sites, roots),
+            np.zeros(len(sites)),
+        )
+        for each in Replicates.of(working):
+            seen[each.rows] = each.ratios(noise)
+        residual = working.mean + sites.at_rows(prior.trend) - sites.at_rows(earlier.mean)
+        covariance = earlier.widening * earlier.at(sites.x, sites.task).covariance()
+        return whitening @ residual, whitening @ covariance @ whitening.T, seen
+
+    def _project(self, x: Floats, task: Ints) -> Floats:
+        cross = self.prior.kernel(x, task, self.mean.x, self.mean.task).T
+        return np.asarray(dtrmm(1.0, self._spread.whitening, cross, lower=1, overwrite_b=1))
+
+
+@dataclass(frozen=True, eq=False)
+class PosteriorAtRows:
+    _kernel: JointKernel
+    x: Floats
+    task: Ints
+    _projection: Floats  # V, with further rows for each update
+
+    def covariance(self, rows: Ints | slice = slice(None)) -> Floats:
+        """Of these rows with all."""
+        prior = self._kernel(self.x[rows], self.task[rows], self.x, self.task)
+        return np.asarray(prior - self._projection[:, rows].T @ self._projection)
+
+    def updated(self, rows: Ints, noise: Floats) -> tuple[Self, Floats, Floats]:
+        """After a result at some rows. With it come M and W: the means move by MᵀW·surprise."""
+        covariance = self.covariance(rows)
+        values, vectors = np.linalg.eigh(covariance[:, rows] + noise)
+        whitening = (vectors / np.sqrt(values.clip(0) + _ROUNDING)).T
+        moves = whitening @ covariance
+        return replace(self, _projection=np.vstack([self._projection, moves])), moves, whitening

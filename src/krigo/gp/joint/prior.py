@@ -1,0 +1,147 @@
+"""The joint model with its hyperparameters settled.
+
+The mean is μ = g(η) for a link g, and η is the Gaussian process. As in `gp.link`, samples are never
+transformed: η is conditioned on working values until they settle.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from krigo.arrays import Floats, Ints
+from krigo.gp.joint.kernel import LEVEL, JointKernel
+from krigo.gp.joint.noise import Amplitude, Noise, features
+from krigo.gp.joint.parameters import Values
+from krigo.gp.joint.sites import TaskSites
+from krigo.gp.joint.solvers import Solver, solver_for
+from krigo.gp.joint.spec import JointSpec
+from krigo.gp.kernel import BLOCK_ENTRIES
+from krigo.gp.link import Link
+
+_MOST_STEPS = 20
+_LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves
+_SETTLED = 0.01
+
+
+@dataclass(frozen=True)
+class Identity(Link):
+    """μ = bound + reach·η, which only changes the units."""
+
+    def __call__(self, eta: Floats) -> Floats:
+        return self.bound + self.reach * eta
+
+    def slope(self, eta: Floats) -> Floats:
+        return np.ones(eta.shape)
+
+    def chord(self, eta: Floats, half_width: Floats) -> Floats:
+        return np.ones(eta.shape)
+
+    def allows(self, mean: Floats) -> bool:
+        return True
+
+    def rough_inverse(self, mean: Floats) -> Floats:
+        return (mean - self.bound) / self.reach
+
+
+@dataclass(frozen=True, eq=False)
+class JointPrior:
+    spec: JointSpec
+    unit: float  # of the noise: the samples' spread
+    link: Link
+    centre: float  # of η
+    values: Values
+    amplitude: Amplitude
+    pilot: "Expansion | None" = None  # η as it was when this was fitted
+    overdispersion: float = 1.0  # of the replicates' variances, by heavy tails
+    freedom: float = 0.0  # the effective number of hyperparameters that shape the mean
+
+    @cached_property
+    def kernel(self) -> JointKernel:
+        return JointKernel.of(self.spec, self.values, self.amplitude)
+
+    @property
+    def has_link(self) -> bool:
+        return not isinstance(self.link, Identity)
+
+    def trend(self, x: Floats) -> Floats:
+        """(k, p): the prior mean of η."""
+        given, steps = self.spec.difference, np.arange(self.spec.tasks)[:, None]
+        if given is None or isinstance(given.trend, str):
+            return np.full((self.spec.tasks, len(x)), self.centre)
+        return np.asarray(self.centre - steps * given.trend(x) / self.link.reach)
+
+    def noise(self, x: Floats, task: Ints, eta: Floats | None = None) -> Noise:
+        """That of the samples, or given η that of the working values."""
+        slope = np.ones(len(x)) if eta is None else abs(self.link.reach) * self.link.slope(eta)
+        spec, given = self.spec, None
+        if spec.difference and not isinstance(spec.difference.noise, str):
+            given = spec.difference.noise(x) / 2 / self.unit**2
+        return Noise(spec, self.values, features(spec, x, task), task, slope / self.unit, given)
+
+    def working(self, sites: TaskSites, eta: Floats) -> TaskSites:
+        """The samples on the scale of η, less its trend, by the link's tangent at each row."""
+        slope = self.link.reach * self.link.slope(eta)
+        value = eta + (sites.mean - self.link(eta)) / slope
+        return sites.with_means(value - sites.at_rows(self.trend), slope)
+
+    def guess(self, sites: TaskSites) -> Floats:
+        """Of η at the rows. Without a link any will do, as the tangent is the link itself."""
+        if self.pilot and self.has_link:
+            return sites.at_rows(self.pilot)
+        return self.link.rough_inverse(sites.mean)
+
+    def mode(self, sites: TaskSites, eta: Floats, solver: Solver | None = None) -> Floats:
+        """The most probable η at the rows, from a guess of it."""
+        if not self.has_link:
+            return eta
+        solver = solver or solver_for(self.kernel, sites)
+        for _ in range(_MOST_STEPS):
+            residual = self.working(sites, eta).mean + self.centre - eta
+            # A large residual adds curvature, and steps that ignore it oscillate.
+            stiffness = 1 + (residual * self.link.curvature(eta)).clip(0)
+            stiffness = np.maximum.reduceat(stiffness, sites.first)[sites.point]
+            noise = self.noise(sites.x, sites.task, eta).of_means(sites, sites.size * stiffness)
+            target = eta + residual / stiffness - self.centre
+            step = self.centre + solver.solve(noise, target).fitted - eta
+            longest = np.abs(step).max()
+            eta = eta + step * _LONGEST_STEP / max(longest, _LONGEST_STEP)
+            if longest < _SETTLED:
+                break
+        return eta
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """trend + k(·, rows) weights: a posterior's mean of η."""
+
+    prior: JointPrior
+    x: Floats
+    task: Ints
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        # Or each fit would keep all those before it alive.
+        object.__setattr__(self, "prior", replace(self.prior, pilot=None))
+
+    def __call__(self, x: Floats) -> Floats:
+        """(k, p)."""
+        kernel, (points, weights) = self.prior.kernel, self._by_point
+        eta, log_amplitude = self.prior.trend(x) + LEVEL * self.weights.sum(), kernel.amplitude(x)
+        step = 1 + BLOCK_ENTRIES // len(points)
+        for part, mixed in zip(kernel.parts, weights, strict=True):
+            for block in (slice(start, start + step) for start in range(0, len(x), step)):
+                factor = np.exp(part.power * log_amplitude[:, block])
+                eta[:, block] += factor * (mixed @ part(points, x[block]))
+        return np.asarray(eta)
+
+    @cached_property
+    def _by_point(self) -> tuple[Floats, list[Floats]]:
+        """The distinct points, and for each part of the kernel their weights in each task."""
+        kernel, (points, point) = self.prior.kernel, np.unique(self.x, axis=0, return_inverse=True)
+        by_task, log_amplitude = (
+            np.zeros((self.prior.spec.tasks, len(points))),
+            kernel.amplitude(points),
+        )
+        np.add.at(by_task, (self.task, point.ravel()), self.weights)
+        return points, [p.tasks @ (by_task * np.exp(p.power * log_amplitude)) for p in kernel.parts]

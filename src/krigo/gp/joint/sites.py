@@ -1,0 +1,104 @@
+"""Samples of several tasks, some of which were taken on the same random numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.gp.sites import Sites
+
+
+@dataclass(frozen=True, eq=False)
+class TaskSites:
+    """A row for each task that was run at a point.
+
+    The rows of a group are adjacent. They have one point, one size and the same random numbers.
+    """
+
+    x: Floats  # (n, d)
+    task: Ints  # (n,)
+    group: Ints  # (n,) in ascending order
+    size: Floats  # (n,) the number of samples
+    mean: Floats  # (n,)
+    scatter: Floats  # (n, tasks) the co-moment with each task of the group; NaN if unknown
+
+    def __len__(self) -> int:
+        return len(self.task)
+
+    @property
+    def tasks(self) -> int:
+        return int(self.scatter.shape[1])
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def at_rows(self, function: Callable[[Floats], Floats]) -> Floats:
+        """The values of a function that gives every task's at some points."""
+        return np.asarray(function(self.x[self.first])[self.task, self.point])
+
+    def by_group(self, matrix: Floats) -> Floats:
+        """The sums of each group's rows."""
+        return np.asarray(self._is_in_group @ matrix)
+
+    @cached_property
+    def _is_in_group(self) -> csr_array:
+        return csr_array((np.ones(len(self)), (self.point, np.arange(len(self)))))
+
+    def with_means(self, mean: Floats, scale: Floats) -> Self:
+        """With other means, and each row's deviations from its mean divided by its scale."""
+        of_task = np.ones((self.group.max() + 1, self.tasks))
+        of_task[self.group, self.task] = scale
+        return replace(self, mean=mean, scatter=self.scatter / scale[:, None] / of_task[self.group])
+
+    def with_doubt_of_constants(self) -> Self:
+        """A task whose samples are all equal may yet vary.
+
+        Jeffreys's prior gives its next sample a chance of coming out a typical distance away.
+        """
+        samples, scatter = self.marginal, self.scatter.copy()
+        spread = samples.spread() or abs(self.mean[0]) or 1.0
+        for task in range(self.tasks):
+            rows = self.task == task
+            if rows.any() and not (np.ptp(self.mean[rows]) or samples.scatter[rows].any()):
+                chance = 0.5 / (self.size[rows].sum() + 1)
+                scatter[rows, task] = chance * spread**2 * (self.size[rows] - 1)
+        return replace(self, scatter=scatter)
+
+    def thinned(self, limit: int) -> Self:
+        """About `limit` rows at most, in whole groups at even steps."""
+        if len(self) <= limit:
+            return self
+        groups = np.unique(self.group)
+        kept = np.linspace(0, len(groups) - 1, len(groups) * limit // len(self)).astype(np.intp)
+        return self.take(np.isin(self.group, groups[kept]))
+
+    def shows_noise(self) -> bool:
+        """Whether most rows have replicates, and their co-moments with the rest of their group."""
+        members = np.bincount(self.point)[self.point]
+        is_known = (~np.isnan(self.scatter)).sum(1) == members
+        return bool(np.mean(is_known & (self.size > 1)) > 0.5)
+
+    @cached_property
+    def marginal(self) -> Sites:
+        """Without regard to tasks or groups."""
+        return Sites(self.x, self.size, self.mean, self.scatter[np.arange(len(self)), self.task])
+
+    @cached_property
+    def first(self) -> Ints:
+        """Each group's first row."""
+        return np.flatnonzero(np.diff(self.group, prepend=-1))
+
+    @cached_property
+    def point(self) -> Ints:
+        """The place of each row's group among `first`."""
+        return np.cumsum(np.diff(self.group, prepend=-1) > 0) - 1
+
+    @cached_property
+    def blocks(self) -> list[Ints]:
+        """The groups' rows, in an array of (groups, members) for each number of members."""
+        members = np.diff(self.first, append=len(self))
+        return [self.first[members == m, None] + np.arange(m) for m in np.unique(members)]
