@@ -12,9 +12,9 @@ from numpy.random import Generator
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.control.approximation import Approximation
+from krigo.control.differences import Pairs, regrets
 from krigo.control.process import Process
 from krigo.execution.parallel import Map, serial_map
-from krigo.models.paired import Pairs, regrets
 
 _BLOCK = 16_384  # paths: enough to hide Python's overhead, and few enough to stay in cache
 

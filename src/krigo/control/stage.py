@@ -17,6 +17,7 @@ from krigo.control.approximation import (
     kernel_to_array,
 )
 from krigo.control.budget import BudgetPlan, StageBudget
+from krigo.control.differences import next_sites
 from krigo.control.process import Process
 from krigo.control.rollout import (
     DecisionRule,
@@ -26,17 +27,11 @@ from krigo.control.rollout import (
     generator,
     pairs_allowed_together,
 )
-from krigo.models.data import Dataset, Observation
 from krigo.models.output import OutputModel
-from krigo.models.paired import Paired
-from krigo.models.structure import SeparatePosterior
+from krigo.models.separate import Separate
 from krigo.models.warp import Warp
-from krigo.ranking.integrated import Integrated
-from krigo.ranking.learner import Snapshot
-from krigo.ranking.rules import Progress
 from krigo.search.domain import PointSet
 from krigo.space import PointIndex
-from krigo.trials.trial import Moments
 
 _SITES_FOR_A_PAIR = 4
 _VALUE_KEY = 1000  # tells the value's samples from those of the ranking's rounds
@@ -133,51 +128,37 @@ def rank_actions(
     pairs = pairs_allowed_together(allowed)
     trend = _next_stage_trend(reached, pairs, later)
     rows = _first_sites(reached, pairs, budget.first_sites, sample.seed)
-    replicates = budget.replicates(sample.transitions, len(rows), 0)
-    structure = Paired(
-        _specs(reached, len(pairs), trend, replicates * len(rows)),
-        -1.0,
-        len(allowed),
-        pairs,
-        lambda x: allowed[:, reached.rows.find(x)],
-    )
-    data = Dataset(structure.layout, reached.points.dimension)
-    starts = _starts(reached, pairs, later)
-    progress = Progress(trials=0, replicates=replicates, spent=0.0)
+    replicates = first_replicates = budget.replicates(sample.transitions, len(rows), 0)
+    model = Separate(_specs(reached, len(pairs), trend, replicates * len(rows)), -1.0)
+    starts, sites = _starts(reached, pairs, later), list[gp.Sites]()
     for number in range(budget.rounds + 1):
         rows, repeats = np.unique(rows, return_counts=True)
         counts = repeats * replicates
         totals = sample(rollout, reached.t, reached.states[rows], allowed[:, rows], counts, number)
         budget.observe(sample.transitions, counts.sum())
-        for row, samples in zip(rows, np.split(totals, np.cumsum(counts)[:-1], 1), strict=True):
-            data.add(_observation(reached, row, samples))
+        news = [_differences(reached, pair, rows.repeat(counts), totals) for pair in pairs]
+        sites = [a.joined(b).merged() for a, b in zip(sites, news, strict=True)] if sites else news
         with gp.single_threaded():
-            sites = data.sites(len(data))
-            priors = structure.fit(sites, starts)
-            posterior, starts = structure.condition(priors, sites), [*priors.separate]
+            priors = model.fit_to(sites, starts)
+            fitted = model.condition_on(priors, sites).posteriors
+        posteriors = [each for each in fitted if isinstance(each, gp.Posterior)]
+        starts = [each.prior for each in posteriors]
         if number == budget.rounds:
             break
         if not (
             replicates := budget.replicates(sample.transitions, budget.round_sites, number + 1)
         ):
             break
-        snapshot = Snapshot(posterior, reached.points, sample.seed + reached.t, len(data))
-        rows = reached.rows.find(_next_sites(snapshot, len(allowed), budget.round_sites, progress))
-    assert isinstance(posterior, SeparatePosterior)
-    posteriors = [each for each in posterior.posteriors if isinstance(each, gp.Posterior)]
+        rng = generator(sample.seed, Stream.DESIGN, reached.t, number)
+        x, weight = reached.points.draw(min(1024, 384 * reached.points.dimension), rng)
+        rows = reached.rows.find(x)
+        with gp.single_threaded():
+            points = x, weight, allowed[:, rows]
+            rows = rows[
+                next_sites(posteriors, pairs, points, first_replicates, budget.round_sites, rng)
+            ]
     kernels = np.array([kernel_to_array(each.prior.kernel) for each in posteriors])
     return Solved(DecisionRule(pairs, reached.compiled(posteriors, trend)), kernels)
-
-
-def _next_sites(snapshot: Snapshot, actions: int, count: int, progress: Progress) -> Floats:
-    """A batch from the integrated rule."""
-    rule, trials = Integrated(np.ones(actions)), list[Observation]()
-    with gp.single_threaded():
-        candidates = rule.candidates(snapshot)
-        for _ in range(count):
-            candidates = candidates.updated(trials[-1:])
-            trials.append(rule.best(candidates, progress))
-    return np.array([trial.x for trial in trials])
 
 
 def _first_sites(reached: States, pairs: list[tuple[int, int]], count: int, seed: int) -> Ints:
@@ -191,11 +172,14 @@ def _first_sites(reached: States, pairs: list[tuple[int, int]], count: int, seed
     return rows
 
 
-def _observation(reached: States, row: int, samples: Floats) -> Observation:
-    arms = np.flatnonzero(reached.allowed[:, row])
-    moments = Moments.of((), samples[arms] - samples[arms[0]])
-    results = [(moments.mean, moments.comoment)]
-    return Observation(reached.points.x[row], tuple(arms.tolist()), moments.count, results=results)
+def _differences(reached: States, pair: tuple[int, int], rows: Ints, totals: Floats) -> gp.Sites:
+    """From the totals of paths that began in these rows of the states, which are in order."""
+    is_allowed = (reached.allowed[pair[0]] & reached.allowed[pair[1]])[rows]
+    values, rows = (totals[pair[0]] - totals[pair[1]])[is_allowed], rows[is_allowed]
+    if not len(rows):
+        return gp.Sites(reached.points.x[:0], values, values, values)
+    states, *summary = gp.Sites.from_samples(rows[:, None].astype(float), values)
+    return gp.Sites(reached.points.x[states[:, 0].astype(np.intp)], *summary)
 
 
 def fit_value(
@@ -248,9 +232,7 @@ def _specs(
     ]
 
 
-def _starts(
-    reached: States, pairs: list[tuple[int, int]], later: Solved | None
-) -> list[gp.Start | gp.LinkedPrior]:
+def _starts(reached: States, pairs: list[tuple[int, int]], later: Solved | None) -> list[gp.Start]:
     labelled: Bools = reached.scale.labelled
     if (
         later is None

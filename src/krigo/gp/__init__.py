@@ -2,7 +2,7 @@
 
 from krigo.gp.api import GP, FittedGP, input_function
 from krigo.gp.common_noise import CommonNoise, fit_with_common_noise
-from krigo.gp.fitting import MOST_FITTED_SITES, borrow_noise, condition, log_evidence
+from krigo.gp.fitting import MOST_FITTED_SITES, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import Link, LinkedPrior, working_sites
 from krigo.gp.linked_fitting import AnyPrior, fit, fit_behind
@@ -10,8 +10,6 @@ from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, SurfacePosterior
 from krigo.gp.selection import Scored, select
-from krigo.gp.shared import SharedPosterior, SharedPrior
-from krigo.gp.shared_fitting import fit_shared
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
 from krigo.gp.tails import rests_on_outliers
@@ -38,16 +36,12 @@ __all__ = [
     "Prior",
     "RescaledPosterior",
     "Scored",
-    "SharedPosterior",
-    "SharedPrior",
     "Sites",
     "Start",
     "SurfacePosterior",
-    "borrow_noise",
     "condition",
     "fit",
     "fit_behind",
-    "fit_shared",
     "fit_with_common_noise",
     "input_function",
     "log_evidence",

@@ -125,19 +125,6 @@ def _fit_likeliest(spec: ModelSpec, sites: Sites, start: Start, fallback_spread:
     return best.model
 
 
-def borrow_noise(spec: ModelSpec, prior: Prior, sites: Sites, noise: InputFunction) -> Prior:
-    """A fit under a multiple of a like surface's noise, unless the samples clearly prefer `prior`.
-
-    A few samples cannot show how their noise varies, and would pass a loud stretch off as signal.
-    """
-    centred = sites._replace(mean=sites.mean - prior.trend(sites.x))
-    map_fit = MapFit(replace(spec, family="matern52"), centred, prior.trend, centred.spread())
-    borrowed = map_fit.solve(noise, "typical", rescale=True)
-    scored = (Scored(p, log_evidence(p.condition(sites), sites)) for p in (prior, borrowed))
-    # The margin allows for a noise that was fitted to these very samples.
-    return select(*scored, margin=-4).model
-
-
 def condition(spec: ModelSpec, prior: Prior, sites: Sites) -> Posterior:
     """The posterior under a fitted prior."""
     if spec.noise in ("auto", "varying") and not spec.skewed:

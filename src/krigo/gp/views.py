@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg.blas import dger
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Floats
 from krigo.gp.kernel import Covariance
 
 
@@ -62,13 +62,6 @@ class JointPosterior:
         # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
         floor = self.kernel.jitter
         return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
-
-    def difference_reduction(self, a: Ints, b: Ints, weight: Floats, noise: Floats) -> Floats:
-        """The same for the variances of differences, between the points a and the points b."""
-        cross = self.covariance[a]
-        cross -= self.covariance[b]
-        cross *= cross
-        return np.asarray(weight @ cross / (self.variance + noise + self.kernel.jitter))
 
     @cached_property
     def _squared_covariance(self) -> Floats:

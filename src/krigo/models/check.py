@@ -14,18 +14,23 @@ Symbols
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, compress
 from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from krigo import gp
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Bools, Floats, Ints
+from krigo.gp import joint
 from krigo.gp.normal import FAR, NINETY
 from krigo.models.data import Dataset, Observation
+from krigo.models.joint import Joint, JointPosterior
+from krigo.models.learned import Learned, is_shared
 from krigo.models.output import OutputModel
-from krigo.models.posterior import MultiPosterior
-from krigo.models.structure import Structure
+from krigo.models.posterior import Model, MultiPosterior
+from krigo.models.seeds import by_seed
+from krigo.models.separate import Separate, SeparatePosterior
 
 _FEWEST_TRIALS = 20
 _MANY, _CONTENDERS = 24, 10  # alternatives
@@ -81,21 +86,73 @@ class ModelCheck:
 
 
 def fit_and_check(
-    structure: Structure, observations: Sequence[Observation]
+    model: Model, observations: Sequence[Observation]
 ) -> tuple[MultiPosterior, ModelCheck]:
     """A fresh fit to the observations, widened as far as its check calls for."""
-    structure = structure.with_levels()
-    data = Dataset(structure.layout, len(observations[0].x), observations)
+    data = Dataset(model.layout, len(observations[0].x), observations)
+    if isinstance(model, Learned):
+        return _checked_jointly(model.together, data, model.apart)
+    if isinstance(model, Joint):
+        return _checked_jointly(model, data, None)
+    assert isinstance(model, Separate)
+    return _checked_separately(model, data)
+
+
+def _checked_jointly(
+    model: Joint, data: Dataset, apart: Separate | None
+) -> tuple[MultiPosterior, ModelCheck]:
+    """Or by the separate model, if there is one and the alternatives share nothing."""
+    sites, halves = model.sites(data, len(data)), _halves_by_seed(model, data)
+    before = joint.fit(model.spec, halves[0] if halves else sites)
+    prior = joint.refit(before, sites) if halves else before
+    if apart and not is_shared(prior, sites):
+        return _checked_separately(apart, data)
+    final, fewest = (
+        joint.JointPosterior.of(prior, sites),
+        int(np.bincount(sites.task, sites.size).min()),
+    )
+    if not halves:
+        return JointPosterior(model, final), ModelCheck("not possible", fewest)
+    early, late = halves[0], halves[1].thinned(2 * gp.MOST_FITTED_SITES)
+
+    def errors_under(prior: joint.JointPrior) -> _Errors:
+        residual, covariance, seen = final.errors_of(joint.JointPosterior.of(prior, early), late)
+        places = np.column_stack([late.x, 10 * late.task])  # neighbours are of one alternative
+        return _errors(places, residual, covariance, np.ones(len(late)), seen)
+
+    errors = errors_under(before if before.link == prior.link else joint.refit(prior, early))
+    coverage = float(np.mean(np.abs(errors.z) <= NINETY))
+    if not errors.is_too_large(1):
+        return JointPosterior(model, final), ModelCheck("good", fewest, len(late), coverage)
+    final = joint.JointPosterior.of(joint.refit(prior, sites, surprised=True), sites)
+    # The final hyperparameters may have learned from the failure. Widen by what they leave.
+    factor = max(errors_under(final.prior).factor, _LEAST_FACTOR)
+    check = ModelCheck("overconfident", fewest, len(late), coverage, math.sqrt(factor))
+    return JointPosterior(model, final, factor), check
+
+
+def _halves_by_seed(model: Joint, data: Dataset) -> list[joint.TaskSites]:
+    """The earlier and the later trials, or neither if they are too few."""
+    groups = by_seed([each for each in data.observations if each.results])
+    is_late = _is_late(np.array([group[0].origin == "added" for group in groups]))
+    halves = [[*chain.from_iterable(compress(groups, half))] for half in (~is_late, is_late)]
+    early, late = (Dataset(model.layout, len(groups[0][0].x), half) for half in halves)
+    if len(data) < _FEWEST_TRIALS or not (all(early.successes) and any(late.successes)):
+        return []
+    return [model.sites(half, len(half)) for half in (early, late)]
+
+
+def _checked_separately(model: Separate, data: Dataset) -> tuple[MultiPosterior, ModelCheck]:
     sites = data.sites(len(data))
-    structure, starts = _economical(structure, sites)
-    priors = structure.fit(sites, starts)
-    final = structure.condition(priors, sites)
+    model, starts = _economical(model, sites)
+    priors = model.fit_to(sites, starts)
+    final = model.condition_on(priors, sites)
     halves, fewest = _halves(data), int(min(own.size.sum() for own in sites))
     if len(data) < _FEWEST_TRIALS or not all(len(half.x) for both in halves for half in both):
         return final, ModelCheck("not possible", fewest)
     early = [own.merged() for own, _ in halves]
     late = [own.merged().thinned(gp.MOST_FITTED_SITES) for _, own in halves]
-    before = structure.condition(structure.fit(early, starts), early)
+    before = model.condition_on(model.fit_to(early, starts), early)
     errors = [_errors_of(before, final, surface, own) for surface, own in enumerate(late)]
     z = np.concatenate([own.z for own in errors])
     coverage = float(np.mean(np.abs(z) <= NINETY))
@@ -103,7 +160,7 @@ def fit_and_check(
     if not failed:
         return final, ModelCheck("good", fewest, len(z), coverage)
     # The final hyperparameters may have learned from the failure. Widen by what they leave.
-    hindsight, factors = structure.condition(priors, early), np.ones(len(late))
+    hindsight, factors = model.condition_on(priors, early), np.ones(len(late))
     for surface in failed:
         factors[surface] = max(
             _errors_of(hindsight, final, surface, late[surface]).factor, _LEAST_FACTOR
@@ -112,26 +169,25 @@ def fit_and_check(
     return final.widened(factors), check
 
 
-def _economical(structure: Structure, sites: list[gp.Sites]) -> tuple[Structure, list[gp.Start]]:
+def _economical(model: Separate, sites: list[gp.Sites]) -> tuple[Separate, list[gp.Start]]:
     """Among many alternatives, only the most sampled are in contention, and need a thorough fit."""
-    if structure.is_paired or len(sites) <= _MANY:
-        return structure, [None] * len(sites)
+    if len(sites) <= _MANY:
+        return model, [None] * len(sites)
     place = np.argsort([-own.size.sum() for own in sites], kind="stable").argsort()
     starts: list[gp.Start] = [None if own < _CONTENDERS else "typical" for own in place]
     specs = [
         replace(spec, family="matern52", bends=False) if start and spec.family == "auto" else spec
-        for spec, start in zip(structure.specs, starts, strict=True)
+        for spec, start in zip(model.specs, starts, strict=True)
     ]
-    return replace(structure, specs=specs), starts
+    return replace(model, specs=specs), starts
 
 
-def noise_freedom(posterior: MultiPosterior, sites: Sequence[gp.Sites]) -> float:
+def noise_freedom(posterior: MultiPosterior, is_learned: Sequence[bool]) -> float:
     """The degrees of freedom of the fitted variances: about how many sites they rest on."""
     freedom, samples = [], []
-    each = zip(posterior.structure.specs, sites, posterior.leave_one_out(), strict=False)
-    for spec, own, (_, residual, _) in each:
+    for own, residual, *_ in compress(posterior.leave_one_out(), is_learned):
         squares = np.where(own.size > 1, own.scatter, residual**2)
-        if isinstance(spec.noise, str) and squares.any():
+        if squares.any():
             squares /= squares.max()
             freedom.append(
                 max(_LOCAL_SHARE * squares.sum() ** 2 / (squares @ squares), _LEAST_FREEDOM)
@@ -179,19 +235,21 @@ def _fitted_to_first(model: OutputModel, count: int, start: gp.Start) -> OutputM
 
 
 def _halves(data: Dataset) -> list[tuple[gp.Sites, gp.Sites]]:
-    """Each surface's earlier and later trials.
-
-    Added results alternate between the two, since a table is often sorted by its inputs.
-    """
+    """Each surface's earlier and later trials."""
     added = np.array([observation.origin == "added" for observation in data.observations])
     halves = []
     for surface in range(len(data.layout.series)):
         rows = data.rows(surface, 0, len(data)).succeeded()
-        is_added = added[rows.position.astype(int)]
-        is_late = np.cumsum(~is_added) > np.count_nonzero(~is_added) // 2
-        is_late[is_added] = np.arange(np.count_nonzero(is_added)) % 2
+        is_late = _is_late(added[rows.position.astype(int)])
         halves.append((rows.take(~is_late).sites(), rows.take(is_late).sites()))
     return halves
+
+
+def _is_late(is_added: Bools) -> Bools:
+    """Added results alternate between the halves, since a table is often sorted by its inputs."""
+    is_late = np.cumsum(~is_added) > np.count_nonzero(~is_added) // 2
+    is_late[is_added] = np.arange(np.count_nonzero(is_added)) % 2
+    return is_late
 
 
 class _Errors(NamedTuple):
@@ -207,9 +265,9 @@ class _Errors(NamedTuple):
 
 
 def _errors_of(
-    before: MultiPosterior, final: MultiPosterior, surface: int, sites: gp.Sites
+    before: SeparatePosterior, final: MultiPosterior, surface: int, sites: gp.Sites
 ) -> _Errors:
-    predicted = before.surface_at(surface, sites.x).joint()
+    predicted = before.posteriors[surface].at(sites.x).joint()
     # The noise is not on trial, so it is the best known.
     noise = final.noise(surface, sites.x) / sites.size
     own = sites.sample_variance() / sites.size

@@ -25,6 +25,8 @@ class Observation(NamedTuple):
     id: int = -1
     seconds: float = math.nan
     seed: int = -1
+    paired: bool = False  # whether it may share its random numbers
+    batches: Sequence[Floats | None] = ()  # for each output, as in `Moments`
 
     @classmethod
     def of(
@@ -40,15 +42,16 @@ class Observation(NamedTuple):
             trial.id,
             math.nan if outcome.seconds is None else outcome.seconds,
             trial.seed,
+            trial.paired,
+            [moments.batches_of(output) for output in spec.outputs] if moments else (),
         )
 
 
 class Series(NamedTuple):
-    """What one surface describes: an alternative's output, or that less another alternative's."""
+    """What one surface describes: an alternative's output."""
 
     output: int = 0
     alternative: int = 0
-    minus: int | None = None
 
     def summary(self, observation: Observation) -> tuple[float, float]:
         """The mean and scatter of its samples in a trial; NaN if that has no results."""
@@ -56,13 +59,7 @@ class Series(NamedTuple):
             return math.nan, math.nan
         mean, comoment = observation.results[self.output]
         i = observation.alternatives.index(self.alternative)
-        if self.minus is None:
-            return mean.item(i), comoment.item(i, i)
-        j = observation.alternatives.index(self.minus)
-        levels = comoment.item(i, i) + comoment.item(j, j)
-        scatter = levels - 2 * comoment.item(i, j)
-        # Noise that cancels altogether leaves only rounding.
-        return mean.item(i) - mean.item(j), scatter * (scatter > 1e-13 * levels)
+        return mean.item(i), comoment.item(i, i)
 
 
 class Layout:
@@ -76,10 +73,7 @@ class Layout:
         """The surfaces that an observation informs, each with its summary."""
         run = observation.alternatives
         if run not in self._informed:
-            each = enumerate(self.series)
-            self._informed[run] = [
-                i for i, s in each if s.alternative in run and s.minus in (None, *run)
-            ]
+            self._informed[run] = [i for i, s in enumerate(self.series) if s.alternative in run]
         return [(i, *self.series[i].summary(observation)) for i in self._informed[run]]
 
 

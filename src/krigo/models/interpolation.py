@@ -25,28 +25,28 @@ _FINEST, _COARSEST = 1 / 24, 1 / 2  # steps, in length scales: no bump fits betw
 _LEAST_CELLS = 3  # a cubic takes four nodes
 
 
-def interpolated(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tuple[Floats, Floats]:
-    """`exact(x)` to within the tolerance, provided that it is as smooth as these kernels."""
+def interpolated(exact: Predict, x: Floats, metrics: Sequence[gp.Metric]) -> tuple[Floats, Floats]:
+    """`exact(x)` to within the tolerance, if it is as smooth as a kernel on these metrics."""
     if len(x) < MANY_POINTS:
         return exact(x)
-    if not (columns := kernels[0].metric.categorical_columns):
-        return _on_a_grid(exact, x, kernels)
+    if not (columns := metrics[0].categorical_columns):
+        return _on_a_grid(exact, x, metrics)
     order = np.lexsort(x[:, columns].T)
     groups = np.split(order, 1 + np.flatnonzero(np.diff(x[:, columns][order], axis=0).any(1)))
     if len(groups) * _POINTS_PER_NODE * (_LEAST_CELLS + 1) > len(x):
         return exact(x)
-    parts = np.concatenate([_on_a_grid(exact, x[rows], kernels) for rows in groups], axis=2)
+    parts = np.concatenate([_on_a_grid(exact, x[rows], metrics) for rows in groups], axis=2)
     mean, variance = parts[:, :, order.argsort()]
     return mean, variance
 
 
-def _on_a_grid(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tuple[Floats, Floats]:
+def _on_a_grid(exact: Predict, x: Floats, metrics: Sequence[gp.Metric]) -> tuple[Floats, Floats]:
     """For points that differ only in numeric columns."""
     # These are slow to load, and seldom needed.
     from scipy.interpolate import NdBSpline, make_interp_spline
     from scipy.ndimage import maximum_filter
 
-    if not (axes := _axes(x, kernels)):
+    if not (axes := _axes(x, metrics)):
         return exact(x)
 
     def tabulated(ticks: Sequence[Floats]) -> tuple[Floats, Floats]:
@@ -76,12 +76,12 @@ def _on_a_grid(exact: Predict, x: Floats, kernels: Sequence[gp.Kernel]) -> tuple
     return mean, variance
 
 
-def _axes(x: Floats, kernels: Sequence[gp.Kernel]) -> dict[int, Floats]:
+def _axes(x: Floats, metrics: Sequence[gp.Metric]) -> dict[int, Floats]:
     """The nodes along each column that varies, or none if a grid would not pay."""
     line = np.linspace(x.min(0), x.max(0), 256)
     columns = np.flatnonzero(line[-1] > line[0]).tolist()
     # How far along the line each of its points is, in the shortest of the length scales.
-    steps = np.max([np.diff(kernel.metric.scaled(line), axis=0) for kernel in kernels], axis=0)
+    steps = np.max([np.diff(metric.scaled(line), axis=0) for metric in metrics], axis=0)
     distance = np.vstack([np.zeros(x.shape[1]), steps.cumsum(0)])
     for step in np.geomspace(_FINEST, _COARSEST, 40) if len(columns) <= _MOST_COLUMNS else ():
         counts = {j: 1 + max(math.ceil(distance[-1, j] / step), _LEAST_CELLS) for j in columns}

@@ -1,19 +1,29 @@
-"""What the fitted surfaces of several alternatives say, whichever structure joins them."""
+"""What a model of one output of several alternatives does, be it joint or separate."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Protocol, Self
+from collections.abc import Collection
+from typing import Any, NamedTuple, Protocol, Self
 
 from krigo import gp
-from krigo.arrays import Floats
-from krigo.models.data import Observation
+from krigo.arrays import Bools, Floats, Ints
+from krigo.models.data import Dataset, Layout, Observation
 
-if TYPE_CHECKING:
-    from krigo.models.structure import Structure
 
-MOST_POINTS = 320  # with a joint covariance, each update of which costs their square
+class Contest(NamedTuple):
+    """At each point, the best of the alternatives that are allowed, and how the others compare."""
 
-Slope = Callable[[Floats, Floats], Floats]
-"""How fast a loss grows with the variance of a difference, given its mean and that variance."""
+    best: Ints
+    gap: Floats  # by how much each is worse
+    variance: Floats  # of that
+
+
+class Residuals(NamedTuple):
+    """One alternative's sites, each against the prediction from all other sites."""
+
+    sites: gp.Sites
+    residual: Floats
+    variance: Floats
+    noise: Floats  # the variance of one sample
+    unshared: Floats | float = 1.0  # the share of that which other sites on its seed do not show
 
 
 class CandidatePosterior(Protocol):
@@ -23,24 +33,14 @@ class CandidatePosterior(Protocol):
         """An observation without results lowers the variances, and leaves the means."""
 
     def predict(self) -> tuple[Floats, Floats]:
-        """Each alternative's mean, with lower better, and variance; its `contrasts` if paired."""
+        """As `MultiPosterior.contrasts`."""
 
     def sample_noise(self) -> Floats:
-        """The variance of one sample of each alternative."""
-
-    def gain(self, slope: Slope, weight: Floats, replicates: int) -> Floats:
-        """The first-order fall in a weighted loss, from a trial of each surface at each point."""
+        """The variance of one sample of each alternative, in the same sense."""
 
 
 class MultiPosterior(Protocol):
     """Arrays have a row for each alternative and a column for each point."""
-
-    @property
-    def structure(self) -> "Structure": ...
-
-    @property
-    def most_points(self) -> int:
-        """How many points a joint covariance can follow at a bearable cost."""
 
     def contrasts(self, x: Floats) -> tuple[Floats, Floats]:
         """Means, with lower better, and variances that are right for differences from the best."""
@@ -48,23 +48,48 @@ class MultiPosterior(Protocol):
     def means(self, x: Floats) -> Floats:
         """The same means, for much less work."""
 
+    def contest(self, x: Floats, allowed: Bools) -> Contest: ...
+
     def probabilities(self, x: Floats) -> Floats:
         """Each alternative's probability of being the best."""
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
         """Each alternative's own mean, in the user's sign, and its variance."""
 
-    def leave_one_out(self) -> list[tuple[Floats, Floats, Floats]]:
-        """Each surface's sites, their residuals against the other sites, and the variances."""
+    def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
+        """One row of those."""
 
-    def surface_at(self, surface: int, x: Floats) -> gp.PosteriorAtPoints | gp.RescaledPosterior:
-        """One surface at the points, before any widening."""
+    def noise(self, alternative: int, x: Floats) -> Floats:
+        """The variance of one sample."""
 
-    def noise(self, surface: int, x: Floats) -> Floats:
-        """The variance of one sample of a surface."""
+    def of_runs(self, x: Floats, runs: Ints) -> tuple[Floats, Floats]:
+        """For (r, m) alternatives at r points, on one seed at each, in any units that suit it:
+
+        the (rm, rm) covariance of their means, and the (r, m, m) covariance of a sample of each.
+        """
+
+    def leave_one_out(self) -> list[Residuals]: ...
 
     def widened(self, factors: Floats) -> Self:
-        """The same posterior, stating each surface's variance times its factor."""
+        """The same posterior, stating each alternative's variance times its factor."""
 
-    def at(self, x: Floats, *, joint: bool) -> CandidatePosterior:
-        """Only a `joint` one has a gain."""
+    def at(self, x: Floats) -> CandidatePosterior: ...
+
+
+class Model(Protocol):
+    """What it fits is its own affair, and comes back to it as a start or to be conditioned."""
+
+    @property
+    def sign(self) -> float:
+        """−1 if the highest mean wins."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    def fit(self, data: Dataset, count: int) -> Any:
+        """To the first so many observations."""
+
+    def refit(self, data: Dataset, count: int, earlier: Any, surprising: Collection[int]) -> Any:
+        """From an earlier fit, which some alternatives' results may have belied."""
+
+    def condition(self, fitted: Any, data: Dataset, count: int) -> MultiPosterior: ...

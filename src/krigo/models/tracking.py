@@ -4,21 +4,20 @@ It is *refreshed*, which means conditioned on all the data, at fixed counts of o
 some of those it is also refitted: when that is due, or after a surprise.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from krigo.models.data import Dataset
-from krigo.models.posterior import MultiPosterior
+from krigo.models.posterior import Model, MultiPosterior
 from krigo.models.refits import Refits, round_down
-from krigo.models.structure import Priors, Structure
 
 _SURPRISE = 4.5  # sds
 
 
 class _Refresh(NamedTuple):
     observed: int  # the count
-    priors: Priors
+    fitted: Any
     posterior: MultiPosterior
 
 
@@ -30,14 +29,18 @@ class Tracker:
     """
 
     def __init__(
-        self, structure: Structure, data: Dataset, first: int, interval: int, *, alert: bool
+        self, model: Model, data: Dataset, first: int, interval: int, *, alert: bool
     ) -> None:
-        self._structure, self._data = structure, data
+        self._model, self._data = model, data
         self._first, self._interval, self._alert = first, interval, alert
         self._refits = Refits(self._refresh, self._parent, ancestors=0)
 
     def last_refresh(self, count: int) -> int:
-        return max(self._last_due(count), count - count % self._interval)
+        return max(
+            self._last_due(count),
+            count - count % self._interval,
+            round_down(count, 4) * self._alert,
+        )
 
     def posterior(self, refresh: int) -> MultiPosterior:
         return self._refits(refresh).posterior
@@ -46,27 +49,30 @@ class Tracker:
         return max(self._first, round_down(count, 1 + self._alert))
 
     def _parent(self, count: int) -> int | None:
-        starts_afresh = count == self._last_due(count) and count & (count - 1) < self._first
+        is_power_of_two = count & (count - 1) == 0
+        starts_afresh = count == self._first or (is_power_of_two and count > 1.5 * self._first)
         return None if starts_afresh else self.last_refresh(count - 1)
 
     def _refresh(self, count: int, parent: _Refresh | None) -> _Refresh:
-        structure, sites = self._structure, self._data.sites(count)
+        model, data = self._model, self._data
         if parent is None:
-            priors = structure.fit(sites)
+            fitted = model.fit(data, count)
         else:
-            surprised = [i for i in range(len(sites)) if self._is_surprised(parent, i, count)]
+            surprised = [
+                i for i in range(len(data.successes)) if self._is_surprised(parent, i, count)
+            ]
             is_due = surprised or count == self._last_due(count)
-            priors = structure.refit(sites, parent.priors, surprised) if is_due else parent.priors
-        return _Refresh(count, priors, structure.condition(priors, sites))
+            fitted = model.refit(data, count, parent.fitted, surprised) if is_due else parent.fitted
+        return _Refresh(count, fitted, model.condition(fitted, data, count))
 
     def _is_surprised(self, parent: _Refresh, surface: int, count: int) -> bool:
         """Whether a result lies far from what was predicted before it came."""
         news = self._data.rows(surface, parent.observed, count).succeeded().sites()
         if not (self._alert and len(news.x)):
             return False
-        predicted = parent.posterior.surface_at(surface, news.x)
+        mean, variance = parent.posterior.level(surface, news.x)
         noise = parent.posterior.noise(surface, news.x)
         # Heavy tails may explain a noisy trial, but not one that is noisier by far.
         noise = np.clip(news.sample_variance(), noise, 10 * noise) / news.size
-        allowed = _SURPRISE**2 * (predicted.variance + noise)
-        return bool(((news.mean - predicted.mean) ** 2 > allowed).any())
+        allowed = _SURPRISE**2 * (variance + noise)
+        return bool(((news.mean - mean) ** 2 > allowed).any())

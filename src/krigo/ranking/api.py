@@ -27,7 +27,7 @@ def rank(
     path: str | PathLike[str] | None = None,
     past: Table | None = None,
     maximize: bool = False,
-    paired: bool = False,
+    paired: bool | None = None,
     objective: str = "value",
     limits: Mapping[str, tuple[float | None, float | None]] | None = None,
     confidence: float | None = None,

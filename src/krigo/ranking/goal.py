@@ -21,6 +21,7 @@ from krigo.checks import (
     check_takes,
 )
 from krigo.gp import GP
+from krigo.models.separate import Separate
 from krigo.ranking import planning
 from krigo.ranking.integrated import Integrated
 from krigo.ranking.pointwise import CRITERIA, Criterion, Pointwise, checked
@@ -36,17 +37,16 @@ from krigo.trials.goal import Strategy
 
 T = TypeVar("T")
 
-# Those that are not pointwise, each made from the alternatives' costs.
-_RULES: dict[str, Callable[[Floats], Rule]] = {
+# Those that are not pointwise.
+_RULES: dict[str, Callable[[], Rule]] = {
     "integrated": Integrated,
-    "uniform": lambda costs: Uniform(),
-    "lhs": lambda costs: LatinHypercube(),
+    "uniform": Uniform,
+    "lhs": LatinHypercube,
 }
 _NEED_INPUTS = ("limits", "weights", "tolerance", "models", "rule", "gamma", "epsilon")
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES, _MOST_WITHOUT_INPUTS = 100, 5000
 _MOST_SITES = 2500  # of each
-_MOST_PAIRED = 20  # there is a model for each pair
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +56,8 @@ class Rank(ChecksOptions):
     Args:
         alternatives: Their names, as text or numbers.
         maximize: Whether the highest mean wins, rather than the lowest.
-        paired: Whether each trial runs all alternatives on the same random numbers. Their
-            differences are then what is modelled. A trial for a limit may run just one.
+        paired: Whether alternatives run on the same random numbers. By default, trials at one
+            point may share a seed. With True, one trial runs them all. False forbids it.
         objective: The output that counts, when simulators return a dict.
         limits: (low, high) for the means of other outputs by name, with None for an open side.
         confidence: Without inputs, stop once the answer is this sure to be good enough.
@@ -82,7 +82,7 @@ class Rank(ChecksOptions):
     alternatives: Sequence[Name]
     _: KW_ONLY
     maximize: bool = False
-    paired: bool = False
+    paired: bool | None = None
     objective: str = "value"
     limits: Mapping[str, tuple[float | None, float | None]] | None = None
     confidence: float | None = None
@@ -124,7 +124,8 @@ class Rank(ChecksOptions):
         if self.tolerance is not None:
             check_positive("tolerance", self.tolerance)
         check_flag("maximize", self.maximize)
-        check_flag("paired", self.paired)
+        if self.paired is not None:
+            check_flag("paired", self.paired)
         if self.indifference is not None:
             check_positive("indifference", self.indifference)
         if self.confidence is not None:
@@ -152,9 +153,10 @@ class Rank(ChecksOptions):
             (self.objective, *(self.limits or ())),
             self.on_error,
             min(20_000, _MOST_SITES * len(costs)),
-            self.paired,
+            bool(self.paired),
             check_ranges("possible", self.possible),
             _MOST_SITES,
+            shares_seeds=self.paired is None,
         )
 
     @property
@@ -164,7 +166,7 @@ class Rank(ChecksOptions):
             "alternatives": sorted(self.alternatives, key=str),
             "objective": self.objective,
             "maximize": self.maximize,
-            "paired": self.paired,
+            "paired": bool(self.paired),
         }
 
     def to_data(self, space: Space) -> dict[str, Any]:
@@ -197,8 +199,10 @@ class Rank(ChecksOptions):
                 f"with inputs, a ranking takes at most {_MOST_ALTERNATIVES} alternatives, "
                 f"not {count}"
             )
-        if self.paired and count > _MOST_PAIRED:
-            raise ValueError(f"paired=True takes at most {_MOST_PAIRED} alternatives, not {count}")
+        if self.paired and count > planning.MOST_JOINT:
+            raise ValueError(
+                f"paired=True takes at most {planning.MOST_JOINT} alternatives, not {count}"
+            )
         if self.rule == "lhs" and budget is None:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
         spec, models = self.trial_spec, self._each("models", self.models, _LEARNED).values()
@@ -207,8 +211,10 @@ class Rank(ChecksOptions):
         # A budget that confirming would use up is better spent by the rule.
         can_confirm = budget is None or costs @ least_samples <= 0.8 * budget
         rule = self._rule(space, costs)
+        model = planning.objective_model(space, spec, models, _LEARNED, self._sign)
+        is_joint = not isinstance(model, Separate)
         setup = RankingSetup(
-            planning.objective_structure(space, spec, models, _LEARNED, self._sign),
+            model,
             domain_of(space, self.weights, crowd_edges=rule.checks_itself),
             planning.replication_schedule(
                 space,
@@ -217,6 +223,7 @@ class Rank(ChecksOptions):
                 initial=self.initial,
                 replicates=self.replicates,
                 may_stop_early=self.tolerance is not None,
+                joint=(is_joint and rule.checks_itself) or bool(self.paired),
             ),
             tuple(costs.tolist()),
             math.inf if budget is None else budget,
@@ -224,6 +231,11 @@ class Rank(ChecksOptions):
             self.tolerance if can_confirm else None,
             least_samples,
             planning.limited_outputs(space, spec, check_ranges("limits", self.limits), _LEARNED),
+            # Only the default rule runs a part of the alternatives in a paired trial.
+            least_cost=costs.sum() if self.paired and not rule.checks_itself else costs.min(),
+            paired=bool(self.paired),
+            shares_seeds=bool(self.paired)
+            or (self.paired is None and is_joint and rule.checks_itself),
         )
         return RankStrategy(space, spec, setup, rule, self.epsilon)
 
@@ -235,7 +247,7 @@ class Rank(ChecksOptions):
             space=space,
             spec=self.trial_spec,
             sign=self._sign,
-            paired=self.paired,
+            paired=bool(self.paired),
             budget=math.inf if budget is None else budget,
             initial=self.initial,
             replicates=self.replicates,
@@ -263,9 +275,7 @@ class Rank(ChecksOptions):
             return Pointwise(
                 getattr(rule, "__name__", "custom"), checked(rule, space), costs, gamma
             )
-        return (
-            _RULES[rule](costs) if rule in _RULES else Pointwise(rule, CRITERIA[rule], costs, gamma)
-        )
+        return _RULES[rule]() if rule in _RULES else Pointwise(rule, CRITERIA[rule], costs, gamma)
 
 
 def _is_finite(name: object) -> bool:

@@ -8,18 +8,19 @@ from functools import cached_property
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
 from krigo.models.check import fit_and_check, noise_freedom
 from krigo.models.data import Dataset, Observation
-from krigo.models.minimum import margin
+from krigo.models.minimum import contests, margin
 from krigo.models.posterior import MultiPosterior
 from krigo.models.tracking import Tracker
-from krigo.ranking.limits import Assessment, Band, LimitedPosterior
-from krigo.ranking.loss import density, expected_loss, integrate, loss_slope
+from krigo.ranking.limits import Assessment, Band, Limits
+from krigo.ranking.loss import Stakes, density, expected_loss, integrate
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
 
+_MOST_CONTESTS = 192
 _ENOUGH_FREEDOM = 6.0
 _ROUNDING = 1e-11  # relative to a difference, which may be far smaller than its two terms
 
@@ -65,45 +66,59 @@ class Counts:
 class Snapshot:
     """The posterior after a count of observations."""
 
-    posterior: MultiPosterior
+    posterior: MultiPosterior  # of the objective
     domain: Domain
     seed: int
     count: int
-    sites: Sequence[gp.Sites] = ()  # of each surface
+    sites: Sequence[gp.Sites] = ()  # of each alternative
+    limits: Limits | None = None
 
     @property
-    def most_candidates(self) -> int:
-        return min(self.posterior.most_points * 4 // 5, 96 * self.domain.dimension)
+    def outputs(self) -> list[MultiPosterior]:
+        return [self.posterior, *(own for _, own in (self.limits.limits if self.limits else ()))]
+
+    @property
+    def most_contests(self) -> int:
+        return min(_MOST_CONTESTS, 48 * self.domain.dimension * max(2, len(self.sites)))
 
     @cached_property
     def quadrature(self) -> Quadrature:
         """A rough one, to steer by."""
-        n = (2 if self.domain.dimension == 1 else 4) * self.most_candidates
+        n = 3 * self.most_contests
         rng = Stream.QUADRATURE.rng(self.seed, self.count)
-        if isinstance(self.posterior, LimitedPosterior):
-            return self.posterior.quadrature(self.domain, n, n // 10, rng)
+        if self.limits:
+            return self.limits.quadrature(self.domain, n, n // 10, rng)
         return refined(self.domain, self.posterior.contrasts, margin, n, n // 10, rng)
 
     @cached_property
     def rough_loss(self) -> float:
-        if isinstance(self.posterior, LimitedPosterior):
+        if self.limits:
             return float(self.quadrature.weight @ Assessment(*self.quadrature.mean.T).loss)
         return expected_loss(self.quadrature)
 
     def resolvable_loss(self) -> Floats:
         """At each point of the quadrature, in any unit."""
         _, _, mean, variance, clear = self.quadrature
-        if isinstance(self.posterior, LimitedPosterior):
+        if self.limits:
             return density(clear)
-        return self.posterior.structure.resolvable_loss(loss_slope, mean.T, variance.T)
+        gap, sd, leads = contests(mean.T, variance.T)
+        return np.asarray(np.where(leads, 0, sd * density(gap / sd)).sum(0))
+
+    def leaders(self, x: Floats) -> Ints:
+        return self.limits.leaders(x) if self.limits else self.posterior.means(x).argmin(0)
+
+    def stakes(self, x: Floats) -> tuple[Ints, list[Stakes]]:
+        """The leaders, and what is at stake in each output."""
+        if self.limits:
+            return self.limits.stakes(x)
+        best, gap, variance = self.posterior.contest(x, np.ones((1, len(x)), bool))
+        return best, [Stakes(gap, variance, 1.0 * (np.arange(len(gap))[:, None] != best))]
 
     @cached_property
     def with_few_events(self) -> list[int]:
         """The alternatives whose noise is known only from a few large samples."""
         replicated = (sites.take(sites.size > 1) for sites in self.sites)
         few = [gp.rests_on_outliers(s.x, _real_noise(s), s.size - 1) for s in replicated]
-        if self.posterior.structure.is_paired:
-            return [0] if all(few) else []
         return np.flatnonzero(few).tolist()
 
 
@@ -118,10 +133,8 @@ class Learner:
 
     def __init__(self, setup: RankingSetup, *, alert: bool) -> None:
         self.setup, self._alert = setup, alert
-        self.data = Dataset(setup.structure.layout, setup.domain.dimension)
-        self._limited = [
-            Dataset(own.structure.layout, setup.domain.dimension) for own in setup.limits
-        ]
+        self.data = Dataset(setup.model.layout, setup.domain.dimension)
+        self._limited = [Dataset(own.model.layout, setup.domain.dimension) for own in setup.limits]
         self.counts = Counts(len(setup.costs))
         self.first: int | None = None  # how many observations completed the initial design
         self._snapshots: dict[int, Snapshot] = {}
@@ -143,17 +156,20 @@ class Learner:
         count = self.tracker.last_refresh(len(self.data) if count is None else count)
         if count not in self._snapshots:
             setup, posterior = self.setup, self.tracker.posterior(count)
-            if setup.limits:
-                limited = [tracker.posterior(count) for tracker in self._trackers[1:]]
-                posterior = LimitedPosterior.of(posterior, self.bands(count), limited)
-            snapshot = Snapshot(posterior, setup.domain, setup.seed, count, self.data.sites(count))
+            limited = [tracker.posterior(count) for tracker in self._trackers[1:]]
+            limits = self.limits(count, posterior, limited)
+            sites = self.data.sites(count)
+            snapshot = Snapshot(posterior, setup.domain, setup.seed, count, sites, limits)
             # The last two are kept: a tolerance must be met at both.
             self._snapshots = dict([*list(self._snapshots.items())[-1:], (count, snapshot)])
         return self._snapshots[count]
 
-    def bands(self, count: int) -> list[Band]:
+    def limits(
+        self, count: int, objective: MultiPosterior, limited: list[MultiPosterior]
+    ) -> Limits | None:
         each = zip(self.setup.limits, self._limited, strict=True)
-        return [Band(limit.name, *limit.sides(data.sites(count))) for limit, data in each]
+        bands = [Band(limit.name, *limit.sides(data.sites(count))) for limit, data in each]
+        return Limits(objective, list(zip(bands, limited, strict=True))) if bands else None
 
     @property
     def tracker(self) -> Tracker:
@@ -164,9 +180,9 @@ class Learner:
     def _trackers(self) -> list[Tracker]:
         assert self.first is not None
         # A set of candidates goes stale after about ten trials of each alternative.
-        interval = 8 << len(self.setup.costs).bit_length()
-        structures = [self.setup.structure, *(limit.structure for limit in self.setup.limits)]
-        each = zip(structures, [self.data, *self._limited], strict=True)
+        interval = 128 if self._alert else 8 << len(self.setup.costs).bit_length()
+        models = [self.setup.model, *(limit.model for limit in self.setup.limits)]
+        each = zip(models, [self.data, *self._limited], strict=True)
         return [Tracker(own, data, self.first, interval, alert=self._alert) for own, data in each]
 
 
@@ -193,10 +209,10 @@ def is_tolerance_confirmed(learner: Learner, count: int) -> bool:
     # The rough figures only screen; the one that the result will report decides.
     if not (is_near_tolerance(setup, before) and is_near_tolerance(setup, learner.snapshot(count))):
         return False
-    posterior, _ = fit_and_check(setup.structure, observations[:count])
+    posterior, _ = fit_and_check(setup.model, observations[:count])
     quadrature = integrate(setup.domain, posterior, setup.seed)
     # A variance that rests on a few large samples may be several times too low.
-    doubt = max(1.0, _ENOUGH_FREEDOM / noise_freedom(posterior, learner.data.sites(count))) ** 2
+    doubt = max(1.0, _ENOUGH_FREEDOM / noise_freedom(posterior, setup.is_noise_learned)) ** 2
     loss = expected_loss(quadrature._replace(variance=doubt * quadrature.variance))
     # Stopping at the first low estimate favours those that are too low.
     return loss <= 0.85 * setup.tolerance

@@ -14,7 +14,7 @@ from krigo.models.check import ModelCheck, fit_and_check
 from krigo.models.feasibility import SURE
 from krigo.models.posterior import MultiPosterior
 from krigo.ranking.boxes import Options
-from krigo.ranking.limits import NONE, Assessment, LimitedPosterior
+from krigo.ranking.limits import NONE, Assessment, Limits
 from krigo.ranking.loss import fine_sizes
 from krigo.ranking.result import Ranking
 from krigo.ranking.setup import Stream
@@ -51,65 +51,67 @@ class LimitedRanking(Ranking):
     def choose(self, points: Table) -> NDArray[Any]:
         """The best of those that are 95% sure to meet the limits, or None where there is none."""
         with gp.single_threaded():
-            _, contest = self._posterior.contest(self._encode(points))
+            _, contest = self._limits.contest(self._encode(points))
         choice = np.where(contest.any_allowed, contest.best, NONE)
         return np.array([*self.alternatives, None], dtype=object)[choice]
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each one's probability of being the best feasible one. The rest is that of none."""
         with gp.single_threaded():
-            return self._frame(self._posterior.probabilities(self._encode(points)), points)
+            return self._frame(self._limits.probabilities(self._encode(points)), points)
 
     def predict_feasible(self, points: Table) -> pd.DataFrame:
         with gp.single_threaded():
-            return self._frame(self._posterior.feasible(self._encode(points)), points)
+            return self._frame(self._limits.feasible(self._encode(points)), points)
 
     def local_loss(self, points: Table) -> Floats:
         with gp.single_threaded():
-            return self._posterior.assess(self._encode(points)).loss
+            return self._limits.assess(self._encode(points)).loss
 
     @property
-    def _posterior(self) -> LimitedPosterior:
-        posterior = self._checked[0]
-        assert isinstance(posterior, LimitedPosterior)
-        return posterior
+    def _limits(self) -> Limits:
+        return self._fitted[0]
 
     @cached_property
     def _checked(self) -> tuple[MultiPosterior, ModelCheck]:
+        return self._limits.objective, self._fitted[1]
+
+    @cached_property
+    def _fitted(self) -> tuple[Limits, ModelCheck]:
         limits, observations = self._setup.limits, self._learner.data.observations
         objective, check = self._fit_objective()
         with gp.single_threaded():
-            fits = [fit_and_check(limit.structure, observations) for limit in limits]
+            fits = [fit_and_check(limit.model, observations) for limit in limits]
         checks = [check, *(own for _, own in fits)]
         worst = max(checks, key=lambda own: own.widening)
         if all(own.coverage is not None for own in checks):
             counts = [own.predictions for own in checks]
             coverage = float(np.average([own.coverage or 0 for own in checks], weights=counts))
             worst = replace(worst, predictions=sum(counts), coverage=coverage)
-        return LimitedPosterior.of(
-            objective, self._learner.bands(len(observations)), [own for own, _ in fits]
-        ), worst
+        fitted = self._learner.limits(len(observations), objective, [own for own, _ in fits])
+        assert fitted is not None
+        return fitted, worst
 
     @cached_property
     def _quadrature(self) -> Quadrature:
         domain, rng = self._setup.domain, Stream.QUADRATURE.rng(self._setup.seed)
         with gp.single_threaded():
-            return self._posterior.quadrature(domain, *fine_sizes(domain), rng)
+            return self._limits.quadrature(domain, *fine_sizes(domain), rng)
 
     @property
     def _assessed(self) -> Assessment:
         return Assessment(*self._quadrature.mean.T)
 
     def _model_of(self, output: str | None) -> MultiPosterior:
-        limited = (own for limit, own in self._posterior.limits if limit.name == output)
+        limited = (own for limit, own in self._limits.limits if limit.name == output)
         return next(limited, self._posterior)
 
     def _gaps(self, x: Floats) -> tuple[Floats, Floats]:
-        _, contest = self._posterior.contest(x)
+        _, contest = self._limits.contest(x)
         return np.where(contest.any_allowed, contest.gap, np.nan), contest.variance
 
     def _options(self, x: Floats) -> Options:
-        chance, contest = self._posterior.contest(x)
+        chance, contest = self._limits.contest(x)
         is_sure, gap = chance >= SURE, contest.gap.clip(0) * contest.any_allowed
         typical = float(np.abs(contest.gap).sum(0).mean()) / (len(gap) - 1) or 1.0
         costs = gap + ~is_sure * (1 + _BREAKING * (1 - chance)) * typical

@@ -12,7 +12,7 @@ Symbols
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,12 +21,10 @@ from scipy.special import ndtr, ndtri
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.normal import NINETY
-from krigo.models.data import Observation
 from krigo.models.feasibility import SURE
 from krigo.models.minimum import TINY, feasible_probabilities
-from krigo.models.posterior import MultiPosterior, Slope
-from krigo.models.structure import SeparateCandidates, SeparatePosterior, Structure
-from krigo.ranking.loss import shortfall
+from krigo.models.posterior import MultiPosterior
+from krigo.ranking.loss import Stakes, shortfall
 from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
 
@@ -60,9 +58,9 @@ class _Contest(NamedTuple):
     any_allowed: Bools
 
     @classmethod
-    def among(cls, structure: Structure, surfaces: tuple[Floats, Floats], allowed: Bools) -> Self:
+    def among(cls, posterior: MultiPosterior, x: Floats, allowed: Bools) -> Self:
         some = np.asarray(allowed.any(0))
-        return cls(*structure.against_best(*surfaces, allowed | ~some), some)
+        return cls(*posterior.contest(x, allowed | ~some), some)
 
     @property
     def is_best(self) -> Bools:
@@ -75,21 +73,12 @@ class _Contest(NamedTuple):
         return np.where(self.any_allowed & ~self.is_best, z, -np.inf)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LimitedPosterior(SeparatePosterior):
+@dataclass(frozen=True, eq=False)
+class Limits:
     """The objective's posterior, with one of each limited output."""
 
+    objective: MultiPosterior
     limits: Sequence[tuple[Band, MultiPosterior]]
-
-    @classmethod
-    def of(
-        cls,
-        objective: MultiPosterior,
-        limits: Sequence[Band],
-        posteriors: Sequence[MultiPosterior],
-    ) -> Self:
-        assert isinstance(objective, SeparatePosterior)
-        return cls(**vars(objective), limits=list(zip(limits, posteriors, strict=True)))
 
     def feasible(self, x: Floats) -> Floats:
         """c."""
@@ -98,7 +87,7 @@ class LimitedPosterior(SeparatePosterior):
 
     def contest(self, x: Floats) -> tuple[Floats, _Contest]:
         chance = self.feasible(x)
-        return chance, _Contest.among(self.structure, self.surfaces(x), chance >= SURE)
+        return chance, _Contest.among(self.objective, x, chance >= SURE)
 
     def assess(self, x: Floats) -> Assessment:
         chance, contest = self.contest(x)
@@ -142,41 +131,27 @@ class LimitedPosterior(SeparatePosterior):
 
         return refined(domain, assessed, lambda rows, _: rows[0], n, enough, rng)
 
-    def at(self, x: Floats, *, joint: bool) -> "_LimitedCandidates":
-        limits = [(limit, posterior.at(x, joint=joint)) for limit, posterior in self.limits]
-        return _LimitedCandidates(**vars(super().at(x, joint=joint)), limits=limits)  # type: ignore[arg-type]
+    def leaders(self, x: Floats) -> Ints:
+        """For sampling, the best of those that are likelier than not to meet the limits."""
+        means = self.objective.means(x)
+        is_likely = self.feasible(x) >= 0.5
+        return np.asarray(np.where(is_likely | ~is_likely.any(0), means, np.inf).argmin(0))
 
-
-@dataclass(frozen=True, eq=False)
-class _LimitedCandidates(SeparateCandidates):
-    limits: Sequence[tuple[Band, SeparateCandidates]]
-
-    def updated(self, point: int, observation: Observation) -> Self:
-        limits = [(limit, own.updated(point, observation)) for limit, own in self.limits]
-        return replace(super().updated(point, observation), limits=limits)
-
-    def gain(self, slope: Slope, weight: Floats, replicates: int) -> Floats:
-        """If paired, a row for each pair's contest, and then one for each alternative's limits."""
-        levels = [own.surfaces() for _, own in self.limits]
+    def stakes(self, x: Floats) -> tuple[Ints, list[Stakes]]:
+        """The leaders, each alternative's contest with them, and then each of its limits."""
+        levels = [posterior.levels(x) for _, posterior in self.limits]
         each = [_within(limit, *own) for (limit, _), own in zip(self.limits, levels, strict=True)]
         chance = np.prod(each, axis=0)
-        contest = _Contest.among(self.structure, self.surfaces(), chance >= 0.5)
-        is_rival, variance = ~contest.is_best & contest.any_allowed, contest.variance + TINY
-        stakes = is_rival * chance * slope(contest.gap, variance) / np.sqrt(variance)
-        stakes = self.structure.per_surface(stakes, contest.best)
-        # A paired answer also has a surface for each level, on which no contest depends.
-        stakes = np.vstack([stakes, np.zeros((len(self.parts) - len(stakes), len(weight)))])
-        gains = [self.reduction(weight * stakes, replicates)]
+        contest = _Contest.among(self.objective, x, chance >= 0.5)
+        is_rival = ~contest.is_best & contest.any_allowed
+        stakes = [Stakes(contest.gap, contest.variance, is_rival * chance, per_sd=True)]
         # A limit matters as far as its alternative would win, and meets the other limits.
         would_win = ndtr(-contest.z)
-        for (limit, own), (mean, variance), met in zip(self.limits, levels, each, strict=True):
-            sd = np.sqrt(variance + TINY)
-            room = np.minimum(mean - limit.low, limit.high - mean) - _SAFE_SIDE * sd
-            stakes = would_win * chance / (met + 1e-300) * _WIDER * slope(room, variance) / sd
-            gains.append(own.reduction(weight * stakes, replicates))
-        if self.structure.is_paired:
-            return np.vstack([gains[0], np.sum(gains[1:], axis=0)])
-        return np.asarray(np.sum(gains, axis=0))
+        for (limit, _), (mean, variance), met in zip(self.limits, levels, each, strict=True):
+            room = np.minimum(mean - limit.low, limit.high - mean) - _SAFE_SIDE * np.sqrt(variance)
+            weight = would_win * chance / (met + 1e-300) * _WIDER
+            stakes.append(Stakes(room, variance, weight, per_sd=True))
+        return contest.best, stakes
 
 
 def _within(limit: Band, mean: Floats, variance: Floats) -> Floats:

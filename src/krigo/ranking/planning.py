@@ -2,51 +2,67 @@
 
 import math
 from collections.abc import Collection, Mapping
-from itertools import combinations
+from dataclasses import replace
 
 import numpy as np
 
 from krigo.gp import GP
-from krigo.models.paired import Paired
-from krigo.models.shared import MOST_SHARED, SharedComponent
-from krigo.models.structure import Structure
+from krigo.gp.joint import JointSpec
+from krigo.models.joint import Joint
+from krigo.models.learned import Learned
+from krigo.models.posterior import Model
+from krigo.models.separate import Separate
 from krigo.ranking.setup import LEAST_SITES, LimitedOutput, ReplicationSchedule
 from krigo.space import Space
 from krigo.trials import TrialSpec, check_sites
 
+MOST_JOINT = 20  # alternatives, beyond which each has a model of its own
 _LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
 
 
-def objective_structure(
+def objective_model(
     space: Space, spec: TrialSpec, models: Collection[GP], default: GP, sign: float
-) -> Structure:
+) -> Model:
+    given, *others = models
+    if all(_is_same_model(model, default) for model in models):
+        return _learned(space, spec, default, sign, 0)
     if not spec.paired:
-        is_limited = len(spec.outputs) > 1
-        are_default = all(_is_same_model(model, default) for model in models)
-        may_share = are_default and len(models) <= MOST_SHARED and not is_limited
-        kind = SharedComponent if may_share else Structure
-        return kind([model.encoded(space) for model in models], sign)
-    shared, *others = models
-    if not all(_is_same_model(model, shared) for model in others):
+        return Separate([model.encoded(space) for model in models], sign)
+    if not all(_is_same_model(model, given) for model in others):
         raise ValueError("with paired=True, models is one GP: that of each difference")
-    if shared.link in ("log", "logit"):
+    if given.link in ("log", "logit"):
         raise ValueError(
-            f"with paired=True, models describes differences, which cannot have "
-            f"link={shared.link!r}"
+            f"with paired=True, models describes differences, which cannot have link={given.link!r}"
         )
-    pairs = list(combinations(range(len(models)), 2))
-    of_pairs = [shared.encoded(space)] * len(pairs)
-    return Paired(of_pairs, sign, len(models), pairs, level=default.encoded(space))
+    return Joint(
+        replace(_joint_spec(space, spec), places=None, difference=given.encoded(space)), sign
+    )
 
 
 def limited_outputs(
-    space: Space, spec: TrialSpec, limits: Mapping[str, tuple[float, float]], model: GP
+    space: Space, spec: TrialSpec, limits: Mapping[str, tuple[float, float]], default: GP
 ) -> tuple[LimitedOutput, ...]:
-    specs = [model.encoded(space)] * len(spec.costs)
     return tuple(
-        LimitedOutput(name, *band, Structure(specs, 1.0, output=i))
-        for i, (name, band) in enumerate(limits.items(), 1)
+        LimitedOutput(name, *band, _learned(space, spec, default, 1.0, output))
+        for output, (name, band) in enumerate(limits.items(), 1)
     )
+
+
+def _learned(space: Space, spec: TrialSpec, default: GP, sign: float, output: int) -> Model:
+    apart = Separate([default.encoded(space)] * len(spec.costs), sign, output)
+    if len(spec.costs) > MOST_JOINT:
+        return apart
+    return Learned(Joint(_joint_spec(space, spec), sign, output), apart)
+
+
+def _joint_spec(space: Space, spec: TrialSpec) -> JointSpec:
+    names, places = spec.alternatives, None
+    if len(names) > 2 and not any(isinstance(name, str) for name in names):
+        # By rank, which suits sizes that double as well as those at even steps.
+        places = np.argsort(np.argsort(names)) / (len(names) - 1)
+    each = zip(space.columns, space.categorical, strict=True)
+    levels = tuple(int(column.size) for column, is_categorical in each if is_categorical)
+    return JointSpec(space.categorical, len(names), places, space.distances, levels)
 
 
 def samples_to_confirm(
@@ -67,6 +83,7 @@ def replication_schedule(
     initial: int | None,
     replicates: int | None,
     may_stop_early: bool,
+    joint: bool,
 ) -> ReplicationSchedule:
     costs = np.array(list(spec.costs.values()), dtype=float)
     k = len(costs)
@@ -80,11 +97,9 @@ def replication_schedule(
         # The budget is then only a ceiling: start small, in case little is needed.
         samples = min(samples, 500 * k)
     if replicates and budget is not None:
-        check_sites(budget / costs.mean() / replicates / (k if spec.paired else 1), space, spec)
+        check_sites(budget / costs.mean() / replicates / (1 + spec.paired), space, spec)
     dimension = int(space.free.sum())
-    schedule = ReplicationSchedule.plan(
-        k, dimension, samples, initial, replicates, paired=spec.paired
-    )
+    schedule = ReplicationSchedule.plan(k, dimension, samples, initial, replicates, joint=joint)
     needed = math.ceil(schedule.initial_sites * schedule.initial_replicates * costs.sum())
     if budget is not None and budget < needed:
         cause = f"initial={initial}" if initial else f"{LEAST_SITES} trials of each"

@@ -5,20 +5,22 @@ alternative is to be sampled there. The highest score is sampled next.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import entr
 
 from krigo.arrays import Floats
+from krigo.models.data import Observation
 from krigo.models.minimum import TINY, gaps, probabilities
+from krigo.models.posterior import CandidatePosterior, MultiPosterior
 from krigo.ranking import loss
-from krigo.ranking.learner import Snapshot
-from krigo.ranking.rules import CandidateSet, Progress, ScoringRule
-from krigo.ranking.setup import Stream
+from krigo.ranking.learner import Learner, Snapshot
+from krigo.ranking.rules import NEAR, Batch, Progress, Rule
+from krigo.ranking.setup import RankingSetup, Stream
 from krigo.space import Space
 
 # Each step sees a different Latin hypercube, from several drawn at once.
@@ -65,27 +67,103 @@ class Candidates:
 Criterion = Callable[[Candidates], Floats]
 
 
-class Pointwise(ScoringRule):
+class Pointwise(Rule):
+    """Draws candidates from each snapshot, and proposes the one with the highest score."""
+
     def __init__(self, name: str, criterion: Criterion, costs: Floats, gamma: Floats) -> None:
-        super().__init__()
         self.name, self._criterion = name, criterion
         self._costs, self._gamma = costs[:, None], gamma[:, None]
+        self._finished, self._pending = _Memo(), _Memo()
 
-    def candidates(self, snapshot: Snapshot) -> CandidateSet:
-        rng = Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)
-        cubes = [snapshot.domain.candidates(_CANDIDATES, rng) for _ in range(_HYPERCUBES)]
-        return CandidateSet.of(snapshot.posterior, np.concatenate(cubes))
+    def __getstate__(self) -> dict[str, Any]:
+        """The memos are large, and a result that is pickled has no use for them."""
+        return vars(self) | {"_finished": _Memo(), "_pending": _Memo()}
 
-    def offered(self, candidates: CandidateSet, progress: Progress) -> slice:
+    def propose(self, learner: Learner, batch: Batch) -> Observation:
+        snapshot, observations, progress = (
+            learner.snapshot(),
+            learner.data.observations,
+            batch.progress,
+        )
+
+        def drawn() -> _Followed:
+            rng = Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)
+            x = np.vstack(
+                [snapshot.domain.candidates(_CANDIDATES, rng) for _ in range(_HYPERCUBES)]
+            )
+            # Sites where nothing worked would otherwise look ever more attractive.
+            failures = [trial for trial in observations[: snapshot.count] if not trial.results]
+            return _Followed(snapshot.posterior, x, snapshot.posterior.at(x)).updated(failures)
+
+        finished = self._finished(snapshot, drawn, observations[snapshot.count :])
+        followed = self._pending(batch, lambda: finished, batch.pending)
         start = progress.trials % _HYPERCUBES * _CANDIDATES
-        return slice(start, start + _CANDIDATES)
+        points = slice(start, start + _CANDIDATES)
+        score = self._score(followed.current, followed.x, points, progress)
+        alternative, point = divmod(int(score.argmax()), _CANDIDATES)
+        run = tuple(range(len(self._costs))) if score.ndim == 1 else (alternative,)
+        return Observation(followed.x[start + point], run, progress.replicates)
 
-    def score(self, candidates: CandidateSet, points: slice, progress: Progress) -> Floats:
-        mean, variance = (array[:, points] for array in candidates.current.predict())
-        noise = candidates.current.sample_noise()[:, points] / progress.replicates
+    def scores(
+        self, setup: RankingSetup, snapshot: Snapshot, x: Floats, progress: Progress
+    ) -> Floats:
+        blocks = []
+        for block in np.array_split(x, 1 + len(x) // (_CANDIDATES * _HYPERCUBES)):
+            score = self._score(snapshot.posterior.at(block), block, slice(None), progress)
+            blocks.append(np.broadcast_to(score, (len(self._costs), len(block))))
+        return np.concatenate(blocks, axis=1)
+
+    def _score(
+        self, posterior: CandidatePosterior, x: Floats, points: slice, progress: Progress
+    ) -> Floats:
+        mean, variance = (array[:, points] for array in posterior.predict())
+        noise = posterior.sample_noise()[:, points] / progress.replicates
         gamma = self._gamma * math.sqrt(math.log(progress.trials))
-        x = candidates.x[points]
-        return self._criterion(Candidates(x, mean, variance, noise, self._costs, gamma))
+        return self._criterion(Candidates(x[points], mean, variance, noise, self._costs, gamma))
+
+
+@dataclass(frozen=True, eq=False)
+class _Followed:
+    """A posterior at the candidates, and at any further points where trials have been."""
+
+    posterior: MultiPosterior  # before the observations that it has `seen`
+    x: Floats
+    current: CandidatePosterior
+    seen: tuple[Observation, ...] = ()
+
+    def updated(self, observations: Iterable[Observation]) -> Self:
+        """After these observations too. One without results is a fantasy of the mean.
+
+        Spot checks lie far from the candidates, and wait for the next set.
+        """
+        news = [observation for observation in observations if observation.origin != "check"]
+        x, points = self.x, []
+        for observation in news:
+            distances = np.add.reduce(np.abs(x - observation.x), axis=1)
+            if distances.item(point := int(distances.argmin())) >= NEAR:
+                x, point = np.vstack([x, observation.x]), len(x)
+            points.append(point)
+        if x is not self.x:  # which costs a fresh start
+            return type(self)(self.posterior, x, self.posterior.at(x)).updated([*self.seen, *news])
+        current = self.current
+        for point, observation in zip(points, news, strict=True):
+            current = current.updated(point, observation)
+        return replace(self, current=current, seen=(*self.seen, *news))
+
+
+class _Memo:
+    """Of candidates updated by a growing list of observations, while a key holds."""
+
+    _key: object = None
+
+    def __call__(
+        self, key: object, start: Callable[[], _Followed], observations: list[Observation]
+    ) -> _Followed:
+        if key is not self._key:
+            self._key, self._followed, self._seen = key, start(), 0
+        self._followed = self._followed.updated(observations[self._seen :])
+        self._seen = len(observations)
+        return self._followed
 
 
 def checked(criterion: Criterion, space: Space) -> Criterion:

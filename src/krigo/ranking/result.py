@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,9 +18,11 @@ from krigo.models.posterior import MultiPosterior
 from krigo.ranking import loss
 from krigo.ranking.boxes import Options, box_table
 from krigo.ranking.learner import Learner, Snapshot
-from krigo.ranking.rules import Batch, Rule, ScoringRule
+from krigo.ranking.limits import Limits
+from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.quadrature import Quadrature
+from krigo.search.sensitivity import one_at_a_time
 from krigo.space import Space, Table
 from krigo.study.result import Result
 from krigo.trials import History, Name, TrialSpec, index_of, with_columns
@@ -28,7 +30,7 @@ from krigo.trials import History, Name, TrialSpec, index_of, with_columns
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_RULE_POINTS = 2**13
+_RULE_POINTS, _IMPORTANCE_POINTS = 2**13, 2**10
 
 
 class Ranking(Result):
@@ -46,7 +48,7 @@ class Ranking(Result):
     ) -> None:
         super().__init__(space, spec, history, stop_reason)
         self.alternatives = spec.alternatives
-        self.maximize = setup.structure.sign < 0
+        self.maximize = setup.model.sign < 0
         self.limits = {limit.name: (limit.low, limit.high) for limit in setup.limits}
         self.rule = rule.name
         self._setup, self._rule, self._learn = setup, rule, learn
@@ -89,6 +91,24 @@ class Ranking(Result):
     def shares(self) -> "pd.Series[float]":
         """The share of the inputs at which each alternative is chosen."""
         return pd.Series(loss.shares(self._quadrature), index=list(self.alternatives), name="share")
+
+    @cached_property
+    def importance(self) -> "pd.Series[float]":
+        """How much each input moves the winner, as shares that add up to 1, or are all 0.
+
+        It is what the choice loses if it is made for another value of that input.
+        """
+        x, changed = one_at_a_time(
+            self.space, partial(self._setup.domain.candidates, _IMPORTANCE_POINTS)
+        )
+        losses = np.zeros(self.space.dimension)
+        with gp.single_threaded():
+            costs, points = self._options(x).cost, np.arange(len(x))
+            for column, moved in changed.items():
+                chosen = self._options(moved).cost.argmin(0)
+                losses[column] = np.mean(costs[chosen, points] - costs.min(0))
+        shares = pd.Series(losses / (losses.sum() or 1), self.space.names, name="importance")
+        return shares.sort_values(ascending=False)
 
     def choose(self, points: Table) -> NDArray[Any]:
         """The name of the best alternative at each point."""
@@ -141,18 +161,14 @@ class Ranking(Result):
 
     def scores(self, points: Table) -> pd.DataFrame:
         """The rule's score for a further trial of each alternative at each point."""
-        rule, setup, learner = self._rule, self._setup, self._learner
-        if not isinstance(rule, ScoringRule):
-            raise ValueError(f"the rule {self.rule!r} is not adaptive, so it has no score")
-        x, progress, blocks = self._encode(points), Batch(setup, learner.counts).progress, []
+        setup, learner, x = self._setup, self._learner, self._encode(points)
+        count, progress = len(learner.data), Batch(setup, learner.counts).progress
         with gp.single_threaded():
-            snapshot = Snapshot(self._posterior, setup.domain, setup.seed, len(learner.data))
-            candidates = rule.candidates(snapshot)
-            further = slice(candidates.count, None)
-            for block in np.array_split(x, 1 + len(x) // self._posterior.most_points):
-                score = rule.score(candidates.extended(block), further, progress)
-                blocks.append(np.broadcast_to(score, (len(self.alternatives), len(block))))
-        return self._frame(np.concatenate(blocks, axis=1), points)
+            sites = learner.data.sites(count)
+            snapshot = Snapshot(
+                self._posterior, setup.domain, setup.seed, count, sites, self._limits
+            )
+            return self._frame(self._rule.scores(setup, snapshot, x, progress), points)
 
     def loss_trace(self) -> pd.DataFrame:
         """The expected loss as the samples came in; all but the last figure are rough."""
@@ -168,13 +184,11 @@ class Ranking(Result):
 
     def leave_one_out(self) -> pd.DataFrame:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
-        frames, series = [], self._posterior.structure.layout.series
-        members = [[i for i in (each.alternative, each.minus) if i is not None] for each in series]
-        names = [" − ".join(str(self.alternatives[i]) for i in each) for each in members]
-        for name, (x, residual, variance) in zip(
-            names, self._posterior.leave_one_out(), strict=True
+        frames = []
+        for name, (sites, residual, variance, *_) in zip(
+            self.alternatives, self._posterior.leave_one_out(), strict=True
         ):
-            columns: dict[str, Any] = self.space.decode(x) | {"alternative": name}
+            columns: dict[str, Any] = self.space.decode(sites.x) | {"alternative": str(name)}
             frames.append(with_columns(columns, [("residual", residual), ("sd", variance**0.5)]))
         return pd.concat(frames, ignore_index=True)
 
@@ -214,6 +228,10 @@ class Ranking(Result):
         return self._learn()
 
     @property
+    def _limits(self) -> Limits | None:
+        return None
+
+    @property
     def _posterior(self) -> MultiPosterior:
         return self._checked[0]
 
@@ -227,13 +245,12 @@ class Ranking(Result):
             cause = f"alternative {unrun[0]!r}" if unrun else "an output with a limit"
             raise ValueError(f"there is no answer yet: {cause} has no samples")
         with gp.single_threaded():
-            return fit_and_check(self._setup.structure, self._learner.data.observations)
+            return fit_and_check(self._setup.model, self._learner.data.observations)
 
     @cached_property
     def _freedom(self) -> float:
-        data = self._learner.data
         with gp.single_threaded():
-            return noise_freedom(self._posterior, data.sites(len(data)))
+            return noise_freedom(self._posterior, self._setup.is_noise_learned)
 
     @cached_property
     def _quadrature(self) -> Quadrature:

@@ -10,7 +10,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
-from krigo.models.structure import Structure
+from krigo.models.posterior import Model
 from krigo.search.domain import Domain
 
 LEAST_SITES = 3
@@ -43,7 +43,7 @@ class ReplicationSchedule:
         initial: int | None = None,
         replicates: int | None = None,
         *,
-        paired: bool = False,
+        joint: bool = False,
     ) -> Self:
         """Suit it to a study of about `samples` samples, if that is known.
 
@@ -51,12 +51,15 @@ class ReplicationSchedule:
         sites grows with the logarithm of the budget, and new ones can still close in on a boundary.
         """
         trials_per_fold = min(3000, 50 * alternatives * math.sqrt(max(dimension, 1)))
-        width = alternatives if paired else 1
-        if paired:  # each site is then in every model, so there must be fewer
-            trials_per_fold = min(trials_per_fold, 70 * math.sqrt(max(dimension, 1)))
+        if joint:  # each site is then in the one model, so there must be fewer
+            usual = 60 + 18 * math.sqrt(alternatives * max(dimension, 1))
+            # With very many samples, too few sites would be the greater error.
+            trials_per_fold = min(trials_per_fold, max(usual, min(math.sqrt(samples or 0), 480)))
         # Skipping the smallest trials leaves about three e-folds' worth of sites in all.
-        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold * width)))
+        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold)))
         ample_sites = min(10 + 15 * dimension, 4000 // alternatives)
+        if joint:
+            ample_sites = min(ample_sites, max(LEAST_SITES, int(trials_per_fold / alternatives)))
         if initial is None:
             sites = min(ample_sites, 5 + 5 * dimension)
             if samples is not None:
@@ -65,7 +68,7 @@ class ReplicationSchedule:
         each = initial // alternatives
         initial_replicates = replicates or math.ceil(each / ample_sites / least) * least
         initial_replicates = min(initial_replicates, replicates or max(1, each // LEAST_SITES))
-        growth = 0.0 if replicates else 1 / (trials_per_fold * width)
+        growth = 0.0 if replicates else 1 / (trials_per_fold)
         return cls(each // initial_replicates, initial_replicates, least, growth)
 
     def replicates(self, samples_so_far: float) -> int:
@@ -76,7 +79,7 @@ class LimitedOutput(NamedTuple):
     name: str
     low: float
     high: float
-    structure: Structure  # a surface of it for each alternative
+    model: Model
 
     def sides(self, sites: Sequence[gp.Sites]) -> tuple[Floats, Floats]:
         """Columns of each alternative's low and high.
@@ -94,7 +97,7 @@ class LimitedOutput(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RankingSetup:
-    structure: Structure
+    model: Model
     domain: Domain
     schedule: ReplicationSchedule
     costs: tuple[float, ...]  # of a sample of each alternative
@@ -102,17 +105,11 @@ class RankingSetup:
     seed: int
     tolerance: float | None
     least_samples: tuple[int, ...]  # of each alternative, before the tolerance can be met
-    limits: tuple[LimitedOutput, ...] = ()
+    limits: tuple[LimitedOutput, ...]
+    least_cost: float  # of a trial
+    paired: bool  # whether one trial may run several alternatives on one seed
+    shares_seeds: bool  # whether they are run on one seed at all, in one trial or in several
 
     @property
-    def may_unpair(self) -> bool:
-        """A limit is on one alternative's own mean, of which its rivals' samples say nothing.
-
-        With fixed replicates, such cheap trials could pass the limit on sites.
-        """
-        return self.structure.is_paired and bool(self.limits and self.schedule.growth)
-
-    @property
-    def least_cost(self) -> float:
-        """Of the cheapest possible trial."""
-        return sum(self.costs) if self.structure.is_paired else min(self.costs)
+    def is_noise_learned(self) -> list[bool]:
+        return [bool(least) for least in self.least_samples]

@@ -75,7 +75,7 @@ class _Round:
             return Observation(x, (alternative,), max(size, 1 + is_free), origin="check")
         # Smaller trials than the rule's, so that a larger budget also checks more points.
         small = max(1, round(size**0.85 / 2)) if is_free else size
-        if not setup.structure.is_paired and (neglected := _neglected(counts, setup.costs)):
+        if neglected := _neglected(counts, setup.costs):
             return self._farthest(neglected, since, size)
         # Events may be far commoner away from where the rule has looked.
         few = self.snapshot.with_few_events
@@ -138,20 +138,19 @@ class _Round:
     @cached_property
     def _outliers(self) -> list[tuple[Floats, int]]:
         """Where to follow up the sites that lie farthest from their neighbours' prediction."""
-        posterior, found = self.snapshot.posterior, []
-        for surface, (x, residual, variance) in enumerate(posterior.leave_one_out()):
+        found = []
+        for alternative, each in enumerate(self.snapshot.posterior.leave_one_out()):
+            own, residual, variance, noise, unshared = each
             # The fit may have put such a site down to high local noise, so take typical noise.
-            own, noise = self.snapshot.sites[surface], posterior.noise(surface, x)
             typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())
+            x, noise, typical = own.x, unshared * noise, unshared * typical
             doubt = (variance - noise / own.size).clip(0)
             square = residual**2 / (doubt + typical / own.size + 1e-300)
             for site in np.flatnonzero(square > _OUTLIER**2).tolist():
                 # A repeat tells a feature from noise, and a neighbour then shows its shape.
                 beside = self._x[cdist(x[[site]], self._x).argmin()]
                 point = x[site] if own.size[site] == 1 else beside
-                found.append(
-                    (square[site], point, 0 if self.setup.structure.is_paired else surface)
-                )
+                found.append((square[site], point, alternative))
         found.sort(key=lambda outlier: -outlier[0])
         return [(x, alternative) for _, x, alternative in found[:_MOST_OUTLIERS]]
 

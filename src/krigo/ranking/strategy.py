@@ -1,6 +1,9 @@
 """What a ranking asks for next, and when it stops."""
 
 from functools import partial
+from itertools import groupby
+
+import numpy as np
 
 from krigo import gp
 from krigo.models.data import Observation
@@ -12,6 +15,7 @@ from krigo.ranking.setup import RankingSetup
 from krigo.ranking.spot_checks import SpotChecks
 from krigo.space import Space
 from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec, affordable
+from krigo.trials.trial import derive_seed
 
 
 class RankStrategy:
@@ -29,17 +33,24 @@ class RankStrategy:
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         """Each trial is chosen as if those before it had run."""
         setup, learner, proposals = self._setup, self._learner(history), []
-        batch = Batch(setup, learner.counts.copy())
-        for trial in history.pending.values():
-            batch.add(Observation.of(trial, self._space, self._spec))
+        batch, last = Batch(setup, learner.counts.copy()), self._last_on_one_seed(history)
+        for pending in history.pending.values():
+            batch.add(Observation.of(pending, self._space, self._spec))
         rules = self._random_rules if at_random else self._rules
         with gp.single_threaded():
-            for _ in range(count):
+            for number in range(history.next_id, history.next_id + count):
                 if not affordable(setup.least_cost, remaining := setup.budget - batch.cost, 1):
                     break
-                wanted = next(filter(None, (rule.propose(learner, batch) for rule in rules)))
-                batch.add(within := self._within(remaining, wanted))
-                proposals.append(self._proposal(within))
+                if not (trial := self._on_the_same_seed(learner, batch, last)):
+                    wanted = next(filter(None, (rule.propose(learner, batch) for rule in rules)))
+                    seed = derive_seed(setup.seed, number)
+                    trial, last = (
+                        self._within(remaining, self._paired(learner, wanted))._replace(seed=seed),
+                        [],
+                    )
+                batch.add(trial := trial._replace(id=number))
+                last.append(trial)
+                proposals.append(self._proposal(trial))
         return proposals
 
     def stop_reason(self, history: History) -> str | None:
@@ -62,21 +73,69 @@ class RankStrategy:
         start = partial(Learner, self._setup, alert=self._rule.checks_itself)
         return HistoryCursor(start, partial(_observe, self._space, self._spec))
 
+    def _last_on_one_seed(self, history: History) -> list[Observation]:
+        """The latest trial, and those just before it that have its seed."""
+        latest = reversed(history.trials.values())
+        _, same = next(groupby(latest, lambda trial: trial.seed), (None, ()))
+        return [Observation.of(trial, self._space, self._spec) for trial in same][::-1]
+
+    def _on_the_same_seed(
+        self, learner: Learner, batch: Batch, last: list[Observation]
+    ) -> Observation | None:
+        """The next trial of a group that is asked for one alternative at a time."""
+        setup = self._setup
+        if setup.paired or not (setup.shares_seeds and last and last[0].paired):
+            return None
+        first, done = last[0], {trial.alternatives[0] for trial in last}
+        if first.origin == "initial":
+            trials = batch.counts.trials
+            wanted = [i for i, count in enumerate(trials) if count < trials[first.alternatives[0]]]
+        elif len(last) == 1 and first.origin != "added" and learner.first is not None:
+            wanted = [self._partner(learner, first)]
+        else:
+            return None
+        remaining = setup.budget - batch.cost
+        left = [
+            i
+            for i in wanted
+            if i not in done and affordable(setup.costs[i] * first.size, remaining, 1)
+        ]
+        return first._replace(alternatives=(left[0],)) if left else None
+
+    def _paired(self, learner: Learner, trial: Observation) -> Observation:
+        """With the others that are to run on its seed. A spot check is made against the leader."""
+        if self._setup.paired and not self._rule.checks_itself:
+            trial = trial._replace(alternatives=tuple(range(len(self._setup.costs))))
+        elif self._setup.shares_seeds and trial.origin == "check":
+            pair = *trial.alternatives, self._partner(learner, trial)
+            noise = learner.snapshot().posterior.of_runs(trial.x[None], np.array([pair]))[1][0]
+            if noise[1, 1] < 2 * noise[0, 1]:  # their difference is the less noisy
+                trial = trial._replace(alternatives=pair)
+        is_shared = self._setup.shares_seeds and len(trial.alternatives) > 1
+        return trial._replace(paired=self._setup.paired or is_shared)
+
+    def _partner(self, learner: Learner, trial: Observation) -> int:
+        """The leader at the trial's point, or for the leader itself the runner-up."""
+        snapshot, x = learner.snapshot(), trial.x[None]
+        if (leader := int(snapshot.leaders(x).item())) not in trial.alternatives:
+            return leader
+        order = snapshot.posterior.means(x)[:, 0].argsort().tolist()
+        return int(next(i for i in order if i != leader))
+
     def _within(self, remaining: float, trial: Observation) -> Observation:
-        """The trial, cut to what the rest of the budget pays for."""
-        costs, structure = self._setup.costs, self._setup.structure
-        # Designs and spot checks name one alternative, and leave the pairing to this.
-        is_settled = not structure.is_paired or (self._setup.may_unpair and trial.origin == "model")
-        run = trial.alternatives if is_settled else structure.alternatives_at(trial.x)
-        if not affordable(sum(costs[i] for i in run), remaining, 1):
-            run = (costs.index(min(costs)),)
-        size = affordable(sum(costs[i] for i in run), remaining, trial.size)
-        return Observation(trial.x, run, size, trial.origin)
+        """The first trial of those wanted, cut to what the rest of the budget pays for."""
+        setup, run = self._setup, trial.alternatives
+        if not affordable(sum(setup.costs[i] for i in run), remaining, 1):
+            run = (setup.costs.index(min(setup.costs)),)
+        size = affordable(sum(setup.costs[i] for i in run), remaining, trial.size)
+        run = run[:1] if trial.paired and not setup.paired else tuple(sorted(run))
+        x = self._space.as_seen(trial.x[None])[0]
+        return trial._replace(x=x, alternatives=run, size=size)
 
     def _proposal(self, trial: Observation) -> Proposal:
         names = tuple(self._spec.alternatives[i] for i in trial.alternatives)
         params = self._space.decode_point(trial.x)
-        return Proposal(params, names, trial.size, trial.origin, self._spec.paired)
+        return Proposal(params, names, trial.size, trial.origin, trial.paired, trial.seed)
 
     def _meets_tolerance(self, learner: Learner) -> bool:
         if learner.first is None:

@@ -31,6 +31,8 @@ SCHEMA = [
         runner TEXT NOT NULL)""",
 ]
 
+_BATCHES = "sums by batch"  # the note that holds them
+
 Row = tuple[Any, ...]
 Settings = dict[str, Any]
 
@@ -53,21 +55,20 @@ def outcome_row(trial: int, outcome: Outcome) -> Row:
         moments = own.count, json.dumps(own.outputs), _text(own.mean), _text(own.comoment)
     # A message may quote a file name that is not valid text.
     error = outcome.error.encode(errors="backslashreplace").decode()
-    notes = json.dumps({name: _note(value) for name, value in outcome.notes.items()})
+    batches = {} if own is None or own.batches is None else {_BATCHES: own.batches}
+    notes = json.dumps({name: _note(value) for name, value in {**outcome.notes, **batches}.items()})
     details = outcome.dropped, notes, outcome.seconds, outcome.finished
     return None, trial, outcome.status, *moments, error, *details
 
 
 def read_outcome(row: Row) -> tuple[int, Outcome]:
     _, trial, status, count, outputs, mean, comoment, error, dropped, notes, seconds, finished = row
-    moments = None
+    moments, notes = None, _fields(notes)
     if count is not None:
-        moments = Moments(
-            tuple(_value(outputs)), count, np.array(_value(mean)), np.array(_value(comoment))
-        )
-    return trial, Outcome(
-        status, moments, error, dropped, _fields(notes), seconds, finished=finished
-    )
+        batches = np.array(notes.pop(_BATCHES)) if _BATCHES in notes else None
+        arrays = np.array(_value(mean)), np.array(_value(comoment)), batches
+        moments = Moments(tuple(_value(outputs)), count, *arrays)
+    return trial, Outcome(status, moments, error, dropped, notes, seconds, finished=finished)
 
 
 def _text(value: Any) -> str:

@@ -94,7 +94,7 @@ def _grouped(runs: list[Run], planned: Trial, spec: TrialSpec) -> list[dict[str,
     replicates = {tuple(run.replicate for run in own) for own in together.values()}
     if len(replicates) == 1 and sum(map(len, together.values())) == len(runs):
         return [together]
-    if spec.paired:
+    if spec.paired and len(names) > 1:
         raise ValueError(
             "in a paired ranking, each replicate needs every alternative, at the same settings"
         )

@@ -28,6 +28,7 @@ class TrialSpec:
     most_of_one: float = math.inf  # sites of any one alternative
     chooses_replicates: bool = False  # so that fewer samples than were asked for will do
     context: tuple[str, ...] = ()  # the variables that are the world's to set
+    shares_seeds: bool = False  # whether results with one point and seed may share their noise
     added: Space | None = None  # variables that the goal adds to the study's own
 
     def known_in(self, space: Space) -> tuple[str, ...]:

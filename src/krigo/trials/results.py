@@ -118,7 +118,8 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
         _refuse_overflow(trial, samples, spec.outputs[0])
     culprit = next((i for i, part in enumerate(samples) if part.error), None)
     if culprit is None:
-        return Outcome("ok", Moments.of(names, table), notes=notes)
+        in_batches = trial.paired and len(samples) == 1 and len(spec.costs) > 1
+        return Outcome("ok", Moments.of(names, table, in_batches=in_batches), notes=notes)
 
     error = samples[culprit].error
     if spec.on_error == "stop":

@@ -18,6 +18,7 @@ Name: TypeAlias = Any  # of an alternative: text or a number
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
 # Notes that no table shows. Some files of format 1 have the second on trials that pool rows.
 TABLE, FINGERPRINT = "from table", "log fingerprint"
+_BATCHES = 16
 _PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
@@ -29,9 +30,12 @@ class Moments:
     count: int
     mean: Floats  # (columns,)
     comoment: Floats  # (columns, columns): Σ (sample − mean)(sample − mean)ᵀ
+    # (columns, batches): Σ (sample − mean) over runs of replicates, by which trials on one seed
+    # show how their samples are correlated.
+    batches: Floats | None = None
 
     @classmethod
-    def of(cls, outputs: tuple[str, ...], samples: Floats) -> Self:
+    def of(cls, outputs: tuple[str, ...], samples: Floats, *, in_batches: bool = False) -> Self:
         """Reduce an array with a row for each column of the trial."""
         columns, count = samples.shape
         if count == 1:
@@ -42,12 +46,24 @@ class Moments:
             shift = deviations.mean(1, keepdims=True)
             deviations -= shift
             comoment = np.einsum("in,jn->ij", deviations, deviations)
-            return cls(outputs, count, samples[:, 0] + shift[:, 0], comoment)
+            batches = None
+            if in_batches:
+                starts = np.linspace(0, count, min(count, _BATCHES), endpoint=False).astype(np.intp)
+                batches = np.add.reduceat(deviations, starts, axis=1)
+            return cls(outputs, count, samples[:, 0] + shift[:, 0], comoment, batches)
 
     def select(self, output: str) -> tuple[Floats, Floats]:
         """One output's means and co-moments, over the alternatives."""
         columns = slice(self.outputs.index(output), None, len(self.outputs))
         return self.mean[columns], self.comoment[columns, columns]
+
+    def batches_of(self, output: str) -> Floats | None:
+        is_kept = self.batches is not None and output in self.outputs
+        return (
+            self.batches[self.outputs.index(output)]
+            if is_kept and self.batches is not None
+            else None
+        )
 
     def agrees_with(self, other: "Moments") -> bool:
         """On the outputs that both have, and up to what a spreadsheet's 15 digits may round."""

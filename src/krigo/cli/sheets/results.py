@@ -49,7 +49,7 @@ def replicate_column(study: Study[Any]) -> str:
 
 def shares_seeds(study: Study[Any]) -> bool:
     """Whether different trials are to run on the same seeds, which a sheet must then give."""
-    return getattr(study.goal, "paired", False) and not (
+    return bool(getattr(study.goal, "paired", False)) and not (
         study.measured.paired and study.space.dimension
     )
 
@@ -77,7 +77,7 @@ class ResultReader:
             self._replicate,
             *ranking,
         ]
-        names += ["id"] * (not past) + ["seed"] * spec.paired
+        names += ["id"] * (not past) + ["seed"] * (spec.paired or spec.shares_seeds)
         of_means = ["mean", "sd", *(f"{name} sd" for name in spec.outputs)]
         self._sheet = sheet = _with_means_named(read_sheet(path, names, headings, of_means), study)
         self._has_ids = not past and "id" in sheet.columns

@@ -200,7 +200,7 @@ class Rows:
 
     def result(self, site: Site) -> ExternalResult:
         """One trial for results that are `alike`."""
-        rows = site.rows
+        rows, seed = self._by_seed(site)
         first, is_marked = rows.item(0), self._is_marked[rows].any()
         size = int(self._replicates[rows[0]].sum())
         is_measured = ~np.isnan(self.values[rows[:, 0]])
@@ -217,7 +217,12 @@ class Rows:
         spec = replace(self.spec.forgiving() if is_marked else self.spec, outputs=outputs[:1])
         with placed(place := self.place(first)):
             proposal = Proposal(
-                self.params(first), site.alternatives, size, "added", self.spec.paired, site.seed
+                self.params(first),
+                site.alternatives,
+                size,
+                "added",
+                self.spec.paired or seed is not None,
+                seed,
             )
             # Means are checked as if they were samples.
             as_samples = proposal._replace(replicates=rows.shape[1]).numbered(-1, 0)
@@ -231,6 +236,20 @@ class Rows:
             outcome = timed(outcome, None if np.isnan(seconds) else seconds)
         notes = self.notes(first) if rows.size == 1 else {}
         return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, **notes}), place)
+
+    def _by_seed(self, site: Site) -> tuple[Ints, int | None]:
+        """Its rows, and a seed that other alternatives have too if they ran on the same ones."""
+        column, spec = self.headings.detail("seed"), self.spec
+        if not (column and spec.shares_seeds and self.space.dimension):
+            return site.rows, site.seed
+        labels = [self.cell(row, column) for row in site.rows[0]]
+        if any(map(is_missing, labels)):
+            return site.rows, None
+        seeds = np.array([*map(_as_seed, labels)])
+        order = seeds.argsort(kind="stable")
+        return site.rows[:, order], seeds.item() if len(seeds) == 1 else derive_seed(
+            *seeds[order].tolist()
+        )
 
     def digests(self, rows: Bools) -> dict[str, str]:
         """Of each output in these rows, in their order, whatever a file has done to the points."""
@@ -331,23 +350,22 @@ class Rows:
         return Site(tuple(map(self.alternative, rows[:, 0])), seed, rows)
 
     def _paired(self, rows: Ints) -> list[Ints]:
-        """One point's rows by seed: those of all the alternatives, and those of each one alone."""
+        """One point's rows, with a table of them for each set of alternatives on one seed."""
         import pandas as pd
 
-        k, position = len(self.spec.costs), self._position[rows]
         seed = pd.factorize(self._cells["seed"][rows])[0]
-        counts = np.zeros((k, seed.max() + 1), int)
-        np.add.at(counts, (position, seed), 1)
-        is_whole = (counts == 1).all(0)[seed]
-        # Under limits, some of a paired ranking's trials run one alternative alone.
-        is_alone = (counts.sum(0) == 1)[seed] & (len(self.spec.outputs) > 1)
-        rule = "must have one row of each alternative at its point, in a paired ranking"
-        self._refuse(~(is_whole | is_alone), "seed", rule, rows)
-        pairs = rows[is_whole][np.lexsort([seed[is_whole], position[is_whole]])].reshape(k, -1)
-        is_unequal = self._replicates[pairs] != self._replicates[pairs[0]]
-        self._refuse(is_unequal.ravel(), "replicates", "must be equal in a pair", pairs.ravel())
-        alone = [rows[is_alone & (position == i)][None] for i in np.unique(position[is_alone])]
-        return [pairs] * bool(pairs.size) + alone
+        counts = np.zeros((seed.max() + 1, len(self.spec.costs)), int)
+        np.add.at(counts, (seed, self._position[rows]), 1)
+        rule = "must have at most one row of each alternative at its point"
+        self._refuse(counts.max(1)[seed] > 1, "seed", rule, rows)
+        tables = []
+        for seeds in groups(counts):
+            is_in = np.isin(seed, seeds)
+            order = np.lexsort([seed[is_in], self._position[rows[is_in]]])
+            tables.append(table := rows[is_in][order].reshape(-1, len(seeds)))
+            is_unequal = self._replicates[table] != self._replicates[table[0]]
+            self._refuse(is_unequal.ravel(), "replicates", "must be equal in a pair", table.ravel())
+        return tables
 
     def _refuse(self, wrong: Bools, column: Any, rule: str, rows: Ints | None = None) -> None:
         if wrong.any():

@@ -1,0 +1,190 @@
+"""One model of an output over (input, alternative), in the user's units.
+
+All alternatives have one link, so their order is that of η. A gap's sd is therefore that of the gap
+in η, along the link's secant: doubt about the level that they share changes no winner.
+
+Symbols
+    η, C    (k, p) the latent means at p points, and (k, k, p) their covariance
+    v       (k, k, p) the variances of differences
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.gp import joint
+from krigo.gp.normal import NINETY
+from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
+from krigo.models.interpolation import interpolated
+from krigo.models.minimum import as_independent, correlated_probabilities
+from krigo.models.posterior import Contest, Residuals
+from krigo.models.seeds import task_sites
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """A `Model`."""
+
+    spec: joint.JointSpec
+    sign: float
+    output: int = 0
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(Series(self.output, i) for i in range(self.spec.tasks))
+
+    def sites(self, data: Dataset, count: int) -> joint.TaskSites:
+        sites = task_sites(data.observations[:count], self.output, self.spec.tasks)
+        check_magnitude(np.abs(sites.mean).max())
+        return sites.with_doubt_of_constants()
+
+    def fit(self, data: Dataset, count: int) -> joint.JointPrior:
+        return joint.fit(self.spec, self.sites(data, count))
+
+    def refit(
+        self, data: Dataset, count: int, earlier: joint.JointPrior, surprising: Collection[int]
+    ) -> joint.JointPrior:
+        return joint.refit(earlier, self.sites(data, count), surprised=bool(surprising))
+
+    def condition(self, fitted: joint.JointPrior, data: Dataset, count: int) -> "JointPosterior":
+        return JointPosterior(self, joint.JointPosterior.of(fitted, self.sites(data, count)))
+
+
+@dataclass(frozen=True, eq=False)
+class JointPosterior:
+    """A `MultiPosterior`."""
+
+    model: Joint
+    latent: joint.JointPosterior
+    widening: float = 1.0
+
+    def means(self, x: Floats) -> Floats:
+        return self._signed(self.latent.mean(x))
+
+    def contrasts(self, x: Floats) -> tuple[Floats, Floats]:
+        mean, apart = self._compared(x)
+        return mean, as_independent(mean, apart)
+
+    def contest(self, x: Floats, allowed: Bools) -> Contest:
+        (mean, apart), points = self._compared(x), np.arange(len(x))
+        best = np.where(allowed, mean, np.inf).argmin(0)
+        return Contest(best, mean - mean[best, points], apart[:, best, points])
+
+    def probabilities(self, x: Floats) -> Floats:
+        return correlated_probabilities(*self._compared(x))
+
+    def levels(self, x: Floats) -> tuple[Floats, Floats]:
+        """The sd is that of a normal law with as wide a 90% interval."""
+
+        def exact(x: Floats) -> tuple[Floats, Floats]:
+            return self.latent.mean(x), self.latent.among_tasks(x).diagonal().T
+
+        link, (eta, variance) = self.latent.prior.link, interpolated(exact, x, self.latent.metrics)
+        variance = variance.clip(0) * self.widening * self.latent.widening
+        return link(eta), variance * (link.reach * link.chord(eta, NINETY * variance**0.5)) ** 2
+
+    def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
+        mean, variance = self.levels(x)
+        return mean[alternative], variance[alternative]
+
+    def noise(self, alternative: int, x: Floats) -> Floats:
+        return self.latent.prior.noise(x, np.full(len(x), alternative)).variance
+
+    def of_runs(self, x: Floats, runs: Ints) -> tuple[Floats, Floats]:
+        rows = x.repeat(runs.shape[1], 0), runs.ravel()
+        return self.latent.at(*rows).covariance(), self.latent.noise(x, runs)
+
+    def leave_one_out(self) -> list[Residuals]:
+        sites, link = self.latent.sites, self.latent.prior.link
+        slope = link.reach * link.slope(sites.at_rows(self.latent.mean))
+        residual, variance, noise, unshared = self.latent.leave_one_out()
+        columns = slope * residual, slope**2 * variance, slope**2 * noise, unshared
+        return [
+            Residuals(sites.marginal.take(rows), *(column[rows] for column in columns))
+            for rows in (sites.task == task for task in range(sites.tasks))
+        ]
+
+    def widened(self, factors: Floats) -> Self:
+        return replace(self, widening=float(factors.max()))
+
+    def at(self, x: Floats) -> "_Candidates":
+        k, latent = self.model.spec.tasks, self.latent
+        everyone = np.tile(np.arange(k), (len(x), 1))
+        view = latent.at(x.repeat(k, 0), everyone.ravel())
+        eta, noise = latent.mean(x), latent.noise(x, everyone)
+        return _Candidates(self, view, eta, eta, latent.among_tasks(x), noise)
+
+    def in_users_units(self, eta: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+        """The means, with lower better, and v."""
+        return self._signed(eta), self._along_secants(eta, _of_differences(covariance))
+
+    def _compared(self, x: Floats) -> tuple[Floats, Floats]:
+        k = self.model.spec.tasks
+        first, second = np.triu_indices(k, 1)
+
+        def exact(x: Floats) -> tuple[Floats, Floats]:
+            eta, apart = self.latent.mean(x), _of_differences(self.latent.among_tasks(x))
+            # The first alternative's own level need only be as precise as it is known.
+            level = np.full((1, len(x)), 0.01)
+            return np.vstack([eta[:1], eta[second] - eta[first]]), np.vstack(
+                [level, apart[first, second]]
+            )
+
+        mean, variance = interpolated(exact, x, self.latent.metrics)
+        eta, apart = np.vstack([mean[0], mean[0] + mean[1:k]]), np.zeros((k, k, len(x)))
+        apart[first, second] = apart[second, first] = variance[1:]
+        return self._signed(eta), self._along_secants(eta, apart)
+
+    def _signed(self, eta: Floats) -> Floats:
+        return self.model.sign * self.latent.prior.link(eta)
+
+    def _along_secants(self, eta: Floats, apart: Floats) -> Floats:
+        link = self.latent.prior.link
+        secant = link.chord((eta[:, None] + eta) / 2, abs(eta[:, None] - eta) / 2)
+        return np.asarray(
+            apart.clip(0) * self.widening * self.latent.widening * (link.reach * secant) ** 2
+        )
+
+
+def _of_differences(covariance: Floats) -> Floats:
+    variance = covariance.diagonal().T
+    return np.asarray(variance[:, None] + variance - 2 * covariance)
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidates:
+    """A `CandidatePosterior`, along the link's tangents where it began."""
+
+    posterior: JointPosterior
+    view: joint.PosteriorAtRows
+    tangent: Floats  # η
+    eta: Floats
+    covariance: Floats  # C
+    noise: Floats  # (p, k, k)
+
+    def updated(self, point: int, observation: Observation) -> Self:
+        tasks, k = np.array(observation.alternatives), len(self.eta)
+        noise = self.noise[point][np.ix_(tasks, tasks)] / observation.size
+        noise = noise if observation.paired else np.diag(noise.diagonal())
+        view, moves, whitening = self.view.updated(point * k + tasks, noise)
+        moves, eta = moves.reshape(len(tasks), -1, k).swapaxes(1, 2), self.eta
+        if observation.results:
+            link, tangent = self.posterior.latent.prior.link, self.tangent[tasks, point]
+            mean = observation.results[self.posterior.model.output][0]
+            working = tangent + (mean - link(tangent)) / (link.reach * link.slope(tangent))
+            eta = eta + np.tensordot(whitening @ (working - eta[tasks, point]), moves, 1)
+        covariance = self.covariance - np.einsum("map,mbp->abp", moves, moves)
+        return replace(self, view=view, eta=eta, covariance=covariance)
+
+    def predict(self) -> tuple[Floats, Floats]:
+        mean, apart = self.posterior.in_users_units(self.eta, self.covariance)
+        return mean, as_independent(mean, apart)
+
+    def sample_noise(self) -> Floats:
+        return as_independent(
+            *self.posterior.in_users_units(self.eta, self.noise.transpose(1, 2, 0))
+        )

@@ -1,0 +1,56 @@
+"""The default model of a ranking: the joint one, unless the alternatives prove to be strangers."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from krigo.gp import joint
+from krigo.models.data import Dataset, Layout
+from krigo.models.joint import Joint
+from krigo.models.posterior import MultiPosterior
+from krigo.models.separate import Priors, Separate
+
+_MARGIN = 3.0  # in log likelihood
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A `Model`. Apart, each alternative can have a link, a kernel and tails of its own."""
+
+    together: Joint
+    apart: Separate
+
+    @property
+    def sign(self) -> float:
+        return self.together.sign
+
+    @property
+    def layout(self) -> Layout:
+        return self.together.layout
+
+    def fit(self, data: Dataset, count: int) -> joint.JointPrior | Priors:
+        prior = self.together.fit(data, count)
+        is_worthwhile = is_shared(prior, self.together.sites(data, count))
+        return prior if is_worthwhile else self.apart.fit(data, count)
+
+    def refit(
+        self,
+        data: Dataset,
+        count: int,
+        earlier: joint.JointPrior | Priors,
+        surprising: Collection[int],
+    ) -> joint.JointPrior | Priors:
+        if isinstance(earlier, Priors):
+            return self.apart.refit(data, count, earlier, surprising)
+        return self.together.refit(data, count, earlier, surprising)
+
+    def condition(
+        self, fitted: joint.JointPrior | Priors, data: Dataset, count: int
+    ) -> MultiPosterior:
+        if isinstance(fitted, Priors):
+            return self.apart.condition(fitted, data, count)
+        return self.together.condition(fitted, data, count)
+
+
+def is_shared(prior: joint.JointPrior, sites: joint.TaskSites) -> bool:
+    """Whether the samples show a common part, an order or common noise."""
+    return joint.gain_from_sharing(prior, sites) > _MARGIN
