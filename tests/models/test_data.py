@@ -11,7 +11,7 @@ from krigo.space import PointIndex
 def test_each_series_has_the_summaries_of_its_own_samples(rng):
     samples = rng.normal(size=(40, 2, 3, 5))  # trials, outputs, alternatives, replicates
     x = (np.arange(40) % 4 / 4)[:, None]
-    data = Dataset(Layout([Series(1, 2), Series(0, 1, minus=2), Series(0, 0)]), 1)
+    data = Dataset(Layout([Series(1, 2), Series(0, 1), Series(0, 0)]), 1)
     for point, trial in zip(x, samples, strict=True):
         results = [(each[1:].mean(1), 4 * np.cov(each[1:])) for each in trial]
         data.add(Observation(point, (1, 2), 5, results=results))
@@ -19,7 +19,7 @@ def test_each_series_has_the_summaries_of_its_own_samples(rng):
 
     assert data.successes == [40, 40, 0]
     assert [len(data.rows(surface, 0, 41).x) for surface in range(3)] == [41, 40, 1]
-    expected = samples[:, 1, 2], samples[:, 0, 1] - samples[:, 0, 2]
+    expected = samples[:, 1, 2], samples[:, 0, 1]
     for surface, values in enumerate(expected):
         sites, at_site = data.rows(surface, 4, 24).sites().merged(), values[5:24:4]
         assert sites.size[1] == at_site.size

@@ -9,8 +9,8 @@ import krigo as kg
 from krigo import gp
 from krigo.models import minimum
 from krigo.models.interpolation import interpolated
+from krigo.models.joint import JointPosterior
 from krigo.models.minimum import MANY_POINTS
-from krigo.models.shared import SharedComponentPosterior
 
 LINE = {"x": (0.0, 1.0)}
 SQUARE = LINE | {"y": kg.Real(1.0, 100.0, log=True)}
@@ -51,7 +51,7 @@ def test_a_rankings_answers_stay_within_the_tolerance(case, rng):
     )
     study.add_table(log.assign(seed=log.index) if case == "paired" else log)
     ranking, points = study.result(), pd.DataFrame(space.decode(space.sample(MANY_POINTS, rng)))
-    assert isinstance(ranking._posterior, SharedComponentPosterior) or case != "shared"
+    assert isinstance(ranking._posterior, JointPosterior) or case != "shared"
 
     some, exact = ranking.predict(points)[::25], ranking.predict(points[::25])
     sd = exact.xs("sd", axis=1, level=1).to_numpy().repeat(2, axis=1)
@@ -65,9 +65,9 @@ def test_only_the_points_where_splines_fail_are_predicted_exactly(rng):
         asked.append(len(x))
         return np.array([np.sin(5 * x.sum(1)) + (x[:, 0] > 0.5)]), np.array([0.01 + x[:, 1] ** 2])
 
-    kernel = gp.Kernel(gp.FAMILIES["matern52"], gp.Metric(np.full(2, 0.3), np.zeros(2, bool)), 1.0)
+    metric = gp.Metric(np.full(2, 0.3), np.zeros(2, bool))
     asked, x = [], rng.random((2 * MANY_POINTS, 2))
-    mean, variance = interpolated(exact, x, [kernel])
+    mean, variance = interpolated(exact, x, [metric])
     assert sum(asked) < 0.3 * len(x)
     true_mean, true_variance = exact(x)
     assert (abs(mean - true_mean) < 0.005 * np.sqrt(true_variance)).all()

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import krigo as kg
-from krigo.models.paired import Paired
+from krigo.models.minimum import as_independent, correlated_probabilities
 from krigo.ranking import pointwise
 from krigo.ranking.loss import m_gap
 
@@ -37,7 +37,8 @@ def three():
     return kg.rank(simulators(MEANS), SPACE, budget=600, replicates=10, paired=True, seed=0)
 
 
-def test_streams_are_equal_across_alternatives_and_differ_across_replicates():
+@pytest.mark.parametrize("rule", ["integrated", "uniform"])
+def test_streams_are_equal_across_alternatives_and_differ_across_replicates(rule):
     draws = {"few": [], "many": []}
 
     def of(name, extra):
@@ -51,15 +52,22 @@ def test_streams_are_equal_across_alternatives_and_differ_across_replicates():
         return simulate
 
     both = {"few": of("few", 0), "many": of("many", 3)}
-    kg.rank(both, SPACE, budget=48, replicates=4, paired=True, seed=0)
-    assert draws["few"] == draws["many"]
-    assert [len(set(column)) for column in zip(*draws["few"], strict=True)][1:] == [24] * 3
+    trials = kg.rank(both, SPACE, budget=48, replicates=4, paired=True, rule=rule, seed=0).trials
+    # The default rule may run one alternative alone.
+    together = trials.loc[trials.duplicated("id"), "x"].tolist()
+    few, many = ([draw for draw in draws[name] if draw[0] in together] for name in both)
+    assert few == many
+    assert len(few) >= (12 if rule == "integrated" else 24)
+    different = [len(set(column)) for column in zip(*draws["few"], *draws["many"], strict=True)]
+    assert different[1:] == [4 * trials["id"].nunique()] * 3
 
 
 def test_simulators_of_many_replicates_get_equal_streams():
     both = simulators(own_sd=0)
     trials = kg.rank(both, SPACE, budget=48, replicates=4, paired=True, seed=0).trials
     up, down = (trials[trials["alternative"] == name].set_index("id") for name in both)
+    up, down = up.align(down, join="inner")
+    assert len(up) >= 3
     assert_allclose(up["value"] - down["value"], 2 * up["x"] - 0.8, atol=1e-12)
 
 
@@ -103,19 +111,13 @@ TWO_CONTEND = [[0.0, 0.3, 9.0], [9.0, 0.0, 0.2], [0.6, 9.0, 0.0]]
 def test_three_correlated_alternatives_against_monte_carlo(
     rng, loadings, means, probability_error, loss_error
 ):
-    means, pairs = np.transpose(means), [(0, 1), (0, 2), (1, 2)]
-    contrasts = np.array([np.eye(3)[i] - np.eye(3)[j] for i, j in pairs])
-    variances = np.square(contrasts @ loadings).sum(1, keepdims=True).repeat(3, axis=1)
-    surfaces, fitted = (
-        Paired([], 1.0, 3, pairs),
-        (np.zeros((3, 1)), contrasts @ means, variances),
-    )
-    belief = surfaces.contrasts(*fitted)
+    means, loadings = np.transpose(means), np.array(loadings)
+    apart = np.square(loadings[:, None] - loadings).sum(2, keepdims=True).repeat(3, axis=2)
     draws = means[..., None] + (loadings @ rng.standard_normal((4, 200_000)))[:, None]
     shares = [(draws.argmin(0) == i).mean(1) for i in range(3)]
-    assert_allclose(surfaces.probabilities(*fitted), shares, atol=probability_error)
+    assert_allclose(correlated_probabilities(means, apart), shares, atol=probability_error)
     loss = (draws[means.argmin(0), range(3)] - draws.min(0)).mean(1)
-    assert_allclose(m_gap(*belief), loss, rtol=loss_error)
+    assert_allclose(m_gap(means, as_independent(means, apart)), loss, rtol=loss_error)
 
 
 def test_predictions_agree_with_the_choice_and_have_the_right_level(three):
@@ -138,12 +140,14 @@ def test_maximize():
 
 
 @pytest.mark.parametrize("rule", ["integrated", "uniform", *pointwise.CRITERIA])
-def test_every_rule_runs_all_alternatives_within_an_uneven_budget(rule):
+def test_every_rule_keeps_within_an_uneven_budget(rule):
     model = kg.GP(lengthscale=1.0, variance=1.0, mean=0.0, noise_sd=0.15)
     options = {"rule": rule, "models": model, "initial": 18, "replicates": 1}
     ranking = kg.rank(simulators(MEANS), SPACE, budget=32, paired=True, seed=0, **options)
-    assert (ranking.samples, ranking.stop_reason) == (30, "budget")
-    assert (ranking.trials.groupby("id").size() == 3).all()
+    # Only the default rule runs a part of the alternatives, and so can spend what is left over.
+    runs_all, sizes = rule != "integrated", ranking.trials.groupby("id").size()
+    assert (ranking.samples, ranking.stop_reason) == (30 if runs_all else 32, "budget")
+    assert ((sizes if runs_all else sizes.iloc[:6]) == 3).all()
     assert ranking.choose({"x": [0.0, 1.0]}).tolist() == ["up", "down"]
 
 
@@ -158,7 +162,7 @@ def test_by_hand_in_a_file_equals_one_call(tmp_path):
         }
         study.tell(trial, samples)
     whole = kg.rank(both, SPACE, budget=25, paired=True, seed=0)
-    assert whole.samples == 24
+    assert whole.samples == 25
     assert_allclose(kg.load(path).result().predict(GRID), whole.predict(GRID))
 
 
