@@ -1,10 +1,17 @@
-"""What must hold for every goal and any seed."""
+"""What must hold for every goal, any two options and any seed.
+
+To put an option under the laws, add a row to `SETTINGS`. Each pair that it makes with another row
+is then run in some case, unless `REFUSALS` lists it.
+"""
 
 import math
 import pickle
 import random
+import re
 import shutil
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -15,119 +22,314 @@ from threadpoolctl import ThreadpoolController
 
 import krigo as kg
 
+# On some seeds, a failing simulator fails in its first trial.
+pytestmark = pytest.mark.filterwarnings("ignore:nothing has succeeded yet:RuntimeWarning")
+
 SPACE = {"x": (0.0, 1.0)}
-POINTS = {"x": np.linspace(0, 1, 21), "z": 0.5}
+MIXED = SPACE | {"kind": kg.Choice(["a", "b"])}
+CONTEXT = {"z": (0.0, 1.0)}
+POINTS = {"x": np.linspace(0, 1, 21), "kind": "b", "z": 0.5}
+LIMITS = {"load": (None, 0.8)}
+MOST_SETTINGS = 8  # in a case: with more, some hide what the others do
+
+# These describe the problem. All other keys of a setting are options of the goal.
+PROBLEM = {"goal": None, "space": SPACE, "names": (), "noise": 0.0, "fails": False}
+
+# Two settings that give one key different values are a choice, and make no pair. Defaults have
+# rows where they take a path of their own, or the other settings would crowd them out.
+SETTINGS = {
+    "rank": {
+        "shared seeds": {"paired": None, "rule": "integrated", "models": None},
+        "contenders": {"paired": True, "rule": "integrated", "models": None},
+        "paired": {"paired": True},
+        "unpaired": {"paired": False},
+        "maximize": {"maximize": True},
+        "limits": {"limits": LIMITS},
+        "tolerance": {"tolerance": 0.02},
+        "weights": {"weights": lambda x, kind="a": 0.2 + x},
+        "costs": {"costs": lambda names: {names[0]: 2.5}},
+        "one model": {"models": kg.GP(noise_sd=0.1)},
+        "own models": {"models": lambda names: {names[1]: kg.GP(kernel="matern32")}},
+        "gap-sur": {"rule": "gap-sur"},
+        "concurrent": {"rule": "concurrent-best"},
+        "lhs": {"rule": "lhs"},
+        "replicates": {"replicates": 150},  # enough for a tolerance to be confirmed
+        "initial": {"initial": 2},  # trials of each
+        "epsilon": {"epsilon": 0.2},
+        "drop": {"on_error": "drop", "fails": True},
+        "numbered": {"names": (4, 1, 2)},
+        "categorical": {"space": MIXED},
+        "no inputs": {"space": None, "confidence": None},
+        "confidence": {"space": None, "confidence": 0.9, "indifference": 0.05},
+    },
+    "minimize": {
+        "defaults": {"goal": kg.Minimize, "acquisition": "auto", "context": None},
+        "maximize": {"goal": kg.Maximize},
+        "two objectives": {"goal": kg.Pareto, "objectives": {"value": "min", "load": "min"}},
+        "limits": {"limits": LIMITS},
+        "paired": {"paired": True},
+        "noise": {"noise": 0.2},
+        "no noise": {"noise": 0.0},
+        "deterministic": {"deterministic": True, "noise": 0.0},
+        "context": {"context": CONTEXT},
+        "acquisition": {"acquisition": "expected-improvement-plus"},
+        "criterion": {"criterion": "bound"},
+        "model": {"model": kg.GP(noise_sd=0.2)},
+        "tolerance": {"tolerance": 0.02},
+        "initial": {"initial": 4},
+        "initial points": {"initial_points": {"x": 0.5}},
+        "replicates": {"replicates": 3},
+        "failures": {"fails": True},
+        "categorical": {"space": MIXED},
+    },
+}
+
+NO_INPUTS = ["no inputs", "confidence"]
+# Each of the first settings is refused with each of the second, by this error and these words.
+REFUSALS = [
+    ("rank", ["limits"], ["tolerance"], ValueError, "limits take no tolerance"),
+    ("rank", ["limits"], ["gap-sur", "concurrent"], ValueError, "only the rules integrated, "),
+    ("rank", ["paired"], ["lhs"], ValueError, "'lhs' shares samples out unequally"),
+    ("rank", ["paired"], ["own models"], ValueError, "with paired=True, models is one GP"),
+    ("rank", NO_INPUTS, ["limits"], ValueError, "limits needs a ranking with inputs"),
+    ("rank", NO_INPUTS, ["tolerance"], ValueError, "tolerance needs a ranking with inputs"),
+    ("rank", NO_INPUTS, ["weights"], ValueError, "weights needs a ranking with inputs"),
+    ("rank", NO_INPUTS, ["epsilon"], ValueError, "epsilon needs a ranking with inputs"),
+    ("rank", NO_INPUTS, ["one model", "own models"], ValueError, "models needs a ranking with"),
+    ("rank", NO_INPUTS, ["gap-sur", "concurrent", "lhs"], ValueError, "rule needs a ranking with"),
+    ("minimize", ["deterministic"], ["paired"], ValueError, "paired=True shares random numbers"),
+    ("minimize", ["deterministic"], ["model"], ValueError, "deterministic and have a noise_sd"),
+    ("minimize", ["context"], ["acquisition"], ValueError, "acquisition does not go with a"),
+    ("minimize", ["context"], ["criterion"], ValueError, "criterion does not go with a context"),
+    ("minimize", ["two objectives"], ["context"], TypeError, "no option 'context'"),
+    ("minimize", ["two objectives"], ["acquisition"], TypeError, "no option 'acquisition'"),
+    ("minimize", ["two objectives"], ["criterion"], TypeError, "no option 'criterion'"),
+    ("minimize", ["two objectives"], ["model"], TypeError, "no option 'model'"),
+    ("minimize", ["two objectives"], ["tolerance"], TypeError, "no option 'tolerance'"),
+]
+REFUSED = [
+    (family, pair, error, words)
+    for family, firsts, seconds, error, words in REFUSALS
+    for pair in product(firsts, seconds)
+]
 
 
-def up(x, rng, replicates):
-    return rng.normal(x, 0.1, replicates)
+def line(place, options, rng, replicates, x=0.3, kind="a"):
+    """Each of three alternatives is the lowest somewhere. On one seed, they share most noise."""
+    shared, separate = rng.normal(0, 0.1, replicates), rng.normal(0, 0.03, (3, replicates))
+    value = [x, 0.8 - x, 0.35][place] + 0.1 * place * (kind == "b") + shared + separate[place]
+    if options["fails"]:  # whole trials, and single samples
+        value[(rng.random() < 0.1) | (rng.random(replicates) < 0.1)] = math.nan
+    load = rng.normal([0.5, x + 0.1, 0.6][place], 0.05, replicates)
+    return {"value": value, "load": load} if "limits" in options else value
 
 
-def down(x, rng, replicates):
-    return rng.normal(0.8 - x, 0.1, replicates)
-
-
-def wave(x, rng, replicates):
-    return math.sin(17 * x) + x
-
-
-def noisy_wave(x, rng, replicates):
-    return rng.normal(wave(x, rng, replicates), 0.2)
-
-
-def drifting(x, z, rng, replicates):
-    return rng.normal((x - z) ** 2, 0.02)
-
-
-def troubled(x, rng, replicates):
-    return {"value": math.nan if x < 0.1 else wave(x, rng, replicates), "load": x}
+def wave(options, rng, replicates, x, kind="a", z=0.5):
+    mean = math.sin(17 * x) + x + 4 * (z - 0.5) * x + 0.3 * (kind == "b")
+    value = rng.normal(mean, options["noise"], replicates)
+    if options["fails"] and x < 0.2:
+        value[:] = math.nan
+    has_load = "limits" in options or "objectives" in options
+    return {"value": value, "load": np.full(replicates, x)} if has_load else value
 
 
 @dataclass(frozen=True)
 class Case:
-    goal: object
-    functions: dict
-    budget: int
-    stop_after: int  # trials: between two refits, so that an earlier fit must be rebuilt
+    family: str
+    settings: tuple = ()
+    seed: int = 3
 
-    def study(self, space=SPACE, seed=3, path=None):
-        return kg.Study(space, self.goal, budget=self.budget, seed=seed, path=path)
+    def __str__(self):
+        return ", ".join([self.family, *self.settings, f"seed {self.seed}"])
+
+    @property
+    def options(self):
+        options = dict(PROBLEM)
+        for name in self.settings:
+            options |= SETTINGS[self.family][name]
+        return options
+
+    @property
+    def functions(self):
+        options = self.options
+        if self.family == "minimize":
+            return {"": partial(wave, options)}
+        names = options["names"] or ("up", "down", "flat")
+        return {name: partial(line, place, options) for place, name in enumerate(names)}
+
+    @property
+    def budget(self):
+        """Not a whole number of trials, so that the last one must be cut to fit."""
+        size = self.options.get("replicates", 1)
+        trials = 21 if self.family == "minimize" else 50 if size == 1 else 32
+        return int((trials + 0.5) * size * (1.5 if "costs" in self.settings else 1))
+
+    def goal(self):
+        options = {key: value for key, value in self.options.items() if key not in PROBLEM}
+        if self.family == "minimize":
+            if "initial_points" in options:
+                point = {"kind": "b"} if "categorical" in self.settings else {}
+                point |= {"z": 0.5} if "context" in self.settings else {}
+                options["initial_points"] = options["initial_points"] | point
+            return (self.options["goal"] or kg.Minimize)(**options)
+        names = list(self.functions)
+        options |= {k: options[k](names) for k in ("costs", "models") if callable(options.get(k))}
+        if "initial" in options:
+            options["initial"] *= len(names) * options.get("replicates", 1)
+        return kg.Rank(names, **options)
+
+    def study(self, seed=None, path=None):
+        seed = self.seed if seed is None else seed
+        return kg.Study(
+            self.options["space"], self.goal(), budget=self.budget, seed=seed, path=path
+        )
 
     def simulate(self, trial):
-        results = {
-            name: self.functions[name](
-                *trial.params.values(), np.random.default_rng(trial.seed_of(name)), trial.replicates
-            )
-            for name in trial.alternatives
-        }
+        def result(name):
+            rng = np.random.default_rng(trial.seed_of(name))
+            return self.functions[name](rng, trial.replicates, **trial.params)
+
+        results = {name: result(name) for name in trial.alternatives}
         return results if len(results) > 1 else results[trial.alternative]
 
     def wrapped(self, wrap):
         return {name: wrap(function) for name, function in self.functions.items()}
 
 
-def ranking(**options):
-    return Case(kg.Rank(["up", "down"], **options), {"up": up, "down": down}, 60, 27)
+def pairs(names):
+    return {frozenset(pair) for pair in combinations(names, 2)}
 
 
-def optimization(goal, function, **options):
-    return Case(goal(**options), {"": function}, 21, 19)
+def covered_pairs(settings):
+    """A ranking without inputs has its own engine, and vouches for no pair in the other."""
+    engine = set(settings) & set(NO_INPUTS)
+    return {pair for pair in pairs(settings) if pair & engine or not engine}
 
 
-CASES = {
-    "rank": ranking(),
-    "rank, paired": ranking(paired=True),
-    "rank, gap-sur": ranking(rule="gap-sur", epsilon=0.2),
-    "rank, concurrent": ranking(rule="concurrent-best"),
-    "rank, lhs": ranking(rule="lhs"),
-    "rank, tolerance": ranking(tolerance=1e-9, models=kg.GP(noise_sd=0.1)),
-    "minimize": optimization(kg.Minimize, wave),
-    "minimize, limits": optimization(
-        kg.Minimize, troubled, limits={"load": (None, 0.8)}, initial_points={"x": 0.5}
-    ),
-    "minimize, paired": optimization(kg.Minimize, noisy_wave, paired=True),
-    "minimize, context": Case(kg.Minimize(context={"z": (0.0, 1.0)}), {"": drifting}, 21, 19),
-    "pareto": optimization(kg.Pareto, troubled, objectives={"value": "min", "load": "max"}),
-    "maximize, noisy": optimization(
-        kg.Maximize, noisy_wave, acquisition="expected-improvement-plus"
-    ),
+def possible_pairs(family):
+    def agree(a, b):
+        return all(a[key] == b[key] for key in a.keys() & b.keys())
+
+    settings = SETTINGS[family]
+    return {pair for pair in pairs(settings) if agree(*(settings[name] for name in pair))}
+
+
+def refused_pairs(family):
+    return {frozenset(pair) for of, pair, *_ in REFUSED if of == family}
+
+
+def covering(family):
+    """Few lists of settings that hold every allowed pair. Ties go by the order of the table."""
+    names, allowed = list(SETTINGS[family]), possible_pairs(family) - refused_pairs(family)
+
+    def grown(chosen):
+        while len(chosen) < MOST_SETTINGS:
+            fitting = [n for n in names if n not in chosen and pairs([*chosen, n]) <= allowed]
+            best = max(fitting, key=lambda n: gain([*chosen, n]), default=None)
+            if best is None or gain([*chosen, best]) == gain(chosen):
+                break
+            chosen = [*chosen, best]
+        return tuple(sorted(chosen, key=names.index))
+
+    def gain(chosen):
+        return len(covered_pairs(chosen) & left)
+
+    left = set(allowed)
+    while left:
+        starts = [pair for pair in combinations(names, 2) if frozenset(pair) in left]
+        yield (chosen := max(map(grown, starts[:10]), key=gain))
+        left -= covered_pairs(chosen)
+
+
+CASES = [
+    Case(family, settings, seed)
+    for family in SETTINGS
+    for seed, settings in enumerate([(), *covering(family)])
+]
+# For the laws that run a case many times over.
+PLAIN = {
+    "rank": Case("rank"),
+    "rank, paired": Case("rank", ("paired",)),
+    "rank, gap-sur": Case("rank", ("gap-sur", "epsilon")),
+    "minimize": Case("minimize"),
 }
 
 
-@pytest.fixture(scope="module", params=CASES)
+@pytest.mark.parametrize("family", SETTINGS)
+def test_every_pair_of_settings_is_either_refused_or_in_a_case(family):
+    covered = {p for case in CASES if case.family == family for p in covered_pairs(case.settings)}
+    refused = refused_pairs(family)
+    assert covered | refused == possible_pairs(family)
+    assert not covered & refused
+    assert len(refused) == sum(of == family for of, *_ in REFUSED)  # none is listed twice
+
+
+@pytest.mark.parametrize(
+    ("family", "pair", "error", "words"),
+    REFUSED,
+    ids=[", ".join([family, *pair]) for family, pair, *_ in REFUSED],
+)
+def test_a_refusal_says_why_and_leaves_no_file(family, pair, error, words, tmp_path):
+    for name in pair:  # it is the pair that is refused, and neither half
+        Case(family, (name,)).study()
+    with pytest.raises(error, match=re.escape(words)):
+        Case(family, pair).study(path=tmp_path / "study.krigo")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture(scope="module", params=CASES, ids=str)
 def case(request):
-    return CASES[request.param]
+    return request.param
 
 
 @pytest.fixture(scope="module")
-def undisturbed(case):
-    return case.study().run(case.functions)
+def finished(case):
+    """A study that ran undisturbed, and its result."""
+    study = case.study()
+    return study, study.run(case.functions)
+
+
+def points_of(result):
+    return {name: POINTS[name] for name in result.space.names}
+
+
+def predictions(result):
+    return result.predict(points_of(result)) if result.space.names else result.predict()
 
 
 def assert_same(a, b):
     tables = (result.trials.drop(columns="seconds") for result in (a, b))
     assert_frame_equal(*tables, check_exact=True)
-    assert_frame_equal(a.predict(POINTS), b.predict(POINTS), check_exact=True)
+    assert_frame_equal(predictions(a), predictions(b), check_exact=True)
     assert repr(a) == repr(b)
 
 
-def test_ask_and_tell_equal_a_run_and_so_does_a_study_resumed_on_the_way(
-    case, undisturbed, tmp_path
-):
+def assert_within_budget(case, study):
+    # Counted from the table, so that a slip in the study's own sums shows.
+    trials, costs = study.trials, getattr(study.goal, "costs", None) or {}
+    cost = [costs.get(name, 1) for name in trials["alternative"]] if costs else 1
+    assert (trials["replicates"] * cost).sum() <= study.spent <= case.budget
+
+
+def test_ask_and_tell_equal_a_run_and_so_does_a_study_resumed_on_the_way(case, finished, tmp_path):
+    seeds = [trial.seed for trial in finished[0].history.trials.values()]
+    # Late, so that earlier fits must be rebuilt, and if possible amid the trials on one seed.
+    late = range(len(seeds) // 2, len(seeds) - 1)
+    stop_after = max(late, key=lambda i: (seeds[i - 1] == seeds[i], i))
     study = case.study(path=tmp_path / "study.krigo")
     while not study.stop_reason:
         trial = study.ask()
         study.tell(trial, case.simulate(trial))
-        if trial.id == 17:
+        if trial.id + 3 == stop_after:
             so_far = study.result()
             if isinstance(so_far, kg.Ranking):
                 so_far.loss_trace()
             assert len(getattr(so_far, "trace", repr(so_far)))
-        if trial.id + 1 == case.stop_after:
+        if trial.id + 1 == stop_after:
             resumed = case.study(path=shutil.copy(study.path, tmp_path / "copy.krigo"))
-    assert_same(study.result(), undisturbed)
+    assert_same(study.result(), finished[1])
     assert resumed.stop_reason is None
-    assert_same(resumed.run(case.functions), undisturbed)
+    assert_same(resumed.run(case.functions), finished[1])
 
 
 def test_neither_the_order_of_tells_nor_a_look_between_them_matters(case):
@@ -137,23 +339,84 @@ def test_neither_the_order_of_tells_nor_a_look_between_them_matters(case):
             for trial in order(batch):
                 study.tell(trial, case.simulate(trial))
                 look(study)
+        assert_within_budget(case, study)
         return study.result()
 
     assert_same(run(list, id), run(reversed, lambda study: study.stop_reason))
+
+
+def test_a_run_keeps_to_its_budget_and_stops_for_a_reason_that_it_was_given(case, finished):
+    study, result = finished
+    assert_within_budget(case, study)
+    assert result.stop_reason in {"budget", *case.options.keys() & {"tolerance", "confidence"}}
+    assert result.stop_reason != "budget" or study.spent > 0.9 * case.budget
+
+
+def test_the_result_is_finite_and_usable(case, finished):
+    result = finished[1]
+    assert result.has_answer
+    # Or the case would say nothing of its rule.
+    assert {trial.origin for trial in finished[0].history.trials.values()} & {"model", "random"}
+    assert np.isfinite(predictions(result)).all(axis=None)
+    assert not re.search(r"\b(nan|inf)\b", repr(result).replace("value is nan", ""))
+    if isinstance(result, kg.Front):
+        assert np.isfinite(result.points[["x", "value", "load"]]).all(axis=None)
+        assert 0 < result.hypervolume < math.inf
+        return
+    assert 0 <= result.expected_loss < math.inf
+    if case.family == "minimize":
+        chosen = result.choose({"z": [0.5]}) if "context" in case.settings else result.params
+        assert np.all((chosen["x"] >= 0) & (chosen["x"] <= 1))
+        assert math.isfinite(result.value)
+        return
+    if result.space.names:
+        chosen, chances = result.choose(points_of(result)), result.probabilities(points_of(result))
+    else:
+        chosen, chances = [result.best], result.probabilities()
+    total = np.asarray(chances).sum(axis=-1)
+    assert np.min(chances) >= 0
+    assert 0 <= result.error_probability <= 1
+    if "limits" in case.settings:  # perhaps none meets them
+        assert set(chosen) - {None}
+        assert set(chosen) <= {*case.functions, None}
+        assert total.max() <= 1 + 1e-6
+    else:
+        assert set(chosen) <= set(case.functions)
+        assert_allclose(total, 1, atol=1e-6)
+
+
+def test_seeds_are_shared_only_as_paired_allows(case, finished):
+    trials, paired = finished[0].history.trials.values(), finished[0].goal.paired
+    points = {}
+    for trial in trials:
+        seeds = [trial.seed_of(name) for name in trial.alternatives]
+        assert len(set(seeds)) == (1 if paired else len(seeds))
+        for seed in seeds:
+            points.setdefault(seed, []).append(trial.params)
+    if paired is None:
+        assert all(point == same[0] for same in points.values() for point in same)
+    elif not paired:
+        assert all(len(same) == 1 for same in points.values())
+
+
+def test_seeds_differ(case, finished):
+    other, trials = case.study(seed=case.seed + 1).ask(3)[-1], finished[0].history.trials.values()
+    assert other.seed not in {trial.seed for trial in trials}
+    assert not other.params or other.params["x"] not in {trial.params["x"] for trial in trials}
 
 
 @pytest.mark.parametrize("name", ["rank", "rank, paired", "rank, gap-sur", "minimize"])
 def test_units_do_not_matter(name):
     def points(x_shift, scale, shift):
         def converted(f):
-            return lambda x, rng, replicates: scale * f(x - x_shift, rng, replicates) + shift
+            return lambda x, rng, replicates: scale * f(rng, replicates, x - x_shift) + shift
 
         # An optimization's later steps magnify the rounding in its earlier ones.
-        budget = 40 if isinstance(case.goal, kg.Rank) else 6
-        study = kg.Study({"x": (x_shift, x_shift + 1.0)}, case.goal, budget=budget, seed=4)
+        budget = 40 if case.family == "rank" else 6
+        study = kg.Study({"x": (x_shift, x_shift + 1.0)}, case.goal(), budget=budget, seed=4)
         return study.run(case.wrapped(converted)).trials["x"] - x_shift
 
-    case = CASES[name]
+    case = PLAIN[name]
     expected = points(0, 1, 0)
     for units in [(0, 1e-12, 0), (0, 1, 1e6), (1e6, 1e20, 0)]:
         assert_allclose(points(*units), expected, atol=2e-3, err_msg=str(units))
@@ -178,12 +441,12 @@ def run_watched(name, watch):
     """Run a case, or solve a problem, calling `watch` wherever the user's function is called."""
 
     def watched(function):
-        return lambda x, rng, replicates: watch() or function(x, rng, replicates)
+        return lambda x, rng, replicates: watch() or function(rng, replicates, x)
 
     if name == "solve":
         problem = put(lambda t, x, rng: watch() or random_walk(t, x, rng))
         return kg.solve(problem, budget=20_000, seed=0).evaluate(100)
-    return repr(CASES[name].study().run(CASES[name].wrapped(watched)))
+    return repr(PLAIN[name].study().run(PLAIN[name].wrapped(watched)))
 
 
 @pytest.mark.parametrize("name", ["rank", "rank, gap-sur", "minimize", "solve"])
@@ -202,7 +465,3 @@ def test_global_generators_and_the_users_blas_threads_are_left_alone(name):
         assert run_watched(name, lambda: seen.update(threads())) == expected
         assert seen == threads() == before
     assert states() == untouched
-
-
-def test_seeds_differ(case, undisturbed):
-    assert case.study(seed=4).ask(3)[-1].params["x"] not in set(undisturbed.trials["x"])

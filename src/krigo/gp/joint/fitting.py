@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from krigo.arrays import Floats
 from krigo.gp.joint.kernel import LEVEL
 from krigo.gp.joint.likelihood import Derivatives, of_means, of_replicates
-from krigo.gp.joint.noise import Amplitude, Noise, Replicates
+from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, Replicates
 from krigo.gp.joint.parameters import Belief, Beliefs, Values
 from krigo.gp.joint.prior import Expansion, Identity, JointPrior
 from krigo.gp.joint.priors import kernel_beliefs, noise_beliefs
@@ -132,6 +132,7 @@ def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit
         prior = _with_noise_fitted(prior, sites)
         prior = replace(prior, amplitude=Amplitude.of(prior.spec, prior.values, sites))
         eta = prior.mode(sites, eta)
+        prior = replace(prior, unshared=_unshared(prior, sites, eta))
         fitted = _with_kernel_fitted(prior, sites, eta)
         prior = fitted.prior
     if not prior.has_link:
@@ -148,7 +149,8 @@ def _with_noise_fitted(prior: JointPrior, sites: TaskSites) -> JointPrior:
     """To the replicates alone, which is cheap, and shows how heavy their tails are."""
     if not (replicates := list(Replicates.of(sites))):
         return prior
-    noise, beliefs = prior.noise(sites.x, sites.task), Beliefs(_of_noise(prior, sites))
+    noise = replace(prior, unshared=LEAST_UNSHARED).noise(sites.x, sites.task)
+    beliefs = Beliefs(_of_noise(prior, sites))
     mode = _mode(beliefs, prior.values, lambda p: of_replicates(noise.under(p), replicates))
     tails = _overdispersion(noise.under(mode.values), replicates, sites)
     freedom = mode.settled["sd"].sum()
@@ -161,6 +163,25 @@ def _overdispersion(noise: Noise, replicates: list[Replicates], sites: TaskSites
     squares = [each.freedom[:, None] / 2 * (each.ratios(noise) - 1) ** 2 for each in replicates]
     totals = np.bincount(task, np.concatenate([each.ravel() for each in squares]))
     return max(1.0, float((totals / np.bincount(task).clip(1)).max()))
+
+
+def _unshared(prior: JointPrior, sites: TaskSites, eta: Floats) -> float:
+    """The share of the groups' variance that one more event would have, if one task had it alone.
+
+    Between rare events tasks agree, whether or not they share them. In variances, a typical event's
+    square is the excess kurtosis.
+    """
+    residual, samples = sites.mean - prior.link(eta), sites.marginal
+    # Without a link, η is not fitted here, and single samples have no residual.
+    freedom = np.where(sites.size > 1, sites.size - 1, prior.has_link)
+    squares = np.where(sites.size > 1, samples.scatter, prior.has_link * residual**2)
+    squares /= prior.noise(sites.x, sites.task).variance
+    if not squares.any():
+        return LEAST_UNSHARED
+    excess = squares * freedom.sum() / squares.sum() - freedom
+    kurtosis = excess @ excess / freedom.sum() - 2
+    together = sites.size[sites.first] @ (np.bincount(sites.point) > 1)
+    return float(np.clip(kurtosis / (together + 1), LEAST_UNSHARED, 1))
 
 
 def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fit:

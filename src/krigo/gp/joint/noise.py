@@ -29,7 +29,7 @@ from krigo.gp.joint.spec import JointSpec
 # However many samples a site has, it says only so much about its neighbours.
 _MOST_FREEDOM = 30.0
 # The least share of a variance that is a task's own: no fitted s makes all noise cancel.
-_LEAST_OWN = 1e-4
+LEAST_UNSHARED = 1e-4
 _LEAST_SD = 1e-7
 _QUIETEST = 5.0  # the least −log A
 
@@ -80,7 +80,10 @@ class Amplitude:
 
 
 class Noise:
-    """At some rows, over the `scale` of each. A `given` variance of each one's own is added."""
+    """At some rows, over the `scale` of each.
+
+    A `given` variance of each one's own is added, and correlations are cut by the share `unshared`.
+    """
 
     def __init__(
         self,
@@ -90,7 +93,9 @@ class Noise:
         task: Ints,
         scale: Floats,
         given: Floats | None,
+        unshared: float,
     ) -> None:
+        self._unshared = unshared
         self.columns, self._spec, self._task, self._given = columns, spec, task, given
         self._scale, self._floor = (
             scale,
@@ -110,7 +115,9 @@ class Noise:
         return np.asarray(self._sd**2 + self._floor)
 
     def under(self, p: Values) -> "Noise":
-        return Noise(self._spec, p, self.columns, self._task, self._scale, self._given)
+        return Noise(
+            self._spec, p, self.columns, self._task, self._scale, self._given, self._unshared
+        )
 
     def of_means(self, sites: TaskSites, size: Floats | None = None) -> list[Floats]:
         """Σ/size, for each of the sites' blocks."""
@@ -127,7 +134,10 @@ class Noise:
         sd = self._sd[rows]
         common, own = sd * self._tanh[rows], sd * self._sech[rows]
         total = _outer(common, common) + _outer(own, own) * self._among(self._near, rows)
-        return np.asarray(total * (1 + (self._given is None) * _LEAST_OWN * np.eye(rows.shape[1])))
+        return self._cut(total)
+
+    def _cut(self, matrices: Floats) -> Floats:
+        return np.asarray(matrices * np.where(np.eye(matrices.shape[1]), 1, 1 - self._unshared))
 
     def derivatives(self, rows: Ints) -> list[Floats]:
         """N, for each kind of parameter."""
@@ -135,8 +145,8 @@ class Noise:
         common, own, near = sd * tanh, sd * sech, self._among(self._near, rows)
         return [
             self._without_floor(rows),
-            _outer(own * sech, common) - _outer(own * tanh, own) * near,
-            _outer(own, own) * self._among(self._by_reach, rows) / 2,
+            self._cut(_outer(own * sech, common) - _outer(own * tanh, own) * near),
+            self._cut(_outer(own, own) * self._among(self._by_reach, rows) / 2),
         ]
 
     def _among(self, matrix: Floats, rows: Ints) -> Floats:
@@ -166,6 +176,8 @@ class Replicates(NamedTuple):
                 scatter = sites.scatter[rows[:, :, None], sites.task[rows][:, None]]
                 freedom = sites.size[rows[:, 0]] - 1
                 variance = scatter / freedom[:, None, None]
+                # Or noise that cancels would pass for less noise.
+                variance *= np.where(np.eye(rows.shape[1]), 1, 1 - LEAST_UNSHARED)
                 yield cls(rows, variance, freedom / (1 + freedom / _MOST_FREEDOM))
 
     def likelihood(self, noise: Noise) -> tuple[float, Floats, Floats]:

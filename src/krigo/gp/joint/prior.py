@@ -11,7 +11,7 @@ import numpy as np
 
 from krigo.arrays import Floats, Ints
 from krigo.gp.joint.kernel import LEVEL, JointKernel
-from krigo.gp.joint.noise import Amplitude, Noise, features
+from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, features
 from krigo.gp.joint.parameters import Values
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import Solver, solver_for
@@ -54,6 +54,7 @@ class JointPrior:
     amplitude: Amplitude
     pilot: "Expansion | None" = None  # η as it was when this was fitted
     overdispersion: float = 1.0  # of the replicates' variances, by heavy tails
+    unshared: float = LEAST_UNSHARED  # the share of the noise that is not trusted to cancel
     freedom: float = 0.0  # the effective number of hyperparameters that shape the mean
 
     @cached_property
@@ -74,10 +75,11 @@ class JointPrior:
     def noise(self, x: Floats, task: Ints, eta: Floats | None = None) -> Noise:
         """That of the samples, or given η that of the working values."""
         slope = np.ones(len(x)) if eta is None else abs(self.link.reach) * self.link.slope(eta)
-        spec, given = self.spec, None
+        spec, given, unshared = self.spec, None, self.unshared
         if spec.difference and not isinstance(spec.difference.noise, str):
-            given = spec.difference.noise(x) / 2 / self.unit**2
-        return Noise(spec, self.values, features(spec, x, task), task, slope / self.unit, given)
+            given, unshared = spec.difference.noise(x) / 2 / self.unit**2, 0.0
+        columns = features(spec, x, task)
+        return Noise(spec, self.values, columns, task, slope / self.unit, given, unshared)
 
     def working(self, sites: TaskSites, eta: Floats) -> TaskSites:
         """The samples on the scale of η, less its trend, by the link's tangent at each row."""
