@@ -23,6 +23,12 @@ SPACE = {"x": (0.0, 1.0), "y": (0.0, 1.0)}
 BUDGETS = {"rank": 40, "minimize": 16}
 
 
+def values_by_run(trials):
+    """Two alternatives may share a seed, so it takes both to name a run."""
+    runs = trials.get("alternative", "bowl") + " " + trials["seed"].astype(str)
+    return dict(zip(runs, trials["value"], strict=True))
+
+
 @dataclass(frozen=True)
 class Case:
     task: str
@@ -38,22 +44,22 @@ class Case:
             with Path(journal).open("a") as file:
                 file.write(json.dumps(entry) + "\n")
 
-        def bowl(x, y, seed):
-            note("ran", seed, None)
+        def bowl(x, y, seed, name="bowl"):
+            note("ran", f"{name} {seed}", None)
             return (x - 0.3) ** 2 + (y - 0.6) ** 2 + np.random.default_rng(seed).normal(0, 0.01)
 
         def acknowledge(result):
             done = result.trials.query("status == 'ok'")
-            for seed, value in zip(done["seed"], done["value"], strict=True):
-                if seed not in seen:
-                    seen.add(seed)
-                    note("acknowledged", seed, value)
+            for run, value in values_by_run(done).items():
+                if run not in seen:
+                    seen.add(run)
+                    note("acknowledged", run, value)
 
         options = {"budget": BUDGETS[self.task], "seed": self.seed, "workers": self.workers}
         options |= {"path": self.folder / "study.krigo", "callback": acknowledge, "progress": False}
         if self.task == "minimize":
             return kg.minimize(bowl, SPACE, **options).trials
-        simulators = {"bowl": bowl, "mirror": lambda x, y, seed: bowl(y, x, seed)}
+        simulators = {"bowl": bowl, "mirror": lambda x, y, seed: bowl(y, x, seed, "mirror")}
         return kg.rank(simulators, SPACE, replicates=1, **options).trials
 
     def journal(self):
@@ -83,15 +89,14 @@ class Case:
         """Finish the study, check it, and count its acknowledged results."""
         trials, acknowledged = self.run(), {}
         assert trials["status"].tolist() == ["ok"] * BUDGETS[self.task], self
-        assert trials["seed"].is_unique, self
+        assert len(kept := values_by_run(trials)) == len(trials), self
         assert kg.load(self.folder / "study.krigo").superseded.empty, f"{self} doubled a result"
-        kept = dict(zip(trials["seed"], trials["value"], strict=True))
-        for kind, seed, value in map(json.loads, self.journal()):
+        for kind, run, value in map(json.loads, self.journal()):
             if kind == "ran":
-                assert seed not in acknowledged, f"{self} ran an acknowledged trial again"
+                assert run not in acknowledged, f"{self} ran an acknowledged trial again"
             else:
-                assert kept.get(seed) == value, f"{self} lost an acknowledged result"
-                acknowledged[seed] = value
+                assert kept.get(run) == value, f"{self} lost an acknowledged result"
+                acknowledged[run] = value
         if self.workers == 1:
             with tempfile.TemporaryDirectory() as folder:
                 whole = Case(self.task, 1, self.seed, Path(folder)).run()

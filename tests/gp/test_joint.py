@@ -70,7 +70,7 @@ def prior(sites, rng):
     }
     values["order"] = np.array([-0.5, 0.7])
     amplitude = Amplitude.of(SPEC, values, sites)
-    return JointPrior(SPEC, 2.0, LINKS["none"], 0.3, values, amplitude, unshared=0.05)
+    return JointPrior(SPEC, 2.0, LINKS["none"], np.full(K, 0.3), values, amplitude, unshared=0.05)
 
 
 @pytest.fixture(params=LINKS)
@@ -130,7 +130,7 @@ def linearized(prior, sites):
     """The sites' working values less the prior mean, and their noise, at the mode."""
     eta = prior.mode(sites, prior.guess(sites))
     slope = prior.link.reach * prior.link.slope(eta)
-    value = eta + (sites.mean - prior.link(eta)) / slope - prior.centre
+    value = eta + (sites.mean - prior.link(eta)) / slope - prior.centre[0]
     return value, noise_of_means(prior, sites) / np.outer(slope, slope)
 
 
@@ -138,7 +138,7 @@ def dense_posterior(prior, sites, x, task):
     (value, noise), n = linearized(prior, sites), len(sites)
     k = dense_kernel(prior, np.vstack([sites.x, x]), np.append(sites.task, task))
     gain = np.linalg.solve(k[:n, :n] + noise, k[:n, n:]).T
-    return prior.centre + gain @ value, k[n:, n:] - gain @ k[:n, n:]
+    return prior.centre[0] + gain @ value, k[n:, n:] - gain @ k[:n, n:]
 
 
 def as_vector(prior, names):
@@ -323,7 +323,7 @@ def test_the_mode_is_where_the_posterior_density_is_level(prior, sites, link, of
     def imbalance(eta):
         """K times the gradient of the log density."""
         pull = np.linalg.solve(noise, sites.mean - prior.link(eta))
-        return kernel @ (prior.link.reach * prior.link.slope(eta) * pull) - (eta - prior.centre)
+        return kernel @ (prior.link.reach * prior.link.slope(eta) * pull) - (eta - prior.centre[0])
 
     expected = root(imbalance, prior.guess(sites))
     assert expected.success
@@ -365,7 +365,7 @@ def test_inducing_on_some_rows_is_the_textbooks_pitc(prior, sites, inducing, rng
     q = k[:, z] @ np.linalg.solve(k[np.ix_(z, z)], k[z])
     covariance = np.where(sites.group[:, None] == sites.group, k[:n, :n], q[:n, :n]) + noise
     gain, inverse = np.linalg.solve(covariance, q[:n, n:]).T, np.linalg.inv(covariance)
-    assert_allclose(posterior.mean(x[::K]).T.ravel(), prior.centre + gain @ value, atol=1e-6)
+    assert_allclose(posterior.mean(x[::K]).T.ravel(), prior.centre[0] + gain @ value, atol=1e-6)
     assert_allclose(posterior.at(x, task).covariance(), k[n:, n:] - gain @ q[:n, n:], atol=1e-6)
     expected = [inverse @ value, np.ones(n)] / inverse.diagonal()
     assert_allclose(posterior.leave_one_out()[:2], expected, atol=1e-6)

@@ -48,7 +48,12 @@ def joint(sign, seen):
     model = Joint(spec, sign)
     sites = model.sites(Dataset(model.layout, 1, seen), len(seen))
     return model, JointPrior(
-        spec, 2.0, Identity(0.4, 2.0), 0.0, values, Amplitude.of(spec, values, sites)
+        spec,
+        2.0,
+        Identity(0.4, 2.0),
+        np.zeros(spec.tasks),
+        values,
+        Amplitude.of(spec, values, sites),
     )
 
 

@@ -63,7 +63,8 @@ def test_twenty_alternatives():
 def test_six_noisy_settings_get_replicates_where_it_is_close():
     gaps = dict(zip("pqrstu", [-4, 3, 0.15, -3, 5, -0.15], strict=True))
     simulators = {"a": noisy(lambda setting: gaps[setting], 1), "b": noisy(lambda setting: 0, 1)}
-    ranking = kg.rank(simulators, {"setting": kg.Choice(list(gaps))}, budget=600, seed=0)
+    space = {"setting": kg.Choice(list(gaps))}
+    ranking = kg.rank(simulators, space, budget=600, paired=False, seed=0)
     assert share_of_samples(ranking, "setting")[["r", "u"]].sum() > 0.6
     assert ranking.choose({"setting": list("pqst")}).tolist() == list("abab")
 
@@ -74,7 +75,8 @@ def test_the_expected_loss_is_about_the_true_loss_under_varying_noise():
 
     x, true, expected = np.linspace(0, 1, 2001), 0, 0
     for seed in range(10):
-        ranking = kg.rank({"up": simulator(1), "down": simulator(-1)}, SPACE, budget=80, seed=seed)
+        both = {"up": simulator(1), "down": simulator(-1)}
+        ranking = kg.rank(both, SPACE, budget=80, paired=False, seed=seed)
         wrong = (ranking.choose({"x": x}) == "up") != (x < 0.7)
         true, expected = true + np.mean(wrong * 2 * abs(x - 0.7)), expected + ranking.expected_loss
     assert 0.15 < true / expected < 3

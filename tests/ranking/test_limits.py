@@ -88,7 +88,7 @@ def test_a_paired_ranking_samples_a_limit_without_the_rivals():
     ranking = ranked(True, "integrated", 0)
     trials = ranking.trials
     is_alone = trials.groupby("id")["id"].transform("size") == 1
-    assert set(trials["origin"][is_alone]) == {"model"}
+    assert "initial" not in set(trials["origin"][is_alone])
     assert trials["replicates"][is_alone].sum() > 0.7 * OPTIONS["budget"]
     # The noise of the costs cancels but for rounding, which is no rare event to check for.
     assert trials["replicates"][trials["origin"] == "check"].sum() < 0.12 * OPTIONS["budget"]

@@ -46,7 +46,8 @@ def test_a_log_of_new_samples_adds_to_the_old(log):
 def test_means_give_the_answer_of_their_samples(log):
     means = log.groupby(["x", "alternative"], sort=False)["value"]
     means = means.agg(mean="mean", sd="std", replicates="size").reset_index()
-    ours, theirs = (study_of(table).result().predict(POINTS) for table in (means, log))
+    tables = means, log.drop(columns="seed")
+    ours, theirs = (study_of(table).result().predict(POINTS) for table in tables)
     assert_allclose(ours, theirs, rtol=1e-6)
 
 
@@ -95,7 +96,7 @@ def test_an_optimizations_own_trials_of_replicates_will_do():
 @pytest.mark.parametrize(
     ("change", "paired", "message"),
     [
-        (lambda log: log.drop(index=7), True, "row 6 .* one row of each alternative"),
+        (lambda log: pd.concat([log, log[7:8]]), True, "row 7 .* at most one row of each"),
         (lambda log: log.drop(columns="seed"), True, "no column 'seed'"),
         (lambda log: log.replace({"down": "dwon"}), False, "row 1 .* 'dwon' must be one of"),
         (lambda log: log.assign(value=log.value.mask(log.index == 9)), False, "row 9 .* is nan"),

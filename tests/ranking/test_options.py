@@ -79,7 +79,7 @@ def test_fractional_costs_use_the_whole_budget(lines, cost, budget):
 
 @pytest.mark.parametrize("budget", [None, 10**6])
 def test_a_tolerance_stops_the_run_once_it_is_met(lines, budget):
-    ranking = rank(lines, budget, tolerance=2e-6, models=None)
+    ranking = rank(lines, budget, tolerance=2e-6, models=None, paired=False)
     assert ranking.stop_reason == "tolerance"
     assert 2e-7 < ranking.expected_loss <= 2e-6
 

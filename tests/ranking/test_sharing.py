@@ -36,13 +36,13 @@ def true_loss(ranking):
 
 @pytest.fixture(scope="module")
 def ranking():
-    return kg.rank(simulators(), SPACE, budget=150, seed=0)
+    return kg.rank(simulators(), SPACE, budget=150, paired=False, seed=0)
 
 
 def test_a_common_part_drops_out_of_the_choice():
     together, apart = (
-        [kg.rank(simulators(), SPACE, budget=120, seed=seed, models=models) for seed in range(5)]
-        for models in (None, kg.GP())
+        [kg.rank(simulators(), SPACE, budget=120, seed=seed, **options) for seed in range(5)]
+        for options in ({"paired": False}, {"models": kg.GP()})
     )
     true, expected = sum(map(true_loss, together)), sum(r.expected_loss for r in together)
     assert expected < 0.5 * sum(r.expected_loss for r in apart)
@@ -66,7 +66,8 @@ def test_the_result_agrees_with_itself(ranking):
 
 
 def test_maximizing_in_other_units_is_the_same(ranking):
-    other = kg.rank(simulators(-1024.0, 4096.0), SPACE, budget=150, seed=0, maximize=True)
+    options = {"budget": 150, "paired": False, "maximize": True}
+    other = kg.rank(simulators(-1024.0, 4096.0), SPACE, seed=0, **options)
     assert np.mean(other.choose({"x": X}) == ranking.choose({"x": X})) > 0.9
     assert 0.3 < other.expected_loss / 1024 / ranking.expected_loss < 3
 

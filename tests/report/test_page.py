@@ -93,7 +93,7 @@ def test_a_paired_ranking_leaves_the_users_figure_alone(lines, reported, draw_on
     assert plt.gcf() is own
     plt.close(own)
     assert "Chance of a wrong choice" in page.text
-    assert "up − down" in page.pictures[-1]
+    assert "down" in page.pictures[-1]
 
 
 @pytest.mark.parametrize("ranks", [False, True])

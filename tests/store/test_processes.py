@@ -55,7 +55,7 @@ def test_eight_processes_ask_at_once(task, forking, start, told):
     study = kg.load(task.path)
     trials = study.trials[told:]
     assert trials["id"].tolist() == trials["value"].tolist() == list(range(told, told + 8))
-    assert trials["seed"].is_unique
+    assert not trials.filter(["seed", "alternative"]).duplicated().any()
     if task.kind == "rank" and told:  # whose model may well want a replicate at a pending site
         twin = task.study(path=copy)
         assert trials["x"].tolist() == [twin.ask().params["x"] for _ in range(8)]

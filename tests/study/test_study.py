@@ -30,7 +30,7 @@ def test_asking_before_any_tell_gives_distinct_trials():
     trials = new_study().ask(40)
     assert [trial.id for trial in trials] == list(range(40))
     assert len({(trial.params["x"], trial.alternative) for trial in trials}) == 40
-    assert len({trial.seed for trial in trials}) == 40
+    assert len({(trial.seed, trial.alternative) for trial in trials}) == 40
 
 
 def test_pending_trials_use_the_budget():

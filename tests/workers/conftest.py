@@ -23,7 +23,8 @@ def run(task):
         if task == "minimize":
             return kg.minimize(function, SPACE, budget=budget, seed=0, **options)
         simulators = {"a": function, "b": lambda x, seed: function(1 - x, seed)}
-        return kg.rank(simulators, SPACE, budget=budget, seed=0, replicates=1, **options)
+        options |= {"replicates": 1, "paired": False}  # so that a seed names one trial
+        return kg.rank(simulators, SPACE, budget=budget, seed=0, **options)
 
     return run
 

@@ -37,13 +37,13 @@ class PosteriorAtPoints:
         projection = np.concatenate([self.projection, row[None]])
         return type(self)(self.kernel, self.x, new_mean, variance, projection)
 
-    def joint(self) -> "JointPosterior":
+    def joint(self) -> "FullPosterior":
         covariance = self.kernel(self.x, self.x) - self.projection.T @ self.projection
-        return JointPosterior(self.kernel, self.mean, self.variance, covariance)
+        return FullPosterior(self.kernel, self.mean, self.variance, covariance)
 
 
 @dataclass(frozen=True, eq=False)
-class JointPosterior:
+class FullPosterior:
     """The same with the whole covariance matrix, which follows an observation in O(p²)."""
 
     kernel: Covariance
@@ -105,7 +105,7 @@ class RescaledPosterior:
 
 
 def _observe(
-    view: PosteriorAtPoints | JointPosterior,
+    view: PosteriorAtPoints | FullPosterior,
     covariance: Floats,
     point: int,
     mean: float,

@@ -103,8 +103,7 @@ def _checked_jointly(
 ) -> tuple[MultiPosterior, ModelCheck]:
     """Or by the separate model, if there is one and the alternatives share nothing."""
     sites, halves = model.sites(data, len(data)), _halves_by_seed(model, data)
-    before = joint.fit(model.spec, halves[0] if halves else sites)
-    prior = joint.refit(before, sites) if halves else before
+    prior = joint.fit(model.spec, sites)
     if apart and not is_shared(prior, sites):
         return _checked_separately(apart, data)
     final, fewest = (
@@ -115,18 +114,21 @@ def _checked_jointly(
         return JointPosterior(model, final), ModelCheck("not possible", fewest)
     early, late = halves[0], halves[1].thinned(2 * gp.MOST_FITTED_SITES)
 
-    def errors_under(prior: joint.JointPrior) -> _Errors:
-        residual, covariance, seen = final.errors_of(joint.JointPosterior.of(prior, early), late)
-        places = np.column_stack([late.x, 10 * late.task])  # neighbours are of one alternative
-        return _errors(places, residual, covariance, np.ones(len(late)), seen)
+    def errors_under(prior: joint.JointPrior) -> list[_Errors]:
+        each = final.errors_of(joint.JointPosterior.of(prior, early), late)
+        # Neighbours are of one surface.
+        return [
+            _errors(np.column_stack([x, 10 * surface]), residual, covariance, np.ones(len(x)), seen)
+            for x, surface, residual, covariance, seen in each
+        ]
 
-    errors = errors_under(before if before.link == prior.link else joint.refit(prior, early))
-    coverage = float(np.mean(np.abs(errors.z) <= NINETY))
-    if not errors.is_too_large(1):
+    errors = errors_under(joint.refit(prior, early))
+    coverage = float(np.mean(np.abs(errors[0].z) <= NINETY))
+    if not any(each.is_too_large(len(errors)) for each in errors):
         return JointPosterior(model, final), ModelCheck("good", fewest, len(late), coverage)
     final = joint.JointPosterior.of(joint.refit(prior, sites, surprised=True), sites)
     # The final hyperparameters may have learned from the failure. Widen by what they leave.
-    factor = max(errors_under(final.prior).factor, _LEAST_FACTOR)
+    factor = max(_LEAST_FACTOR, *(each.factor for each in errors_under(final.prior)))
     check = ModelCheck("overconfident", fewest, len(late), coverage, math.sqrt(factor))
     return JointPosterior(model, final, factor), check
 

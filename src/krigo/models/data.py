@@ -27,23 +27,31 @@ class Observation(NamedTuple):
     seed: int = -1
     paired: bool = False  # whether it may share its random numbers
     batches: Sequence[Floats | None] = ()  # for each output, as in `Moments`
+    dropped: int = 0  # samples that were paid for, beside `size`
 
     @classmethod
     def of(
         cls, trial: Trial, space: Space, spec: TrialSpec, outcome: Outcome = PENDING
     ) -> "Observation":
-        moments, names = outcome.moments, spec.alternatives
+        moments, names, k = outcome.moments, spec.alternatives, len(trial.alternatives)
+
+        def measured(output: str) -> tuple[Floats, Floats]:
+            # A note does not say which of several alternatives it is about.
+            is_known = k == 1 or (moments is not None and output in moments.outputs)
+            return outcome.measured(output) if is_known else (np.full(k, np.nan), np.zeros((k, k)))
+
         return cls(
             space.encode_point(trial.params),
             tuple(map(names.index, trial.alternatives)),
             moments.count if moments else trial.replicates,
             trial.origin,
-            [outcome.measured(output) for output in spec.outputs] if moments else (),
+            [*map(measured, spec.outputs)] if moments else (),
             trial.id,
             math.nan if outcome.seconds is None else outcome.seconds,
             trial.seed,
             trial.paired,
             [moments.batches_of(output) for output in spec.outputs] if moments else (),
+            outcome.dropped if moments else 0,
         )
 
 

@@ -61,7 +61,7 @@ def _joined(group: list[Observation], output: int) -> tuple[list[int], Floats, F
     sd = np.sqrt(np.concatenate([scatter.diagonal() for scatter in scatters]))
     batches = [each.batches[output] if each.batches else None for each in group]
     if group[0].size == 1:
-        correlation = np.eye(len(run))
+        correlation = np.eye(len(run))  # any will do, as single samples have no scatter
     elif any(each is None for each in batches):
         correlation = np.where(np.eye(len(run)), 1, np.nan)
     else:

@@ -59,8 +59,10 @@ class OptimizeStrategy:
         if self.tolerance is None and self.space.continuous.any():
             return None
         with gp.single_threaded():
-            fitter = self._fitter(history)
-            if self.is_exhausted(fitter.runs(), self.pending(history)):
+            # Halfway through a batch, a mere look must not fix the order of its results.
+            fitter = self._fitter.learner if history.pending else self._fitter(history)
+            runs = (self._onlooker(history) if history.pending else fitter).runs()
+            if self.is_exhausted(runs, self.pending(history)):
                 return "exhausted"
             if self.is_within_tolerance(fitter):
                 done = sum(trial.replicates for trial in confirming(history))
@@ -136,6 +138,11 @@ class OptimizeStrategy:
     def design(self) -> Floats:
         avoid = self.given_x if self.given else None
         return self.space.as_seen(self.spread(self.initial, Stream.DESIGN.rng(self.seed), avoid))
+
+    @cached_property
+    def _onlooker(self) -> HistoryCursor[SurrogateFitter]:
+        """For what does not depend on the order of results."""
+        return self.cursor()
 
     @cached_property
     def _fitter(self) -> HistoryCursor[SurrogateFitter]:

@@ -44,10 +44,10 @@ class Counts:
         self.checks += is_check
         for alternative in trial.alternatives:
             self.trials[alternative] += is_whole
-            self.samples[alternative] += trial.size
+            self.samples[alternative] += trial.size + trial.dropped
             self.checked[alternative] += trial.size * is_check
             self.added[alternative] += trial.size * (trial.origin == "added")
-            self.failed[alternative] += trial.size * has_failed
+            self.failed[alternative] += trial.size * has_failed + trial.dropped
 
     def not_failed(self) -> list[int]:
         return [count - failed for count, failed in zip(self.samples, self.failed, strict=True)]

@@ -90,7 +90,7 @@ class RankStrategy:
         if first.origin == "initial":
             trials = batch.counts.trials
             wanted = [i for i, count in enumerate(trials) if count < trials[first.alternatives[0]]]
-        elif len(last) == 1 and first.origin != "added" and learner.first is not None:
+        elif len(last) == 1 and first.origin in ("model", "check") and learner.first is not None:
             wanted = [self._partner(learner, first)]
         else:
             return None

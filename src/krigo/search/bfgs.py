@@ -8,6 +8,7 @@ from krigo.arrays import Bools, Floats
 
 _ITERATIONS = 25
 GOOD_ENOUGH = 1e-2  # a gain in a logarithm, so one per cent
+_SHORT = 1e-3  # a step over which the score is all but quadratic
 _HOPE = 10  # a start is given up if so many times its predicted gain would not catch up
 
 
@@ -50,11 +51,14 @@ def batched_bfgs(
                 break
         moved = np.where(free, (x + direction).clip(0, 1), x)
         new_value, new_gradient = function(moved)
+        s, y = moved - x, (gradient - new_gradient) * free
         better = new_value > value
+        if good_enough is None:  # at the very top values differ by rounding, but slopes still tell
+            rise = np.einsum("si,si->s", s, gradient + new_gradient)
+            better = np.where(np.abs(s).max(1) < _SHORT, rise > 0, better)
         if allowed is not None:
             better &= allowed(moved)
 
-        s, y = moved - x, (gradient - new_gradient) * free
         sy, yy = np.einsum("si,si->s", s, y), np.einsum("si,si->s", y, y)
         curved = better & (sy > 1e-8 * np.sqrt(yy * np.einsum("si,si->s", s, s))) & (yy > 1e-200)
         if (first := curved & fresh).any():

@@ -118,7 +118,8 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
         _refuse_overflow(trial, samples, spec.outputs[0])
     culprit = next((i for i, part in enumerate(samples) if part.error), None)
     if culprit is None:
-        in_batches = trial.paired and len(samples) == 1 and len(spec.costs) > 1
+        is_alone = trial.paired and len(samples) == 1 and len(spec.costs) > 1
+        in_batches = is_alone and not _may_be_sorted(table)
         return Outcome("ok", Moments.of(names, table, in_batches=in_batches), notes=notes)
 
     error = samples[culprit].error
@@ -226,3 +227,9 @@ def _wrong_form(got: str, count: int, required: tuple[str, ...]) -> ResultError:
     if len(required) == 1:
         form = f"{each}, or a dict of named outputs such as {{{keys}}}"
     return ResultError(f"the result must be {form}, but is {got}")
+
+
+def _may_be_sorted(table: Floats) -> bool:
+    """Then samples rise with those of any other sorted trial, whatever their random numbers."""
+    steps = np.diff(table)
+    return bool(((steps > 0).any(1) != (steps < 0).any(1)).any())

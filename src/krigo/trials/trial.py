@@ -58,12 +58,9 @@ class Moments:
         return self.mean[columns], self.comoment[columns, columns]
 
     def batches_of(self, output: str) -> Floats | None:
-        is_kept = self.batches is not None and output in self.outputs
-        return (
-            self.batches[self.outputs.index(output)]
-            if is_kept and self.batches is not None
-            else None
-        )
+        if self.batches is None or output not in self.outputs:
+            return None
+        return np.asarray(self.batches[self.outputs.index(output)])
 
     def agrees_with(self, other: "Moments") -> bool:
         """On the outputs that both have, and up to what a spreadsheet's 15 digits may round."""

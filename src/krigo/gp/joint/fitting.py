@@ -92,9 +92,10 @@ def _evidence(residual: Floats, covariance: Floats) -> float:
 
 def _first_guess(spec: JointSpec, sites: TaskSites) -> JointPrior:
     """Without a link."""
-    unit = sites.marginal.spread() or float(abs(sites.mean[0])) or 1.0
-    link = Identity(float(sites.mean.mean()), unit)
-    prior = JointPrior(spec, unit, link, 0.0, {}, Amplitude(spec, np.empty(0)))
+    offsets = np.zeros(spec.tasks) if spec.difference else sites.offsets()
+    unit = sites.spread(offsets)
+    link = Identity(float(np.mean(sites.mean - offsets[sites.task])), unit)
+    prior = JointPrior(spec, unit, link, offsets / unit, {}, Amplitude(spec, np.empty(0)))
     prior = replace(prior, values=_centres(_of_kernel(prior) | _of_noise(prior, sites)))
     if sites.size.max() > 1:
         # A flexible fit would follow the luck of a few events, and hide them. So begin firmly.
@@ -107,7 +108,8 @@ def _behind(link: Link, guess: JointPrior, sites: TaskSites) -> JointPrior:
     """With the same noise."""
     if isinstance(link, Identity):
         return guess
-    prior = replace(guess, link=link, centre=link.rough_inverse(sites.mean.mean()[None]).item())
+    centre = link.rough_inverse(np.full(sites.tasks, sites.mean.mean()))
+    prior = replace(guess, link=link, centre=centre)
     return replace(prior, values=prior.values | _centres(_of_kernel(prior)))
 
 
@@ -205,12 +207,14 @@ def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fi
 
     beliefs = Beliefs(of_kernel | (_of_noise(prior, sites) if is_noise_open else {}))
     mode = _mode(beliefs, prior.values, likelihood)
-    # The noise's sd shapes the mean too, as the kernel's amplitude.
-    freedom = mode.settled["sd"].sum() if is_noise_open else prior.freedom
-    freedom += sum(mode.settled[name].sum() for name in of_kernel)
+    of_noise = mode.settled["sd"].sum() if is_noise_open else prior.freedom
+    freedom = sum(mode.settled[name].sum() for name in of_kernel)
     jacobian = float(np.log(abs(prior.link.reach) * prior.link.slope(eta)).sum())
+    score = mode.log_likelihood - jacobian - freedom - of_noise
+    # The noise's sd shapes the mean too, as far as the kernel's amplitude follows it.
+    freedom += of_noise * np.mean(mode.values["power"][:2] ** 2)
     fitted = replace(prior, values=prior.values | mode.values, freedom=float(freedom))
-    return _Fit(fitted, mode.misfit + jacobian, mode.log_likelihood - jacobian - freedom)
+    return _Fit(fitted, mode.misfit + jacobian, score)
 
 
 class _Mode(NamedTuple):

@@ -5,11 +5,13 @@ Symbols
     V       T k(Z, rows), in the terms of `solvers`: the covariance is k(rows, rows) − VᵀV
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.linalg.blas import dtrmm
 
 from krigo.arrays import Floats, Ints
@@ -17,11 +19,21 @@ from krigo.gp.joint.kernel import JointKernel
 from krigo.gp.joint.noise import Noise, Replicates
 from krigo.gp.joint.prior import Expansion, JointPrior
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.solvers import Spread, solver_for, with_noise
+from krigo.gp.joint.solvers import Spread, factor_of, solver_for, with_noise
 from krigo.gp.metric import Metric
 
 _BLOCK = 384  # rows
 _ROUNDING = 1e-12  # a variance, relative to the prior's
+
+
+class Errors(NamedTuple):
+    """Of predictions, whitened by the noise."""
+
+    x: Floats
+    surface: Ints  # which task or difference each is of
+    residual: Floats
+    covariance: Floats  # apart from the noise
+    seen: Floats  # the noise's variance by each one's own replicates
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +65,11 @@ class JointPosterior:
         """The factor on variances that allows for hyperparameters fitted to the same sites.
 
         The mean's error grows with its degrees of freedom. Those are tr(I − ΣC⁻¹) for given
-        hyperparameters, and each one that the data have settled adds another.
+        hyperparameters. Those that the data have settled add their share of all.
         """
         blocks = zip(self._noise.of_means(self.sites), self._spread.inverse, strict=True)
         freedom = len(self.sites) - sum(float(np.vdot(noise, inverse)) for noise, inverse in blocks)
-        return 1 + self.prior.freedom / max(freedom, self.prior.freedom, 1)
+        return 1 + self.prior.freedom / max(freedom + self.prior.freedom, 1)
 
     def among_tasks(self, x: Floats) -> Floats:
         """(k, k, p): the covariance of the tasks at each point."""
@@ -93,25 +105,30 @@ class JointPosterior:
         noise = self._noise.variance
         return self._alpha * variance, variance, noise, unshared / noise
 
-    def errors_of(
-        self, earlier: "JointPosterior", sites: TaskSites
-    ) -> tuple[Floats, Floats, Floats]:
-        """Those of an earlier posterior at later sites, whitened by this one's noise.
+    def errors_of(self, earlier: "JointPosterior", sites: TaskSites) -> Iterator[Errors]:
+        """Those of an earlier posterior at later sites, and then of differences within groups.
 
-        With them come their covariance apart from the noise, and each row's own sample variance.
+        Doubt about a common part would hide an error in a difference.
         """
-        prior, eta = self.prior, sites.at_rows(self.mean)
+        prior, eta, n = self.prior, sites.at_rows(self.mean), len(sites)
         working, noise = prior.working(sites, eta), prior.noise(sites.x, sites.task, eta)
-        roots = [np.linalg.inv(np.linalg.cholesky(block)) for block in noise.of_means(sites)]
-        whitening, seen = (
-            with_noise(np.zeros((len(sites),) * 2), sites, roots),
-            np.zeros(len(sites)),
-        )
-        for each in Replicates.of(working):
-            seen[each.rows] = each.ratios(noise)
         residual = working.mean + sites.at_rows(prior.trend) - sites.at_rows(earlier.mean)
         covariance = earlier.widening * earlier.at(sites.x, sites.task).covariance()
-        return whitening @ residual, whitening @ covariance @ whitening.T, seen
+        of_means, seen = with_noise(np.zeros((n, n)), sites, noise.of_means(sites)), np.zeros(n)
+        for each in Replicates.of(working):
+            seen[each.rows] = each.ratios(noise)
+
+        def errors(rows: Ints, contrasts: Floats, tasks: Ints) -> Errors:
+            factor = factor_of(contrasts @ of_means @ contrasts.T)
+            whitening = solve_triangular(factor, contrasts, lower=True)
+            whitened = whitening @ residual, whitening @ covariance @ whitening.T
+            return Errors(sites.x[rows], tasks, *whitened, seen[rows])
+
+        unit = np.eye(n)
+        yield errors(np.arange(n), unit, sites.task)
+        if len(rows := np.setdiff1d(np.arange(n), sites.first)):
+            pairs = sites.task[rows] * sites.tasks + sites.task[rows - 1]
+            yield errors(rows, unit[rows] - unit[rows - 1], pairs)
 
     def _project(self, x: Floats, task: Ints) -> Floats:
         cross = self.prior.kernel(x, task, self.mean.x, self.mean.task).T

@@ -22,6 +22,7 @@ from krigo.gp.link import Link
 _MOST_STEPS = 20
 _LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves
 _SETTLED = 0.01
+_ROUNDING = 1e-10  # of a correlation
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class JointPrior:
     spec: JointSpec
     unit: float  # of the noise: the samples' spread
     link: Link
-    centre: float  # of η
+    centre: Floats  # of each task's η
     values: Values
     amplitude: Amplitude
     pilot: "Expansion | None" = None  # η as it was when this was fitted
@@ -69,15 +70,15 @@ class JointPrior:
         """(k, p): the prior mean of η."""
         given, steps = self.spec.difference, np.arange(self.spec.tasks)[:, None]
         if given is None or isinstance(given.trend, str):
-            return np.full((self.spec.tasks, len(x)), self.centre)
-        return np.asarray(self.centre - steps * given.trend(x) / self.link.reach)
+            return self.centre[:, None].repeat(len(x), 1)
+        return np.asarray(self.centre[:, None] - steps * given.trend(x) / self.link.reach)
 
     def noise(self, x: Floats, task: Ints, eta: Floats | None = None) -> Noise:
         """That of the samples, or given η that of the working values."""
         slope = np.ones(len(x)) if eta is None else abs(self.link.reach) * self.link.slope(eta)
         spec, given, unshared = self.spec, None, self.unshared
         if spec.difference and not isinstance(spec.difference.noise, str):
-            given, unshared = spec.difference.noise(x) / 2 / self.unit**2, 0.0
+            given, unshared = spec.difference.noise(x) / 2 / self.unit**2, _ROUNDING
         columns = features(spec, x, task)
         return Noise(spec, self.values, columns, task, slope / self.unit, given, unshared)
 
@@ -97,15 +98,15 @@ class JointPrior:
         """The most probable η at the rows, from a guess of it."""
         if not self.has_link:
             return eta
-        solver = solver or solver_for(self.kernel, sites)
+        solver, centre = solver or solver_for(self.kernel, sites), self.centre[sites.task]
         for _ in range(_MOST_STEPS):
-            residual = self.working(sites, eta).mean + self.centre - eta
+            residual = self.working(sites, eta).mean + centre - eta
             # A large residual adds curvature, and steps that ignore it oscillate.
             stiffness = 1 + (residual * self.link.curvature(eta)).clip(0)
             stiffness = np.maximum.reduceat(stiffness, sites.first)[sites.point]
             noise = self.noise(sites.x, sites.task, eta).of_means(sites, sites.size * stiffness)
-            target = eta + residual / stiffness - self.centre
-            step = self.centre + solver.solve(noise, target).fitted - eta
+            target = eta + residual / stiffness - centre
+            step = centre + solver.solve(noise, target).fitted - eta
             longest = np.abs(step).max()
             eta = eta + step * _LONGEST_STEP / max(longest, _LONGEST_STEP)
             if longest < _SETTLED:

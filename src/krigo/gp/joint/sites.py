@@ -54,18 +54,31 @@ class TaskSites:
         of_task[self.group, self.task] = scale
         return replace(self, mean=mean, scatter=self.scatter / scale[:, None] / of_task[self.group])
 
+    def offsets(self) -> Floats:
+        """How far each task's means lie beyond the middle task's, such as by a large penalty."""
+        seen, offsets = np.unique(self.task), np.zeros(self.tasks)
+        low, high = np.transpose([np.percentile(self.mean[self.task == i], [0, 100]) for i in seen])
+        middle = (low + high).argsort()[(len(seen) - 1) // 2]
+        offsets[seen] = (low - high[middle]).clip(0) - (low[middle] - high).clip(0)
+        return offsets
+
+    def spread(self, offsets: Floats) -> float:
+        """A unit for the samples, less their tasks' offsets."""
+        level = self.marginal._replace(mean=self.mean - offsets[self.task])
+        return level.spread() or self.marginal.spread() or float(abs(self.mean[0])) or 1.0
+
     def with_doubt_of_constants(self) -> Self:
         """A task whose samples are all equal may yet vary.
 
         Jeffreys's prior gives its next sample a chance of coming out a typical distance away.
         """
         samples, scatter = self.marginal, self.scatter.copy()
-        spread = samples.spread() or abs(self.mean[0]) or 1.0
         for task in range(self.tasks):
             rows = self.task == task
             if rows.any() and not (np.ptp(self.mean[rows]) or samples.scatter[rows].any()):
                 chance = 0.5 / (self.size[rows].sum() + 1)
-                scatter[rows, task] = chance * spread**2 * (self.size[rows] - 1)
+                variance = chance * self.spread(self.offsets()) ** 2
+                scatter[rows, task] = variance * (self.size[rows] - 1)
         return replace(self, scatter=scatter)
 
     def thinned(self, limit: int) -> Self:

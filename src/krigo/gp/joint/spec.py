@@ -16,7 +16,7 @@ class JointSpec:
     places: Floats | None = None  # of tasks that are numbers, on 0..1
     distances: Mapping[int, Floats] | None = None  # as in `Metric`
     levels: tuple[int, ...] = ()  # of each categorical column
-    difference: ModelSpec | None = None  # what is given about any task less a later one
+    difference: ModelSpec | None = None  # what is given about any task less the next
 
     @property
     def families(self) -> list[tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """A selection's trials, planned in rounds. Each round follows from the trials before it."""
 
 from collections import Counter
+from copy import copy
 
 import numpy as np
 
@@ -42,13 +43,21 @@ class SelectionStrategy:
 
     def stop_reason(self, history: History) -> str | None:
         setup = self._setup
-        if setup.confidence is not None and not self._current(history).plan:
+        if setup.confidence is not None and not self._looked_at(history).plan:
             return "confidence"
         remaining = setup.budget - setup.spec.spent(history)
         return None if affordable(self._least_cost, remaining, 1) else "budget"
 
     def conclude(self, history: History, stop_reason: str | None) -> Selection:
         return Selection(self._setup, history, stop_reason)
+
+    def _looked_at(self, history: History) -> "_Rounds":
+        """Halfway through a batch, a mere look must not fix the next round."""
+        if not history.pending or history.revisions != self._rounds.revisions:
+            return self._current(history)
+        rounds = self._rounds.copy()
+        rounds.follow(history)
+        return rounds
 
     def _current(self, history: History) -> "_Rounds":
         if history.revisions != self._rounds.revisions:
@@ -70,6 +79,11 @@ class _Rounds:
         self._told = -1  # how many results the plan knew of
         self.start = 0
         self.plan: list[_Item] = []  # empty once the leader is sure
+
+    def copy(self) -> "_Rounds":
+        other = copy(self)
+        other._own, other._added = [*self._own], [*self._added]
+        return other
 
     def follow(self, history: History) -> None:
         for number in range(len(self._own) + len(self._added), history.next_id):
