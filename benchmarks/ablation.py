@@ -80,7 +80,10 @@ def harder_ranking(number):
 
 
 def log_loss(problem, seed):
-    found = kg.rank(problem.simulators, problem.space, budget=problem.budget, seed=seed)
+    # These problems' noise would cancel altogether on one seed.
+    found = kg.rank(
+        problem.simulators, problem.space, budget=problem.budget, seed=seed, paired=False
+    )
     # A problem with hardly any loss must not decide the mean of the logarithms.
     return np.log(problem.true_loss(found) + 0.2 * found.expected_loss)
 
@@ -112,8 +115,7 @@ PARTS = {
     "rank": {
         "horizon": ("krigo.ranking.integrated.resolvable_share", lambda spent: 1.0),
         "edge crowding": ("krigo.ranking.goal.domain_of", without_crowding),
-        "common part": ("krigo.gp.fit_shared", nothing),
-        "borrowed noise": ("krigo.gp.borrow_noise", lambda spec, prior, *rest: prior),
+        "joint model": ("krigo.ranking.planning.MOST_JOINT", 0),
         "choice of kernel": (
             "krigo.ranking.goal._LEARNED",
             replace(goal._LEARNED, kernel="matern52"),
@@ -121,7 +123,7 @@ PARTS = {
     },
 }
 PARTS["rank, harder"] = {
-    part: PARTS["rank"][part] for part in ("horizon", "edge crowding", "borrowed noise")
+    part: PARTS["rank"][part] for part in ("horizon", "edge crowding", "joint model")
 }
 SUITES = {
     "minimize": (bbob, len(BBOB)),

@@ -14,7 +14,7 @@ from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
 from krigo.gp.normal import normal_draws
-from krigo.gp.views import JointPosterior
+from krigo.gp.views import FullPosterior
 
 CORRELATIONS = {
     "matern52": Matern(nu=2.5),
@@ -99,7 +99,7 @@ def case(request):
 
 def assert_matches(views, mean, covariance):
     for view in views:
-        joint = view if isinstance(view, JointPosterior) else view.joint()
+        joint = view if isinstance(view, FullPosterior) else view.joint()
         assert_allclose(view.mean, mean, atol=1e-8)
         assert_allclose(view.variance, covariance.diagonal(), atol=1e-8)
         assert_allclose(joint.covariance, covariance, atol=1e-8)

@@ -311,7 +311,7 @@ def test_the_widening_counts_the_trace_of_the_smoother(prior, sites):
     kernel = dense_kernel(prior, sites.x, sites.task)
     freedom = np.linalg.solve(kernel + linearized(prior, sites)[1], kernel).trace()
     posterior = JointPosterior.of(replace(prior, freedom=3.0), sites)
-    assert posterior.widening == pytest.approx(1 + 3 / freedom)
+    assert posterior.widening == pytest.approx(1 + 3 / (freedom + 3))
 
 
 @pytest.mark.parametrize("link", ["log", "ceiling", "logit"])

@@ -26,7 +26,7 @@ def test_spot_checks_take_a_small_share_and_leave_no_wide_gap(lines):
 
 def test_with_nothing_in_doubt_most_trials_are_checks(lines):
     far = {"down": lambda x, rng: rng.normal(5, 0.1)}
-    assert len(checks(kg.rank(lines | far, SPACE, budget=200, seed=0))) > 100
+    assert checks(kg.rank(lines | far, SPACE, budget=200, seed=0)).replicates.sum() > 100
 
 
 @pytest.mark.parametrize("rule", ["gap-sur", "uniform", lambda candidates: candidates.sd])

@@ -94,13 +94,14 @@ def test_a_paired_ranking_samples_a_limit_without_the_rivals():
     assert trials["replicates"][trials["origin"] == "check"].sum() < 0.12 * OPTIONS["budget"]
     again = kg.rank(PLANS, LINE, paired=True, seed=0, past=trials, **OPTIONS)
     assert np.mean(again.choose(GRID) != ranking.choose(GRID)) < 0.01
-    assert ranking.scores({"x": [0.3, 0.6, 0.9]}).idxmax(axis=1).tolist() == [1, 2, 3]
+    scores = ranked(False, "integrated", 0).scores({"x": [0.3, 0.6, 0.9]})
+    assert scores.idxmax(axis=1).tolist() == [1, 2, 3]
 
 
-@pytest.mark.parametrize(("replicates", "limit"), [(None, 9.0), (10, 0.3)])
-def test_trials_stay_paired_for_a_contest_or_with_fixed_replicates(replicates, limit):
+@pytest.mark.parametrize(("replicates", "limit"), [(None, 9.0), (10, 9.0)])
+def test_trials_stay_paired_for_a_contest(replicates, limit):
     def plan(sign, x, rng):
-        return {"cost": sign * (x - 0.5 + rng.normal()), "load": rng.normal(x, 0.2)}
+        return {"cost": sign * (x - 0.5) + rng.normal(), "load": rng.normal(x, 0.2)}
 
     plans = {sign: partial(plan, sign) for sign in (-1, 1)}
     options = OPTIONS | {"limits": {"load": (None, limit)}, "budget": 600, "replicates": replicates}

@@ -96,7 +96,7 @@ def test_an_optimizations_own_trials_of_replicates_will_do():
 @pytest.mark.parametrize(
     ("change", "paired", "message"),
     [
-        (lambda log: pd.concat([log, log[7:8]]), True, "row 7 .* at most one row of each"),
+        (lambda log: pd.concat([log, log[7:8]]), True, "row 6 .* at most one row of each"),
         (lambda log: log.drop(columns="seed"), True, "no column 'seed'"),
         (lambda log: log.replace({"down": "dwon"}), False, "row 1 .* 'dwon' must be one of"),
         (lambda log: log.assign(value=log.value.mask(log.index == 9)), False, "row 9 .* is nan"),

@@ -81,10 +81,12 @@ def test_pairing_removes_shared_noise_and_the_expected_loss_is_honest():
     assert loss < np.mean([true_loss(run(False, seed)) for seed in range(3)]) / 20
 
 
-def test_identical_alternatives_are_equally_likely():
+# The default rule runs only some at a point, and so knows them unequally well.
+@pytest.mark.parametrize(("rule", "error"), [("uniform", 0.01), ("integrated", 0.06)])
+def test_identical_alternatives_are_equally_likely(rule, error):
     same = simulators()["up"]
-    ranking = kg.rank(dict.fromkeys("abc", same), SPACE, budget=60, paired=True, seed=0)
-    assert_allclose(ranking.probabilities({"x": [0.1, 0.5, 0.9]}), 1 / 3, atol=0.01)
+    ranking = kg.rank(dict.fromkeys("abc", same), SPACE, budget=60, paired=True, rule=rule, seed=0)
+    assert_allclose(ranking.probabilities({"x": [0.1, 0.5, 0.9]}), 1 / 3, atol=error)
 
 
 # How each alternative's error loads on four independent normals.

@@ -67,7 +67,7 @@ def test_the_result_agrees_with_itself(ranking):
 
 def test_maximizing_in_other_units_is_the_same(ranking):
     options = {"budget": 150, "paired": False, "maximize": True}
-    other = kg.rank(simulators(-1024.0, 4096.0), SPACE, seed=0, **options)
+    other = kg.rank(simulators(-1024.0, 1024.0), SPACE, seed=0, **options)
     assert np.mean(other.choose({"x": X}) == ranking.choose({"x": X})) > 0.9
     assert 0.3 < other.expected_loss / 1024 / ranking.expected_loss < 3
 
@@ -96,14 +96,3 @@ def test_no_alternative_is_left_with_its_first_few_samples_unless_it_is_dear(lin
     far = {"far": lambda x, rng: rng.normal(5, 0.1)}
     trials = kg.rank(lines | far, SPACE, budget=300, initial=9, costs={"far": cost}, seed=0).trials
     assert (trials.alternative == "far").sum() in due
-
-
-def test_a_few_samples_borrow_the_shape_of_another_alternative_s_noise(rng):
-    study = kg.Study(SPACE, kg.Rank(["many", "few"]), seed=0)
-    for x in np.linspace(0, 1, 30):
-        study.add({"x": x}, rng.normal(x, 0.01 * 100**x, 10), "many")
-    # By luck, its samples at the loud end lie close to a line.
-    for x in np.linspace(0, 1, 8):
-        study.add({"x": x}, rng.normal(-x, 0.002 * 100**x), "few")
-    quiet, loud = study.result().predict({"x": [0.0, 1.0]})["few", "sd"]
-    assert loud > 5 * quiet

@@ -14,7 +14,7 @@ _MARGIN = 3.0  # in log likelihood
 
 @dataclass(frozen=True, eq=False)
 class Learned:
-    """A `Model`. Apart, each alternative can have a link, a kernel and tails of its own."""
+    """A `Model`. Apart, each alternative can have a link, tails and jumps of its own."""
 
     together: Joint
     apart: Separate
@@ -52,5 +52,5 @@ class Learned:
 
 
 def is_shared(prior: joint.JointPrior, sites: joint.TaskSites) -> bool:
-    """Whether the samples show a common part, an order or common noise."""
-    return joint.gain_from_sharing(prior, sites) > _MARGIN
+    """Whether the samples show a common part, an order or common noise, and no jump."""
+    return not prior.is_rough and joint.gain_from_sharing(prior, sites) > _MARGIN

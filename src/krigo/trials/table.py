@@ -80,8 +80,8 @@ def sd_column(output: str, spec: TrialSpec) -> str:
     return "sd" if output == spec.outputs[0] else f"{output} sd"
 
 
-def difference_column(alternative: Name) -> str:
-    return f"sd from {alternative}"
+def difference_column(output: str, alternative: Name, spec: TrialSpec) -> str:
+    return f"{sd_column(output, spec)} from {alternative}"
 
 
 def _sds(
@@ -92,9 +92,11 @@ def _sds(
     assert moments is not None
     others = (name for name in moments.outputs if name != spec.outputs[0])
     scatters = {sd_column(name, spec): moments.select(name)[1][row, row] for name in others}
-    if len(trial.alternatives) > 1 and trial.paired:
-        apart = own[row, row] + own.diagonal() - 2 * own[row]
-        scatters |= zip(map(difference_column, trial.alternatives), apart.clip(0), strict=True)
+    for output in moments.outputs if len(trial.alternatives) > 1 and trial.paired else ():
+        scatter = moments.select(output)[1]
+        apart = (scatter[row, row] + scatter.diagonal() - 2 * scatter[row]).clip(0)
+        columns = (difference_column(output, name, spec) for name in trial.alternatives)
+        scatters |= zip(columns, apart, strict=True)
     freedom = moments.count - 1
     sds = {name: math.sqrt(scatter / freedom) for name, scatter in scatters.items()}
     return math.sqrt(own[row, row] / freedom), sds

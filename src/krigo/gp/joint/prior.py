@@ -66,6 +66,12 @@ class JointPrior:
     def has_link(self) -> bool:
         return not isinstance(self.link, Identity)
 
+    @property
+    def is_rough(self) -> bool:
+        """Whether the roughest family has more than its share of the own part, as at a jump."""
+        variances = self.kernel.parts[1].variances[1:]
+        return bool(variances[-1] > variances.mean())
+
     def trend(self, x: Floats) -> Floats:
         """(k, p): the prior mean of η."""
         given, steps = self.spec.difference, np.arange(self.spec.tasks)[:, None]

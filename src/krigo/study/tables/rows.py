@@ -5,7 +5,7 @@ k   alternatives that ran together
 m   results at a site: rows, or in a paired table sets of rows
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -60,7 +60,7 @@ class Headings:
         details = ["seconds"]
         if has_means:
             details += ["sd", *(f"{name} sd" for name in spec.outputs)]
-            details += map(difference_column, spec.alternatives if spec.paired else ())
+            details += _difference_columns(spec.outputs if spec.paired else (), spec)
         self.numeric = [name for name in map(self.detail, details) if name]
 
         used = {*self._taken, *self.outputs, *self.numeric, "status", "replicates"}
@@ -69,7 +69,7 @@ class Headings:
         if self.is_export:
             used |= {"id", "value", *filter(None, map(self.detail, DETAIL_COLUMNS))}
             used |= {f"{name} sd" for name in columns}
-            used |= set(map(difference_column, spec.alternatives))
+            used |= set(_difference_columns([*spec.outputs, *columns], spec))
         self.notes = [name for name in columns if name not in used]
 
     def detail(self, name: str) -> str | None:
@@ -77,6 +77,10 @@ class Headings:
         while f"{name}_" in self._columns:
             name += "_"
         return name if name in self._columns and name not in self._taken else None
+
+
+def _difference_columns(outputs: Iterable[str], spec: TrialSpec) -> list[str]:
+    return [difference_column(each, name, spec) for each in outputs for name in spec.alternatives]
 
 
 def _numbered(row: int) -> str:
@@ -272,13 +276,14 @@ class Rows:
         means = self.values[rows][..., kept].swapaxes(1, 2).reshape(-1, len(size))
         mean = means @ (size / size.sum())
         within = np.diag(((size - 1) @ sd**2).ravel())
-        names = [self.headings.detail(difference_column(name)) for name in site.alternatives]
-        if len(rows) > 1 and all(names):
-            # Cov(a, b) = (Var a + Var b − Var(a − b)) / 2
-            apart = np.array([self._cells[name][rows] for name in names], float)
-            level = sd[..., 0] ** 2
-            covariance = np.nan_to_num(level + level[:, None] - apart**2) / 2
-            within[:: len(kept), :: len(kept)] = covariance @ (size - 1)
+        for i, output in enumerate(outputs if len(rows) > 1 else ()):
+            columns = (difference_column(output, name, self.spec) for name in site.alternatives)
+            if all(names := [*map(self.headings.detail, columns)]):
+                # Cov(a, b) = (Var a + Var b − Var(a − b)) / 2
+                apart = np.array([self._cells[name][rows] for name in names], float)
+                level = sd[..., i] ** 2
+                covariance = np.nan_to_num(level + level[:, None] - apart**2) / 2
+                within[i :: len(kept), i :: len(kept)] = covariance @ (size - 1)
         deviations = means - mean[:, None]
         return Moments(outputs, int(size.sum()), mean, within + size * deviations @ deviations.T)
 
