@@ -24,7 +24,8 @@ SEEDS = 30
 
 def stopped(make, tolerance, seed):
     problem = make()
-    ranking = kg.rank(problem.simulators, problem.space, tolerance=tolerance, seed=seed)
+    options = {"tolerance": tolerance, "paired": False}  # the paper's noise is independent
+    ranking = kg.rank(problem.simulators, problem.space, seed=seed, **options)
     return problem.true_loss(ranking), ranking.samples
 
 

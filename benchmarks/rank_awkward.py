@@ -23,7 +23,7 @@ def points_of(problem):
 
 def run(name, options, seed):
     problem, start = CASES[name].problem, time.process_time()
-    paired = CASES[name].paired
+    paired = CASES[name].paired  # never None, under which much of this noise would cancel
     ranking = kg.rank(problem.simulators, problem.space, paired=paired, seed=seed, **options)
     stated, seconds = ranking.expected_loss, time.process_time() - start
     points = points_of(problem)

@@ -12,7 +12,8 @@ RUNS = {problems.toy: 400, problems.five_surfaces: 40, problems.epidemic: 30}
 
 def run(make, seed):
     problem = make()
-    ranking = kg.rank(problem.simulators, problem.space, budget=problem.budget, seed=seed)
+    options = {"budget": problem.budget, "paired": False}  # the paper's noise is independent
+    ranking = kg.rank(problem.simulators, problem.space, seed=seed, **options)
     return problem.true_loss(ranking), ranking.expected_loss
 
 

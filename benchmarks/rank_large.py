@@ -43,7 +43,9 @@ def many_points(rng, inputs, common):
     """The seconds and the worst error of `predict`, in sds, and then those of `probabilities`."""
     space = {f"x{j}": (0.0, 1.0) for j in range(inputs)}
     simulators = {i: partial(ripple, i, common) for i in range(4)}
-    ranking = kg.rank(simulators, space, budget=1000, replicates=1, seed=0)
+    ranking = kg.rank(
+        simulators, space, budget=1000, replicates=1, paired=None if common else False, seed=0
+    )
     points = pd.DataFrame(rng.random((1_000_000, inputs)), columns=list(space))
     few = points[::50]  # these are answered exactly
     sd = ranking.predict(few).xs("sd", axis=1, level=1).to_numpy().repeat(2, axis=1)

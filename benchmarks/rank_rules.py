@@ -67,7 +67,8 @@ def run(name, rule, seed):
     chosen = RULES[rule] or ContextualOCBA(problem)
     simulators = getattr(chosen, "simulators", problem.simulators)
     start = time.process_time()
-    options = {"rule": chosen, "models": MODELS.get(rule)}
+    # On one seed, most of these problems' noise would cancel altogether.
+    options = {"rule": chosen, "models": MODELS.get(rule), "paired": False}
     ranking = kg.rank(simulators, problem.space, budget=problem.budget, seed=seed, **options)
     expected = ranking.expected_loss
     seconds = time.process_time() - start

@@ -380,3 +380,8 @@ def test_inducing_on_half_of_many_rows_is_close_to_exact(prior, inducing, rng):
     sd, close_sd = (np.sqrt(each.among_tasks(x).diagonal().T) for each in (exact, close))
     assert (abs(close.mean(x) - exact.mean(x)) < 0.25 * sd).all()
     assert_allclose(close_sd, sd, rtol=0.05)
+
+
+def test_a_row_of_vast_noise_does_not_blur_the_others():
+    covariance = np.array([[1.0, 0.999, 0.5], [0.999, 1.0, 0.5], [0.5, 0.5, 1e17]])
+    assert_allclose(solvers.factor_of(covariance), np.linalg.cholesky(covariance), rtol=1e-9)

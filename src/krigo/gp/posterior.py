@@ -57,7 +57,9 @@ class Scaled:
         return self.factor * self.function(x)
 
 
-def cholesky(covariance: Callable[[], Floats], noise: Floats, least_jitter: float) -> Floats:
+def cholesky(
+    covariance: Callable[[], Floats], noise: Floats, least_jitter: Floats | float
+) -> Floats:
     """The lower factor of covariance + diag(noise), with the least jitter that works.
 
     Each attempt asks for a new matrix, reads its upper triangle, and overwrites it.

@@ -17,7 +17,7 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp import joint
-from krigo.gp.normal import NINETY
+from krigo.gp.normal import FAR, NINETY
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import interpolated
 from krigo.models.minimum import as_independent, correlated_probabilities
@@ -75,7 +75,7 @@ class JointPosterior:
         return Contest(best, mean - mean[best, points], apart[:, best, points])
 
     def probabilities(self, x: Floats) -> Floats:
-        return correlated_probabilities(*self._compared(x))
+        return correlated_probabilities(*self._compared(x, slack=1 / FAR))
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
         """The sd is that of a normal law with as wide a 90% interval."""
@@ -122,21 +122,21 @@ class JointPosterior:
         """The means, with lower better, and v."""
         return self._signed(eta), self._along_secants(eta, _of_differences(covariance))
 
-    def _compared(self, x: Floats) -> tuple[Floats, Floats]:
+    def _compared(self, x: Floats, slack: float = 0.0) -> tuple[Floats, Floats]:
+        """At very many points, a gap may be as rough as if its sd had this share of it added."""
         k = self.model.spec.tasks
         first, second = np.triu_indices(k, 1)
 
         def exact(x: Floats) -> tuple[Floats, Floats]:
             eta, apart = self.latent.mean(x), _of_differences(self.latent.among_tasks(x))
             # The first alternative's own level need only be as precise as it is known.
-            level = np.full((1, len(x)), 0.01)
-            return np.vstack([eta[:1], eta[second] - eta[first]]), np.vstack(
-                [level, apart[first, second]]
-            )
+            gap, level = eta[second] - eta[first], np.full((1, len(x)), 0.01)
+            variance = apart[first, second] + (slack * gap) ** 2
+            return np.vstack([eta[:1], gap]), np.vstack([level, variance])
 
         mean, variance = interpolated(exact, x, self.latent.metrics)
         eta, apart = np.vstack([mean[0], mean[0] + mean[1:k]]), np.zeros((k, k, len(x)))
-        apart[first, second] = apart[second, first] = variance[1:]
+        apart[first, second] = apart[second, first] = variance[1:] - (slack * mean[1:]) ** 2
         return self._signed(eta), self._along_secants(eta, apart)
 
     def _signed(self, eta: Floats) -> Floats:

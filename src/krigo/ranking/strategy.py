@@ -117,10 +117,9 @@ class RankStrategy:
     def _partner(self, learner: Learner, trial: Observation) -> int:
         """The leader at the trial's point, or for the leader itself the runner-up."""
         snapshot, x = learner.snapshot(), trial.x[None]
-        if (leader := int(snapshot.leaders(x).item())) not in trial.alternatives:
-            return leader
-        order = snapshot.posterior.means(x)[:, 0].argsort().tolist()
-        return int(next(i for i in order if i != leader))
+        order: list[int] = snapshot.posterior.means(x)[:, 0].argsort(kind="stable").tolist()
+        leaders = snapshot.leaders(x).tolist() if snapshot.limits else []
+        return int(next(i for i in [*leaders, *order] if i not in trial.alternatives))
 
     def _within(self, remaining: float, trial: Observation) -> Observation:
         """The first trial of those wanted, cut to what the rest of the budget pays for."""

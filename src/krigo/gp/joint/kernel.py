@@ -120,10 +120,6 @@ class JointKernel:
         return total
 
 
-def jitter_of(covariance: Floats) -> float:
-    return 1e-13 * float(covariance.diagonal().max())
-
-
 def spread(matrix: Floats, rows: Ints, columns: Ints) -> Floats:
     return matrix.take(columns, 1).take(rows, 0)
 

@@ -15,11 +15,12 @@ from scipy.linalg import eigh, qr, solve_triangular
 from scipy.linalg.lapack import dpotrs, dpstrf, dtrtri
 
 from krigo.arrays import Floats, Ints
-from krigo.gp.joint.kernel import JointKernel, jitter_of
+from krigo.gp.joint.kernel import JointKernel
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.posterior import cholesky
 
 _MOST_EXACT, _MOST_INDUCING, _CANDIDATES = 1400, 1000, 2500  # rows
+_JITTER, _NEGLIGIBLE = 1e-13, 1e-10  # shares of a variance
 
 
 class Spread(NamedTuple):
@@ -53,7 +54,8 @@ def with_noise(covariance: Floats, sites: TaskSites, noise: Sequence[Floats]) ->
 
 
 def factor_of(covariance: Floats) -> Floats:
-    return cholesky(covariance.copy, np.zeros(len(covariance)), jitter_of(covariance))
+    """Each row has its own jitter, since one on a link's bound has a vast noise."""
+    return cholesky(covariance.copy, np.zeros(len(covariance)), _JITTER * covariance.diagonal())
 
 
 def _gram_blocks(columns: Floats, sites: TaskSites) -> list[Floats]:
@@ -87,7 +89,8 @@ class _Inducing:
         # A pivoted factor takes, each time, the row that those before it explain least.
         some = np.linspace(0, len(sites) - 1, min(len(sites), _CANDIDATES)).astype(np.intp)
         covariance = kernel(sites.x[some], sites.task[some], sites.x[some], sites.task[some])
-        factor, order, rank, _ = dpstrf(covariance, tol=1e3 * jitter_of(covariance), lower=1)
+        least = _NEGLIGIBLE * covariance.diagonal().max()
+        factor, order, rank, _ = dpstrf(covariance, tol=least, lower=1)
         rank = min(rank, _MOST_INDUCING)
         self.rows, self._sites = some[order[:rank] - 1], sites
         self._factor = np.tril(factor[:rank, :rank])
@@ -101,7 +104,7 @@ class _Inducing:
                 sites.point[rows][:, :1, None],
             ]
             - explained
-            + jitter_of(covariance) * 1e3 * np.eye(rows.shape[1])
+            + least * np.eye(rows.shape[1])
             for rows, explained in zip(
                 sites.blocks, _gram_blocks(self._projection, sites), strict=True
             )
