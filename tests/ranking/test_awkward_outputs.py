@@ -109,6 +109,11 @@ def test_a_tolerance_is_met(name, tolerance):
     assert judge(name, 6, tolerance=tolerance)[0] < 1.5 * tolerance
 
 
+def test_a_jump_that_spot_checks_find_is_located_before_a_tolerance_stops_the_run():
+    true, stated, _ = judge("jump", 8, tolerance=1e-3, paired=False)
+    assert true < min(3e-4, 2 * stated)
+
+
 def after(trials):
     calls = itertools.count(1)
     return lambda so_far: next(calls) >= trials

@@ -203,7 +203,8 @@ def is_tolerance_confirmed(learner: Learner, count: int) -> bool:
     setup, observations = learner.setup, learner.data.observations
     assert setup.tolerance is not None
     before = learner.snapshot(count - 1)
-    counts = Counts(len(setup.costs), observations[: before.count])
+    # The rule needs some trials to follow up what the last spot checks found.
+    counts = Counts(len(setup.costs), observations[: min(before.count, 3 * count // 4)])
     if counts.short_of(least_samples(setup, before)):
         return False
     # The rough figures only screen; the one that the result will report decides.
