@@ -92,6 +92,8 @@ def assert_holds(door, rows):
     assert held["total"].sum().to_dict() == pytest.approx(expected.sum().to_dict())
 
 
+# Older Hypothesis looks for its generator's referrers, and cannot see those that `gc.freeze` froze.
+pytestmark = pytest.mark.filterwarnings("ignore:It looks like `register_random`")
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20)
 every_door = pytest.mark.parametrize("door", [ByTable, ByEntries, ByCommand])
 
