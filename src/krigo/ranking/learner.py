@@ -179,11 +179,15 @@ class Learner:
     @cached_property
     def _trackers(self) -> list[Tracker]:
         assert self.first is not None
-        # A set of candidates goes stale after about ten trials of each alternative.
-        interval = 128 if self._alert else 8 << len(self.setup.costs).bit_length()
+        interval = 128 if self._alert else _trials_in_a_round(self.setup)
         models = [self.setup.model, *(limit.model for limit in self.setup.limits)]
         each = zip(models, [self.data, *self._limited], strict=True)
         return [Tracker(own, data, self.first, interval, alert=self._alert) for own, data in each]
+
+
+def _trials_in_a_round(setup: RankingSetup) -> int:
+    """About ten of each alternative, after which a set of candidates is stale."""
+    return 8 << len(setup.costs).bit_length()
 
 
 def is_near_tolerance(setup: RankingSetup, snapshot: Snapshot) -> bool:
@@ -204,7 +208,8 @@ def is_tolerance_confirmed(learner: Learner, count: int) -> bool:
     assert setup.tolerance is not None
     before = learner.snapshot(count - 1)
     # The rule needs some trials to follow up what the last spot checks found.
-    counts = Counts(len(setup.costs), observations[: min(before.count, 3 * count // 4)])
+    earlier = max(0, min(before.count, count - _trials_in_a_round(setup)))
+    counts = Counts(len(setup.costs), observations[:earlier])
     if counts.short_of(least_samples(setup, before)):
         return False
     # The rough figures only screen; the one that the result will report decides.
