@@ -182,3 +182,9 @@ def test_each_of_two_logs_is_known_from_the_file(log, tmp_path):
         study.add_table(log[:3000])
         study.add_table(log[3000:])
         assert study.spent == 6000
+
+
+def test_seeds_that_recur_at_other_points_pair_nothing_by_default(log):
+    recurring = log.assign(seed=log.groupby(["x", "alternative"]).cumcount())
+    tables = recurring, log.drop(columns="seed")
+    assert_allclose(*(study_of(table).result().gaps(POINTS) for table in tables))

@@ -244,7 +244,7 @@ class Rows:
     def _by_seed(self, site: Site) -> tuple[Ints, int | None]:
         """Its rows, and a seed that other alternatives have too if they ran on the same ones."""
         column, spec = self.headings.detail("seed"), self.spec
-        if not (column and spec.shares_seeds and self.space.dimension):
+        if not (column and spec.shares_seeds and self.space.dimension) or self._seeds_recur:
             return site.rows, site.seed
         labels = [self.cell(row, column) for row in site.rows[0]]
         if any(map(is_missing, labels)):
@@ -254,6 +254,15 @@ class Rows:
         return site.rows[:, order], seeds.item() if len(seeds) == 1 else derive_seed(
             *seeds[order].tolist()
         )
+
+    @cached_property
+    def _seeds_recur(self) -> bool:
+        """At several points. The model would take the noise that those share for the surface."""
+        import pandas as pd
+
+        seed = pd.factorize(self._cells[self.headings.detail("seed")])[0]
+        _, first, same = np.unique(seed, return_index=True, return_inverse=True)
+        return bool((self.x != self.x[first[same]])[seed >= 0].any())
 
     def digests(self, rows: Bools) -> dict[str, str]:
         """Of each output in these rows, in their order, whatever a file has done to the points."""
