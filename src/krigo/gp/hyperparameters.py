@@ -10,15 +10,14 @@ from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
 from krigo.gp.newton import damped_newton
-from krigo.gp.posterior import Constant, InputFunction, Prior, Scaled
+from krigo.gp.posterior import Constant, InputFunction, Prior
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
 
 # A line or a parabola across the cube with a spread of 1 has coefficients of about this variance.
 _SLOPE_VARIANCE, _CURVE_VARIANCE = 12.0, 100.0
-# The guess of a factor on noise that was learned elsewhere, and the sd of its logarithm.
-RESCALING = 1.0, 1.0
-# The same of a length scale, over √d. A screen's is firm, or a few runs would dismiss a variable.
+# The guess of a length scale over √d, and the sd of its logarithm. A screen's is firm, or a few
+# runs would dismiss a variable.
 _LENGTH, _SCREENED = (0.4, 1.0), (1.0, 0.3)
 _DESCRIBED = -0.25  # β, which gives descriptors about a quarter of a distance
 
@@ -32,8 +31,8 @@ class MapFit:
     trend: InputFunction
     spread: float
 
-    def solve(self, noise: InputFunction | None, start: Start, *, rescale: bool = False) -> Prior:
-        """Fit the kernel under the given noise, under a multiple of it, or under a constant one."""
+    def solve(self, noise: InputFunction | None, start: Start) -> Prior:
+        """Fit the kernel under the given noise, or under a constant one."""
         spec, unit = self.spec, self.spread**2
         x, size, mean, scatter = self.sites
         likelihood = Likelihood(
@@ -48,9 +47,9 @@ class MapFit:
         bend[~np.isnan(log_lengthscale) | ~spec.has_bend] = 0
         if spec.variance is not None:
             given[-2] = np.log(spec.variance / unit)
-        if noise is not None and not rescale:
+        if noise is not None:
             given[-1] = 0.0
-        hyperprior = Hyperprior.of(spec, noise=RESCALING if rescale else (spec.typical_noise, 4))
+        hyperprior = Hyperprior.of(spec, noise=(spec.typical_noise, 4))
         starts = self._starts(start, hyperprior.centre)
         if noise is None and (freedom := size.sum() - len(size)):
             for guess in starts:
@@ -60,14 +59,13 @@ class MapFit:
             starts[0][-2:] += _log_misfit(likelihood, np.where(np.isnan(given), starts[0], given))
         p = mode(likelihood, hyperprior, given, starts, spec.precision)
         kernel = likelihood.kernels(p)[0].scaled_by(unit)
-        factor = float(np.exp(p[-1]))
         if noise is None:
-            return Prior(kernel, self.trend, Constant(factor * unit))
-        return Prior(kernel, self.trend, Scaled(noise, factor) if rescale else noise)
+            noise = Constant(float(np.exp(p[-1])) * unit)
+        return Prior(kernel, self.trend, noise)
 
     def typical_kernel(self) -> Kernel:
         """The kernel that the hyperprior expects."""
-        centre = Hyperprior.of(self.spec, noise=RESCALING).centre
+        centre = Hyperprior.of(self.spec, noise=(self.spec.typical_noise, 4)).centre
         (kernel,) = Likelihood(self._template(), self.sites, self.sites.size).kernels(centre)
         return kernel.scaled_by(self.spread**2)
 

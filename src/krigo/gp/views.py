@@ -98,11 +98,6 @@ class RescaledPosterior:
     def joint(self) -> Self:
         return replace(self, inner=self.inner.joint())
 
-    def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
-        return np.asarray(
-            self.inner.variance_reduction(weight * self.stretch, noise / self.slope**2)
-        )
-
 
 def _observe(
     view: PosteriorAtPoints | FullPosterior,

@@ -102,15 +102,13 @@ def _checked_jointly(
     model: Joint, data: Dataset, apart: Separate | None
 ) -> tuple[MultiPosterior, ModelCheck]:
     """Or by the separate model, if there is one and the alternatives share nothing."""
-    sites, halves = model.sites(data, len(data)), _halves_by_seed(model, data)
+    sites = model.sites(data, len(data))
     prior = joint.fit(model.spec, sites)
     if apart and not is_shared(prior, sites):
         return _checked_separately(apart, data)
-    final, fewest = (
-        joint.JointPosterior.of(prior, sites),
-        int(np.bincount(sites.task, sites.size).min()),
-    )
-    if not halves:
+    final = joint.JointPosterior.of(prior, sites)
+    fewest = int(np.bincount(sites.task, sites.size).min())
+    if not (halves := _halves_by_seed(model, data)):
         return JointPosterior(model, final), ModelCheck("not possible", fewest)
     early, late = halves[0], halves[1].thinned(2 * gp.MOST_FITTED_SITES)
 

@@ -57,7 +57,7 @@ class Rank(ChecksOptions):
         alternatives: Their names, as text or numbers.
         maximize: Whether the highest mean wins, rather than the lowest.
         paired: Whether alternatives run on the same random numbers. By default, trials at one
-            point may share a seed. With True, one trial runs them all. False forbids it.
+            point may share a seed. With True, one trial runs several. False forbids it.
         objective: The output that counts, when simulators return a dict.
         limits: (low, high) for the means of other outputs by name, with None for an open side.
         confidence: Without inputs, stop once the answer is this sure to be good enough.

@@ -70,8 +70,8 @@ class Snapshot:
     domain: Domain
     seed: int
     count: int
-    sites: Sequence[gp.Sites] = ()  # of each alternative
-    limits: Limits | None = None
+    sites: Sequence[gp.Sites]  # of each alternative
+    limits: Limits | None
 
     @property
     def outputs(self) -> list[MultiPosterior]:
@@ -79,7 +79,7 @@ class Snapshot:
 
     @property
     def most_contests(self) -> int:
-        return min(_MOST_CONTESTS, 48 * self.domain.dimension * max(2, len(self.sites)))
+        return min(_MOST_CONTESTS, 48 * self.domain.dimension * len(self.sites))
 
     @cached_property
     def quadrature(self) -> Quadrature:

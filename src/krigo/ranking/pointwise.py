@@ -80,11 +80,8 @@ class Pointwise(Rule):
         return vars(self) | {"_finished": _Memo(), "_pending": _Memo()}
 
     def propose(self, learner: Learner, batch: Batch) -> Observation:
-        snapshot, observations, progress = (
-            learner.snapshot(),
-            learner.data.observations,
-            batch.progress,
-        )
+        snapshot, observations = learner.snapshot(), learner.data.observations
+        progress = batch.progress
 
         def drawn() -> _Followed:
             rng = Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)

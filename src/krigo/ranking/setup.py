@@ -68,7 +68,7 @@ class ReplicationSchedule:
         each = initial // alternatives
         initial_replicates = replicates or math.ceil(each / ample_sites / least) * least
         initial_replicates = min(initial_replicates, replicates or max(1, each // LEAST_SITES))
-        growth = 0.0 if replicates else 1 / (trials_per_fold)
+        growth = 0.0 if replicates else 1 / trials_per_fold
         return cls(each // initial_replicates, initial_replicates, least, growth)
 
     def replicates(self, samples_so_far: float) -> int:

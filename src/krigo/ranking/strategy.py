@@ -43,11 +43,8 @@ class RankStrategy:
                     break
                 if not (trial := self._on_the_same_seed(learner, batch, last)):
                     wanted = next(filter(None, (rule.propose(learner, batch) for rule in rules)))
-                    seed = derive_seed(setup.seed, number)
-                    trial, last = (
-                        self._within(remaining, self._paired(learner, wanted))._replace(seed=seed),
-                        [],
-                    )
+                    trial = self._within(remaining, self._paired(learner, wanted))
+                    trial, last = trial._replace(seed=derive_seed(setup.seed, number)), []
                 batch.add(trial := trial._replace(id=number))
                 last.append(trial)
                 proposals.append(self._proposal(trial))

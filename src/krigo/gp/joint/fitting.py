@@ -12,10 +12,10 @@ from krigo.gp.joint.kernel import LEVEL
 from krigo.gp.joint.likelihood import Derivatives, of_means, of_replicates
 from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, Replicates
 from krigo.gp.joint.parameters import Belief, Beliefs, Values
-from krigo.gp.joint.prior import Expansion, Identity, JointPrior
+from krigo.gp.joint.prior import Identity, JointPrior
 from krigo.gp.joint.priors import kernel_beliefs, noise_beliefs
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.solvers import factor_of, solver_for, with_noise
+from krigo.gp.joint.solvers import factor_of, with_noise
 from krigo.gp.joint.spec import JointSpec
 from krigo.gp.link import Link
 from krigo.gp.newton import damped_newton
@@ -139,11 +139,7 @@ def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit
         prior = fitted.prior
     if not prior.has_link:
         return fitted
-    solver = solver_for(prior.kernel, sites)
-    eta = prior.mode(sites, eta, solver)
-    noise = prior.noise(sites.x, sites.task, eta).of_means(sites)
-    weights = solver.solve(noise, prior.working(sites, eta).mean).weights
-    pilot = Expansion(prior, sites.x[solver.rows], sites.task[solver.rows], weights)
+    pilot, *_ = prior.conditioned(sites, eta)
     return fitted._replace(prior=replace(prior, pilot=pilot))
 
 

@@ -19,7 +19,7 @@ from krigo.gp.joint.kernel import JointKernel
 from krigo.gp.joint.noise import Noise, Replicates
 from krigo.gp.joint.prior import Expansion, JointPrior
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.solvers import Spread, factor_of, solver_for, with_noise
+from krigo.gp.joint.solvers import Spread, factor_of, with_noise
 from krigo.gp.metric import Metric
 
 _BLOCK = 384  # rows
@@ -47,11 +47,7 @@ class JointPosterior:
 
     @classmethod
     def of(cls, prior: JointPrior, sites: TaskSites) -> Self:
-        solver = solver_for(prior.kernel, sites)
-        eta = prior.mode(sites, prior.guess(sites), solver)
-        noise, rows = prior.noise(sites.x, sites.task, eta), solver.rows
-        solution = solver.solve(noise.of_means(sites), prior.working(sites, eta).mean)
-        mean = Expansion(prior, sites.x[rows], sites.task[rows], solution.weights)
+        mean, noise, solution = prior.conditioned(sites, prior.guess(sites))
         return cls(
             replace(prior, pilot=mean), sites, mean, noise, solution.alpha, solution.spread()
         )

@@ -14,7 +14,7 @@ from krigo.gp.joint.kernel import LEVEL, JointKernel
 from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, features
 from krigo.gp.joint.parameters import Values
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.solvers import Solver, solver_for
+from krigo.gp.joint.solvers import Solution, Solver, solver_for
 from krigo.gp.joint.spec import JointSpec
 from krigo.gp.kernel import BLOCK_ENTRIES
 from krigo.gp.link import Link
@@ -99,6 +99,14 @@ class JointPrior:
         if self.pilot and self.has_link:
             return sites.at_rows(self.pilot)
         return self.link.rough_inverse(sites.mean)
+
+    def conditioned(self, sites: TaskSites, eta: Floats) -> tuple["Expansion", Noise, Solution]:
+        """From a guess of η: its posterior mean, the working values' noise, and the solution."""
+        solver = solver_for(self.kernel, sites)
+        eta, rows = self.mode(sites, eta, solver), solver.rows
+        noise = self.noise(sites.x, sites.task, eta)
+        solution = solver.solve(noise.of_means(sites), self.working(sites, eta).mean)
+        return Expansion(self, sites.x[rows], sites.task[rows], solution.weights), noise, solution
 
     def mode(self, sites: TaskSites, eta: Floats, solver: Solver | None = None) -> Floats:
         """The most probable η at the rows, from a guess of it."""

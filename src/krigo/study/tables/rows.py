@@ -5,7 +5,7 @@ k   alternatives that ran together
 m   results at a site: rows, or in a paired table sets of rows
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
@@ -19,10 +19,11 @@ from krigo.space.tables import columns_of
 from krigo.space.variables import is_missing, plain
 from krigo.study.entries import MARKED_AS_FAILED, ExternalResult, placed, timed
 from krigo.study.status import MARKS, read_status
+from krigo.study.tables.headings import Headings
 from krigo.study.tables.summary import Summary
 from krigo.trials import Moments, Name, Proposal, TrialSpec
 from krigo.trials.results import outcome_of, read_samples
-from krigo.trials.table import DETAIL_COLUMNS, difference_column
+from krigo.trials.table import difference_column
 from krigo.trials.trial import derive_seed
 
 
@@ -43,44 +44,6 @@ class Site:
 
     def among(self, rows: Bools) -> "Site":
         return self.take(rows[self.rows].all(0))
-
-
-class Headings:
-    """What each column of a table of results is for."""
-
-    def __init__(self, columns: Collection[Any], space: Space, spec: TrialSpec) -> None:
-        self._columns, self._taken = columns, {*space.names, *spec.outputs}
-        objective, *others = spec.outputs
-        has_means = "replicates" in columns
-        is_renamed = has_means and objective not in columns and self.detail("mean")
-        self.outputs = ["mean" if is_renamed else objective, *others]
-        self.is_export = {"value", "replicates", *DETAIL_COLUMNS} <= set(columns)
-        self.is_ranking = spec.alternatives != ("",)
-        # These are read as numbers, if the table has them.
-        details = ["seconds"]
-        if has_means:
-            details += ["sd", *(f"{name} sd" for name in spec.outputs)]
-            details += _difference_columns(spec.outputs if spec.paired else (), spec)
-        self.numeric = [name for name in map(self.detail, details) if name]
-
-        used = {*self._taken, *self.outputs, *self.numeric, "status", "replicates"}
-        used |= {"alternative"} if self.is_ranking else set()
-        used |= {"seed"} if spec.paired else set()
-        if self.is_export:
-            used |= {"id", "value", *filter(None, map(self.detail, DETAIL_COLUMNS))}
-            used |= {f"{name} sd" for name in columns}
-            used |= set(_difference_columns([*spec.outputs, *columns], spec))
-        self.notes = [name for name in columns if name not in used]
-
-    def detail(self, name: str) -> str | None:
-        """Its column. A study's own table adds an underscore to a name that is taken."""
-        while f"{name}_" in self._columns:
-            name += "_"
-        return name if name in self._columns and name not in self._taken else None
-
-
-def _difference_columns(outputs: Iterable[str], spec: TrialSpec) -> list[str]:
-    return [difference_column(each, name, spec) for each in outputs for name in spec.alternatives]
 
 
 def _numbered(row: int) -> str:
@@ -251,9 +214,8 @@ class Rows:
             return site.rows, None
         seeds = np.array([*map(_as_seed, labels)])
         order = seeds.argsort(kind="stable")
-        return site.rows[:, order], seeds.item() if len(seeds) == 1 else derive_seed(
-            *seeds[order].tolist()
-        )
+        seed = seeds.item() if len(seeds) == 1 else derive_seed(*seeds[order].tolist())
+        return site.rows[:, order], seed
 
     @cached_property
     def _seeds_recur(self) -> bool:
