@@ -1,12 +1,12 @@
-"""Whether stated uncertainties hold: python benchmarks/honesty.py"""
+"""Whether stated uncertainties hold: python -m benchmarks.honesty"""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from harness import mean_and_error, over_seeds, print_header, print_row, print_setting
 
 import krigo as kg
+from benchmarks.harness import mean_and_error, over_seeds, print_header, print_row, print_setting
 from krigo import problems
 
 TOLERANCES = [

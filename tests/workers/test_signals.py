@@ -101,7 +101,7 @@ def test_ctrl_c_while_workers_start_is_as_clean(tmp_path, until):
 
 
 def test_a_short_soak():
-    soak = Path(__file__).parents[2] / "benchmarks" / "soak.py"
-    done = subprocess.run([sys.executable, soak, "4"], capture_output=True, text=True, timeout=600)
+    soak, root = [sys.executable, "-m", "benchmarks.running.soak", "4"], Path(__file__).parents[2]
+    done = subprocess.run(soak, cwd=root, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stderr
     assert [row.split(" | ")[2] for row in done.stdout.splitlines()[2:]] == ["1"] * 4
