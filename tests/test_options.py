@@ -9,7 +9,7 @@ import pytest
 
 import krigo as kg
 from krigo.execution.options import RunOptions
-from krigo.execution.runner import Runner
+from krigo.study.runner import Runner
 
 SPACE = {"x": (0.0, 1.0)}
 
@@ -49,6 +49,14 @@ def test_a_signature_has_every_option_with_its_own_default(call, goal):
 def test_a_misspelt_option_names_the_nearest(call, meant):
     with pytest.raises(TypeError, match=f"did you mean '{meant}'"):
         call()
+
+
+def test_maximize_takes_its_arguments_as_minimize_does():
+    assert inspect.signature(kg.maximize) == inspect.signature(kg.minimize)
+    best = kg.maximize(space=SPACE, function=lambda x: x, budget=3, seed=0)
+    assert best.params["x"] == best.trials["x"].max()
+    with pytest.raises(TypeError, match="space"):
+        kg.maximize(abs)
 
 
 @pytest.mark.parametrize("paired", [False, True])

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from krigo.control import Control, Policy, Stopping, solve
-    from krigo.execution.runner import TrialError
     from krigo.gp import GP
     from krigo.loading import load
     from krigo.optimize import (
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
     )
     from krigo.ranking import Rank, Ranking, Selection, rank
     from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
-    from krigo.study import Finished, Study
+    from krigo.study import Finished, Study, TrialError
     from krigo.trials import Retry, Trial
 
 __all__ = [
@@ -61,7 +60,6 @@ __all__ = [
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
     "control": ["Control", "Policy", "Stopping", "solve"],
-    "execution.runner": ["TrialError"],
     "gp": ["GP"],
     "loading": ["load"],
     "optimize": [
@@ -77,7 +75,7 @@ _HOMES = {
     ],
     "ranking": ["Rank", "Ranking", "Selection", "rank"],
     "space": ["AtMost", "Choice", "Exclude", "Integer", "Linear", "Real", "Space"],
-    "study": ["Finished", "Study"],
+    "study": ["Finished", "Study", "TrialError"],
     "trials": ["Retry", "Trial"],
 }
 

@@ -37,8 +37,8 @@ def test_a_ranking_under_limits_exports_its_rules(rng):
             value=lambda rows: rng.normal(rows.alternative, 0.1),
             load=lambda rows: rng.normal(rows.x.astype(float) / rows.alternative, 0.01),
         )
-    for _ in range(2):
-        krigo("export", "--rules", "-o", "rules.csv")
+    for options, code in [([], 0), ([], 2), (["--force"], 0)]:
+        krigo("export", "--rules", "-o", "rules.csv", *options, code=code)
     rules = pd.read_csv("rules.csv")
     assert rules["alternative"].tolist() == pytest.approx([1, 2, np.nan], nan_ok=True)
     assert rules["x high"].tolist() == pytest.approx([0.4, 0.8, 1], abs=0.03)

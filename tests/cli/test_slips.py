@@ -189,18 +189,65 @@ def test_an_output_that_is_measured_later_completes_its_row():
     assert trials()["cost"].tolist() == [50, 60, 70]
 
 
-def test_predict_replaces_its_own_output_but_neither_edits_nor_untold_results():
+def test_predict_replaces_neither_edits_nor_untold_results():
     tell([HEADER, *ROWS[:4]])
     Path("points.csv").write_text("temperature,ligand\n85,X-Phos\n")
     krigo("predict", "points.csv", "-o", "out.csv")
-    tell([HEADER, *ROWS])
-    krigo("predict", "points.csv", "-o", "out.csv")
     Path("out.csv").write_text(edited := Path("out.csv").read_text().replace("85", "86"))
-    krigo("predict", "points.csv", "-o", "out.csv", code=2)
+    assert "--force" in krigo("predict", "points.csv", "-o", "out.csv", code=2)
     assert Path("out.csv").read_text() == edited
     Path("new.csv").write_text(untold := f"{HEADER}\n55,S-Phos,2\n")
     krigo("predict", "points.csv", "-o", "new.csv", code=2)
     assert Path("new.csv").read_text() == untold
+
+
+@pytest.mark.parametrize("command", [["ask"], ["export"], ["predict", "points.csv"]])
+def test_only_force_replaces_untold_results(command):
+    tell([HEADER, *ROWS[:4]])
+    Path("points.csv").write_text("temperature,ligand\n85,X-Phos\n")
+    Path("out.csv").write_text(untold := f"{HEADER}\n55,S-Phos,2\n")
+    krigo(*command, "-o", "out.csv", code=2)
+    assert Path("out.csv").read_text() == untold
+    krigo(*command, "-o", "out.csv", "--force")
+    assert (
+        Path("out.csv").read_text()
+        == CliRunner().invoke(app, [command[0], "lab.toml", *command[1:]]).stdout
+    )
+
+
+def test_force_replaces_neither_the_inputs_nor_the_study():
+    tell([HEADER, *ROWS[:4]])
+    assert "inputs" in krigo("predict", "in.csv", "-o", "in.csv", "--force", code=2)
+    assert "name of a study" in krigo("export", "-o", "lab.krigo", "--force", code=2)
+
+
+@pytest.mark.parametrize(
+    ("option", "seed_at", "is_paired"),
+    [
+        ("", lambda x, i: 10 * x + i, True),
+        ("", lambda x, i: 10 * x + i if x else "", True),
+        ("", lambda x, i: i, False),
+        ("", lambda x, i: "", False),
+        ("paired = false", lambda x, i: 10 * x + i, False),
+    ],
+    ids=["distinct", "some blank", "recurring", "blank", "forbidden"],
+)
+def test_tell_says_whether_seeds_pair_the_rows(option, seed_at, is_paired, rng):
+    goal = f'goal = "rank"\nalternatives = ["a", "b"]\n{option}\n'
+    Path("lab.toml").write_text(goal + "[variables]\nx = { low = 0, high = 2 }")
+    runs = [(x, name, i) for x in range(3) for name in "ab" for i in range(2)]
+    rows = [f"{x},{name},{rng.normal()},{seed_at(x, i)},Ann" for x, name, i in runs]
+    said = tell(["x,alternative,value,seed,by", *rows])
+    assert any(t.paired for t in kg.load("lab.krigo").history.trials.values()) == is_paired
+    assert ("are paired" in said) == is_paired
+    assert f"kept as notes: {'by' if is_paired else 'seed, by'}." in said
+
+
+@pytest.mark.parametrize(("row", "has_hint"), [("50,Z-Phos", True), ("one of them,X-Phos", False)])
+def test_only_an_unknown_choice_among_candidates_gets_the_hint_to_exclude_it(row, has_hint):
+    Path("lab.toml").write_text('candidates = "stock.csv"\n' + STUDY)
+    Path("stock.csv").write_text(f"temperature,ligand\n60,X-Phos\n{row}\n")
+    assert ("exclude it" in krigo("ask", code=2)) == has_hint
 
 
 def test_predict_takes_the_decimal_mark_that_it_asks_for():
@@ -213,7 +260,7 @@ def test_predict_takes_the_decimal_mark_that_it_asks_for():
 def test_a_prediction_far_outside_the_range_is_flagged():
     tell([HEADER, *ROWS])
     Path("points.csv").write_text("temperature,ligand\n85,X-Phos\n850,X-Phos\n")
-    krigo("predict", "points.csv", "-o", "out.csv")
+    assert krigo("predict", "points.csv", "-o", "out.csv").count("range of 'temperature'") == 1
     assert pd.read_csv("out.csv")["outside range"].fillna("").tolist() == ["", "temperature"]
     with pytest.warns(RuntimeWarning, match="range of 'temperature'"):
         kg.load("lab.krigo").result().predict({"temperature": 850, "ligand": "X-Phos"})

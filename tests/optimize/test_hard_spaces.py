@@ -24,16 +24,20 @@ def test_a_deterministic_grid_never_repeats_a_point():
 
 def test_the_budget_for_six_noisy_settings_goes_to_the_contenders():
     means = {"a": 3.0, "b": 0.3, "c": 4.0, "d": 0.0, "e": 2.5, "f": 5.0}
-    optimum = kg.minimize(
-        lambda setting, rng: rng.normal(means[setting]),
-        {"setting": list(means)},
-        budget=600,
-        seed=0,
-    )
-    counts = optimum.trials.groupby("setting")["replicates"].sum()
-    assert counts["b"] + counts["d"] > 450
-    assert min(counts["b"], counts["d"]) > 15
-    assert optimum.params == {"setting": "d"}
+
+    def simulate(setting, rng):
+        return rng.normal(means[setting])
+
+    optima = [
+        kg.minimize(simulate, {"setting": list(means)}, budget=600, seed=s) for s in range(12)
+    ]
+    counts = pd.DataFrame([each.trials.groupby("setting")["replicates"].sum() for each in optima])
+    assert (counts["b"] + counts["d"] > 450).all()
+    assert counts[["b", "d"]].min(axis=1).median() > 15
+    winners = [each.params["setting"] for each in optima]
+    assert set(winners) <= {"b", "d"}
+    # Unlucky first samples rule "d" out in about one search in six.
+    assert winners.count("d") >= 8
 
 
 def test_two_booleans_stop_after_four_runs():

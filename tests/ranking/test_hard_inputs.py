@@ -32,9 +32,9 @@ def test_three_equal_constants_get_a_third_each(rule):
 
 @pytest.mark.parametrize("exact", [lambda x: 0.4, lambda x: 0.8 - x], ids=["constant", "line"])
 def test_an_alternative_without_noise_takes_few_samples(lines, exact):
-    ranking = kg.rank(lines | {"down": exact}, SPACE, budget=200, seed=0)
-    assert share_of_samples(ranking)["down"] < 0.25
-    assert ranking.shares["up"] == pytest.approx(0.4, abs=0.04)
+    rankings = [kg.rank(lines | {"down": exact}, SPACE, budget=200, seed=seed) for seed in range(4)]
+    assert np.mean([share_of_samples(ranking)["down"] for ranking in rankings]) < 0.25
+    assert_allclose([ranking.shares["up"] for ranking in rankings], 0.4, atol=0.04)
 
 
 def test_an_alternative_that_never_wins_takes_few_samples(lines):
@@ -113,11 +113,13 @@ def test_results_added_at_one_point_do_not_replace_exploration(lines, rng):
     assert study.run(lines).shares["up"] == pytest.approx(0.4, abs=0.05)
 
 
-def test_a_region_where_every_sample_fails_does_not_swallow_the_budget(lines):
+@pytest.mark.filterwarnings("ignore:nothing has succeeded yet")  # if the first trial is there
+@pytest.mark.parametrize("seed", range(4))
+def test_a_region_where_every_sample_fails_does_not_swallow_the_budget(lines, seed):
     def up(x, rng):
         return np.nan if x < 0.25 else rng.normal(x, 0.1)
 
-    ranking = kg.rank(lines | {"up": up}, SPACE, budget=150, seed=0, on_error="drop")
+    ranking = kg.rank(lines | {"up": up}, SPACE, budget=150, seed=seed, on_error="drop")
     assert 0 < ranking.dropped < 40
     assert ranking.shares["up"] == pytest.approx(0.4, abs=0.05)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import krigo as kg
-from krigo.execution import runner
+from krigo.study import runner
 
 SPACE = {"x": (0.0, 1.0)}
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from krigo.cli.common import SheetPath, StudyFilePath, explained
+from krigo.cli.common import Force, SheetPath, StudyFilePath, explained
 
 
 @explained()
@@ -14,6 +14,7 @@ def ask(
         int, typer.Option("--count", "-n", min=1, help="How many trials a new batch has.")
     ] = 1,
     output: SheetPath = None,
+    force: Force = False,
     context: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A context as it is today. It may be repeated."),
@@ -32,7 +33,7 @@ def ask(
     for remark in file.remarks:
         _say(remark)
     if output:
-        check_replaceable(output, study, headings)
+        check_replaceable(output, study, headings, force=force)
     still_open = len(study.pending)
     wanted = count if more or not still_open else 0
     given = read_settings(context, study.space) if context else None

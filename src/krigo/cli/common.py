@@ -25,13 +25,11 @@ def explained() -> Iterator[None]:
     except (ValueError, TypeError) as error:
         raise _error_exit(str(error), REFUSED) from None
     except RuntimeError as error:
-        from krigo.execution.runner import TrialError
+        from krigo.study import TrialError
 
         if not isinstance(error, TrialError):
             raise
-        # Its last line points to an attribute, which only Python can reach.
-        cause = str(error).rpartition("\n")[0]
-        raise _error_exit(f"{cause}\nThe results so far are kept.", STOPPED) from None
+        raise _error_exit(f"{error.reason}\nThe results so far are kept.", STOPPED) from None
 
 
 def _error_exit(message: str, code: int) -> typer.Exit:
@@ -57,6 +55,7 @@ StudyPath = Annotated[
     Path, typer.Argument(metavar="STUDY", help="The study's .toml file, or its .krigo file.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace the output file, whatever it holds.")]
 DecimalMark = Annotated[
     str | None,
     typer.Option(callback=_check_mark, help="The decimal mark, where 1,234 is ambiguous."),

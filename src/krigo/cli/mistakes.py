@@ -7,9 +7,16 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from krigo.checks import suggestion
-from krigo.cli.schema import EXAMPLES, ConstraintTable, LimitTable, StudyTable, Table, VariableTable
+from krigo.cli.schema import (
+    EXAMPLES,
+    ConstraintTable,
+    LimitTable,
+    StudyTable,
+    TomlTable,
+    VariableTable,
+)
 
-_TABLES: dict[str | int, type[Table]] = {
+_TABLES: dict[str | int, type[TomlTable]] = {
     "variables": VariableTable,
     "context": VariableTable,
     "limits": LimitTable,

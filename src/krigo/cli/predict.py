@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from krigo.cli.common import AsJson, DecimalMark, SheetPath, StudyPath, explained
+from krigo.cli.common import AsJson, DecimalMark, Force, SheetPath, StudyPath, explained
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -29,6 +29,7 @@ def predict(
         Path, typer.Argument(help="A .csv or .xlsx file with a column for each variable.")
     ],
     output: SheetPath = None,
+    force: Force = False,
     decimal: DecimalMark = None,
     as_json: AsJson = False,
 ) -> None:
@@ -41,7 +42,6 @@ def predict(
         write_sheet,
     )
     from krigo.cli.sheets.sheet import read_sheet
-    from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.status import to_json
     from krigo.cli.studyfile import read_with_headings
     from krigo.optimize import Decisions
@@ -61,8 +61,7 @@ def predict(
         given = read_sheet(inputs, space.names, headings).columns
         space = space if set(result.decisions) & set(given) else space.part(result.context)
     points = read_points(inputs, space, decimal, headings)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "some points lie far outside")  # a column says which
+    with warnings.catch_warnings(record=True, action="always", category=RuntimeWarning) as caught:
         if space is not opened.space:
             answer = _decisions(result, points[list(result.context)], labelled=not as_json)
         elif isinstance(result, ModelledResult):
@@ -70,12 +69,14 @@ def predict(
         else:
             answer = _choices(result, points)
         answers = [*answer, *_extrapolated(space, points)]
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        typer.echo(f"Warning: {message}.", err=True)
     table = with_columns({name: points[name] for name in points.columns}, answers)
     if as_json:
         typer.echo(to_json(table.to_dict("records")))
     else:
-        if output and not is_as_written(output):
-            check_replaceable(output, opened, headings)
+        if output:
+            check_replaceable(output, opened, headings, force=force)
         write_sheet(label_choices(table, space), output, drop_downs(opened))
 
 
@@ -83,9 +84,6 @@ def _extrapolated(space: Space, points: pd.DataFrame) -> Iterator[tuple[str, Any
     from krigo.study.result import EXTRAPOLATION
 
     if (far := space.beyond_range(space.encode(points), EXTRAPOLATION)).any():
-        typer.echo(
-            "Some rows lie far outside the study's range, so their answers are guesses.", err=True
-        )
         yield "outside range", [", ".join(compress(space.names, row)) for row in far]
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from krigo.cli.common import AsJson, SheetPath, StudyPath, explained
+from krigo.cli.common import AsJson, Force, SheetPath, StudyPath, explained
 
 
 @explained()
@@ -23,6 +23,7 @@ def show(study: StudyPath, as_json: AsJson = False) -> None:
 def export(
     study: StudyPath,
     output: SheetPath = None,
+    force: Force = False,
     rules: Annotated[
         bool, typer.Option("--rules", help="Write a ranking's map as a few boxes instead.")
     ] = False,
@@ -30,13 +31,12 @@ def export(
     """Write every trial as a table, pending ones too."""
     from krigo.cli.sheets import check_replaceable, drop_downs, label_choices, write_sheet
     from krigo.cli.sheets.points import label_rules
-    from krigo.cli.sheets.writing import is_as_written
     from krigo.cli.studyfile import read_study
     from krigo.ranking import Ranking
 
     opened = read_study(study)
-    if output is not None and not (rules and is_as_written(output)):
-        check_replaceable(output, opened)
+    if output is not None:
+        check_replaceable(output, opened, force=force)
     if not rules:
         write_sheet(label_choices(opened.trials, opened.space), output, drop_downs(opened))
     elif isinstance(result := opened.result(), Ranking):

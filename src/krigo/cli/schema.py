@@ -56,11 +56,11 @@ def _pattern(text: str) -> str:
     return compiled(text).pattern
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
 
-class VariableTable(Table):
+class VariableTable(TomlTable):
     low: float | None = None
     high: float | None = None
     type: Literal["real", "integer"] = "real"
@@ -95,7 +95,7 @@ class VariableTable(Table):
         return Choice(self.choices, self.ordered, self.when, table, self.earlier)
 
 
-class LimitTable(Table):
+class LimitTable(TomlTable):
     low: float | None = None
     high: float | None = None
 
@@ -126,7 +126,7 @@ class ConstraintTable(LimitTable):
         return Linear(**self.model_dump(exclude_unset=True))
 
 
-class StudyTable(Table):
+class StudyTable(TomlTable):
     """The whole file. An option of the goal that is left out takes the goal's own default."""
 
     goal: Literal["minimize", "maximize", "pareto", "rank"]

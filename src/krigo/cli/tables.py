@@ -13,6 +13,7 @@ from krigo.cli.sheets.points import Labels, read_points
 from krigo.cli.sheets.sheet import Mistakes, Sheet, read_sheet
 from krigo.space import Space
 from krigo.space.candidates import HOW_TO_DROP
+from krigo.space.columns import UnknownChoice
 from krigo.space.descriptors import is_row_index
 
 _QUANTITY = re.compile(r"\s*[+-]?\d+([.,]\d+)?(\s|°)")  # such as 98 g/mol, and not 2-butanol
@@ -31,7 +32,8 @@ def read_candidates(
     try:
         points = read_points(path, space.part(listed), headings=headings)
     except SheetError as error:
-        raise SheetError(f"{error}{HOW_TO_DROP * ('one of' in str(error))}") from None
+        fix = HOW_TO_DROP * any(isinstance(cause, UnknownChoice) for cause in error.causes)
+        raise SheetError(f"{error}{fix}") from None
     known = [name for name in outputs if name in sheet.columns]
     others = {name: points[name] for name in points.columns if name in sheet.columns}
     remarks.append(

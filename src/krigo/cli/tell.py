@@ -15,6 +15,7 @@ from krigo.cli.common import DecimalMark, StudyFilePath, explained
 if TYPE_CHECKING:
     from krigo.cli.sheets import Results
     from krigo.study import Imported, ImportStatus
+    from krigo.study.tables import Rows
 
 _STATUS_WORDS = {
     "told": "told",
@@ -108,7 +109,10 @@ def _summary(
     if done or not imported.statuses:
         yield f"Trials: {done}." if done else "The sheet completes no trial."
     if imported.statuses:
-        yield str(imported).replace("Rows", "Rows without an id")
+        rarer = {name: getattr(imported, name) for name in ("corrected", "withdrawn", "skipped")}
+        more = "".join(f", {count:,} {name}" for name, count in rarer.items() if count)
+        usual = f"{imported.added:,} added, {imported.known:,} known already"
+        yield f"Rows without an id: {usual}{more}."
     if imported.copy_of:
         yield (
             f"This file begins with all the rows of {imported.copy_of}, and both count. If it is "
@@ -134,5 +138,20 @@ def _summary(
         )
     if results.percentages:
         yield f"Percentages read as fractions, 50% as 0.5: {', '.join(results.percentages)}."
-    if results.notes:
-        yield f"Columns kept as notes: {', '.join(results.notes)}."
+    notes, seed = results.notes, results.past.headings.detail("seed")
+    if seed in notes and _pairs_by(seed, results.past):
+        notes = [name for name in notes if name != seed]
+        yield f"Rows with the same settings and {seed} are paired: they share their random numbers."
+    if notes:
+        yield f"Columns kept as notes: {', '.join(notes)}."
+
+
+def _pairs_by(column: str | None, rows: Rows) -> bool:
+    """Whether the rows are imported with the seeds in this column, and so paired by them."""
+    from krigo.space.variables import is_missing
+
+    for site in rows.sites if rows.spec.shares_seeds else ():
+        seeded = (i for i, row in enumerate(site.rows[0]) if not is_missing(rows.cell(row, column)))
+        if (first := next(seeded, None)) is not None:
+            return rows.result(site.take([first])).proposal.paired
+    return False

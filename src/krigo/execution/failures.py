@@ -20,8 +20,8 @@ _PROBES = 2  # that must all fail, since a function may fail now and then by cha
 class FailureLimit:
     """Watches the alternatives that have never had a success."""
 
-    def __init__(self, proven: Iterable[str], workers: int) -> None:
-        self._proven = set(proven)
+    def __init__(self, proven: Iterable[str], workers: int, *, quiet: bool) -> None:
+        self._proven, self._quiet = set(proven), quiet
         self._failures: Counter[str] = Counter()
         self._lost, self._most_lost = 0, _MOST_LOST + workers
         self._first_error: dict[str, str] = {}
@@ -43,7 +43,8 @@ class FailureLimit:
         self._failures[name] += 1
         if name not in self._first_error:
             self._first_error[name] = error
-            warn(f"nothing has succeeded yet, and {error}")
+            if not self._quiet:
+                warn(f"nothing has succeeded yet, and {error}")
         if self._failures[name] >= _PATIENCE:
             raise ResultError(
                 f"{_PATIENCE} trials in a row have failed. First, {self._first_error[name]}"

@@ -12,8 +12,8 @@ from krigo.execution.pool import WorkerFailure
 from krigo.space import Binding
 from krigo.trials.goal import TrialSpec
 from krigo.trials.results import (
+    OutputSamples,
     ResultError,
-    Samples,
     describe,
     joined,
     outcome_of,
@@ -52,7 +52,7 @@ class Simulators:
         seconds = time.perf_counter() - start
         return outcome_of(trial, samples, self._spec)._replace(seconds=seconds)
 
-    def _sample(self, trial: Trial, alternative: str) -> Samples:
+    def _sample(self, trial: Trial, alternative: str) -> OutputSamples:
         takes = self._bindings[alternative].extras
         seed = trial.seed_of(alternative)
         extras: dict[str, Any] = {"seed": seed, "replicates": trial.replicates}
@@ -70,7 +70,9 @@ class Simulators:
             parts.append(self._call(trial, alternative, 1, extras))
         return joined(parts)
 
-    def _call(self, trial: Trial, alternative: str, count: int, extras: dict[str, Any]) -> Samples:
+    def _call(
+        self, trial: Trial, alternative: str, count: int, extras: dict[str, Any]
+    ) -> OutputSamples:
         stop = self._spec.on_error == "stop"
 
         def call() -> str:

@@ -13,7 +13,7 @@ from krigo.space.variables import Variable, is_number
 _BRANCH = "branch"  # which dict of a list applies
 
 
-class Parameter(NamedTuple):
+class EstimatorParameter(NamedTuple):
     """An estimator's parameter, the variable that stands for it, and how to read its values."""
 
     name: str
@@ -27,7 +27,9 @@ class Settings:
     def __init__(self, declared: Space | Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> None:
         if isinstance(declared, Space):
             self.space = declared
-            self._parameters = {name: Parameter(name, v) for name, v in declared.variables.items()}
+            self._parameters = {
+                name: EstimatorParameter(name, v) for name, v in declared.variables.items()
+            }
             return
         branches = [declared] if isinstance(declared, Mapping) else declared
         if not branches or not all(isinstance(branch, Mapping) for branch in branches):
@@ -57,7 +59,7 @@ class Settings:
 
 
 def _conditions(
-    parameter: Parameter, branch: Mapping[str, Any], aliases: Mapping[str, str]
+    parameter: EstimatorParameter, branch: Mapping[str, Any], aliases: Mapping[str, str]
 ) -> dict[str, Any]:
     when = parameter.variable.when or {}
     for parent in when:
@@ -69,15 +71,15 @@ def _conditions(
     return {aliases[parent]: values for parent, values in when.items()}
 
 
-def _parameter(name: str, declared: Any) -> Parameter:
+def _parameter(name: str, declared: Any) -> EstimatorParameter:
     if isinstance(declared, Real | Integer | Choice):
-        return Parameter(name, declared)
+        return EstimatorParameter(name, declared)
     if hasattr(declared, "ppf"):
         return _distributed(name, declared)
     if isinstance(declared, tuple) and len(declared) == 2 and all(map(is_number, declared)):
         low, high = declared
         if isinstance(low, float) or isinstance(high, float):
-            return Parameter(name, Real(low, high))
+            return EstimatorParameter(name, Real(low, high))
         raise ValueError(
             f"parameter {name!r}: ({low}, {high}) is ambiguous; write Integer({low}, {high}) or "
             f"Real({low}, {high}) for a range, or [{low}, {high}] for these two values"
@@ -90,23 +92,23 @@ def _parameter(name: str, declared: Any) -> Parameter:
     )
 
 
-def _listed(name: str, values: list[Any]) -> Parameter:
+def _listed(name: str, values: list[Any]) -> EstimatorParameter:
     if all(is_number(value) and not math.isnan(value) for value in values):
         # By rank, so that 0.01, 0.1, 1 are as evenly spaced as 1, 2, 3.
-        return Parameter(name, Integer(0, len(values) - 1), sorted(values).__getitem__)
-    return Parameter(name, Choice(range(len(values))), values.__getitem__)
+        return EstimatorParameter(name, Integer(0, len(values) - 1), sorted(values).__getitem__)
+    return EstimatorParameter(name, Choice(range(len(values))), values.__getitem__)
 
 
-def _distributed(name: str, law: Any) -> Parameter:
+def _distributed(name: str, law: Any) -> EstimatorParameter:
     low, high = law.support()
     if math.isnan(low):
         raise ValueError(f"parameter {name!r}: its distribution has invalid arguments")
     if getattr(law, "dist", law).name == "randint":
-        return Parameter(name, Integer(int(low), int(high)))
+        return EstimatorParameter(name, Integer(int(low), int(high)))
 
     if hasattr(law, "pmf"):  # two quantiles with one value would be scored twice
         values = np.unique(law.ppf(np.linspace(1e-3, 1 - 1e-3, 4096))).tolist()
         return _listed(name, [int(value) if value.is_integer() else value for value in values])
     # A draw never hits an end, and estimators rely on that: C = 0 is refused.
     below, above = (1e-6 if math.isfinite(end) else 1e-3 for end in (low, high))
-    return Parameter(name, Real(below, 1 - above), lambda u: float(law.ppf(u)))
+    return EstimatorParameter(name, Real(below, 1 - above), lambda u: float(law.ppf(u)))

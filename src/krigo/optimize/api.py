@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import fields
 from os import PathLike
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 from krigo.arrays import Floats
-from krigo.checks import checking_options
+from krigo.checks import checking_options, signature_of
 from krigo.execution.options import Callback, as_callbacks, can_stop, run_options
 from krigo.gp import GP
 from krigo.optimize.classic import Forecast
@@ -21,6 +21,7 @@ from krigo.space import SpaceLike, Table
 from krigo.study import PAST, Study
 
 Context = SpaceLike | Sequence[str]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @overload
@@ -83,51 +84,29 @@ def minimize(
     return run_goal(Minimize, **locals())
 
 
+def _with_signature_of(source: Callable[..., Any]) -> Callable[[F], F]:
+    """For `help`, a notebook's completion and the check of options, which all read it."""
+
+    def decorate(function: F) -> F:
+        function.__signature__ = signature_of(source)  # type: ignore[attr-defined]
+        return function
+
+    return decorate
+
+
 @overload
 def maximize(
     function: Callable[..., Any], space: SpaceLike, *, context: Context, **options: Any
 ) -> Decisions: ...
 @overload
 def maximize(function: Callable[..., Any], space: SpaceLike, **options: Any) -> Optimum: ...
-@checking_options  # type: ignore[misc]
-def maximize(
-    function: Callable[..., Any],
-    space: SpaceLike,
-    *,
-    budget: int | None = 30,
-    seed: int | None = None,
-    path: str | PathLike[str] | None = None,
-    past: Table | None = None,
-    verbose: bool = False,
-    objective: str = "value",
-    context: Context | None = None,
-    weights: Weights = None,
-    limits: Mapping[str, tuple[float | None, float | None]] | None = None,
-    deterministic: bool | Collection[str] | None = None,
-    acquisition: str | Callable[[Forecast], Floats] = "auto",
-    exploration_ratio: float = 0.5,
-    initial: int | None = None,
-    initial_points: Table | None = None,
-    replicates: int | None = None,
-    paired: bool = False,
-    tolerance: float | None = None,
-    model: GP | None = None,
-    criterion: str = "auto",
-    alpha: float = 0.01,
-    pending: str = "clipped-model-prediction",
-    most_sites: int = 1000,
-    possible: Mapping[str, tuple[float | None, float | None]] | None = None,
-    time_limit: float | None = None,
-    callback: Callback | Sequence[Callback] | None = None,
-    progress: bool | None = None,
-    workers: int | None = None,
-    executor: Executor | None = None,
-    timeout: float | None = None,
-    retries: int = 3,
-    least_busy: int = 0,
-) -> Any:
-    """Find the point at which a function's mean is highest. See `minimize`."""
-    return run_goal(Maximize, **locals())
+@checking_options
+@_with_signature_of(minimize)
+def maximize(*arguments: Any, **options: Any) -> Any:
+    """Find the point at which a function's mean is highest. The options are those of `minimize`."""
+    given = signature_of(maximize).bind(*arguments, **options)
+    given.apply_defaults()
+    return run_goal(Maximize, **given.arguments)
 
 
 def run_goal(

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
 from krigo.checks import suggestion
+from krigo.space.columns import UnknownChoice
 from krigo.space.encoding import Encoding
 from krigo.space.index import PointIndex
 from krigo.space.tables import Table, columns_of
@@ -81,9 +82,8 @@ class Listing:
         try:
             self.x = self.own.encode(candidates.columns)
         except ValueError as error:
-            raise ValueError(
-                f"in the candidates, {error}{HOW_TO_DROP * ('one of' in str(error))}"
-            ) from None
+            fix = HOW_TO_DROP * isinstance(error, UnknownChoice)
+            raise ValueError(f"in the candidates, {error}{fix}") from None
         self._index = PointIndex(self.x)
         is_first = self._index.find(self.x) == np.arange(len(self.x))
         self.is_allowed = is_first & (np.abs(self.own.snap(self.x) - self.x) <= 1e-13).all(1)

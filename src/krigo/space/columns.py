@@ -19,6 +19,10 @@ from krigo.space.tables import object_array
 from krigo.space.variables import is_missing, is_number, plain
 
 
+class UnknownChoice(ValueError):
+    """A value that is not among a variable's choices."""
+
+
 class Column(ABC):
     """One variable's column. `size` counts its allowed values, and is infinite for a range."""
 
@@ -223,7 +227,7 @@ class Categories(Column):
             k = self._loose.get(_key(value, exact=False))
         if k is None:
             choices = self._values.tolist()
-            raise ValueError(
+            raise UnknownChoice(
                 f"variable {self.name!r} must be one of {choices}, got {plain(value)!r}"
             )
         return k

@@ -2,7 +2,17 @@
 
 from krigo.study.entries import Conflict, Entry, Run
 from krigo.study.recorder import ImportStatus
-from krigo.study.study import Finished, Study
+from krigo.study.study import Finished, Study, TrialError
 from krigo.study.tables import PAST, Imported
 
-__all__ = ["PAST", "Conflict", "Entry", "Finished", "ImportStatus", "Imported", "Run", "Study"]
+__all__ = [
+    "PAST",
+    "Conflict",
+    "Entry",
+    "Finished",
+    "ImportStatus",
+    "Imported",
+    "Run",
+    "Study",
+    "TrialError",
+]

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -115,6 +115,12 @@ class TrialQueue:
                     # But a failure followed by a result was a time limit that went unenforced.
                     news += [(trial.id, current)] * (current.status != "failed")
                 change.outcomes += news
+
+    def withdraw(self, numbers: Collection[int], reason: str) -> None:
+        with self.storage.writing() as change:
+            gone = {trial.id for trial in self.storage.history.with_status("withdrawn")}
+            outcome = Outcome("withdrawn", error=reason)
+            change.outcomes = [stamped(number, outcome) for number in sorted({*numbers} - gone)]
 
     def reclaim(self, runner: str) -> list[Trial]:
         """Claim the trials that other runners left unfinished. Those asked for by hand stay."""

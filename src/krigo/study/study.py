@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, overload
 
 from krigo.checks import check_count, check_options
 from krigo.execution.options import RunOptions
-from krigo.execution.runner import Runner
 from krigo.execution.simulators import Functions, Simulate, Simulators
 from krigo.space import Params, Space, SpaceLike, Table, as_space
 from krigo.storage.database import StorageError
@@ -23,14 +22,15 @@ from krigo.storage.format import (
 from krigo.storage.storage import Change, FileStorage, Storage, open_storage
 from krigo.study.entries import Conflict, Entry, as_table, read_past, timed
 from krigo.study.importing import EntryImporter
-from krigo.study.queue import TrialQueue, stamped
+from krigo.study.queue import TrialQueue
 from krigo.study.recorder import ImportStatus, Recorder
+from krigo.study.runner import Runner, RunStopped
 from krigo.study.tables import Imported, Rows, import_rows
 from krigo.trials.goal import Goal, Strategy, check_imported_sites, check_sites
 from krigo.trials.history import History
 from krigo.trials.results import read_told
 from krigo.trials.table import table_of, trials_table
-from krigo.trials.trial import PENDING, Name, Outcome, Trial
+from krigo.trials.trial import PENDING, Name, Trial
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,6 +43,18 @@ _log = logging.getLogger("krigo")
 
 class Finished(Exception):
     """The study has no further trial to give."""
+
+
+class TrialError(RuntimeError):
+    """An error stopped the run. `study` holds every result so far, and can be run again."""
+
+    def __init__(self, reason: str, study: "Study[Any]", trial: Trial | None) -> None:
+        super().__init__(f"{reason}\nThe results so far are in this error's .study.")
+        self.reason, self.study, self.trial = reason, study, trial
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A study holds the user's functions, so only the message can leave this process.
+        return RuntimeError, self.args
 
 
 class Study(Generic[R]):
@@ -206,11 +218,11 @@ class Study(Generic[R]):
         """Take trials back: they then use no budget and teach nothing."""
         if not isinstance(reason, str):
             raise TypeError(f"reason must be text, not {reason!r}; give several trials as a list")
-        with self._storage.writing() as change:
-            given = trials if isinstance(trials, Iterable) else [trials]
-            gone = {trial.id for trial in self._storage.history.with_status("withdrawn")}
-            numbers = sorted({self._find(trial).id for trial in given} - gone)
-            change.outcomes = [stamped(i, Outcome("withdrawn", error=reason)) for i in numbers]
+        given = trials if isinstance(trials, Iterable) else [trials]
+        with self._storage.lock:
+            self._storage.refresh()
+            numbers = [self._find(trial).id for trial in given]
+        self._queue.withdraw(numbers, reason)
 
     def add(
         self,
@@ -316,14 +328,23 @@ class Study(Generic[R]):
             retries: Further attempts at a trial whose worker died, or that raised `Retry`.
             least_busy: Random trials bring the number of busy workers back up towards this.
         """
+        check_options(options, RunOptions.__annotations__, "run")
         self._require_functions()
         return self.run_with(Simulators(functions, self.space.names, self.measured), **options)
 
-    def run_with(self, simulate: Simulate, **options: Unpack[RunOptions]) -> R:
-        """Like `run`, for one callable that takes a whole `Trial` and returns its `Outcome`."""
-        check_options(options, RunOptions.__annotations__, "run")
+    def run_with(
+        self, simulate: Simulate, *, quiet: bool = False, **options: Unpack[RunOptions]
+    ) -> R:
+        """Like `run`, for one callable that takes a whole `Trial` and returns its `Outcome`.
+
+        `quiet` leaves out the warning of a first failure, for a callable that reports its own.
+        """
         self._require_functions()
-        reason = Runner(self, self._queue, simulate, **options).run()
+        runner = Runner(self._queue, simulate, self.result, self.budget, quiet=quiet, **options)
+        try:
+            reason = runner.run()
+        except RunStopped as stopped:
+            raise TrialError(str(stopped), self, stopped.trial) from stopped.__cause__
         return self._strategy.conclude(self._storage.history.snapshot(), reason)
 
     def note_program(self, fingerprint: str) -> None:

@@ -23,7 +23,7 @@ class ResultError(ValueError):
 
 
 @dataclass
-class Samples:
+class OutputSamples:
     """One alternative's samples at one point. A sample that went wrong is NaN."""
 
     outputs: dict[str, Floats]
@@ -39,7 +39,7 @@ def describe(trial: Trial, alternative: str, seed: int | None = None) -> str:
     return f"{who} at {trial.params}" + f" (trial {trial.id}, seed {seed})" * (trial.id >= 0)
 
 
-def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Samples:
+def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> OutputSamples:
     """Read `count` samples of each output. A wrong form is a ResultError."""
     if returned is None:
         return _failed(count, required, "the result is None")
@@ -53,7 +53,7 @@ def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Sample
     if missing := [name for name in required if name not in returned]:
         raise _wrong_form(f"a dict without {missing[0]!r}, only {list(returned)}", count, required)
 
-    samples = Samples({})
+    samples = OutputSamples({})
     for name in required:
         value = returned[name]
         numbers = _numbers(value, count)
@@ -75,11 +75,11 @@ def read_samples(returned: Any, count: int, required: tuple[str, ...]) -> Sample
     return samples
 
 
-def _failed(count: int, required: tuple[str, ...], error: str) -> Samples:
-    return Samples({name: np.full(count, np.nan) for name in required}, error=error)
+def _failed(count: int, required: tuple[str, ...], error: str) -> OutputSamples:
+    return OutputSamples({name: np.full(count, np.nan) for name in required}, error=error)
 
 
-def raised(error: BaseException, count: int, required: tuple[str, ...]) -> Samples:
+def raised(error: BaseException, count: int, required: tuple[str, ...]) -> OutputSamples:
     samples = _failed(count, required, "".join(traceback.format_exception(error)).strip())
     frames = traceback.extract_tb(error.__traceback__)
     in_launch = bool(frames) and frames[-1].filename == subprocess.__file__
@@ -92,13 +92,13 @@ def raised(error: BaseException, count: int, required: tuple[str, ...]) -> Sampl
     return samples
 
 
-def joined(parts: Sequence[Samples]) -> Samples:
+def joined(parts: Sequence[OutputSamples]) -> OutputSamples:
     """Single samples, end to end."""
     if len(parts) == 1:
         return parts[0]
     absent = np.array([np.nan])
     names = dict.fromkeys(name for part in parts for name in part.outputs)
-    return Samples(
+    return OutputSamples(
         {name: np.concatenate([p.outputs.get(name, absent) for p in parts]) for name in names},
         {name: note for part in parts for name, note in part.notes.items()},
         next((part.error for part in parts if part.error), ""),
@@ -106,7 +106,7 @@ def joined(parts: Sequence[Samples]) -> Samples:
     )
 
 
-def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Outcome:
+def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) -> Outcome:
     """Reduce the samples of the trial's alternatives, and deal with any that went wrong."""
     names = tuple(dict.fromkeys(name for part in samples for name in part.outputs))
     absent = np.full(trial.replicates, np.nan)
@@ -142,7 +142,7 @@ def outcome_of(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> Out
     return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
 
 
-def _refuse_impossible(trial: Trial, samples: Sequence[Samples], spec: TrialSpec) -> None:
+def _refuse_impossible(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) -> None:
     for alternative, part in zip(trial.alternatives, samples, strict=True):
         for name in spec.possible.keys() & part.outputs.keys():
             values, (low, high) = part.outputs[name], spec.possible[name]
@@ -153,7 +153,7 @@ def _refuse_impossible(trial: Trial, samples: Sequence[Samples], spec: TrialSpec
                 )
 
 
-def _refuse_overflow(trial: Trial, samples: Sequence[Samples], objective: str) -> None:
+def _refuse_overflow(trial: Trial, samples: Sequence[OutputSamples], objective: str) -> None:
     for alternative, part in zip(trial.alternatives, samples, strict=True):
         values = part.outputs[objective]
         if not _largest(values) <= _LARGEST and np.isfinite(values[abs(values) > _LARGEST]).any():

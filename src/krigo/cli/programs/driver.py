@@ -1,10 +1,9 @@
 """Run a study file to its end."""
 
-import warnings
 from typing import Any
 
 from krigo.cli.programs.command import Command
-from krigo.cli.programs.progress import Progress
+from krigo.cli.programs.progress import ReportingSimulator
 from krigo.cli.programs.simulator import Simulator
 from krigo.cli.studyfile import StudyFile
 from krigo.study import Study
@@ -17,11 +16,11 @@ def run_study(file: StudyFile, workers: int, earlier: str | None) -> tuple[Study
     _reconcile(study, command.fingerprint, earlier)
     created, _ = study.settings[0]
     simulator = Simulator(file, command, f"{created!r} {command.fingerprint}")
-    with simulator.threads(workers) as threads, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "nothing has succeeded yet")  # its line says so
-        simulate = Progress(simulator, study, file.settings.retry_wait)
+    with simulator.threads(workers) as threads:
+        simulate = ReportingSimulator(simulator, study, file.settings.retry_wait)
         options = file.settings.model_dump(include={"retries", "time_limit"})
-        return study, study.run_with(simulate, executor=threads, workers=workers, **options)
+        result = study.run_with(simulate, quiet=True, executor=threads, workers=workers, **options)
+        return study, result
 
 
 def _reconcile(study: Study[Any], fingerprint: str, earlier: str | None) -> None:

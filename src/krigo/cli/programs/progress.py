@@ -14,7 +14,7 @@ from krigo.study import Study
 from krigo.trials import Name, Outcome, Retry, Trial
 
 
-class Progress:
+class ReportingSimulator:
     """Runs trials, and says how each went and how far the study has come."""
 
     def __init__(self, simulator: Simulator, study: Study[Any], retry_wait: float) -> None:

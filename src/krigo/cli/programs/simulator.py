@@ -19,8 +19,8 @@ from krigo.cli.programs.patterns import matched_result
 from krigo.cli.studyfile import StudyFile
 from krigo.trials import Outcome, Retry, Trial
 from krigo.trials.results import (
+    OutputSamples,
     ResultError,
-    Samples,
     describe,
     joined,
     outcome_of,
@@ -110,7 +110,7 @@ class Simulator:
             )
             yield ProgramRun(describe(trial, alternative, seed), count, Folder(place), job)
 
-    def read(self, run: ProgramRun, ending: Ending) -> Samples:
+    def read(self, run: ProgramRun, ending: Ending) -> OutputSamples:
         """A run's samples. Without any, raise NoResult, Retry or, for a mistake, ResultError."""
         settings, folder = self._settings, run.folder
         if ending.how == "unstarted":
@@ -137,7 +137,7 @@ class Simulator:
             return matched_result(path, patterns, self._spec.outputs, samples)
         return printed_result(path) if name is None else filed_result(path)
 
-    def _sample(self, run: ProgramRun) -> tuple[Samples, float]:
+    def _sample(self, run: ProgramRun) -> tuple[OutputSamples, float]:
         """A run that leaves its trial pending is discarded, so that a fix can take effect."""
         if self.stop.is_set():
             raise Retry("the run was interrupted")

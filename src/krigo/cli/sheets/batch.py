@@ -41,11 +41,11 @@ def drop_downs(study: Study[Any]) -> dict[str, Sequence[Cell]]:
 
 
 def check_replaceable(
-    path: Path, study: Study[Any], headings: Mapping[str, str] | None = None
+    path: Path, study: Study[Any], headings: Mapping[str, str] | None = None, *, force: bool = False
 ) -> None:
     """Refuse to write over a file, unless the study has all that it holds."""
     check_destination(path)
-    if not path.exists() or not path.stat().st_size:
+    if force or not path.exists() or not path.stat().st_size:
         return
     try:
         results = ResultReader(path, study, headings=headings).read()
@@ -55,7 +55,7 @@ def check_replaceable(
     except ValueError as error:
         raise SheetError(
             f"{path} exists, and may hold results that the study lacks ({error}). "
-            f"Choose another name, or move it away"
+            f"Choose another name, or pass --force to replace it"
         ) from None
     if results.incomplete or set(told) - {"known"} or set(imported.statuses) - {"known", "skipped"}:
         raise SheetError(
@@ -63,5 +63,6 @@ def check_replaceable(
         )
     if results.edited:
         raise SheetError(
-            f"{path} holds notes or settings that the study lacks: choose another name"
+            f"{path} holds notes or settings that the study lacks: choose another name, "
+            f"or pass --force to replace it"
         )

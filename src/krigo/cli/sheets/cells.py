@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -19,6 +20,10 @@ _MOST_SHOWN = 30
 
 class SheetError(ValueError):
     """A sheet that cannot be read or written as it is. Each argument is one mistake."""
+
+    def __init__(self, *mistakes: str, causes: Sequence[BaseException] = ()) -> None:
+        super().__init__(*mistakes)
+        self.causes = causes  # the errors that single cells raised
 
     def __str__(self) -> str:
         more = [f"and {len(self.args) - _MOST_SHOWN:,} more"] * (len(self.args) > _MOST_SHOWN)

@@ -43,7 +43,9 @@ def _about_runs(
 ) -> Iterator[str]:
     space, objective, rows = study.space, study.measured.outputs[0], results.past
     each = zip(results.entries, told, strict=True)
-    runs = [(run, entry.place, status) for entry, status in each for run in entry.runs]
+    runs = [
+        (run, results.places[entry.trial], status) for entry, status in each for run in entry.runs
+    ]
     x = np.reshape(
         [space.encode_point(run.params) for run, *_ in runs], (len(runs), space.dimension)
     )
@@ -56,7 +58,7 @@ def _about_runs(
     is_new = np.isin([*(status for *_, status in runs), *past], ["added", "amended", "corrected"])
     for i in np.flatnonzero(is_new & (is_far.any(1) | sums_up)).tolist():
         if (row := i - len(runs)) < 0:
-            run, place = runs[i][0], runs[i][1].rpartition(", column ")[0]
+            run, place = runs[i][:2]
         else:
             run, place = Run(rows.params(row), None, notes=rows.notes(row)), rows.place(row)
         for name in compress(space.names, is_far[i]):

@@ -12,6 +12,7 @@ from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank
 from krigo.cli.sheets.numbers import Numbers, as_written, is_rounding_of, readings
 from krigo.cli.sheets.sheet import Mistakes, Row, Sheet, read_sheet
 from krigo.space import Choice, Params, Space
+from krigo.space.columns import UnknownChoice
 from krigo.space.variables import is_number
 from krigo.trials.table import typed_column
 
@@ -37,7 +38,7 @@ class Labels:
         near = [choice for choice, label in each if _normalized(str(label)) == normal]
         if len(near) != 1:
             hint = suggestion(text, self._exact)
-            raise ValueError(f"{cell!r} must be one of: {', '.join(self._exact)}{hint}")
+            raise UnknownChoice(f"{cell!r} must be one of: {', '.join(self._exact)}{hint}")
         return near[0]
 
 

@@ -28,6 +28,7 @@ from krigo.trials.trial import PENDING
 class Results:
     past: Rows = field(init=False)  # the rows without an id
     entries: list[Entry] = field(default_factory=list)
+    places: dict[int | None, str] = field(default_factory=dict)  # the rows of each entry's trial
     # Trials that still have blank rows: how many rows are filled in, and how many they have.
     incomplete: dict[int, tuple[int, int]] = field(default_factory=dict)
     blank: int = 0  # rows without a result
@@ -163,7 +164,9 @@ class ResultReader:
         if len(filled) == expected:
             runs = [line.run for line in filled if line.state != "skipped"]
             why = notes_of([line.run for line in filled if line.state == "skipped"])
-            results.entries.append(Entry(trial.id, runs, self._place(rows), why))
+            place = results.places[trial.id] = self._place(rows)
+            names = " or ".join(repr(self._sheet.heading(name)) for name in self._spec.outputs)
+            results.entries.append(Entry(trial.id, runs, f"{place}, column {names}", why))
         elif filled:
             results.incomplete[trial.id] = len(filled), expected
 
@@ -246,8 +249,7 @@ class ResultReader:
 
     def _place(self, rows: list[Row]) -> str:
         numbers = ", ".join(str(row.number) for row in rows[:5]) + ", ..." * (len(rows) > 5)
-        names = " or ".join(repr(self._sheet.heading(name)) for name in self._spec.outputs)
-        return f"{self._sheet.path}, row{'s' * (len(rows) > 1)} {numbers}, column {names}"
+        return f"{self._sheet.path}, row{'s' * (len(rows) > 1)} {numbers}"
 
 
 def _with_means_named(sheet: Sheet, study: Study[Any]) -> Sheet:

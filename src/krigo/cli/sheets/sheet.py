@@ -71,7 +71,7 @@ class _Place(NamedTuple):
         if isinstance(error, ValueError):
             heading = self.sheet.heading(self.column)
             place = f"{self.sheet.path}, row {self.row.number}, column {heading!r}"
-            raise SheetError(f"{place}: {error}") from None
+            raise SheetError(f"{place}: {error}", causes=[error]) from None
 
 
 class Mistakes:
@@ -85,17 +85,19 @@ class Mistakes:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self.step and not error:
-            raise SheetError(*dict.fromkeys(self.step))
+            mistakes = dict.fromkeys(mistake for each in self.step for mistake in each.args)
+            causes = [cause for each in self.step for cause in each.causes]
+            raise SheetError(*mistakes, causes=causes)
 
 
-class _Step(list[str]):
+class _Step(list[SheetError]):
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        if is_mistake := isinstance(error, SheetError):
-            self.extend(error.args)
-        return is_mistake
+        if isinstance(error, SheetError):
+            self.append(error)
+        return isinstance(error, SheetError)
 
 
 class _Grid(NamedTuple):

@@ -4,8 +4,6 @@ import csv
 import io
 import os
 import secrets
-import time
-import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -38,19 +36,6 @@ def write_sheet(
         _replace(path, text.encode("ascii" if text.isascii() else "utf-8-sig"))
 
 
-def is_as_written(path: Path) -> bool:
-    """Whether krigo wrote this file, and nobody has saved it since.
-
-    A sheet has no room for a checksum, so one stands in the fraction of its modification time.
-    """
-    return path.is_file() and path.stat().st_mtime_ns % 10**9 == _checksum(path.read_bytes())
-
-
-def _checksum(content: bytes) -> int:
-    """In nanoseconds, whole microseconds being what most file systems keep."""
-    return 1000 * (1 + zlib.crc32(content) % 999_999)
-
-
 def check_destination(path: Path) -> None:
     is_workbook(path)  # raises for a format that cannot be written
     if not path.parent.is_dir():
@@ -81,7 +66,6 @@ def _replace(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        os.utime(draft, ns=(now := time.time_ns(), now - now % 10**9 + _checksum(content)))
         draft.replace(target)
     except OSError as error:
         raise SheetError(f"cannot write {path}: {error.strerror}") from None

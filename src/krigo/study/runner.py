@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -23,37 +23,33 @@ from krigo.execution.pool import Report, SerialPool, WorkerFailure, WorkerPool
 from krigo.execution.simulators import Simulate, attempt, attempt_remotely
 from krigo.execution.terminal import Interrupts, progress_bar
 from krigo.storage.database import StorageError
+from krigo.study.queue import TrialQueue
 from krigo.trials.results import ResultError, failure
 from krigo.trials.table import table_of
 from krigo.trials.trial import Outcome, Trial
 
-if TYPE_CHECKING:
-    from krigo.study.queue import TrialQueue
-    from krigo.study.study import Study
-
 _log = logging.getLogger("krigo")
 
 
-class TrialError(RuntimeError):
-    """An error stopped the run. `study` holds every result so far, and can be run again."""
+class RunStopped(Exception):
+    """An error ended the run, at `trial` if it was in one."""
 
-    def __init__(self, message: str, study: "Study[Any]", trial: Trial | None) -> None:
-        super().__init__(f"{message}\nThe results so far are in this error's .study.")
-        self.study = study
+    def __init__(self, message: str, trial: Trial | None) -> None:
+        super().__init__(message)
         self.trial = trial
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A study holds the user's functions, so only the message can leave this process.
-        return RuntimeError, self.args
 
 
 class Runner:
+    """`result` gives what the callbacks are shown. With `quiet`, a first failure is no warning."""
+
     def __init__(
         self,
-        study: "Study[Any]",
-        queue: "TrialQueue",
+        queue: TrialQueue,
         simulate: Simulate,
+        result: Callable[[], object],
+        budget: int | None,
         *,
+        quiet: bool = False,
         time_limit: float | None = None,
         callback: Callback | Sequence[Callback] | None = None,
         progress: bool | None = None,
@@ -63,7 +59,7 @@ class Runner:
         retries: int = 3,
         least_busy: int = 0,
     ) -> None:
-        self._study, self._queue, self._progress = study, queue, progress
+        self._queue, self._result, self._budget, self._progress = queue, result, budget, progress
         limit = math.inf if time_limit is None else check_positive("time_limit", time_limit)
         self._deadline = time.monotonic() + limit
         self._callbacks = as_callbacks(callback)
@@ -84,17 +80,17 @@ class Runner:
         succeeded = queue.storage.refresh().with_status("ok")
         succeeded = [trial for trial in succeeded if not trial.is_external]
         self._outage = OutageCheck(succeeded, queue.space)
-        self._failure_limit = FailureLimit(self._outage.proven, self._pool.size)
+        self._failure_limit = FailureLimit(self._outage.proven, self._pool.size, quiet=quiet)
         self._name = secrets.token_hex(8)
         self._due: deque[list[Trial]] = deque()  # chunks of ours that wait for a worker
         self._retried: Counter[int] = Counter()
         self._started = False
         self._reason: str | None = None  # why we start nothing more
-        self._error: TrialError | None = None
+        self._error: RunStopped | None = None
 
     def run(self) -> str | None:
         """Run trials until there is a reason to stop, and return that reason."""
-        queue, bar = self._queue, progress_bar("samples", self._study.budget, self._progress)
+        queue, bar = self._queue, progress_bar("samples", self._budget, self._progress)
         with self._interrupts.deferred(), queue.storage.running(self._name), bar as show:
             try:
                 self._loop(show)
@@ -107,7 +103,7 @@ class Runner:
                     # One that had timed out may have brought its result since.
                     failed = {trial.id for trial in queue.storage.history.with_status("failed")}
                     if spoilt := failed & {trial.id for trial in self._outage.spoilt()}:
-                        self._study.withdraw(spoilt, "it failed during an outage")
+                        queue.withdraw(spoilt, "it failed during an outage")
         if self._error:
             raise self._error
         if self._interrupts.requested:
@@ -186,7 +182,7 @@ class Runner:
             return
         if self._callbacks and not self._error:
             try:
-                result = self._study.result()
+                result = self._result()
                 answers = [callback(result) for callback in self._callbacks]
             except Exception as error:
                 self._stop(f"a callback raised {error!r}", None, error)
@@ -226,5 +222,5 @@ class Runner:
     def _stop(self, message: str, trial: Trial | None, cause: BaseException | None) -> None:
         """Start nothing more, and raise once the trials that are running have been kept."""
         if self._error is None:
-            self._reason, self._error = "error", TrialError(message, self._study, trial)
+            self._reason, self._error = "error", RunStopped(message, trial)
             self._error.__cause__ = cause
