@@ -87,11 +87,10 @@ SETTINGS = {
 NO_INPUTS = ["no inputs", "confidence"]
 # Each of the first settings is refused with each of the second, by this error and these words.
 REFUSALS = [
-    ("rank", ["limits"], ["tolerance"], ValueError, "limits take no tolerance"),
     ("rank", ["limits"], ["gap-sur", "concurrent"], ValueError, "only the rules integrated, "),
     ("rank", ["paired"], ["lhs"], ValueError, "'lhs' shares samples out unequally"),
     ("rank", ["paired"], ["own models"], ValueError, "with paired=True, models is one GP"),
-    ("rank", NO_INPUTS, ["limits"], ValueError, "limits needs a ranking with inputs"),
+    ("rank", ["confidence"], ["limits"], ValueError, "limits take no confidence"),
     ("rank", NO_INPUTS, ["tolerance"], ValueError, "tolerance needs a ranking with inputs"),
     ("rank", NO_INPUTS, ["weights"], ValueError, "weights needs a ranking with inputs"),
     ("rank", NO_INPUTS, ["epsilon"], ValueError, "epsilon needs a ranking with inputs"),

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 import krigo as kg
 from benchmarks.harness import over_seeds, print_header, print_row, print_setting
 from benchmarks.rank.suite import SUITE
-from krigo.ranking.loss import shortfall
+from krigo.models.stakes import shortfall
 
 
 def levi(candidates):

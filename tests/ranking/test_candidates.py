@@ -16,7 +16,7 @@ from krigo.models.data import Dataset, Observation
 from krigo.models.joint import Joint
 from krigo.models.lookahead import Lookahead
 from krigo.models.separate import Separate
-from krigo.ranking.loss import loss_slope
+from krigo.models.stakes import loss_slope
 from krigo.ranking.pointwise import _Followed
 
 SPACE = kg.Space({"x": (0.0, 1.0)})

@@ -184,7 +184,54 @@ def test_each_of_two_logs_is_known_from_the_file(log, tmp_path):
         assert study.spent == 6000
 
 
-def test_seeds_that_recur_at_other_points_pair_nothing_by_default(log):
-    recurring = log.assign(seed=log.groupby(["x", "alternative"]).cumcount())
-    tables = recurring, log.drop(columns="seed")
-    assert_allclose(*(study_of(table).result().gaps(POINTS) for table in tables))
+def log_on_few_seeds(seed, points, seeds, luck=0.5):
+    """Each seed shifts both lines, and by `luck` their gap, alike at every point."""
+    rng = np.random.default_rng(seed)
+    x, label, side = np.reshape(
+        np.meshgrid(np.linspace(0, 1, points), range(seeds), [1, -1]), (3, -1)
+    )
+    shift, gap = rng.normal(size=(2, seeds))[:, label.astype(int)]
+    value = side * (x - 0.4 + luck * gap) + shift + rng.normal(0, 0.1, len(x))
+    names = np.where(side > 0, "up", "down")
+    return pd.DataFrame({"x": x, "alternative": names, "seed": 100 * label, "value": value})
+
+
+def with_gaps(log):
+    return log.sample(frac=0.9, random_state=0)
+
+
+def as_means(log):
+    """As if the replicates at every point had come from one seed."""
+    means = log.groupby(["x", "alternative"]).value.agg(["mean", "std", "size"]).reset_index()
+    return means.rename(columns={"std": "sd", "size": "replicates"}).assign(seed=42)
+
+
+def errors_in_sds(logs, **options):
+    """Of the gap, and of one line, in the middle."""
+    for log in logs:
+        result = study_of(log, **options).result()
+        level, gaps = result.predict({"x": [0.5]}).iloc[0], result.gaps({"x": [0.5]}).iloc[0]
+        gap, sd = gaps["up", "mean"] - gaps["down", "mean"], gaps["up", "sd"] + gaps["down", "sd"]
+        yield (gap - 0.2) / sd, (level["up", "mean"] - 0.1) / level["up", "sd"]
+
+
+@pytest.mark.parametrize(
+    ("points", "seeds", "saved", "paired"),
+    [
+        (15, 10, pd.DataFrame, None),
+        (15, 10, pd.DataFrame, True),
+        (40, 30, with_gaps, None),
+        (30, 10, as_means, None),
+    ],
+)
+def test_luck_that_recurs_with_its_seed_at_every_point_is_not_taken_for_the_surface(
+    points, seeds, saved, paired
+):
+    logs = (saved(log_on_few_seeds(seed, points, seeds)) for seed in range(8))
+    assert (np.mean(np.square([*errors_in_sds(logs, paired=paired)]), 0) < 3).all()
+
+
+def test_recurring_seeds_whose_luck_cancels_leave_the_gap_well_known():
+    result = study_of(log_on_few_seeds(0, 15, 10, luck=0)).result()
+    assert result.gaps({"x": [0.8]})["up", "sd"].item() < 0.05
+    assert result.predict({"x": [0.8]})["up", "sd"].item() > 0.15

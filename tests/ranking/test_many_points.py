@@ -9,7 +9,7 @@ import krigo as kg
 from krigo import gp
 from krigo.models import minimum
 from krigo.models.interpolation import interpolated
-from krigo.models.joint import JointPosterior
+from krigo.models.joint import JointSurface
 from krigo.models.minimum import MANY_POINTS
 
 LINE = {"x": (0.0, 1.0)}
@@ -51,7 +51,7 @@ def test_a_rankings_answers_stay_within_the_tolerance(case, rng):
     )
     study.add_table(log.assign(seed=log.index) if case == "paired" else log)
     ranking, points = study.result(), pd.DataFrame(space.decode(space.sample(MANY_POINTS, rng)))
-    assert isinstance(ranking._posterior, JointPosterior) or case != "shared"
+    assert isinstance(ranking._answer.objective, JointSurface) or case != "shared"
 
     some, exact = ranking.predict(points)[::25], ranking.predict(points[::25])
     sd = exact.xs("sd", axis=1, level=1).to_numpy().repeat(2, axis=1)

@@ -1,14 +1,14 @@
 """Integrals over the inputs, against very fine grids."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import norm
 
 import krigo as kg
-from krigo.models.minimum import margin
-from krigo.ranking.loss import error_probability, expected_loss, shares
-from krigo.search.quadrature import refined
+from krigo.ranking.loss import Regret
 from krigo.search.weights import domain_of
 
 LINE = kg.Space({"x": (0.0, 1.0)})
@@ -32,9 +32,11 @@ def integrate(domain, gap, sd, seeds=3):
 
     found = []
     for seed in range(seeds):
-        q = refined(domain, predict, margin, 4096, 600, np.random.default_rng(seed))
+        q = Regret(SimpleNamespace(contrasts=predict)).assess(
+            domain, 4096, 600, np.random.default_rng(seed)
+        )
         assert q.weight.sum() == pytest.approx(1)
-        found.append([expected_loss(q), error_probability(q), shares(q)[0]])
+        found.append([q.expected_loss, q.weight @ q.wrong(), q.weight @ (q.choice == 0)])
     return np.mean(found, 0)
 
 

@@ -12,8 +12,8 @@ from numpy.random import Generator
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.models.minimum import as_independent
+from krigo.models.stakes import loss_slope
 from krigo.ranking.integrated import where_loss_lies
-from krigo.ranking.loss import loss_slope
 
 Pairs = Sequence[tuple[int, int]]
 

@@ -140,7 +140,7 @@ def rank_actions(
         sites = [a.joined(b).merged() for a, b in zip(sites, news, strict=True)] if sites else news
         with gp.single_threaded():
             priors = model.fit_to(sites, starts)
-            fitted = model.condition_on(priors, sites).posteriors
+            fitted = model.posteriors(priors, sites)
         posteriors = [each for each in fitted if isinstance(each, gp.Posterior)]
         starts = [each.prior for each in posteriors]
         if number == budget.rounds:

@@ -2,6 +2,7 @@
 
 from krigo.gp.api import GP, FittedGP, input_function
 from krigo.gp.common_noise import CommonNoise, fit_with_common_noise
+from krigo.gp.errors import Errors
 from krigo.gp.fitting import MOST_FITTED_SITES, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import Link, LinkedPrior, working_sites
@@ -23,6 +24,7 @@ __all__ = [
     "AnyPrior",
     "CommonNoise",
     "Constant",
+    "Errors",
     "FittedGP",
     "InputFunction",
     "Kernel",

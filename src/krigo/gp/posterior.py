@@ -182,6 +182,16 @@ class Posterior(Generic[K]):
         """Of the sites' means, up to a constant."""
         return float(-0.5 * self.whitened @ self.whitened - np.log(self.factor.diagonal()).sum())
 
+    def later_residuals(self, early: int) -> tuple[Floats, Floats]:
+        """The later sites less their prediction from the first so many, and its covariance."""
+        # With the factor in blocks, these are L₂₂ w₂ and L₂₂ L₂₂ᵀ.
+        factor = self.factor[early:, early:]
+        return factor @ self.whitened[early:], factor @ factor.T
+
+    def innovations(self) -> Floats:
+        """Each site's mean less its prediction from those before it, in sds."""
+        return self.whitened
+
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each site's mean less its prediction from the others, and that residual's variance."""
         # With P = (LLᵀ)⁻¹ and α = L⁻ᵀw, the residual is αᵢ/Pᵢᵢ and its variance 1/Pᵢᵢ.

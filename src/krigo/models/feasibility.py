@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import erfcx, log_ndtr
+from scipy.special import erfcx, log_ndtr, ndtr
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
+from krigo.models.minimum import TINY
 from krigo.models.output import OutputModel
 from krigo.search.maximize import Formula, Score, Term
 from krigo.space import Space
@@ -86,6 +87,12 @@ def is_feasible(
             feasible[rows] &= own >= np.log(0.5)
             log_chance[rows] += np.where(is_observed[rows], 0, own)
     return feasible if confidence is None else feasible & (log_chance >= np.log(confidence))
+
+
+def chance_within(low: Floats, high: Floats, mean: Floats, variance: Floats) -> Floats:
+    """Far quicker than `within`, where no search has to follow its logarithm."""
+    sd = np.sqrt(variance + TINY)
+    return np.asarray(ndtr((high - mean) / sd) - ndtr((low - mean) / sd))
 
 
 def within(low: float, high: float) -> Formula:

@@ -8,21 +8,24 @@ Symbols
     v       (k, k, p) the variances of differences
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain, compress
 from typing import Self
 
 import numpy as np
 
+from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp import joint
 from krigo.gp.normal import FAR, NINETY
+from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import interpolated
 from krigo.models.minimum import as_independent, correlated_probabilities
-from krigo.models.posterior import Contest, Residuals
-from krigo.models.seeds import task_sites
+from krigo.models.seeds import by_seed, task_sites
+from krigo.models.surface import Contest, Residuals
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,30 +40,66 @@ class Joint:
     def layout(self) -> Layout:
         return Layout(Series(self.output, i) for i in range(self.spec.tasks))
 
-    def sites(self, data: Dataset, count: int) -> joint.TaskSites:
-        sites = task_sites(data.observations[:count], self.output, self.spec.tasks)
+    def sites(self, observations: Sequence[Observation]) -> joint.TaskSites:
+        sites = task_sites(observations, self.output, self.spec.tasks)
         check_magnitude(np.abs(sites.mean).max())
         return sites.with_doubt_of_constants()
 
     def fit(self, data: Dataset, count: int) -> joint.JointPrior:
-        return joint.fit(self.spec, self.sites(data, count))
+        return joint.fit(self.spec, self.sites(data.observations[:count]))
 
     def refit(
         self, data: Dataset, count: int, earlier: joint.JointPrior, surprising: Collection[int]
     ) -> joint.JointPrior:
-        return joint.refit(earlier, self.sites(data, count), surprised=bool(surprising))
+        sites = self.sites(data.observations[:count])
+        return joint.refit(earlier, sites, surprised=bool(surprising))
 
-    def condition(self, fitted: joint.JointPrior, data: Dataset, count: int) -> "JointPosterior":
-        return JointPosterior(self, joint.JointPosterior.of(fitted, self.sites(data, count)))
+    def condition(self, fitted: joint.JointPrior, data: Dataset, count: int) -> "JointSurface":
+        observations = data.observations[:count]
+        latent = joint.JointPosterior.of(fitted, self.sites(observations))
+        return JointSurface(self, observations, latent)
 
 
 @dataclass(frozen=True, eq=False)
-class JointPosterior:
-    """A `MultiPosterior`."""
+class JointSurface:
+    """A `Surface`."""
 
     model: Joint
+    observations: Sequence[Observation]
     latent: joint.JointPosterior
-    widening: float = 1.0
+    # Factors on variances.
+    of_levels: Floats | float = 1.0
+    of_gaps: float = 1.0
+
+    @property
+    def samples(self) -> Floats:
+        return np.bincount(self.latent.sites.task, self.latent.sites.size).astype(float)
+
+    def given(self, observations: Sequence[Observation]) -> Self:
+        latent = joint.JointPosterior.of(self.latent.prior, self.model.sites(observations))
+        return replace(self, observations=observations, latent=latent)
+
+    def held_out(self, *, in_hindsight: bool) -> list[gp.Errors]:
+        groups = by_seed([each for each in self.observations if each.results])
+        late = is_late(np.array([group[0].origin == "added" for group in groups]))
+        halves = [[*chain(*compress(groups, half))] for half in (~late, late)]
+        earlier, later = (_measured(half, self.model.output) for half in halves)
+        if len(self.observations) < FEWEST_TRIALS or len(earlier) < len(self.samples) or not later:
+            return []
+        (early, rest), prior = map(self.model.sites, halves), self.latent.prior
+        before = joint.JointPosterior.of(
+            prior if in_hindsight else joint.refit(prior, early), early
+        )
+        return list(self.latent.errors_of(before, rest.thinned(2 * gp.MOST_FITTED_SITES)))
+
+    def reconsidered(self) -> Self:
+        prior = joint.refit(self.latent.prior, self.latent.sites, surprised=True)
+        return replace(self, latent=joint.JointPosterior.of(prior, self.latent.sites))
+
+    def widened(self, levels: Floats, gaps: float) -> Self:
+        return replace(
+            self, of_levels=self.of_levels * levels[:, None], of_gaps=self.of_gaps * gaps
+        )
 
     def means(self, x: Floats) -> Floats:
         return self._signed(self.latent.mean(x))
@@ -84,7 +123,7 @@ class JointPosterior:
             return self.latent.mean(x), self.latent.among_tasks(x).diagonal().T
 
         link, (eta, variance) = self.latent.prior.link, interpolated(exact, x, self.latent.metrics)
-        variance = variance.clip(0) * self.widening * self.latent.widening
+        variance = variance.clip(0) * self.of_levels * self.latent.widening
         return link(eta), variance * (link.reach * link.chord(eta, NINETY * variance**0.5)) ** 2
 
     def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
@@ -107,9 +146,6 @@ class JointPosterior:
             Residuals(sites.marginal.take(rows), *(column[rows] for column in columns))
             for rows in (sites.task == task for task in range(sites.tasks))
         ]
-
-    def widened(self, factors: Floats) -> Self:
-        return replace(self, widening=float(factors.max()))
 
     def at(self, x: Floats) -> "_Candidates":
         k, latent = self.model.spec.tasks, self.latent
@@ -146,8 +182,17 @@ class JointPosterior:
         link = self.latent.prior.link
         secant = link.chord((eta[:, None] + eta) / 2, abs(eta[:, None] - eta) / 2)
         return np.asarray(
-            apart.clip(0) * self.widening * self.latent.widening * (link.reach * secant) ** 2
+            apart.clip(0) * self.of_gaps * self.latent.widening * (link.reach * secant) ** 2
         )
+
+
+def _measured(observations: Sequence[Observation], output: int) -> set[int]:
+    """The alternatives that have a value of this output."""
+    return {
+        alternative
+        for each in observations
+        for alternative in compress(each.alternatives, ~np.isnan(each.results[output][0]))
+    }
 
 
 def _of_differences(covariance: Floats) -> Floats:
@@ -159,7 +204,7 @@ def _of_differences(covariance: Floats) -> Floats:
 class _Candidates:
     """A `CandidatePosterior`, along the link's tangents where it began."""
 
-    posterior: JointPosterior
+    posterior: JointSurface
     view: joint.PosteriorAtRows
     tangent: Floats  # η
     eta: Floats

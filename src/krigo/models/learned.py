@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from krigo.gp import joint
 from krigo.models.data import Dataset, Layout
 from krigo.models.joint import Joint
-from krigo.models.posterior import MultiPosterior
 from krigo.models.separate import Priors, Separate
+from krigo.models.surface import Surface
 
 _MARGIN = 3.0  # in log likelihood
 
@@ -28,9 +28,11 @@ class Learned:
         return self.together.layout
 
     def fit(self, data: Dataset, count: int) -> joint.JointPrior | Priors:
-        prior = self.together.fit(data, count)
-        is_worthwhile = is_shared(prior, self.together.sites(data, count))
-        return prior if is_worthwhile else self.apart.fit(data, count)
+        sites = self.together.sites(data.observations[:count])
+        prior = joint.fit(self.together.spec, sites)
+        # Whether the samples show a common part, an order or common noise, and no jump.
+        is_shared = not prior.is_rough and joint.gain_from_sharing(prior, sites) > _MARGIN
+        return prior if is_shared else self.apart.fit(data, count)
 
     def refit(
         self,
@@ -43,14 +45,7 @@ class Learned:
             return self.apart.refit(data, count, earlier, surprising)
         return self.together.refit(data, count, earlier, surprising)
 
-    def condition(
-        self, fitted: joint.JointPrior | Priors, data: Dataset, count: int
-    ) -> MultiPosterior:
+    def condition(self, fitted: joint.JointPrior | Priors, data: Dataset, count: int) -> Surface:
         if isinstance(fitted, Priors):
             return self.apart.condition(fitted, data, count)
         return self.together.condition(fitted, data, count)
-
-
-def is_shared(prior: joint.JointPrior, sites: joint.TaskSites) -> bool:
-    """Whether the samples show a common part, an order or common noise, and no jump."""
-    return not prior.is_rough and joint.gain_from_sharing(prior, sites) > _MARGIN

@@ -14,7 +14,7 @@ from scipy.linalg.blas import dgemm
 
 from krigo.arrays import Floats, Ints
 from krigo.models.minimum import TINY
-from krigo.models.posterior import MultiPosterior
+from krigo.models.surface import Surface
 
 
 class Lookahead:
@@ -26,7 +26,7 @@ class Lookahead:
 
     def __init__(
         self,
-        posterior: MultiPosterior,
+        posterior: Surface,
         x: Floats,
         pairs: Ints,
         variance: Floats,

@@ -18,6 +18,7 @@ from krigo.arrays import Bools, Floats
 TINY = 1e-280
 _NODES = np.concatenate([[-8, -6, -5, -4], np.linspace(-3.5, 3.5, 29), [4, 5, 6, 8]])
 MANY_POINTS = 100_000  # from here on, answers may give up a little accuracy for speed
+MOST_IN_RACE = 400  # any others are given no chance
 _REACH = 6.0  # sds, beyond which lies less than a chance in 10⁹
 
 
@@ -46,7 +47,7 @@ def probabilities(m: Floats, v: Floats) -> Floats:
         return np.asarray(ndtr(np.array([z, -z])))
     # The race costs k² at each point, so leave out those with less than a chance in 10⁹.
     gap, sd, _ = contests(m, v)
-    order, contenders = (gap / sd).argsort(0), np.maximum((gap < _REACH * sd).sum(0), 2)
+    order, contenders = (gap / sd).argsort(0), (gap < _REACH * sd).sum(0).clip(2, MOST_IN_RACE)
     result, race = np.zeros(m.shape), _race if m.shape[1] < MANY_POINTS else _quick_race
     for k in np.unique(contenders).tolist():
         points = np.flatnonzero(contenders == k)

@@ -14,6 +14,9 @@ from krigo.space import PointIndex
 
 # A site predicted this well from the others, relative to the values' spread, rules noise out.
 _NEGLIGIBLE_ERROR = 3e-3
+_FEWEST_TO_CHECK = 10  # sites
+_SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
+_RECENT_ERRORS = 0.05, 100.0  # the least and the most that are believed
 _TIES_OF_A_WIN = 50  # and as many of a loss
 TIES_OF_A_COUNT = 3  # repeats that must agree, where values are discrete, to rule noise out
 
@@ -30,6 +33,7 @@ class OutputModel:
     common: tuple[gp.CommonNoise, Floats] | None = None
     is_given: bool = False  # by the user, whose trend is taken on trust
     widening: float = 1.0  # of every variance, after a failed check
+    order: Ints | None = None  # the sites to check, as they were run
 
     @classmethod
     def fit(cls, spec: gp.ModelSpec, data: gp.Sites, warp: Warp, start: gp.Start = None) -> Self:
@@ -74,7 +78,9 @@ class OutputModel:
     def take(self, rows: Ints | Bools) -> Self:
         """The same prior, given only some of the sites, in this order."""
         common = self.common and (self.common[0], self.common[1][rows])
-        return replace(self, data=self.data.take(rows), sites=self.sites.take(rows), common=common)
+        return replace(
+            self, data=self.data.take(rows), sites=self.sites.take(rows), common=common, order=None
+        )
 
     def refitted(self, start: gp.Start = "typical") -> Self:
         """With a kernel fitted to its own sites alone. The scale and the noise stay."""
@@ -90,6 +96,45 @@ class OutputModel:
         noise, groups = self.common
         prior, noise = gp.fit_with_common_noise(spec, prior, self.sites, groups, noise)
         return replace(self, prior=prior, common=(noise, groups))
+
+    @property
+    def samples(self) -> Floats:
+        return np.array([self.data.size.sum()])
+
+    def held_out(self, *, in_hindsight: bool) -> list[gp.Errors]:
+        if self.order is None or len(self.order) < _FEWEST_TO_CHECK:
+            return []
+        model, half = self.take(self.order), len(self.order) // 2
+        model = model if in_hindsight else model._fitted_to_first(half, "typical")
+        late, share = (
+            model.sites.take(slice(half, None)),
+            model.common[0].own if model.common else 1,
+        )
+        residual, covariance = model.posterior.later_residuals(half)
+        noise = share * model.prior.noise(late.x) / late.size
+        slight = (_SLIGHT * model.sites.spread()) ** 2 * (not model.data.scatter.any())
+        seen = share * late.sample_variance() / late.size
+        return [gp.Errors.of(late.x, residual, covariance - np.diag(noise), noise + slight, seen)]
+
+    def reconsidered(self) -> Self:
+        return self
+
+    def widened(self, levels: Floats, gaps: float) -> Self:
+        return replace(self, widening=self.widening * levels.item())
+
+    def recent_error(self) -> float:
+        """The mean square of the last quarter's errors in sds, each predicted from those before."""
+        if self.order is None or len(self.order) < _FEWEST_TO_CHECK:
+            return 1.0
+        early = 3 * len(self.order) // 4
+        errors = self.take(self.order)._fitted_to_first(early, self.prior).posterior.innovations()
+        return float(np.clip(np.mean(errors[early:] ** 2), *_RECENT_ERRORS))
+
+    def _fitted_to_first(self, count: int, start: gp.Start) -> Self:
+        """With all of its sites, but hyperparameters from only the first so many."""
+        before = self.take(np.arange(count)).refitted(start)
+        common = before.common and self.common and (before.common[0], self.common[1])
+        return replace(self, prior=before.prior, common=common)
 
     @cached_property
     def evidence(self) -> float:

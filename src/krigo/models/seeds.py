@@ -59,13 +59,13 @@ def _joined(group: list[Observation], output: int) -> tuple[list[int], Floats, F
         return run, *group[0].results[output]
     means, scatters = zip(*(each.results[output] for each in group), strict=True)
     sd = np.sqrt(np.concatenate([scatter.diagonal() for scatter in scatters]))
-    batches = [each.batches[output] if each.batches else None for each in group]
+    batches: list[Any] = [each.batches[output] if each.batches else None for each in group]
     if group[0].size == 1:
         correlation = np.eye(len(run))  # any will do, as single samples have no scatter
-    elif any(each is None for each in batches):
+    elif any(each is None or each.shape[1] != batches[0].shape[1] for each in batches):
         correlation = np.where(np.eye(len(run)), 1, np.nan)
     else:
-        unit = np.array(batches)
+        unit = np.vstack(batches)
         unit /= np.sqrt((unit * unit).sum(1, keepdims=True)) + 1e-300
         correlation = unit @ unit.T
         correlation.flat[:: len(run) + 1] = 1

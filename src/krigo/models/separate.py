@@ -10,10 +10,13 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.link import LinkedPosterior
+from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import interpolated
 from krigo.models.minimum import probabilities
-from krigo.models.posterior import Contest, Residuals
+from krigo.models.surface import Contest, Residuals
+
+_MANY, _CONTENDERS = 24, 10  # alternatives
 
 
 class Priors(NamedTuple):
@@ -34,7 +37,21 @@ class Separate:
         return Layout(Series(self.output, i) for i in range(len(self.specs)))
 
     def fit(self, data: Dataset, count: int) -> Priors:
-        return self.fit_to(data.sites(count), [None] * len(self.specs))
+        return self.fit_afresh(data.sites(count))
+
+    def fit_afresh(self, sites: list[gp.Sites]) -> Priors:
+        """Among many alternatives, only the most sampled contend, and need a thorough fit."""
+        place = np.argsort([-each.size.sum() for each in sites], kind="stable").argsort()
+        is_minor = (place >= _CONTENDERS) & (len(sites) > _MANY)
+        specs = [
+            replace(spec, family="matern52", bends=False)
+            if minor and spec.family == "auto"
+            else spec
+            for spec, minor in zip(self.specs, is_minor, strict=True)
+        ]
+        return replace(self, specs=specs).fit_to(
+            sites, ["typical" if minor else None for minor in is_minor]
+        )
 
     def fit_to(self, sites: list[gp.Sites], starts: Sequence[gp.Start]) -> Priors:
         spread = _widest_spread(sites)
@@ -55,12 +72,13 @@ class Separate:
                 samples[i] = total
         return Priors(priors, samples)
 
-    def condition(self, fitted: Priors, data: Dataset, count: int) -> "SeparatePosterior":
-        return self.condition_on(fitted, data.sites(count))
+    def condition(self, fitted: Priors, data: Dataset, count: int) -> "SeparateSurface":
+        sites = data.sites(count)
+        posteriors = self.posteriors(fitted, sites)
+        return SeparateSurface(self, data.observations[:count], fitted, sites, posteriors)
 
-    def condition_on(self, priors: Priors, sites: list[gp.Sites]) -> "SeparatePosterior":
-        posteriors = list(map(_posterior, self.specs, priors.each, sites))
-        return SeparatePosterior(self, sites, posteriors, [prior.noise for prior in priors.each])
+    def posteriors(self, priors: Priors, sites: list[gp.Sites]) -> list[gp.SurfacePosterior]:
+        return list(map(_posterior, self.specs, priors.each, sites))
 
 
 def _posterior(spec: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites) -> gp.SurfacePosterior:
@@ -79,14 +97,43 @@ def _widest_spread(sites: list[gp.Sites]) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class SeparatePosterior:
-    """A `MultiPosterior`."""
+class SeparateSurface:
+    """A `Surface`."""
 
     model: Separate
+    observations: Sequence[Observation]
+    priors: Priors
     sites: list[gp.Sites]
     posteriors: list[gp.SurfacePosterior]
-    noises: list[gp.InputFunction]
     widening: Floats | float = 1.0  # a column of factors on the variances
+
+    @property
+    def samples(self) -> Floats:
+        return np.array([each.size.sum() for each in self.sites])
+
+    def given(self, observations: Sequence[Observation]) -> Self:
+        sites = self._dataset(observations).sites(len(observations))
+        posteriors = self.model.posteriors(self.priors, sites)
+        return replace(self, observations=observations, sites=sites, posteriors=posteriors)
+
+    def held_out(self, *, in_hindsight: bool) -> list[gp.Errors]:
+        data, early, late = self._dataset(self.observations), [], []
+        is_added = np.array([each.origin == "added" for each in self.observations])
+        for task in range(len(self.sites)):
+            rows = data.rows(task, 0, len(data)).succeeded()
+            is_later = is_late(is_added[rows.position.astype(int)])
+            if len(data) < FEWEST_TRIALS or not is_later.any() or is_later.all():
+                return []
+            early.append(rows.take(~is_later).sites().merged())
+            late.append(rows.take(is_later).sites().merged().thinned(gp.MOST_FITTED_SITES))
+        priors = self.priors if in_hindsight else self.model.fit_afresh(early)
+        return [*map(self._errors, range(len(late)), self.model.posteriors(priors, early), late)]
+
+    def reconsidered(self) -> Self:
+        return self
+
+    def widened(self, levels: Floats, gaps: float) -> Self:
+        return replace(self, widening=self.widening * levels[:, None])
 
     def contrasts(self, x: Floats) -> tuple[Floats, Floats]:
         mean, variance = self.levels(x)
@@ -96,11 +143,7 @@ class SeparatePosterior:
         return self.model.sign * np.array([posterior.mean(x) for posterior in self.posteriors])
 
     def contest(self, x: Floats, allowed: Bools) -> Contest:
-        (mean, variance), points = self.contrasts(x), np.arange(len(x))
-        best = np.where(allowed, mean, np.inf).argmin(0)
-        is_rival = np.arange(len(mean))[:, None] != best
-        apart = is_rival * (variance + variance[best, points])
-        return Contest(best, mean - mean[best, points], apart)
+        return Contest.of_independent(*self.contrasts(x), allowed)
 
     def probabilities(self, x: Floats) -> Floats:
         return probabilities(*self.contrasts(x))
@@ -120,7 +163,7 @@ class SeparatePosterior:
         return self.posteriors[alternative].predict(x)
 
     def noise(self, alternative: int, x: Floats) -> Floats:
-        return self.noises[alternative](x)
+        return self.priors.each[alternative].noise(x)
 
     def of_runs(self, x: Floats, runs: Ints) -> tuple[Floats, Floats]:
         covariance, noise = np.zeros((runs.size, runs.size)), np.zeros(runs.size)
@@ -134,15 +177,26 @@ class SeparatePosterior:
         return covariance, noise.reshape(len(runs), -1, 1) * np.eye(runs.shape[1])
 
     def leave_one_out(self) -> list[Residuals]:
-        each = zip(self.sites, self.posteriors, self.noises, strict=True)
-        return [Residuals(sites, *p.leave_one_out(), noise(sites.x)) for sites, p, noise in each]
-
-    def widened(self, factors: Floats) -> Self:
-        return replace(self, widening=factors[:, None])
+        each = zip(self.sites, self.posteriors, self.priors.each, strict=True)
+        return [
+            Residuals(sites, *p.leave_one_out(), prior.noise(sites.x)) for sites, p, prior in each
+        ]
 
     def at(self, x: Floats) -> "_Candidates":
         views = [posterior.at(x) for posterior in self.posteriors]
-        return _Candidates(self.model, views, np.array([noise(x) for noise in self.noises]))
+        return _Candidates(self.model, views, np.array([p.noise(x) for p in self.priors.each]))
+
+    def _dataset(self, observations: Sequence[Observation]) -> Dataset:
+        return Dataset(self.model.layout, len(observations[0].x), observations)
+
+    def _errors(self, task: int, earlier: gp.SurfacePosterior, sites: gp.Sites) -> gp.Errors:
+        predicted = earlier.at(sites.x).joint()
+        # The noise is not on trial, so it is the best known.
+        noise, seen = self.noise(task, sites.x) / sites.size, sites.sample_variance() / sites.size
+        errors = gp.Errors.of(
+            sites.x, sites.mean - predicted.mean, predicted.covariance, noise, seen
+        )
+        return errors._replace(task=task)
 
 
 def _predict_each(posteriors: list[gp.SurfacePosterior], x: Floats) -> tuple[Floats, Floats]:

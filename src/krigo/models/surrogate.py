@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Floats, Ints
-from krigo.models.check import ModelCheck, check_outputs, recent_error
+from krigo.arrays import Floats
+from krigo.models.check import ModelCheck, checked
 from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
@@ -56,20 +56,20 @@ class Surrogate:
 
     def checked(self) -> tuple["Surrogate", ModelCheck]:
         """With its models widened as far as their check calls for."""
-        models, check = check_outputs(self.models, [*map(self._order, self.models)])
+        models, check = checked([*map(self._in_order, self.models)])
         return replace(self, models=models), check
 
     def recent_error(self) -> float:
         """By what factor the objective's variances understated its latest errors."""
-        return recent_error(self.objective, self._order(self.objective))
+        return self._in_order(self.objective).recent_error()
 
-    def _order(self, model: OutputModel) -> Ints:
-        """The model's sites in the order of their first runs, or a sample of them."""
+    def _in_order(self, model: OutputModel) -> OutputModel:
+        """With its sites in the order of their first runs, or a sample of them."""
         first = PointIndex(self.runs.x).find(model.sites.x)
         # A table is often sorted by its inputs, so its rows alternate between early and late.
         first += len(self.runs) * self.runs.added[first] * (first % 2)
         step = 1 + len(first) // (2 * gp.MOST_FITTED_SITES)
-        return np.argsort(first, kind="stable")[::step]
+        return replace(model, order=np.argsort(first, kind="stable")[::step])
 
     @property
     def limited_models(self) -> list[OutputModel]:

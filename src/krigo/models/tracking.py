@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from krigo.models.data import Dataset
-from krigo.models.posterior import Model, MultiPosterior
 from krigo.models.refits import Refits, round_down
+from krigo.models.surface import Model, Surface
 
 _SURPRISE = 4.5  # sds
 
@@ -18,7 +18,7 @@ _SURPRISE = 4.5  # sds
 class _Refresh(NamedTuple):
     observed: int  # the count
     fitted: Any
-    posterior: MultiPosterior
+    posterior: Surface
 
 
 class Tracker:
@@ -42,7 +42,7 @@ class Tracker:
             round_down(count, 4) * self._alert,
         )
 
-    def posterior(self, refresh: int) -> MultiPosterior:
+    def posterior(self, refresh: int) -> Surface:
         return self._refits(refresh).posterior
 
     def _last_due(self, count: int) -> int:

@@ -19,7 +19,7 @@ def plot_selection(
     (panel,), rows = canvas.panels, np.arange(len(table))
     if not canvas.borrowed:
         canvas.figure.set_figheight(1.2 + 0.28 * len(table))
-    colours = [BLUE, *[GREY] * (len(table) - 1)]
+    colours = [BLUE if name == selection.best else GREY for name in table.index]
     panel.hlines(rows, table["low"], table["high"], colours, linewidth=4, alpha=0.4, gid="interval")
     panel.scatter(table["mean"], rows, 30, colours, zorder=3, gid="mean")
     panel.set_yticks(rows, [literal(name) for name in table.index])

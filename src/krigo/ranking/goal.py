@@ -43,7 +43,7 @@ _RULES: dict[str, Callable[[], Rule]] = {
     "uniform": Uniform,
     "lhs": LatinHypercube,
 }
-_NEED_INPUTS = ("limits", "weights", "tolerance", "models", "rule", "gamma", "epsilon")
+_NEED_INPUTS = ("weights", "tolerance", "models", "rule", "gamma", "epsilon")
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES, _MOST_WITHOUT_INPUTS = 100, 5000
 _MOST_SITES = 2500  # of each
@@ -133,8 +133,10 @@ class Rank(ChecksOptions):
             if self.indifference is None:
                 raise ValueError("confidence needs an indifference: the least gap that matters")
         limits = check_limits(self.objective, self.limits)
-        if limits and (self.tolerance is not None or self.rule not in list(_RULES)):
-            raise ValueError(f"limits take no tolerance, and only the rules {', '.join(_RULES)}")
+        if limits and self.rule not in list(_RULES):
+            raise ValueError(f"limits take only the rules {', '.join(_RULES)}")
+        if limits and self.confidence is not None:
+            raise ValueError("limits take no confidence, which a mean on a limit would never reach")
         if self.paired and self.rule == "lhs":
             raise ValueError("the rule 'lhs' shares samples out unequally, which pairing cannot")
         check_between("epsilon", self.epsilon, 0, 1)
@@ -214,7 +216,7 @@ class Rank(ChecksOptions):
         model = planning.objective_model(space, spec, models, _LEARNED, self._sign)
         is_joint = not isinstance(model, Separate)
         setup = RankingSetup(
-            model,
+            (model, *planning.limited_models(space, spec, _LEARNED)),
             domain_of(space, self.weights, crowd_edges=rule.checks_itself),
             planning.replication_schedule(
                 space,
@@ -230,7 +232,7 @@ class Rank(ChecksOptions):
             seed,
             self.tolerance if can_confirm else None,
             least_samples,
-            planning.limited_outputs(space, spec, check_ranges("limits", self.limits), _LEARNED),
+            check_ranges("limits", self.limits),
             # Only the default rule runs a part of the alternatives in a paired trial.
             least_cost=costs.sum() if self.paired and not rule.checks_itself else costs.min(),
             paired=bool(self.paired),
@@ -247,6 +249,7 @@ class Rank(ChecksOptions):
             space=space,
             spec=self.trial_spec,
             sign=self._sign,
+            limits=check_ranges("limits", self.limits),
             paired=bool(self.paired),
             budget=math.inf if budget is None else budget,
             initial=self.initial,

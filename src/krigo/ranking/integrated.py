@@ -20,8 +20,8 @@ from krigo.models.data import Observation
 from krigo.models.lookahead import Lookahead
 from krigo.models.minimum import TINY
 from krigo.models.seeds import by_seed
+from krigo.models.stakes import Stakes
 from krigo.ranking.learner import Learner, Snapshot
-from krigo.ranking.loss import Stakes
 from krigo.ranking.rules import NEAR, Batch, Progress, Rule
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.domain import resample
@@ -54,7 +54,7 @@ class Integrated(Rule):
         k = len(setup.costs)
         scores = []
         for block in np.array_split(x, 1 + len(x) * k // 512):
-            leaders = snapshot.leaders(block)
+            leaders = snapshot.loss.leaders(block)
             pairs = np.column_stack([np.arange(k).repeat(len(block)), np.tile(leaders, k)])
             each = _Round(setup, snapshot, [], (np.tile(block, (k, 1)), pairs)).scores(progress)
             scores.append(each[[0, 2], -len(pairs) :].max(0).reshape(k, -1))
@@ -84,7 +84,7 @@ class _Round:
         self._outputs = [
             Lookahead(posterior, self._x, self._pairs, stakes.variance, is_contrast=not output)
             for output, (posterior, stakes) in enumerate(
-                zip(snapshot.outputs, self._stakes, strict=True)
+                zip(snapshot.surfaces, self._stakes, strict=True)
             )
         ]
         self.follow(snapshot, trials)
@@ -149,9 +149,9 @@ def resolvable_share(spent: float) -> float:
 def _contests(snapshot: Snapshot) -> tuple[Floats, Ints, list[Stakes]]:
     """Points, the rival and the leader at each, and what is at stake in each output."""
     n, rng = snapshot.most_contests, Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)
-    x, weight, *_ = snapshot.quadrature
-    points, weight = where_loss_lies(snapshot.resolvable_loss(), weight, n, rng)
-    leaders, stakes = snapshot.stakes(x := x[points])
+    x, weight, *_ = snapshot.rough
+    points, weight = where_loss_lies(snapshot.rough.resolvable, weight, n, rng)
+    leaders, stakes = snapshot.loss.stakes(x := x[points])
     loss = np.sum([each.slopes(each.variance, 1.0) * each.variance for each in stakes], axis=0)
     # Without limits, the leader has no stake of its own.
     is_open = (np.arange(len(loss))[:, None] != leaders) | (len(stakes) > 1)

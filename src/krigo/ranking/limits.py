@@ -1,4 +1,4 @@
-"""A ranking under limits: the choice, its losses, and what a trial does for them.
+"""Limits on other outputs, as a loss that wraps another.
 
 The choice is the best of the alternatives that are sure to meet the limits. It can be wrong in two
 ways: a feasible rival is better, or it breaks a limit. A trial gives every output at once, so its
@@ -21,34 +21,46 @@ from scipy.special import ndtr, ndtri
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.normal import NINETY
-from krigo.models.feasibility import SURE
-from krigo.models.minimum import TINY, feasible_probabilities
-from krigo.models.posterior import MultiPosterior
-from krigo.ranking.loss import Stakes, shortfall
+from krigo.models.feasibility import SURE, chance_within
+from krigo.models.minimum import MOST_IN_RACE, TINY, feasible_probabilities
+from krigo.models.stakes import Stakes, density, shortfall
+from krigo.models.surface import Comparison
+from krigo.ranking.boxes import Options
+from krigo.ranking.loss import NONE, Assessment, Loss, Regret
 from krigo.search.domain import Domain
-from krigo.search.quadrature import Quadrature, refined
+from krigo.search.quadrature import refined
+from krigo.trials import Name
 
-NONE = -1  # the choice where no alternative is sure to meet the limits
 # The band of wrong choices lies on a limit's safe side, and is a few times as wide as a contest's.
 _SAFE_SIDE, _WIDER = NINETY / 2, 3.0
+_BREAKING = 20.0  # what a rule pays to break a limit, in multiples of a typical gap
 
 
-class Band(NamedTuple):
-    """An output's limits, with a row for each alternative."""
-
-    name: str
-    low: Floats
+class Limit(NamedTuple):
+    surface: Comparison
+    low: Floats  # with a row for each alternative
     high: Floats
 
+    @classmethod
+    def of(cls, surface: Comparison, band: tuple[float, float], means: Sequence[Floats]) -> Self:
+        """`means` has each alternative's results.
 
-class Assessment(NamedTuple):
-    """An entry for each point."""
+        A limit that they reach and never pass, such as 0 for a rate, is met.
+        """
 
-    margin: Floats  # by how many sds the choice is clear
-    choice: Floats
-    loss: Floats  # by how much a feasible rival is expected to be better
-    wrong: Floats  # the chance that the choice is not the best feasible one
-    breaks: Floats  # and that it breaks a limit
+        def side(limit: float, sign: float) -> Floats:
+            furthest = np.array([(sign * each).max() for each in means])
+            is_met = (furthest == sign * limit) | (furthest.max() == sign * limit)
+            return np.where(is_met, sign * np.inf, limit)[:, None]
+
+        return cls(surface, side(band[0], -1.0), side(band[1], 1.0))
+
+    def chance(self, levels: tuple[Floats, Floats]) -> Floats:
+        return chance_within(self.low, self.high, *levels)
+
+
+def under(limits: Sequence[Limit], loss: Regret) -> Loss:
+    return Limited(loss, limits) if limits else loss
 
 
 class _Contest(NamedTuple):
@@ -58,9 +70,13 @@ class _Contest(NamedTuple):
     any_allowed: Bools
 
     @classmethod
-    def among(cls, posterior: MultiPosterior, x: Floats, allowed: Bools) -> Self:
+    def among(cls, loss: Regret, x: Floats, allowed: Bools) -> Self:
         some = np.asarray(allowed.any(0))
-        return cls(*posterior.contest(x, allowed | ~some), some)
+        return cls(*loss.surface.contest(x, allowed | ~some), some)
+
+    @property
+    def choice(self) -> Ints:
+        return np.where(self.any_allowed, self.best, NONE)
 
     @property
     def is_best(self) -> Bools:
@@ -74,23 +90,85 @@ class _Contest(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
-    """The objective's posterior, with one of each limited output."""
+class Limited:
+    """A `Loss`."""
 
-    objective: MultiPosterior
-    limits: Sequence[tuple[Band, MultiPosterior]]
+    loss: Regret
+    limits: Sequence[Limit]
+
+    def choose(self, x: Floats) -> Ints:
+        return self._contest(x)[1].choice
+
+    def leaders(self, x: Floats) -> Ints:
+        """The best of those that are likelier than not to meet the limits."""
+        means, is_likely = self.loss.surface.means(x), self.feasible(x) >= 0.5
+        return np.asarray(np.where(is_likely | ~is_likely.any(0), means, np.inf).argmin(0))
 
     def feasible(self, x: Floats) -> Floats:
         """c."""
-        chances = [_within(limit, *posterior.levels(x)) for limit, posterior in self.limits]
+        chances = [limit.chance(limit.surface.levels(x)) for limit in self.limits]
         return np.asarray(np.prod(chances, axis=0))
 
-    def contest(self, x: Floats) -> tuple[Floats, _Contest]:
-        chance = self.feasible(x)
-        return chance, _Contest.among(self.objective, x, chance >= SURE)
+    def probabilities(self, x: Floats) -> Floats:
+        chance, contest = self._contest(x)
+        is_best = contest.variance == 0
+        # Independent variables with such gaps: the choice takes half of the least variance.
+        of_best = np.where(is_best, np.inf, contest.variance).min(0, initial=1e300) / 2
+        of_best = np.where(is_best.all(0), 0, of_best)
+        variance = np.where(is_best, of_best, contest.variance - of_best)
+        race = np.argsort(-chance * ndtr(-contest.z), axis=0)[:MOST_IN_RACE], np.arange(len(x))
+        result = np.zeros(chance.shape)
+        result[race] = feasible_probabilities(contest.gap[race], variance[race], chance[race])
+        return result
 
-    def assess(self, x: Floats) -> Assessment:
-        chance, contest = self.contest(x)
+    def local(self, x: Floats) -> Floats:
+        return np.asarray(self._at_points(x)[2])
+
+    def gaps(self, x: Floats) -> tuple[Floats, Floats]:
+        _, contest = self._contest(x)
+        return np.where(contest.any_allowed, contest.gap, np.nan), contest.variance
+
+    def options(self, x: Floats, names: Sequence[Name]) -> Options:
+        chance, contest = self._contest(x)
+        is_sure, gap = chance >= SURE, contest.gap.clip(0) * contest.any_allowed
+        typical = float(np.abs(contest.gap).sum(0).mean()) / (len(gap) - 1) or 1.0
+        costs = gap + ~is_sure * (1 + _BREAKING * (1 - chance)) * typical
+        none = contest.any_allowed * (np.where(is_sure, gap, 0).max(0) + typical)
+        zeros = np.zeros(len(x))
+        rows = np.vstack([costs, none]), np.vstack([gap, zeros]), np.vstack([1 - chance, zeros])
+        return Options((*names, None), *rows)
+
+    def stakes(self, x: Floats) -> tuple[Ints, list[Stakes]]:
+        levels = [limit.surface.levels(x) for limit in self.limits]
+        each = [*map(Limit.chance, self.limits, levels)]
+        chance = np.prod(each, axis=0)
+        contest = _Contest.among(self.loss, x, chance >= 0.5)
+        is_rival = ~contest.is_best & contest.any_allowed
+        stakes = [Stakes(contest.gap, contest.variance, is_rival * chance, per_sd=True)]
+        # A limit matters as far as its alternative would win, and meets the other limits.
+        would_win = ndtr(-contest.z)
+        for limit, (mean, variance), met in zip(self.limits, levels, each, strict=True):
+            room = np.minimum(mean - limit.low, limit.high - mean) - _SAFE_SIDE * np.sqrt(variance)
+            weight = would_win * chance / (met + 1e-300) * _WIDER
+            stakes.append(Stakes(room, variance, weight, per_sd=True))
+        return contest.best, stakes
+
+    def assess(self, domain: Domain, n: int, enough: int, rng: Generator) -> Assessment:
+        def twice(x: Floats) -> tuple[Floats, Floats]:
+            return (rows := self._at_points(x)), rows
+
+        x, weight, rows, *_ = refined(domain, twice, lambda rows, _: rows[0], n, enough, rng)
+        margin, choice, loss, wrong, breaks = rows.T
+        at_points = margin, choice.astype(np.intp), loss, density(margin), breaks
+        return Assessment(x, weight, *at_points, wrong * (choice == NONE), wrong.copy)
+
+    def _contest(self, x: Floats) -> tuple[Floats, _Contest]:
+        chance = self.feasible(x)
+        return chance, _Contest.among(self.loss, x, chance >= SURE)
+
+    def _at_points(self, x: Floats) -> Floats:
+        """Rows of margins, choices, losses, and chances of a wrong choice and of a broken limit."""
+        chance, contest = self._contest(x)
         is_best, z = contest.is_best, contest.z
         better = np.where(is_best, 0, chance * ndtr(-z))
         breaks = (is_best * (1 - chance)).sum(0)
@@ -104,57 +182,8 @@ class Limits:
         safety = ndtri(chance.clip(1e-300, 1 - 1e-16))
         of_limits = np.maximum(np.abs(safety - _SAFE_SIDE), z)
         of_contests = np.maximum(np.abs(z), -safety)
-        return Assessment(
+        margin, wrong = (
             np.minimum(of_limits, of_contests).min(0),
-            np.where(contest.any_allowed, contest.best, NONE),
-            loss,
             1 - (1 - breaks) * (1 - better).prod(0),
-            breaks,
         )
-
-    def probabilities(self, x: Floats) -> Floats:
-        """Of being the best feasible one. What they lack of 1 is the chance that there is none."""
-        chance, contest = self.contest(x)
-        is_best = contest.variance == 0
-        # Independent variables with such gaps: the choice takes half of the least variance.
-        own = np.where(is_best, np.inf, contest.variance).min(0, initial=1e300) / 2
-        own = np.where(is_best.all(0), 0, own)
-        variance = np.where(is_best, own, contest.variance - own)
-        return feasible_probabilities(contest.gap, variance, chance)
-
-    def quadrature(self, domain: Domain, n: int, enough: int, rng: Generator) -> Quadrature:
-        """Its `mean` has a column for each field of an `Assessment`."""
-
-        def assessed(x: Floats) -> tuple[Floats, Floats]:
-            rows = np.array(self.assess(x))
-            return rows, rows
-
-        return refined(domain, assessed, lambda rows, _: rows[0], n, enough, rng)
-
-    def leaders(self, x: Floats) -> Ints:
-        """For sampling, the best of those that are likelier than not to meet the limits."""
-        means = self.objective.means(x)
-        is_likely = self.feasible(x) >= 0.5
-        return np.asarray(np.where(is_likely | ~is_likely.any(0), means, np.inf).argmin(0))
-
-    def stakes(self, x: Floats) -> tuple[Ints, list[Stakes]]:
-        """The leaders, each alternative's contest with them, and then each of its limits."""
-        levels = [posterior.levels(x) for _, posterior in self.limits]
-        each = [_within(limit, *own) for (limit, _), own in zip(self.limits, levels, strict=True)]
-        chance = np.prod(each, axis=0)
-        contest = _Contest.among(self.objective, x, chance >= 0.5)
-        is_rival = ~contest.is_best & contest.any_allowed
-        stakes = [Stakes(contest.gap, contest.variance, is_rival * chance, per_sd=True)]
-        # A limit matters as far as its alternative would win, and meets the other limits.
-        would_win = ndtr(-contest.z)
-        for (limit, _), (mean, variance), met in zip(self.limits, levels, each, strict=True):
-            room = np.minimum(mean - limit.low, limit.high - mean) - _SAFE_SIDE * np.sqrt(variance)
-            weight = would_win * chance / (met + 1e-300) * _WIDER
-            stakes.append(Stakes(room, variance, weight, per_sd=True))
-        return contest.best, stakes
-
-
-def _within(limit: Band, mean: Floats, variance: Floats) -> Floats:
-    """Far quicker than `feasibility.within`, which gives a logarithm and its derivatives."""
-    sd = np.sqrt(variance + TINY)
-    return np.asarray(ndtr((limit.high - mean) / sd) - ndtr((limit.low - mean) / sd))
+        return np.array([margin, contest.choice, loss, wrong, breaks])

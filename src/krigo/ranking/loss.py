@@ -2,56 +2,125 @@
 
 Symbols
     m, v    (k, p) the mean and variance of each of k alternatives at each of p points
-    φ, Φ    the standard normal density and distribution
+    Φ, G    the standard normal distribution, and `stakes.shortfall`
 """
 
-import math
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.random import Generator
 from scipy.special import ndtr
 
 from krigo.arrays import Floats, Ints
-from krigo.gp.normal import log_density
-from krigo.models.minimum import TINY, margin, probabilities, with_student_tails
-from krigo.models.posterior import MultiPosterior
-from krigo.ranking.setup import Stream
+from krigo.models.minimum import TINY, contests, margin, probabilities
+from krigo.models.stakes import Stakes, density, shortfall
+from krigo.models.surface import Comparison
+from krigo.ranking.boxes import Options
 from krigo.search.domain import Domain
 from krigo.search.quadrature import Quadrature, refined
+from krigo.trials import Name
+
+NONE = -1  # the choice where no alternative will do
+_CLEAR = 7.0  # sds, from which a choice counts as right
 
 
-def density(z: Floats) -> Floats:
-    return np.exp(log_density(np.minimum(np.abs(z), 37)))  # further out it is subnormal, and slow
+class Assessment(NamedTuple):
+    """Weighted points that stand for all the inputs, and the choice at each."""
 
-
-def shortfall(gap: Floats, sd: Floats) -> Floats:
-    """G(d, s) = E[max(0, sZ − d)] = s φ(d/s) − d Φ(−d/s)."""
-    z = gap / sd
-    return np.maximum(sd * density(z) - gap * ndtr(-z), 0)
-
-
-def loss_slope(gap: Floats, variance: Floats) -> Floats:
-    """dG(d, s)/d(s²) = φ(d/s)/2s."""
-    sd = np.sqrt(variance + TINY)
-    return np.asarray(density(gap / sd) / (2 * sd))
-
-
-class Stakes(NamedTuple):
-    """Quantities whose sign decides the choice. Arrays have a row for each alternative."""
-
-    gap: Floats  # each one's distance from 0
-    variance: Floats
+    x: Floats
     weight: Floats
-    per_sd: bool = False  # whether the loss is the share of wrong choices, whatever their gaps
+    margin: Floats  # by how many sds the choice is clear
+    choice: Ints
+    loss: Floats
+    resolvable: Floats  # what further samples could gain, in any unit
+    breaks: Floats  # the chance that the choice breaks a limit
+    missed: Floats  # the chance that some alternative will do, where none is chosen
+    wrong: Callable[[], Floats]  # the chance of a wrong choice, which is slow to find
 
-    def slopes(self, variance: Floats, share: float) -> Floats:
-        """Of the loss in each variance, of which this share will be resolved."""
-        slope = self.weight * loss_slope(self.gap, share * variance)
-        return slope / np.sqrt(variance + TINY) if self.per_sd else slope
+    @property
+    def expected_loss(self) -> float:
+        return float(self.weight @ self.loss)
 
-    def take(self, rows: Ints, points: Ints, weight: Floats) -> "Stakes":
-        gap, variance, own = (each[rows, points] for each in self[:3])
-        return Stakes(gap, variance, weight * own, self.per_sd)
+
+class Loss(Protocol):
+    """A ranking's question, put to its surfaces. Arrays have a column for each point."""
+
+    def choose(self, x: Floats) -> Ints: ...
+
+    def leaders(self, x: Floats) -> Ints:
+        """The best guesses, which is what sampling goes by."""
+
+    def feasible(self, x: Floats) -> Floats:
+        """Each alternative's chance of meeting the limits."""
+
+    def probabilities(self, x: Floats) -> Floats:
+        """Of being the right choice. What they lack of 1 is the chance that there is none."""
+
+    def local(self, x: Floats) -> Floats:
+        """The expected loss of the choice."""
+
+    def gaps(self, x: Floats) -> tuple[Floats, Floats]:
+        """By how much each is worse than the choice, and the variance of that."""
+
+    def options(self, x: Floats, names: Sequence[Name]) -> Options:
+        """What a simple rule would pay for each choice."""
+
+    def stakes(self, x: Floats) -> tuple[Ints, list[Stakes]]:
+        """The leaders, and what is at stake in each output."""
+
+    def assess(self, domain: Domain, n: int, enough: int, rng: Generator) -> Assessment:
+        """The sizes are those of `quadrature.refined`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Regret:
+    """The `Loss` where every alternative will do."""
+
+    surface: Comparison
+
+    def choose(self, x: Floats) -> Ints:
+        return np.asarray(self.surface.means(x).argmin(0))
+
+    leaders = choose
+
+    def feasible(self, x: Floats) -> Floats:
+        return np.ones((len(self.surface.samples), len(x)))
+
+    def probabilities(self, x: Floats) -> Floats:
+        return self.surface.probabilities(x)
+
+    def local(self, x: Floats) -> Floats:
+        return m_gap(*self.surface.contrasts(x))
+
+    def gaps(self, x: Floats) -> tuple[Floats, Floats]:
+        gap, sd, leads = contests(*self.surface.contrasts(x))
+        return gap, np.where(leads, 0, sd * sd)
+
+    def options(self, x: Floats, names: Sequence[Name]) -> Options:
+        means = self.surface.means(x)
+        return Options(names, means - means.min(0), means - means.min(0))
+
+    def stakes(self, x: Floats) -> tuple[Ints, list[Stakes]]:
+        best, gap, variance = self.surface.contest(x, np.ones((1, len(x)), bool))
+        return best, [Stakes(gap, variance, 1.0 * (np.arange(len(gap))[:, None] != best))]
+
+    def assess(self, domain: Domain, n: int, enough: int, rng: Generator) -> Assessment:
+        found = refined(domain, self.surface.contrasts, margin, n, enough, rng)
+        m, v, never = found.mean.T, found.variance.T, np.zeros(len(found.x))
+        gap, sd, leads = contests(m, v)
+        resolvable = np.where(leads, 0, sd * density(gap / sd)).sum(0)
+        at_points = found.margin, m.argmin(0), m_gap(m, v), resolvable, never, never
+        return Assessment(found.x, found.weight, *at_points, partial(_wrong, found))
+
+
+def _wrong(quadrature: Quadrature) -> Floats:
+    wrong, doubtful = np.zeros(len(quadrature.x)), quadrature.take(quadrature.margin < _CLEAR)
+    p = probabilities(doubtful.mean.T, doubtful.variance.T)
+    wrong[quadrature.margin < _CLEAR] = 1 - p[doubtful.mean.argmin(1), np.arange(p.shape[1])]
+    return wrong
 
 
 def m_gap(m: Floats, v: Floats) -> Floats:
@@ -75,30 +144,3 @@ def m_gap(m: Floats, v: Floats) -> Floats:
         )
         loss = loss + g
     return loss
-
-
-def fine_sizes(domain: Domain) -> tuple[int, int]:
-    """The points in each level, and in doubt, of a quadrature that is good to a few per cent."""
-    # On a line the first points are evenly spaced, and a few do better than many at random.
-    return 4096, 40 if domain.dimension == 1 else 600
-
-
-def integrate(domain: Domain, posterior: MultiPosterior, seed: int) -> Quadrature:
-    rng = Stream.QUADRATURE.rng(seed)
-    return refined(domain, posterior.contrasts, margin, *fine_sizes(domain), rng)
-
-
-def expected_loss(quadrature: Quadrature) -> float:
-    return float(quadrature.weight @ m_gap(quadrature.mean.T, quadrature.variance.T))
-
-
-def error_probability(quadrature: Quadrature, freedom: float = math.inf) -> float:
-    doubtful = quadrature.take(quadrature.margin < 7)
-    p = with_student_tails(probabilities(doubtful.mean.T, doubtful.variance.T), freedom)
-    return float(doubtful.weight @ (1 - p[doubtful.mean.argmin(1), np.arange(p.shape[1])]))
-
-
-def shares(quadrature: Quadrature) -> Floats:
-    """How much of the inputs each alternative wins."""
-    winner, k = quadrature.mean.argmin(1), quadrature.mean.shape[1]
-    return np.asarray(np.bincount(winner, quadrature.weight, k), dtype=float)

@@ -1,7 +1,7 @@
 """From a ranking's checked settings to its models and the sizes of its trials."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +10,9 @@ from krigo.gp import GP
 from krigo.gp.joint import JointSpec
 from krigo.models.joint import Joint
 from krigo.models.learned import Learned
-from krigo.models.posterior import Model
 from krigo.models.separate import Separate
-from krigo.ranking.setup import LEAST_SITES, LimitedOutput, ReplicationSchedule
+from krigo.models.surface import Model
+from krigo.ranking.setup import LEAST_SITES, ReplicationSchedule
 from krigo.space import Space
 from krigo.trials import TrialSpec, check_sites
 
@@ -39,13 +39,8 @@ def objective_model(
     )
 
 
-def limited_outputs(
-    space: Space, spec: TrialSpec, limits: Mapping[str, tuple[float, float]], default: GP
-) -> tuple[LimitedOutput, ...]:
-    return tuple(
-        LimitedOutput(name, *band, _learned(space, spec, default, 1.0, output))
-        for output, (name, band) in enumerate(limits.items(), 1)
-    )
+def limited_models(space: Space, spec: TrialSpec, default: GP) -> list[Model]:
+    return [_learned(space, spec, default, 1.0, output) for output in range(1, len(spec.outputs))]
 
 
 def _learned(space: Space, spec: TrialSpec, default: GP, sign: float, output: int) -> Model:

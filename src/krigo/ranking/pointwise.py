@@ -16,7 +16,7 @@ from scipy.special import entr
 from krigo.arrays import Floats
 from krigo.models.data import Observation
 from krigo.models.minimum import TINY, gaps, probabilities
-from krigo.models.posterior import CandidatePosterior, MultiPosterior
+from krigo.models.surface import CandidatePosterior, Surface
 from krigo.ranking import loss
 from krigo.ranking.learner import Learner, Snapshot
 from krigo.ranking.rules import NEAR, Batch, Progress, Rule
@@ -90,7 +90,7 @@ class Pointwise(Rule):
             )
             # Sites where nothing worked would otherwise look ever more attractive.
             failures = [trial for trial in observations[: snapshot.count] if not trial.results]
-            return _Followed(snapshot.posterior, x, snapshot.posterior.at(x)).updated(failures)
+            return _Followed(snapshot.objective, x, snapshot.objective.at(x)).updated(failures)
 
         finished = self._finished(snapshot, drawn, observations[snapshot.count :])
         followed = self._pending(batch, lambda: finished, batch.pending)
@@ -106,7 +106,7 @@ class Pointwise(Rule):
     ) -> Floats:
         blocks = []
         for block in np.array_split(x, 1 + len(x) // (_CANDIDATES * _HYPERCUBES)):
-            score = self._score(snapshot.posterior.at(block), block, slice(None), progress)
+            score = self._score(snapshot.objective.at(block), block, slice(None), progress)
             blocks.append(np.broadcast_to(score, (len(self._costs), len(block))))
         return np.concatenate(blocks, axis=1)
 
@@ -123,7 +123,7 @@ class Pointwise(Rule):
 class _Followed:
     """A posterior at the candidates, and at any further points where trials have been."""
 
-    posterior: MultiPosterior  # before the observations that it has `seen`
+    posterior: Surface  # before the observations that it has `seen`
     x: Floats
     current: CandidatePosterior
     seen: tuple[Observation, ...] = ()

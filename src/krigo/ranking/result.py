@@ -12,16 +12,14 @@ from numpy.typing import NDArray
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
-from krigo.models.check import ModelCheck, fit_and_check, noise_freedom
-from krigo.models.minimum import contests, with_student_tails
-from krigo.models.posterior import MultiPosterior
-from krigo.ranking import loss
-from krigo.ranking.boxes import Options, box_table
+from krigo.models.check import ModelCheck
+from krigo.models.minimum import with_student_tails
+from krigo.models.surface import noise_freedom
+from krigo.ranking.boxes import box_table
 from krigo.ranking.learner import Learner, Snapshot
-from krigo.ranking.limits import Limits
+from krigo.ranking.loss import Assessment, Loss
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
-from krigo.search.quadrature import Quadrature
 from krigo.search.sensitivity import one_at_a_time
 from krigo.space import Space, Table
 from krigo.study.result import Result
@@ -48,8 +46,8 @@ class Ranking(Result):
     ) -> None:
         super().__init__(space, spec, history, stop_reason)
         self.alternatives = spec.alternatives
-        self.maximize = setup.model.sign < 0
-        self.limits = {limit.name: (limit.low, limit.high) for limit in setup.limits}
+        self.maximize = setup.models[0].sign < 0
+        self.limits = dict(setup.limits)
         self.rule = rule.name
         self._setup, self._rule, self._learn = setup, rule, learn
 
@@ -69,18 +67,19 @@ class Ranking(Result):
 
     @cached_property
     def expected_loss(self) -> float:
-        """How much worse the chosen alternative is than the best, averaged over the inputs."""
-        return loss.expected_loss(self._quadrature)
+        """How much worse the choice is than the best feasible, averaged over the inputs."""
+        return self._assessed.expected_loss
 
     @cached_property
     def error_probability(self) -> float:
-        """The chance that the chosen alternative is not the best, averaged over the inputs."""
-        return loss.error_probability(self._quadrature, self._freedom)
+        """The chance that the choice is not the best feasible one, averaged over the inputs."""
+        wrong = self._assessed.wrong().clip(0, 1)
+        return float(self._assessed.weight @ self._with_tails(wrong[None])[0])
 
     @property
     def break_probability(self) -> float:
         """The chance that the chosen alternative breaks a limit, averaged over the inputs."""
-        return 0.0
+        return float(self._assessed.weight @ self._assessed.breaks) if self.limits else 0.0
 
     @property
     def model_check(self) -> ModelCheck:
@@ -89,8 +88,11 @@ class Ranking(Result):
 
     @property
     def shares(self) -> "pd.Series[float]":
-        """The share of the inputs at which each alternative is chosen."""
-        return pd.Series(loss.shares(self._quadrature), index=list(self.alternatives), name="share")
+        """The share of the inputs at which each alternative is chosen, and under limits none."""
+        names = self._choices
+        totals = np.bincount(self._assessed.choice % len(names), self._assessed.weight, len(names))
+        index = pd.Index(names, dtype=object if self.limits else None)
+        return pd.Series(totals, index, name="share")
 
     @cached_property
     def importance(self) -> "pd.Series[float]":
@@ -103,27 +105,30 @@ class Ranking(Result):
         )
         losses = np.zeros(self.space.dimension)
         with gp.single_threaded():
-            costs, points = self._options(x).cost, np.arange(len(x))
+            costs, points = self._loss.options(x, self.alternatives).cost, np.arange(len(x))
             for column, moved in changed.items():
-                chosen = self._options(moved).cost.argmin(0)
+                chosen = self._loss.options(moved, self.alternatives).cost.argmin(0)
                 losses[column] = np.mean(costs[chosen, points] - costs.min(0))
         shares = pd.Series(losses / (losses.sum() or 1), self.space.names, name="importance")
         return shares.sort_values(ascending=False)
 
     def choose(self, points: Table) -> NDArray[Any]:
-        """The name of the best alternative at each point."""
+        """The name of the best alternative at each point.
+
+        Under limits, it is the best of those that are 95% sure to meet them, or None.
+        """
         with gp.single_threaded():
-            best = self._posterior.means(self._encode(points)).argmin(0)
-        names = self.alternatives
+            best = self._loss.choose(self._encode(points))
+        names = self._choices
         return np.asarray(
             np.array(names, None if len(set(map(type, names))) == 1 else object)[best]
         )
 
     def probabilities(self, points: Table) -> pd.DataFrame:
-        """Each alternative's probability of being the best at each point."""
+        """Each one's probability of being the best feasible one. Any rest is that of none."""
         with gp.single_threaded():
-            chances = self._posterior.probabilities(self._encode(points))
-        return self._frame(with_student_tails(chances, self._freedom), points)
+            chances = self._loss.probabilities(self._encode(points))
+        return self._frame(self._with_tails(chances), points)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd").
@@ -131,17 +136,19 @@ class Ranking(Result):
         They are the objective's, or those of an `output` with limits.
         """
         check_choice("output", output or self._spec.outputs[0], self._spec.outputs)
+        surface = self._answer.surfaces[self._spec.outputs.index(output) if output else 0]
         with gp.single_threaded():
-            return self._with_sds(*self._model_of(output).levels(self._encode(points)), points)
+            return self._with_sds(*surface.levels(self._encode(points)), points)
 
     def predict_feasible(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of meeting all the limits at each point."""
-        return self._frame(np.ones((len(self.alternatives), len(self._encode(points)))), points)
+        with gp.single_threaded():
+            return self._frame(self._loss.feasible(self._encode(points)), points)
 
     def gaps(self, points: Table) -> pd.DataFrame:
         """How much worse each alternative is than the chosen one, in the form of `predict`."""
         with gp.single_threaded():
-            return self._with_sds(*self._gaps(self._encode(points)), points)
+            return self._with_sds(*self._loss.gaps(self._encode(points)), points)
 
     def rules(self, most: int | None = None) -> pd.DataFrame:
         """The map as a table of boxes, up to `most` of them: by default 12, or 100 in one input.
@@ -151,24 +158,19 @@ class Ranking(Result):
         most = (100 if self.space.free.sum() == 1 else 12) if most is None else most
         x, weight = self._setup.domain.draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
         with gp.single_threaded():
-            options = self._options(x)
+            options = self._loss.options(x, self.alternatives)
         return box_table(self.space, x, weight, options, check_count("most", most, least=1))
 
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""
         with gp.single_threaded():
-            return loss.m_gap(*self._posterior.contrasts(self._encode(points)))
+            return self._loss.local(self._encode(points))
 
     def scores(self, points: Table) -> pd.DataFrame:
         """The rule's score for a further trial of each alternative at each point."""
-        setup, learner, x = self._setup, self._learner, self._encode(points)
-        count, progress = len(learner.data), Batch(setup, learner.counts).progress
+        x, progress = self._encode(points), Batch(self._setup, self._learner.counts).progress
         with gp.single_threaded():
-            sites = learner.data.sites(count)
-            snapshot = Snapshot(
-                self._posterior, setup.domain, setup.seed, count, sites, self._limits
-            )
-            return self._frame(self._rule.scores(setup, snapshot, x, progress), points)
+            return self._frame(self._rule.scores(self._setup, self._answer, x, progress), points)
 
     def loss_trace(self) -> pd.DataFrame:
         """The expected loss as the samples came in; all but the last figure are rough."""
@@ -177,7 +179,7 @@ class Ranking(Result):
         counts = range(learner.first or len(told), len(told))
         with gp.single_threaded():
             rows = [
-                (sum(told[:count]), learner.snapshot(count).rough_loss)
+                (sum(told[:count]), learner.snapshot(count).rough.expected_loss)
                 for count in sorted({learner.tracker.last_refresh(count) for count in counts})
             ]
         return pd.DataFrame([*rows, (sum(told), final)], columns=["samples", "expected_loss"])
@@ -186,7 +188,7 @@ class Ranking(Result):
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
         frames = []
         for name, (sites, residual, variance, *_) in zip(
-            self.alternatives, self._posterior.leave_one_out(), strict=True
+            self.alternatives, self._answer.objective.leave_one_out(), strict=True
         ):
             columns: dict[str, Any] = self.space.decode(sites.x) | {"alternative": str(name)}
             frames.append(with_columns(columns, [("residual", residual), ("sd", variance**0.5)]))
@@ -228,45 +230,40 @@ class Ranking(Result):
         return self._learn()
 
     @property
-    def _limits(self) -> Limits | None:
-        return None
+    def _choices(self) -> list[Name]:
+        return [*self.alternatives, *[None] * bool(self.limits)]
 
     @property
-    def _posterior(self) -> MultiPosterior:
+    def _answer(self) -> Snapshot:
         return self._checked[0]
 
-    @cached_property
-    def _checked(self) -> tuple[MultiPosterior, ModelCheck]:
-        return self._fit_objective()
+    @property
+    def _loss(self) -> Loss:
+        return self._answer.loss
 
-    def _fit_objective(self) -> tuple[MultiPosterior, ModelCheck]:
+    @cached_property
+    def _checked(self) -> tuple[Snapshot, ModelCheck]:
         if not self.has_answer:
             unrun = [name for name, count in self.sample_counts.items() if not count]
             cause = f"alternative {unrun[0]!r}" if unrun else "an output with a limit"
             raise ValueError(f"there is no answer yet: {cause} has no samples")
         with gp.single_threaded():
-            return fit_and_check(self._setup.model, self._learner.data.observations)
+            return self._learner.answer(len(self._learner.data))
 
     @cached_property
     def _freedom(self) -> float:
         with gp.single_threaded():
-            return noise_freedom(self._posterior, self._setup.is_noise_learned)
+            return noise_freedom(self._answer.objective, self._setup.is_noise_learned)
 
-    @cached_property
-    def _quadrature(self) -> Quadrature:
+    @property
+    def _assessed(self) -> Assessment:
         with gp.single_threaded():
-            return loss.integrate(self._setup.domain, self._posterior, self._setup.seed)
+            return self._answer.fine
 
-    def _model_of(self, output: str | None) -> MultiPosterior:
-        return self._posterior
-
-    def _gaps(self, x: Floats) -> tuple[Floats, Floats]:
-        gap, sd, leads = contests(*self._posterior.contrasts(x))
-        return gap, np.where(leads, 0, sd * sd)
-
-    def _options(self, x: Floats) -> Options:
-        means = self._posterior.means(x)
-        return Options(self.alternatives, means - means.min(0), means - means.min(0))
+    def _with_tails(self, chances: Floats) -> Floats:
+        """Of outcomes that exclude each other, given that the variances are only estimates."""
+        rest = 1 - chances.sum(0)
+        return with_student_tails(np.vstack([chances, rest * (rest > 1e-9)]), self._freedom)[:-1]
 
     def _with_sds(self, mean: Floats, variance: Floats, points: Table) -> pd.DataFrame:
         both = np.stack([mean, np.sqrt(variance)], axis=1)

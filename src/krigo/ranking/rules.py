@@ -121,7 +121,7 @@ class LatinHypercube(Rule):
 
     def _plan(self, setup: RankingSetup, first: Snapshot) -> list[Observation]:
         rng, schedule = Stream.PLAN.rng(setup.seed), setup.schedule
-        noise = np.array([first.posterior.noise(i, s.x).mean() for i, s in enumerate(first.sites)])
+        noise = np.array([first.objective.noise(i, s.x).mean() for i, s in enumerate(first.sites)])
         share = noise / noise.sum() if noise.any() else np.full(len(noise), 1 / len(noise))
         taken = schedule.initial_sites * schedule.initial_replicates
         size = schedule.least_replicates

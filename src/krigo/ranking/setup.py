@@ -1,16 +1,14 @@
 """What is fixed about a ranking before its first trial."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from krigo import gp
-from krigo.arrays import Floats
-from krigo.models.posterior import Model
+from krigo.models.surface import Model
 from krigo.search.domain import Domain
 
 LEAST_SITES = 3
@@ -75,29 +73,9 @@ class ReplicationSchedule:
         return max(self.least_replicates, int(self.growth * samples_so_far))
 
 
-class LimitedOutput(NamedTuple):
-    name: str
-    low: float
-    high: float
-    model: Model
-
-    def sides(self, sites: Sequence[gp.Sites]) -> tuple[Floats, Floats]:
-        """Columns of each alternative's low and high.
-
-        A limit that results reach and never pass, such as 0 for a rate, is met.
-        """
-
-        def side(limit: float, sign: float) -> Floats:
-            furthest = np.array([(sign * own.mean).max() for own in sites])
-            is_met = (furthest == sign * limit) | (furthest.max() == sign * limit)
-            return np.where(is_met, sign * np.inf, limit)[:, None]
-
-        return side(self.low, -1.0), side(self.high, 1.0)
-
-
 @dataclass(frozen=True, eq=False)
 class RankingSetup:
-    model: Model
+    models: tuple[Model, ...]  # of the objective, and then of each output with limits
     domain: Domain
     schedule: ReplicationSchedule
     costs: tuple[float, ...]  # of a sample of each alternative
@@ -105,7 +83,7 @@ class RankingSetup:
     seed: int
     tolerance: float | None
     least_samples: tuple[int, ...]  # of each alternative, before the tolerance can be met
-    limits: tuple[LimitedOutput, ...]
+    limits: Mapping[str, tuple[float, float]]
     least_cost: float  # of a trial
     paired: bool  # whether one trial may run several alternatives on one seed
     shares_seeds: bool  # whether they are run on one seed at all, in one trial or in several
@@ -113,3 +91,8 @@ class RankingSetup:
     @property
     def is_noise_learned(self) -> list[bool]:
         return [bool(least) for least in self.least_samples]
+
+    @property
+    def trials_in_a_round(self) -> int:
+        """About ten of each alternative, after which a set of candidates is stale."""
+        return 8 << len(self.costs).bit_length()

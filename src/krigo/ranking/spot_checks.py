@@ -13,9 +13,10 @@ from scipy.spatial.distance import cdist
 
 from krigo.arrays import Floats
 from krigo.models.data import Observation
-from krigo.ranking.learner import Counts, Learner, Snapshot, is_near_tolerance, least_samples
+from krigo.ranking.learner import Counts, Learner, Snapshot
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
+from krigo.ranking.stopping import is_near_tolerance, least_samples
 
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
@@ -125,21 +126,20 @@ class _Round:
     @cached_property
     def _priority(self) -> Floats:
         setup = self.setup
-        place = self.snapshot.posterior.means(self._x).argsort(0).argsort(0)
+        place = self.snapshot.objective.means(self._x).argsort(0).argsort(0)
         density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(setup.costs)[:, None]
         chance = 1 + 0.01 * Stream.TIES.rng(setup.seed, self.snapshot.count).random(place.shape)
         return np.asarray(density ** (1 / setup.domain.dimension) * chance)
 
     @cached_property
     def _in_doubt(self) -> float:
-        quadrature = self.snapshot.quadrature
-        return float(quadrature.weight @ (quadrature.margin < _SETTLED))
+        return float(self.snapshot.rough.weight @ (self.snapshot.rough.margin < _SETTLED))
 
     @cached_property
     def _outliers(self) -> list[tuple[Floats, int]]:
         """Where to follow up the sites that lie farthest from their neighbours' prediction."""
         found = []
-        for alternative, each in enumerate(self.snapshot.posterior.leave_one_out()):
+        for alternative, each in enumerate(self.snapshot.objective.leave_one_out()):
             own, residual, variance, noise, unshared = each
             # The fit may have put such a site down to high local noise, so take typical noise.
             typical = np.maximum(np.minimum(noise, np.median(noise)), own.sample_variance())

@@ -7,12 +7,12 @@ import numpy as np
 
 from krigo import gp
 from krigo.models.data import Observation
-from krigo.ranking.learner import Learner, is_tolerance_confirmed
-from krigo.ranking.limited_result import LimitedRanking
+from krigo.ranking.learner import Learner
 from krigo.ranking.result import Ranking
 from krigo.ranking.rules import Batch, InitialDesign, Rule, Uniform
 from krigo.ranking.setup import RankingSetup
 from krigo.ranking.spot_checks import SpotChecks
+from krigo.ranking.stopping import RankingTolerance
 from krigo.space import Space
 from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec, affordable
 from krigo.trials.trial import derive_seed
@@ -28,7 +28,7 @@ class RankStrategy:
         self._rules = [SpotChecks(all_along=rule.checks_itself), initial, Uniform(epsilon), rule]
         self._random_rules = [initial, Uniform()]
         self._learner = self._cursor()
-        self._verdict: tuple[Learner, int, bool] | None = None
+        self._tolerance = None if setup.tolerance is None else RankingTolerance(setup.tolerance)
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         """Each trial is chosen as if those before it had run."""
@@ -54,17 +54,20 @@ class RankStrategy:
         setup = self._setup
         if not affordable(setup.least_cost, setup.budget - self._spec.spent(history), 1):
             return "budget"
-        if setup.tolerance is None:
+        if self._tolerance is None:
             return None
         # Halfway through a batch, a mere look must not fix the order of its results.
         learner = self._learner.learner if history.pending else self._learner(history)
-        return "tolerance" if self._meets_tolerance(learner) else None
+        with gp.single_threaded():
+            is_met = learner.first and self._tolerance.is_met(learner, len(learner.data))
+        return "tolerance" if is_met else None
 
     def conclude(self, history: History, stop_reason: str | None) -> Ranking:
         # A new cursor reads the trials in order of id, however they came in.
         learn = partial(self._cursor(), history)
-        kind = LimitedRanking if self._setup.limits else Ranking
-        return kind(self._space, self._spec, history, stop_reason, self._setup, self._rule, learn)
+        return Ranking(
+            self._space, self._spec, history, stop_reason, self._setup, self._rule, learn
+        )
 
     def _cursor(self) -> HistoryCursor[Learner]:
         start = partial(Learner, self._setup, alert=self._rule.checks_itself)
@@ -105,7 +108,7 @@ class RankStrategy:
             trial = trial._replace(alternatives=tuple(range(len(self._setup.costs))))
         elif self._setup.shares_seeds and trial.origin == "check":
             pair = *trial.alternatives, self._partner(learner, trial)
-            noise = learner.snapshot().posterior.of_runs(trial.x[None], np.array([pair]))[1][0]
+            noise = learner.snapshot().objective.of_runs(trial.x[None], np.array([pair]))[1][0]
             if noise[1, 1] < 2 * noise[0, 1]:  # their difference is the less noisy
                 trial = trial._replace(alternatives=pair)
         is_shared = self._setup.shares_seeds and len(trial.alternatives) > 1
@@ -114,8 +117,8 @@ class RankStrategy:
     def _partner(self, learner: Learner, trial: Observation) -> int:
         """The leader at the trial's point, or for the leader itself the runner-up."""
         snapshot, x = learner.snapshot(), trial.x[None]
-        order: list[int] = snapshot.posterior.means(x)[:, 0].argsort(kind="stable").tolist()
-        leaders = snapshot.leaders(x).tolist() if snapshot.limits else []
+        order: list[int] = snapshot.objective.means(x)[:, 0].argsort(kind="stable").tolist()
+        leaders = snapshot.loss.leaders(x).tolist() if self._setup.limits else []
         return int(next(i for i in [*leaders, *order] if i not in trial.alternatives))
 
     def _within(self, remaining: float, trial: Observation) -> Observation:
@@ -132,17 +135,6 @@ class RankStrategy:
         names = tuple(self._spec.alternatives[i] for i in trial.alternatives)
         params = self._space.decode_point(trial.x)
         return Proposal(params, names, trial.size, trial.origin, trial.paired, trial.seed)
-
-    def _meets_tolerance(self, learner: Learner) -> bool:
-        if learner.first is None:
-            return False
-        # The initial design alone is too little to vouch for the model that judges it.
-        if (count := learner.tracker.last_refresh(len(learner.data))) < 2 * learner.first:
-            return False
-        if self._verdict is None or self._verdict[:2] != (learner, count):
-            with gp.single_threaded():
-                self._verdict = learner, count, is_tolerance_confirmed(learner, count)
-        return self._verdict[2]
 
 
 def _observe(

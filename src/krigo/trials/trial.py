@@ -19,6 +19,7 @@ Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
 # Notes that no table shows. Some files of format 1 have the second on trials that pool rows.
 TABLE, FINGERPRINT = "from table", "log fingerprint"
 _BATCHES = 16
+SEED_GROUPS = 17  # the batches of seeds that recur in a log: a prime, as seeds are often round
 _PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")
 
 
@@ -58,9 +59,10 @@ class Moments:
         return self.mean[columns], self.comoment[columns, columns]
 
     def batches_of(self, output: str) -> Floats | None:
+        """With a row for each alternative."""
         if self.batches is None or output not in self.outputs:
             return None
-        return np.asarray(self.batches[self.outputs.index(output)])
+        return self.batches[self.outputs.index(output) :: len(self.outputs)]
 
     def agrees_with(self, other: "Moments") -> bool:
         """On the outputs that both have, and up to what a spreadsheet's 15 digits may round."""

@@ -8,13 +8,14 @@ Symbols
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.blas import dtrmm
 
 from krigo.arrays import Floats, Ints
+from krigo.gp.errors import Errors
 from krigo.gp.joint.kernel import JointKernel
 from krigo.gp.joint.noise import Noise, Replicates
 from krigo.gp.joint.prior import Expansion, JointPrior
@@ -24,16 +25,6 @@ from krigo.gp.metric import Metric
 
 _BLOCK = 384  # rows
 _ROUNDING = 1e-12  # a variance, relative to the prior's
-
-
-class Errors(NamedTuple):
-    """Of predictions, whitened by the noise."""
-
-    x: Floats
-    surface: Ints  # which task or difference each is of
-    residual: Floats
-    covariance: Floats  # apart from the noise
-    seen: Floats  # the noise's variance by each one's own replicates
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,13 +109,14 @@ class JointPosterior:
             factor = factor_of(contrasts @ of_means @ contrasts.T)
             whitening = solve_triangular(factor, contrasts, lower=True)
             whitened = whitening @ residual, whitening @ covariance @ whitening.T
-            return Errors(sites.x[rows], tasks, *whitened, seen[rows])
+            x = np.column_stack([sites.x[rows], 10 * tasks])  # so that neighbours are of one task
+            return Errors.of(x, *whitened, np.ones(len(x)), seen[rows])
 
         unit = np.eye(n)
         yield errors(np.arange(n), unit, sites.task)
         if len(rows := np.setdiff1d(np.arange(n), sites.first)):
             pairs = sites.task[rows] * sites.tasks + sites.task[rows - 1]
-            yield errors(rows, unit[rows] - unit[rows - 1], pairs)
+            yield errors(rows, unit[rows] - unit[rows - 1], pairs)._replace(of_sites=False)
 
     def _project(self, x: Floats, task: Ints) -> Floats:
         cross = self.prior.kernel(x, task, self.mean.x, self.mean.task).T

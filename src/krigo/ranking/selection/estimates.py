@@ -9,7 +9,7 @@ Symbols
     τ²      the variance of a sample, less what its block explains
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ _PRIOR_FREEDOM = 2.0
 
 
 class Samples(NamedTuple):
-    """A row for each trial with a result."""
+    """A row for each trial that measured an output."""
 
     alternative: Ints
     block: Floats
@@ -33,16 +33,22 @@ class Samples(NamedTuple):
     scatter: Floats
 
     @classmethod
-    def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec) -> Self:
+    def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
         rows = []
         for trial in trials:
             if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
-                mean, scatter = moments.select(spec.outputs[0])
+                mean, scatter = outcome.measured(output)
                 block = group_of(trial.seed, trial.replicates)
                 position = spec.positions[trial.alternative]
                 rows.append((position, block, moments.count, mean.item(), scatter.item()))
-        alternative, *others = np.reshape(rows, (-1, 5)).T
+        table = np.reshape(rows, (-1, 5))
+        alternative, *others = table[~np.isnan(table[:, 3])].T
         return cls(alternative.astype(np.intp), *others)
+
+    def means_of_each(self) -> list[Floats]:
+        """Each alternative's trials."""
+        ends = np.bincount(self.alternative).cumsum()[:-1]
+        return np.split(self.mean[self.alternative.argsort()], ends)
 
     def have_varied(self, k: int) -> Bools:
         """Whether each alternative's samples differ by more than rounding."""
@@ -65,8 +71,8 @@ class Estimates(NamedTuple):
         return self._replace(mean=sign * self.mean)
 
 
-def estimate(samples: Samples, k: int, sign: float, *, paired: bool) -> Estimates | None:
-    """None until every alternative has a sample. `sign` is −1 if the highest mean wins."""
+def estimate(samples: Samples, k: int) -> Estimates | None:
+    """Without regard to blocks. None until every alternative has a sample."""
     which = samples.alternative
 
     def total(values: Floats) -> Floats:
@@ -79,8 +85,7 @@ def estimate(samples: Samples, k: int, sign: float, *, paired: bool) -> Estimate
     mean = total(samples.size * (samples.mean - origin)) / size + origin
     squares = samples.scatter + samples.size * (samples.mean - mean[which]) ** 2
     noise = _moderated(total(squares), size - 1, mean)
-    apart = Estimates(mean, noise / size, size - 1 + _PRIOR_FREEDOM, size, noise / size)
-    return (_within_blocks(samples, apart, sign) if paired else None) or apart
+    return Estimates(mean, noise / size, size - 1 + _PRIOR_FREEDOM, size, noise / size)
 
 
 def _moderated(scatter: Floats, freedom: Floats, mean: Floats) -> Floats:
@@ -93,8 +98,10 @@ def _moderated(scatter: Floats, freedom: Floats, mean: Floats) -> Floats:
     return (scatter + _PRIOR_FREEDOM * typical) / (freedom + _PRIOR_FREEDOM)
 
 
-def _within_blocks(samples: Samples, apart: Estimates, sign: float) -> Estimates | None:
-    """None unless every alternative has shared a few blocks with others."""
+def within_blocks(
+    samples: Samples, apart: Estimates, leader_by: Callable[[Floats], int]
+) -> Estimates:
+    """On common random numbers, once every alternative has shared a few blocks with others."""
     _, block = np.unique(samples.block, return_inverse=True)
     n, y = np.zeros((2, len(apart.mean), block.max() + 1))
     n[samples.alternative, block] = samples.size
@@ -103,7 +110,7 @@ def _within_blocks(samples: Samples, apart: Estimates, sign: float) -> Estimates
     n, y = n[:, is_shared], y[:, is_shared]
     blocks, size = (n > 0).sum(1), n.sum(1)
     if blocks.min() < 2:
-        return None
+        return apart
     effect, block_effect = _two_way(n, y)
     # Each block effect was fitted to these very values, which shrinks their residuals.
     members = (n > 0).sum(0)
@@ -113,7 +120,7 @@ def _within_blocks(samples: Samples, apart: Estimates, sign: float) -> Estimates
     noise += 2 * apart.variance * apart.size / size
     mean = apart.mean.mean() + effect + np.average(block_effect, weights=n.max(0))
     # A rival met the leader only on its own seeds, and the leader's further ones do not help it.
-    leader = (sign * mean).argmin()
+    leader = leader_by(mean)
     variance = noise / size + noise[leader] * (1 / size - 1 / size[leader]).clip(0)
     level = apart.level[size.argmax()] + variance
     return Estimates(mean, variance, blocks - 1 + _PRIOR_FREEDOM, size, level)

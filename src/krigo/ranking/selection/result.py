@@ -7,22 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from krigo.arrays import Floats, Ints
-from krigo.checks import check_count
-from krigo.models.minimum import probabilities
+from krigo.arrays import Floats
+from krigo.checks import check_choice, check_count
 from krigo.percentages import percent
-from krigo.ranking.loss import m_gap
-from krigo.ranking.selection.allocation import Contests
-from krigo.ranking.selection.estimates import Estimates, Samples, estimate
+from krigo.ranking.loss import NONE
+from krigo.ranking.selection.contests import Contests
+from krigo.ranking.selection.estimates import Samples
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.ranking.selection.shrinkage import shrunk
+from krigo.ranking.selection.surface import POINT, Outputs
 from krigo.study.result import Result
 from krigo.trials import History, Name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_IN_RACE = 400  # any others are given no chance
 _MOST_LISTED = 10
 _TIED = 2.0  # a rival this many sds behind the leader may be as good
 
@@ -35,6 +34,7 @@ class Selection(Result):
         self.alternatives = setup.spec.alternatives
         self.maximize = setup.sign < 0
         self.confidence, self.indifference = setup.confidence, setup.indifference
+        self.limits = dict(setup.limits)
         self._setup = setup
 
     @property
@@ -43,13 +43,19 @@ class Selection(Result):
 
     @property
     def best(self) -> Name:
-        """The alternative with the best mean so far, or None until each has a sample."""
-        return self.alternatives[self._contests.leader] if self.has_answer else None
+        """The alternative with the best mean so far, or None until each has a sample.
+
+        Under limits, it is the best of those that are 95% sure to meet them, or None.
+        """
+        return self.alternatives[self._choice] if self.has_answer and self._choice != NONE else None
 
     @cached_property
     def sample_counts(self) -> dict[Name, int]:
         """How many samples of each alternative the answer rests on."""
-        counts = np.bincount(self._samples.alternative, self._samples.size, len(self.alternatives))
+        samples = Samples.of(
+            self._history.trials.values(), self._history, self._spec, self._spec.outputs[0]
+        )
+        counts = np.bincount(samples.alternative, samples.size, len(self.alternatives))
         return dict(zip(self.alternatives, counts.astype(int).tolist(), strict=True))
 
     @property
@@ -60,12 +66,20 @@ class Selection(Result):
     @cached_property
     def expected_loss(self) -> float:
         """By how much `best` is expected to fall short of the true best."""
-        return float(m_gap(*self._race[1:]).item())
+        return float(self._outputs.loss.local(POINT).item())
 
     @property
     def error_probability(self) -> float:
-        """The chance that `best` is not the very best."""
-        return 1 - float(self._chances[self._contests.leader])
+        """The chance that `best` is not the very best of the feasible ones."""
+        chances = self._chances
+        return float(chances.sum() if self._choice == NONE else 1 - chances[self._choice])
+
+    @property
+    def break_probability(self) -> float:
+        """The chance that `best` breaks a limit."""
+        return (
+            0.0 if self._choice == NONE else 1 - float(self.predict_feasible().iloc[self._choice])
+        )
 
     @property
     def cautions(self) -> list[str]:
@@ -80,36 +94,43 @@ class Selection(Result):
         return cautions
 
     def probabilities(self) -> "pd.Series[float]":
-        """Each alternative's probability of being the best."""
-        return pd.Series(
-            self._chances, pd.Index(self.alternatives, dtype=object), name="probability"
-        )
+        """Each one's probability of being the best feasible one. Any rest is that of none."""
+        return pd.Series(self._chances, self._index, name="probability")
 
-    def predict(self) -> pd.DataFrame:
+    def predict_feasible(self) -> "pd.Series[float]":
+        """Each alternative's probability of meeting all the limits."""
+        return pd.Series(self._outputs.loss.feasible(POINT)[:, 0], self._index, name="feasible")
+
+    def predict(self, output: str | None = None) -> pd.DataFrame:
         """Each alternative's `mean`, its `sd`, and a 90% interval from `low` to `high`.
 
-        The `mean` is corrected for the winner's curse, and the `raw mean` is the samples' own.
+        They are the objective's, or those of an `output` with limits. The objective's `mean` is
+        corrected for the winner's curse, and the `raw mean` is the samples' own.
         """
-        raw, _, freedom, _, level = self._estimates
-        mean, sd = self._corrected_means, np.sqrt(level)
+        check_choice("output", output or self._spec.outputs[0], self._spec.outputs)
+        which = self._spec.outputs.index(output) if output else 0
+        raw, _, freedom, _, level = self._outputs.surfaces[which].estimates
+        mean, sd = raw if which else self._corrected_means, np.sqrt(level)
         # The leader is the luckiest of those that tie with it, so its worse end is Bonferroni's.
         # Against a single rival, the plain interval covers as it should.
         leader, ties = self._contests.leader, np.ones(len(mean))
-        ties[leader] = max(1, (np.delete(self._contests.z, leader) < _TIED).sum())
+        ties[leader] = 1 if which else max(1, (abs(self._contests.z) < _TIED).sum())
         reaches = sd * stdtrit(freedom, 0.95), sd * stdtrit(freedom, 1 - 0.05 / ties)
         below, above = reaches[::-1] if self.maximize else reaches
         low, high = np.minimum(raw - below, mean), np.maximum(raw + above, mean)
         columns = {"mean": mean, "sd": sd, "low": low, "high": high, "raw mean": raw}
-        return pd.DataFrame(columns, pd.Index(self.alternatives, dtype=object))
+        return pd.DataFrame(columns, self._index)
 
     def contenders(self, most: int = _MOST_LISTED) -> pd.DataFrame:
         """The likeliest few, best mean first, with their `probability` and `samples` too."""
-        chances, leader = self._chances, self._contests.leader
-        behind = np.where(np.arange(len(chances)) == leader, -1, self._contests.z)
-        rows = np.lexsort([behind, -chances, behind >= 0])[: check_count("most", most, least=1)]
+        chances, is_other = self._chances, np.arange(len(self.alternatives)) != self._choice
+        rows = np.lexsort([self._contests.z, -chances, is_other])[
+            : check_count("most", most, least=1)
+        ]
         rows = rows[np.argsort(self._setup.sign * self._corrected_means[rows], kind="stable")]
         counts = list(self.sample_counts.values())
-        return self.predict().assign(probability=chances, samples=counts).iloc[rows]
+        table = self.predict().assign(probability=chances, samples=counts)
+        return (table.assign(feasible=self.predict_feasible()) if self.limits else table).iloc[rows]
 
     def plot(self, kind: str = "contenders", **options: Any) -> "Figure":
         """Draw the contenders' intervals and chances. `most=` says how many; `ax=` takes axes."""
@@ -137,44 +158,36 @@ class Selection(Result):
         lines += ["", table.to_string(float_format="{:.5g}".format, formatters=formats), ""]
         return "\n".join([*lines, f"Expected loss: {self.expected_loss:.3g}", *self.cautions])
 
-    @cached_property
-    def _samples(self) -> Samples:
-        return Samples.of(self._history.trials.values(), self._history, self._spec)
+    @property
+    def _index(self) -> "pd.Index[Any]":
+        return pd.Index(self.alternatives, dtype=object)
 
     @cached_property
-    def _estimated(self) -> Estimates | None:
-        setup = self._setup
-        return estimate(self._samples, len(self.alternatives), setup.sign, paired=setup.paired)
+    def _estimated(self) -> Outputs | None:
+        return Outputs.of(self._setup, self._history.trials.values(), self._history)
 
     @property
-    def _estimates(self) -> Estimates:
+    def _outputs(self) -> Outputs:
         if self._estimated is None:
-            name = next(name for name, count in self.sample_counts.items() if not count)
-            raise ValueError(f"there is no answer yet: alternative {name!r} has no samples")
+            unrun = [name for name, count in self.sample_counts.items() if not count]
+            cause = f"alternative {unrun[0]!r}" if unrun else "an output with a limit"
+            raise ValueError(f"there is no answer yet: {cause} has no samples")
         return self._estimated
 
     @cached_property
+    def _choice(self) -> int:
+        return int(self._outputs.loss.choose(POINT)[0])
+
+    @cached_property
     def _corrected_means(self) -> Floats:
-        sign, (mean, variance, *_) = self._setup.sign, self._estimates
-        return sign * shrunk(sign * mean, variance * self._samples.have_varied(len(mean)))
+        sign, objective = self._setup.sign, self._outputs.surfaces[0]
+        mean, variance, *_ = objective.estimates
+        return sign * shrunk(sign * mean, variance * objective.data.have_varied(len(mean)))
 
     @cached_property
     def _contests(self) -> Contests:
-        return Contests.of(self._estimates.signed(self._setup.sign), 0.0)
-
-    @cached_property
-    def _race(self) -> tuple[Ints, Floats, Floats]:
-        """The rows of those with any chance, and their means and variances in a column."""
-        leader, z, *_ = self._contests
-        mean, variance, freedom, *_ = self._estimates.signed(self._setup.sign)
-        rows = np.append(leader, np.argsort(z, kind="stable")[: min(_MOST_IN_RACE, len(z) - 1)])
-        # That of Student's law, since the variances are estimates.
-        variance = variance * freedom / np.maximum(freedom - 2, 1)
-        return rows, mean[rows, None], variance[rows, None]
+        return self._outputs.contests()
 
     @cached_property
     def _chances(self) -> Floats:
-        rows, mean, variance = self._race
-        chances = np.zeros(len(self.alternatives))
-        chances[rows] = probabilities(mean, variance)[:, 0]
-        return chances
+        return self._outputs.loss.probabilities(POINT)[:, 0]

@@ -1,6 +1,7 @@
 """What is fixed about a selection before its first trial."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ class SelectionSetup:
     space: Space
     spec: TrialSpec
     sign: float  # −1 if the highest mean wins
+    limits: Mapping[str, tuple[float, float]]
     paired: bool
     budget: float
     initial: int | None  # samples, over all alternatives

@@ -5,10 +5,9 @@ from copy import copy
 
 import numpy as np
 
-from krigo.ranking.selection.allocation import Contests, by_worth
-from krigo.ranking.selection.estimates import Samples, estimate
 from krigo.ranking.selection.result import Selection
 from krigo.ranking.selection.setup import SelectionSetup
+from krigo.ranking.selection.surface import Outputs
 from krigo.trials import History, Proposal, Trial, affordable
 from krigo.trials.trial import PENDING, derive_seed
 
@@ -138,15 +137,15 @@ class _Rounds:
                 add(alternative, setup.first - size[alternative])
         if plan:
             return plan
-        samples = Samples.of([*self._added, *own], history, spec)
-        if (estimates := estimate(samples, k, setup.sign, paired=setup.paired)) is None:
+        if (outputs := Outputs.of(setup, [*self._added, *own], history)) is None:
             for alternative in range(k):  # while the first results are awaited
                 add(alternative, setup.first)
             return plan
 
-        estimates, of_risk = estimates.signed(setup.sign), setup.confidence is not None
-        contests = Contests.of(estimates, setup.indifference * of_risk)
-        order = by_worth(estimates, contests, size, setup.costs, of_risk=of_risk).tolist()
+        estimates = outputs.surfaces[0].estimates.signed(setup.sign)
+        of_risk = setup.confidence is not None
+        contests = outputs.contests(setup.indifference * of_risk)
+        order = outputs.by_worth(outputs.slopes(contests, of_risk=of_risk), size, setup.costs)
         if setup.confidence is not None and contests.is_sure(setup.confidence, setup.indifference):
             is_tied = estimates.mean == estimates.mean[contests.leader]
             least = np.where(is_tied & (is_tied.sum() > 1), _LEAST_OF_TIED, 0)
@@ -160,8 +159,9 @@ class _Rounds:
         if not of_risk:
             late = max(_OF_THE_REST * (setup.budget - spent), _LEAST_OF_BUDGET * setup.budget)
             room = min(room, late)
-        for alternative in order:
-            if room > 0 and not (setup.paired and alternative == contests.leader):
+        follows = setup.paired and not setup.limits  # the leader then only runs its rivals' blocks
+        for alternative in order.tolist():
+            if room > 0 and not (follows and alternative == contests.leader):
                 room -= add(alternative, max(2, step * size[alternative]))
         while setup.paired and blocks[contests.leader] < max(blocks[item[0]] for item in plan):
             add(contests.leader, 0)

@@ -24,7 +24,7 @@ from krigo.study.tables.summary import Summary
 from krigo.trials import Moments, Name, Proposal, TrialSpec
 from krigo.trials.results import outcome_of, read_samples
 from krigo.trials.table import difference_column
-from krigo.trials.trial import derive_seed
+from krigo.trials.trial import SEED_GROUPS, derive_seed
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,32 +199,52 @@ class Rows:
                 outcome = outcome._replace(dropped=size * (spec.on_error == "drop"))
             elif size > rows.shape[1]:
                 outcome = outcome._replace(moments=self._pooled(site, outputs))
+            if outcome.moments and rows.shape[1] > 1 and seed and seed == self._recurring_seed:
+                outcome = outcome._replace(moments=self._in_seed_groups(outcome.moments, rows))
             seconds = self._seconds[rows[0]].sum()
             outcome = timed(outcome, None if np.isnan(seconds) else seconds)
         notes = self.notes(first) if rows.size == 1 else {}
         return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, **notes}), place)
 
     def _by_seed(self, site: Site) -> tuple[Ints, int | None]:
-        """Its rows, and a seed that other alternatives have too if they ran on the same ones."""
-        column, spec = self.headings.detail("seed"), self.spec
-        if not (column and spec.shares_seeds and self.space.dimension) or self._seeds_recur:
+        """Its rows, and a seed that other sites have too if they ran on the same ones."""
+        is_shared = self.spec.shares_seeds or self._recurring_seed is not None
+        if not is_shared or self._seeds is None or (seeds := self._seeds[site.rows[0]]).min() < 0:
             return site.rows, site.seed
-        labels = [self.cell(row, column) for row in site.rows[0]]
-        if any(map(is_missing, labels)):
-            return site.rows, None
-        seeds = np.array([*map(_as_seed, labels)])
         order = seeds.argsort(kind="stable")
-        seed = seeds.item() if len(seeds) == 1 else derive_seed(*seeds[order].tolist())
-        return site.rows[:, order], seed
+        if len(seeds) == 1:
+            return site.rows, seeds.item()
+        return site.rows[:, order], self._recurring_seed or derive_seed(*seeds[order].tolist())
 
     @cached_property
-    def _seeds_recur(self) -> bool:
-        """At several points. The model would take the noise that those share for the surface."""
+    def _seeds(self) -> Ints | None:
+        """Each row's, or −1, if seeds may pair rows at a point."""
         import pandas as pd
 
-        seed = pd.factorize(self._cells[self.headings.detail("seed")])[0]
-        _, first, same = np.unique(seed, return_index=True, return_inverse=True)
-        return bool((self.x != self.x[first[same]])[seed >= 0].any())
+        column, spec = self.headings.detail("seed"), self.spec
+        if not (column and (spec.shares_seeds or spec.paired) and self.space.dimension):
+            return None
+        codes, labels = pd.factorize(self._cells[column])
+        seeds = [-1 if is_missing(label) else _as_seed(label) for label in map(plain, labels)]
+        return np.asarray(np.array([*seeds, -1])[codes])
+
+    @cached_property
+    def _recurring_seed(self) -> int | None:
+        """One for the whole table, if its seeds are used at several points."""
+        if (seeds := self._seeds) is None:
+            return None
+        distinct, first, same = np.unique(seeds, return_index=True, return_inverse=True)
+        recurs = (self.x != self.x[first[same]])[seeds >= 0].any()
+        return derive_seed(*distinct.tolist()) if recurs else None
+
+    def _in_seed_groups(self, moments: Moments, rows: Ints) -> Moments:
+        """With batches that hold the same seeds at every point, whichever rows are missing."""
+        assert self._seeds is not None
+        kept = [self.spec.outputs.index(name) for name in moments.outputs]
+        means = self.values[rows][..., kept].swapaxes(1, 2).reshape(len(moments.mean), -1)
+        totals = (means - moments.mean[:, None]) * self._replicates[rows[0]]
+        groups = np.eye(SEED_GROUPS)[self._seeds[rows[0]] % SEED_GROUPS]
+        return replace(moments, batches=totals @ groups)
 
     def digests(self, rows: Bools) -> dict[str, str]:
         """Of each output in these rows, in their order, whatever a file has done to the points."""

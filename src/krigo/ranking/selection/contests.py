@@ -1,4 +1,4 @@
-"""Which alternatives to sample next, and whether the leader is sure enough.
+"""The leader's contests with its rivals, and whether it is sure enough.
 
 Symbols
     z   by how many sds of their difference a rival is behind the leader, with any indifference
@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import stdtr
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Floats
 from krigo.models.minimum import TINY
 from krigo.ranking.selection.estimates import Estimates
 
@@ -27,10 +27,9 @@ class Contests(NamedTuple):
     freedom: Floats
 
     @classmethod
-    def of(cls, estimates: Estimates, indifference: float) -> Self:
+    def of(cls, estimates: Estimates, leader: int, indifference: float) -> Self:
         """For means of which the lowest wins."""
         mean, variance, freedom, *_ = estimates
-        leader = int(mean.argmin())
         total = variance + variance[leader] + TINY
         share = variance / total
         freedom = 1 / (share**2 / freedom + (1 - share) ** 2 / freedom[leader])
@@ -43,19 +42,8 @@ class Contests(NamedTuple):
         looks = _LOOKS + _LOOKS_FOR_EACH_SD * np.minimum(self.sd / indifference, _MOST_SDS)
         return bool(looks @ stdtr(self.freedom, -self.z) <= 1 - confidence)
 
-
-def by_worth(
-    estimates: Estimates, contests: Contests, size: Floats, costs: Floats, *, of_risk: bool
-) -> Ints:
-    """The alternatives, by how fast a sample of each lowers the expected loss, or else the risk.
-
-    `size` counts pending samples too. At the optimum these rates are equal, as in OCBA.
-    """
-    leader, z, sd, freedom = contests
-    z = np.minimum(z, 1e6)
-    density = (1 + z * z / freedom) ** (-(freedom + 1) / 2)
-    slope = density * (z / sd**2 if of_risk else 1 / sd)  # in the variance of a difference
-    slope[leader] = 0
-    slope[leader] = slope.sum()
-    worth = slope * estimates.variance * estimates.size / size**2 / costs
-    return np.argsort(-worth, kind="stable")
+    def slopes(self, *, of_risk: bool) -> Floats:
+        """Of the expected loss, or else the risk, in the variance of each difference."""
+        z, freedom = np.minimum(self.z, 1e6), self.freedom
+        density = np.isfinite(self.z) * (1 + z * z / freedom) ** (-(freedom + 1) / 2)
+        return np.asarray(density * (z / self.sd**2 if of_risk else 1 / self.sd))

@@ -1,0 +1,21 @@
+"""The surfaces that an answer rests on: fitted afresh, checked, and as wide as they need to be."""
+
+from collections.abc import Sequence
+
+from krigo.models.check import ModelCheck, checked
+from krigo.models.data import Dataset, Observation
+from krigo.models.recurring import allowing_for_seeds
+from krigo.models.surface import Model, Surface
+
+
+def fit_and_check(
+    models: Sequence[Model], observations: Sequence[Observation]
+) -> tuple[list[Surface], ModelCheck]:
+    """There is a model for each output, in order."""
+
+    def fitted(model: Model) -> Surface:
+        data = Dataset(model.layout, len(observations[0].x), observations)
+        return model.condition(model.fit(data, len(data)), data, len(data))
+
+    surfaces, check = checked([*map(fitted, models)])
+    return [allowing_for_seeds(each, output) for output, each in enumerate(surfaces)], check
