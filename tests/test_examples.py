@@ -21,7 +21,7 @@ def test_the_tuned_svm_is_accurate_and_within_its_limit(tmp_path, monkeypatch, c
     assert again["error rate"] == best.value < 0.08
     assert again["support vectors"] <= example["MOST_SUPPORT_VECTORS"]
     assert (best.trials["support vectors"] > example["MOST_SUPPORT_VECTORS"]).any()
-    assert "7 runs ok" in capsys.readouterr().out
+    assert "7 trials. " in capsys.readouterr().out
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
@@ -60,7 +60,7 @@ def test_the_robust_filter_is_cheap_and_rarely_bad(monkeypatch, capsys):
     run_example("robust_filter.py", monkeypatch, "--budget", "10000")
 
     printed = capsys.readouterr().out
-    assert float(printed.partition("Best: ")[2].split()[0]) < 6  # the tightest parts cost 17
+    assert float(printed.partition("\ncents: ")[2].split()[0]) < 6  # the tightest parts cost 17
     assert float(printed.rpartition(": ")[2].strip("%\n")) < 1.2
 
 

@@ -42,7 +42,7 @@ def test_the_decision_follows_the_context(exact):
     assert_allclose(exact.predict({"z": GRID})["mean"], 2 * GRID, atol=0.01)
     assert exact.value == pytest.approx(1, abs=0.02)
     assert exact.predict({"x": [0.0], "z": [0.0]})["mean"][0] == pytest.approx(0.25, abs=0.05)
-    assert "x, for each z" in repr(exact)
+    assert "For each z, which x" in repr(exact)
 
 
 def test_a_choice_does_not_depend_on_the_other_rows_and_keeps_their_index(exact):

@@ -192,8 +192,8 @@ def test_under_noise_the_recommendation_is_not_the_luckiest_draw(study_of, rng):
         luck.append(values.min() - x[values.argmin()] ** 2)
     assert np.mean(luck) < -1.5
     assert abs(np.mean(errors)) < 0.6
-    assert f"estimated at {optimum.value:.6g}" in str(optimum)
-    assert f"by luck: {values.min():.6g}" in str(optimum)
+    assert f"is about {optimum.value:.2f}" in str(optimum)
+    assert f"Best single run: {values.min():.6g}" in str(optimum)
 
 
 def test_pure_noise_at_distinct_points_is_not_interpolated(study_of, rng):

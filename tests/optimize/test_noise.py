@@ -206,7 +206,9 @@ def test_a_tolerance_stops_the_search_and_is_met(sd):
         assert best.expected_loss < 0.004
         losses.append(bowl(**best.params))
     assert np.mean(losses) < 0.004
-    assert f"Expected loss: {best.expected_loss:.2g}" in str(best)
+    assert float(str(best).partition("Expected loss: ")[2].split()[0]) == pytest.approx(
+        best.expected_loss, rel=0.05
+    )
 
 
 def test_noise_alone_makes_no_variable_important(rng):

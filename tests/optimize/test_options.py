@@ -65,7 +65,7 @@ def test_a_limit_that_nothing_meets_gives_no_answer():
     )
     assert optimum.params is None
     assert np.isnan([optimum.value, *optimum.interval]).all()
-    assert "No point is known to be feasible" in str(optimum)
+    assert "No settings are known to meet" in str(optimum)
     assert optimum.trace["best_observed"].isna().all()
 
 
@@ -264,7 +264,7 @@ def test_the_verbose_table_has_a_row_for_each_run_and_a_summary(capsys):
         ["ok", "0.7", "0.3"],
     ]
     assert summary == f"{optimum}\n"
-    assert "4 runs ok, 1 failed" in summary
+    assert "4 with a result and 1 failed" in summary
 
 
 def test_nothing_is_printed_by_default(capsys):

@@ -177,7 +177,7 @@ def test_a_result_without_a_success_says_so(told, study_of):
     optimum = study_of([0.5] * len(told), told).result()
     assert optimum.params is optimum.best("mean") is None
     assert math.isnan(optimum.value)
-    assert "No run has succeeded" in str(optimum)
+    assert ("no trial has succeeded" if told else "has no results") in str(optimum)
     assert len(optimum.trace) == len(told)
     assert 0 <= optimum.next_point["x"] <= 1
     for query in [optimum.predict, optimum.predict_feasible, optimum.acquisition]:
@@ -202,4 +202,5 @@ def test_the_summary_gives_limited_outputs_and_leaves_out_inactive_variables():
     study = kg.Study(space, kg.Minimize(limits={"stress": (None, 250)}, deterministic=True))
     study.add({"kind": "plain"}, {"value": 1.5, "stress": 212.0})
     study.add({"kind": "ribbed", "ribs": 2}, {"value": 3.0, "stress": 100.0})
-    assert "Best: 1.5 at kind=plain\n  with stress = 212\n" in str(study.result())
+    assert "found, kind=plain, give value = 1.5." in str(study.result())
+    assert "stress: 212 (measured; must be at most 250)" in str(study.result())

@@ -56,7 +56,7 @@ def test_a_far_cheaper_plan_is_in_view_and_does_not_squash_the_contenders():
 def test_none_is_not_called_the_best_choice(staff):
     none = f"On {staff.shares[None]:.0%}, no alternative is sure to meet the limits."
     assert none in staff._repr_html_()
-    assert "the chance that the choice breaks a limit, or" in staff._repr_html_()
+    assert "A choice is wrong if it breaks a limit, or" in staff._repr_html_()
     hopeless = ranked({"a": 1, "b": 2}, [np.ones_like] * 2)
     assert "No alternative is sure to meet the limits at any input." in hopeless._repr_html_()
     assert "is the best choice" not in hopeless._repr_html_()

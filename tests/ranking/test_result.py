@@ -94,16 +94,19 @@ def test_a_variable_named_like_a_column_does_not_clash():
 
 def test_the_summary(ranking):
     summary = str(ranking)
-    assert ("highest" if ranking.maximize else "lowest") + " mean wins" in summary
-    assert "120 samples in 60 trials" in summary
-    assert f"Expected loss: {ranking.expected_loss:.3g}" in summary
+    assert ("highest" if ranking.maximize else "lowest") + " mean, depending on" in summary
+    assert "60 trials." in summary
+    assert "Samples: 120 " in summary
+    assert float(summary.partition("Expected loss: ")[2].split()[0]) == pytest.approx(
+        ranking.expected_loss, rel=0.05
+    )
     for name, share in ranking.shares.items():
-        assert any(name in line and f"{share:.1%}" in line for line in summary.splitlines())
+        assert any(name in line and f" {share:.0%} " in line for line in summary.splitlines())
 
 
 def test_before_any_sample_there_is_a_summary_but_no_answer():
     ranking = kg.Study(SPACE, kg.Rank(["a", "b"])).result()
-    assert "too few samples" in str(ranking)
+    assert "no answer yet" in str(ranking)
     with pytest.raises(ValueError, match="'a' has no samples"):
         ranking.choose(POINTS)
 

@@ -81,7 +81,8 @@ def test_a_large_batch_is_filled_before_any_result():
 
 def test_the_summary_the_plot_and_the_report_list_the_contenders(tmp_path):
     pick = kg.rank(designs([3, 0, 0.5, 9]), seed=0, **SURE)
-    assert "Best: 1, within 0.1 of the true best with 95% confidence" in str(pick)
+    assert "1 seems best" in str(pick)
+    assert "With 95% confidence, no alternative is better by more than 0.1." in str(pick)
     assert [label.get_text() for label in pick.plot().axes[0].get_yticklabels()] == list("1203")
     pick.report(tmp_path / "r.html")
     assert "1 seems best" in (tmp_path / "r.html").read_text("utf-8")

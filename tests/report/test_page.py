@@ -134,7 +134,7 @@ def test_a_noisy_limited_output_is_shown_as_the_summary_estimates_it(rng, read):
     (mean, sd), text = best.limited_outputs["load"], read(best._repr_html_()).text
     assert best.deterministic
     assert mean + sd < 0.6
-    assert f"with load = {mean:.6g} (sd" in repr(best)
+    assert f"load: {mean:.3f} (estimated to ±" in repr(best)
     assert f"{mean:.3f} estimated to ±" in text
 
 

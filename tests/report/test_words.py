@@ -3,7 +3,7 @@ import pytest
 
 from krigo.percentages import percent
 from krigo.report.trials import group_failures
-from krigo.report.words import rounded
+from krigo.study.words import rounded
 
 
 @pytest.mark.parametrize(

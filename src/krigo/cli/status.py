@@ -5,67 +5,38 @@ import math
 from dataclasses import asdict
 from typing import Any, get_args
 
-from krigo.optimize import Decisions, Front, Optimum
-from krigo.ranking import Ranking, Selection
 from krigo.study import Study
+from krigo.study.result import Result
 from krigo.trials.trial import Status
-
-Answer = Optimum | Decisions | Front | Ranking | Selection
 
 _FAILURES_SHOWN = 5
 
 
-def status_data(study: Study[Any], result: Answer) -> dict[str, Any]:
-    data = {
+def status_data(study: Study[Any], result: Result) -> dict[str, Any]:
+    summary = result.summary
+    return {
         "goal": study.goal.identity["kind"],
         "objective": study.goal.trial_spec.outputs[0],
         "budget": study.budget,
         "spent": study.spent,
         "stop_reason": result.stop_reason,
         "trials": {status: result.status_counts[status] for status in get_args(Status)},
-        "failures": _failures(result),
-        "cautions": result.cautions,
+        "failures": _failures(study),
+        "headline": summary.headline,
+        "figures": [asdict(figure) for figure in summary.figures],
+        "certainty": summary.certainty,
+        "cautions": summary.cautions,
+        **summary.data,
     }
-    answered = result.has_answer
-    if not isinstance(result, Selection):
-        data["model_check"] = asdict(result.model_check) if answered else None
-    if isinstance(result, Front):
-        best = result.best()
-        return data | {
-            "objectives": result.objectives,
-            "points": result.points.reset_index().to_dict("records"),
-            "compromise": None if best is None else best.to_dict() | {"id": int(str(best.name))},
-            "hypervolume": result.hypervolume,
-        }
-    data["expected_loss"] = result.expected_loss if answered else None
-    if isinstance(result, Optimum):
-        interval = result.interval if answered else None
-        return data | {"params": result.params, "value": result.value, "interval": interval}
-    if isinstance(result, Decisions):
-        examples = result.examples.to_dict("records") if answered else None
-        chances = {name: getattr(result, name) for name in ("decided_share", "break_probability")}
-        return data | {"value": result.value, "examples": examples} | chances
-    data["samples"] = result.samples
-    data["error_probability"] = result.error_probability if answered else None
-    if isinstance(result, Selection):
-        table = result.contenders().reset_index(names="alternative") if answered else None
-        return data | {
-            "best": result.best,
-            "contenders": None if table is None else table.to_dict("records"),
-        }
-    shares = result.shares.iloc[: len(result.alternatives)].to_dict() if answered else None
-    if result.limits:
-        data["break_probability"] = result.break_probability if answered else None
-    return data | {"shares": shares}
 
 
-def status_in_words(study: Study[Any], result: Answer) -> str:
+def status_in_words(study: Study[Any], result: Result) -> str:
     lines = [repr(result)]
     if study.budget is not None:
         pending = len(study.pending)
         awaited = f", with {pending} pending trial{'s' * (pending > 1)}" if pending else ""
         lines += ["", f"Budget: {study.spent:,.10g} of {study.budget:,} used{awaited}"]
-    if failures := _failures(result):
+    if failures := _failures(study):
         shown = failures[-_FAILURES_SHOWN:]
         lines += ["", f"Failures (the last {len(shown)} of {len(failures)}):"]
         for failure in shown:
@@ -80,14 +51,11 @@ def to_json(data: Any) -> str:
     return json.dumps(_finite(data), indent=2, allow_nan=False)
 
 
-def _failures(result: Answer) -> list[dict[str, Any]]:
-    trials = result.trials.drop_duplicates("id")
-    # The reason is the last column, whose name gives way to a variable or output called "error".
-    each = zip(trials["id"].tolist(), trials["status"], trials.iloc[:, -1], strict=True)
+def _failures(study: Study[Any]) -> list[dict[str, Any]]:
     return [
-        {"id": number, "status": status, "error": error}
-        for number, status, error in each
-        if status in ("failed", "lost")
+        {"id": number, "status": outcome.status, "error": outcome.error}
+        for number, outcome in sorted(study.history.outcomes.items())
+        if outcome.status in ("failed", "lost")
     ]
 
 

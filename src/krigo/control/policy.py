@@ -22,6 +22,7 @@ from krigo.control.rollout import PathSampler, Rollout, Stream
 from krigo.control.sensitivities import finite_differences, read_bumps
 from krigo.control.states import read_finite, read_start, read_states
 from krigo.control.stopping import Stopping
+from krigo.control.summary import summarize_policy
 from krigo.execution.parallel import parallel_map
 from krigo.trials import with_columns
 
@@ -238,14 +239,10 @@ class Policy:
     def _repr_html_(self) -> str:
         from krigo.report.markup import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(summarize_policy(self))
 
     def __repr__(self) -> str:
-        problem = self.problem
-        return (
-            f"<Policy over {problem.dates} dates, choosing among {', '.join(problem.actions)}; "
-            f"from {self.transitions:,} simulated transitions>"
-        )
+        return str(summarize_policy(self))
 
     def _under(self, problem: Control | Stopping) -> "Policy":
         if not isinstance(problem, Control | Stopping):

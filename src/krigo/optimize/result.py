@@ -16,8 +16,10 @@ from krigo.optimize.confirmation import confirmed, confirming
 from krigo.optimize.loss import expected_loss
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.recommend import CRITERIA, Recommendation, feasible_runs, recommend, trace_table
-from krigo.optimize.summary import summary
+from krigo.optimize.summary import summarize_optimum
 from krigo.space import Choice, Params, Table
+from krigo.study.summary import Summary
+from krigo.study.words import at_an_edge, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -155,6 +157,11 @@ class Optimum(ModelledResult):
             named = ", ".join(map(str, numbers[:10])) + ", ..." * (len(numbers) > 10)
             outside = "outside the bounds, or not known to meet the constraints"
             cautions.append(f"These trials are {outside}, and cannot be the answer: {named}.")
+        if self.params and (edges := at_an_edge(self.space, self.params)):
+            cautions.append(
+                f"The answer lies at the edge of the range of {listed(edges)}. "
+                "If that range can be widened, there may be more to gain."
+            )
         return cautions
 
     @cached_property
@@ -191,8 +198,8 @@ class Optimum(ModelledResult):
 
         return plot_optimum(self, kind, **options)
 
-    def __repr__(self) -> str:
-        return summary(self)
+    def _summarize(self) -> Summary:
+        return summarize_optimum(self)
 
     @cached_property
     def _pending(self) -> Floats:

@@ -5,7 +5,6 @@ from typing import Any
 
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.result import Optimum
-from krigo.optimize.summary import cell
 
 _WIDTH = 12
 
@@ -35,6 +34,10 @@ class RunTable:
             status = "best" if leader == run["id"] else run["status"]
             values = run["value"], *bests.values(), run[seconds], *map(run.get, names)
             _print_row(run["id"], status, *values)
+
+
+def cell(value: Any) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def _print_row(*cells: Any) -> None:

@@ -1,6 +1,5 @@
 """`Ranking`: which alternative is best where, and how sure that is."""
 
-import textwrap
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -20,9 +19,11 @@ from krigo.ranking.learner import Learner, Snapshot
 from krigo.ranking.loss import Assessment, Loss
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
+from krigo.ranking.summary import summarize_ranking
 from krigo.search.sensitivity import one_at_a_time
 from krigo.space import Space, Table
 from krigo.study.result import Result
+from krigo.study.summary import Summary
 from krigo.trials import History, Name, TrialSpec, index_of, with_columns
 
 if TYPE_CHECKING:
@@ -203,27 +204,8 @@ class Ranking(Result):
 
         return plot_ranking(self, kind, **options)
 
-    def __repr__(self) -> str:
-        lines = [
-            f"Ranking of {len(self.alternatives)} alternatives over {', '.join(self.space.names)}"
-            f" ({'highest' if self.maximize else 'lowest'} mean wins)",
-            f"{self.samples:,} samples in {len(self._learner.data):,} trials; {self.stop_in_words}",
-        ]
-        lines += self.cautions
-        if not self.has_answer:
-            return "\n".join([*lines, "There are too few samples for an answer yet."])
-        width = max(len(str(name)) for name in (*self.shares.index, "alternative"))
-        lines += ["", f"  {'alternative':<{width}}  best on     samples"]
-        for name, share in self.shares.items():
-            count = f"{self.sample_counts[name]:10,}" if name in self.sample_counts else ""
-            label = str(name) if count else "none"
-            lines.append(f"  {label:<{width}}  {share:7.1%}  {count}".rstrip())
-        lines += ["", f"Expected loss: {self.expected_loss:.3g}"]
-        lines.append(f"Chance of a wrong choice: {100 * self.error_probability:.3g}%")
-        if self.limits:
-            lines.append(f"Chance of breaking a limit: {100 * self.break_probability:.3g}%")
-        lines += textwrap.wrap(f"{self.model_check} {self.model_check.caveat}", 88)
-        return "\n".join(lines)
+    def _summarize(self) -> Summary:
+        return summarize_ranking(self)
 
     @cached_property
     def _learner(self) -> Learner:

@@ -6,12 +6,12 @@ from os import PathLike
 from pathlib import Path
 
 from krigo.optimize import Optimum
-from krigo.report.markup import TEMPLATES, summarize
-from krigo.report.optimum import list_best_few
+from krigo.optimize.summary import list_best_few
+from krigo.report.markup import TEMPLATES
 from krigo.report.pictures import pictures_of
 from krigo.report.trials import group_failures, list_latest, list_optimum
-from krigo.report.words import ranges
 from krigo.study.result import Result
+from krigo.study.words import ranges
 
 
 def write_report(
@@ -24,8 +24,8 @@ def write_report(
     if not path.parent.is_dir():
         raise FileNotFoundError(f"there is no folder {str(path.parent)!r} to write the report in")
 
-    summary = summarize(result)
-    sections = pictures_of(result) if summary.fit or result.has_answer else []
+    summary = result.summary
+    sections = pictures_of(result) if summary.check or result.has_answer else []
     trials, left_out = list_optimum(result) if isinstance(result, Optimum) else list_latest(result)
     page = TEMPLATES.get_template("page.html").render(
         title=title or path.stem,

@@ -19,8 +19,8 @@ from krigo.optimize.modelled import ModelledResult
 from krigo.plots.slices import View
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Picture, Section
-from krigo.report.words import free_names, listed
 from krigo.study.result import Result
+from krigo.study.words import free_names, listed
 
 _MOST_PANELS = 6
 _MOST_MARKS = 300  # beyond which a bitmap is smaller

@@ -7,9 +7,10 @@ import pandas as pd
 
 from krigo.optimize import Optimum
 from krigo.optimize.modelled import ModelledResult
-from krigo.report.content import Failure, Table
-from krigo.report.words import counted, listed, shown
+from krigo.report.content import Failure
 from krigo.study.result import Result
+from krigo.study.summary import Table
+from krigo.study.words import counted, listed, shown
 
 _MOST_ROWS = 300
 _LONGEST_CELL = 200

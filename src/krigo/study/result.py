@@ -16,6 +16,7 @@ from krigo.checks import warn
 from krigo.models.data import Dataset, Layout, Observation, Series
 from krigo.models.outliers import outliers
 from krigo.space import Space, Table
+from krigo.study.summary import Summary
 from krigo.trials import History, TrialSpec, trials_table
 from krigo.trials.trial import PENDING
 
@@ -24,7 +25,7 @@ _MODEL_PARTS = (".mean", ".noise_sd")
 
 
 class Result(ABC):
-    """A study's answer. It computes each fact once, for the summary, the JSON and the report."""
+    """A study's answer. Its text, its JSON and its report all show its `summary`."""
 
     def __init__(
         self, space: Space, spec: TrialSpec, history: History, stop_reason: str | None
@@ -40,6 +41,14 @@ class Result(ABC):
         """Whether the results so far are enough to give one."""
 
     @cached_property
+    def summary(self) -> Summary:
+        """The answer, its figures and its cautions, as values and in words."""
+        return self._summarize()
+
+    @abstractmethod
+    def _summarize(self) -> Summary: ...
+
+    @cached_property
     def trials(self) -> pd.DataFrame:
         """A row for each trial, and in a ranking each alternative. `value` is the mean."""
         return trials_table(self._history, self.space, self._spec)
@@ -49,11 +58,6 @@ class Result(ABC):
         """How many trials are "ok", "failed", "pending", "lost" and "withdrawn"."""
         outcomes = self._history.outcomes
         return Counter(outcomes.get(number, PENDING).status for number in self._history.trials)
-
-    @property
-    def stop_in_words(self) -> str:
-        """The `stop_reason`, as a summary gives it."""
-        return f"stopped by: {self.stop_reason}" if self.stop_reason else "not finished"
 
     @property
     def dropped(self) -> int:
@@ -73,18 +77,21 @@ class Result(ABC):
                 f"A file cannot hold the functions {', '.join(lacking)}, so they were learned "
                 f"from the results, and this answer may differ from the original."
             )
-        if self.space.missing_constraints and self.space.ruled_out:
-            cautions.append(
+        if self.space.missing_constraints:
+            cautions.append(self._missing_constraint_caution())
+        return cautions
+
+    def _missing_constraint_caution(self) -> str:
+        if self.space.ruled_out:
+            return (
                 "A file cannot hold a constraint that is a function, or a very long table of "
                 "candidates. The answer allows for it, by the values on record, but pictures and "
                 "predictions also cover the points that it rules out."
             )
-        elif self.space.missing_constraints:
-            cautions.append(
-                "This answer ignores a constraint that is a function, and may break it. Run the "
-                "study's script again, and the file will keep what it needs."
-            )
-        return cautions
+        return (
+            "This answer ignores a constraint that is a function, and may break it. Run the "
+            "study's script again, and the file will keep what it needs."
+        )
 
     @cached_property
     def _outliers(self) -> list[str]:
@@ -135,4 +142,7 @@ class Result(ABC):
     def _repr_html_(self) -> str:
         from krigo.report.markup import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(self.summary)
+
+    def __repr__(self) -> str:
+        return str(self.summary)

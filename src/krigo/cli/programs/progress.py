@@ -9,7 +9,7 @@ from typing import Any
 from krigo.checks import check_ranges
 from krigo.cli.programs.simulator import Simulator
 from krigo.optimize import Maximize, Minimize
-from krigo.optimize.summary import cell
+from krigo.optimize.run_table import cell
 from krigo.study import Study
 from krigo.trials import Name, Outcome, Retry, Trial
 

@@ -14,11 +14,11 @@ from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import SURE
 from krigo.optimize.context.contests import Contests, leaders
 from krigo.optimize.context.loss import Assessment, assess
+from krigo.optimize.context.summary import summarize_decisions
 from krigo.optimize.modelled import ModelledResult
-from krigo.optimize.summary import heading, tail
-from krigo.percentages import percent
 from krigo.space import Table
 from krigo.space.tables import columns_of
+from krigo.study.summary import Summary
 from krigo.trials import History, index_of
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class Decisions(ModelledResult):
     def cautions(self) -> list[str]:
         cautions = super().cautions
         if self.space.missing_constraints:
-            return [caution for caution in cautions if "constraint" not in caution] + [_NO_CHOICE]
+            return cautions
         if self._fitted and (names := self._contexts.untried(self._fitted.objective.sites.x)):
             cautions.append(
                 f"Some values of {', '.join(names)} have no runs near them, so their decisions "
@@ -135,17 +135,11 @@ class Decisions(ModelledResult):
 
         return plot_decisions(self, kind, **options)
 
-    def __repr__(self) -> str:
-        lines = heading(self, f"{', '.join(self.decisions)}, for each {', '.join(self.context)}")
-        if not self.has_model:
-            return "\n".join([*lines, "No run has succeeded yet."])
-        if self.has_answer:
-            lines += [self.examples.to_string(index=False, float_format="{:.5g}".format), ""]
-            lines.append(f"Expected loss: {self.expected_loss:.2g}, on average over the contexts")
-        if self.decided_share < 1 and not self.space.missing_constraints:
-            undecided = percent(1 - self.decided_share)
-            lines.append(f"No decision is sure to be feasible in {undecided} of contexts.")
-        return "\n".join([*lines, *tail(self)])
+    def _missing_constraint_caution(self) -> str:
+        return _NO_CHOICE
+
+    def _summarize(self) -> Summary:
+        return summarize_decisions(self)
 
     @cached_property
     def _assessment(self) -> Assessment:

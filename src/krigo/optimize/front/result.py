@@ -15,9 +15,10 @@ from krigo.models.feasibility import SURE, is_feasible
 from krigo.optimize.bias import interval_of_winners
 from krigo.optimize.front.region import hypervolumes, is_undominated
 from krigo.optimize.front.rule import reference
+from krigo.optimize.front.summary import summarize_front
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.options import Ranges
-from krigo.optimize.summary import heading, tail
+from krigo.study.summary import Summary
 from krigo.trials import History, with_columns
 from krigo.trials.table import typed_column
 
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from krigo.optimize.front.goal import ParetoStrategy
 
 _MARGIN = 0.1  # of the reference beyond the front, as a share of its range
-_SHOWN = 12
 
 
 class Front(ModelledResult):
@@ -121,22 +121,8 @@ class Front(ModelledResult):
 
         return plot_front(self, kind, **options)
 
-    def __repr__(self) -> str:
-        aims = ", ".join(f"{name} ({direction})" for name, direction in self.objectives.items())
-        lines = heading(self, ", ".join(self.space.names), f"Trade-off of {aims}")
-        if (best := self.best()) is None:
-            lines.append(
-                "No point is known to be feasible."
-                if self.has_model
-                else "No run has succeeded yet."
-            )
-        else:
-            shown = self.some_points(_SHOWN)[[*self.space.names, *self.outputs]]
-            lines.append(shown.reset_index().to_string(index=False, float_format="{:.5g}".format))
-            of = f", of which these are {len(shown)}" * (len(shown) < len(self.points))
-            lines += ["", f"Undominated points: {len(self.points)}{of}"]
-            lines.append(f"A balanced compromise: trial {best.name}")
-        return "\n".join([*lines, *tail(self)])
+    def _summarize(self) -> Summary:
+        return summarize_front(self)
 
     def some_points(self, most: int) -> pd.DataFrame:
         """At even steps along the front, with the compromise."""

@@ -9,14 +9,15 @@ from scipy.special import stdtrit
 
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
-from krigo.percentages import percent
 from krigo.ranking.loss import NONE
 from krigo.ranking.selection.contests import Contests
 from krigo.ranking.selection.estimates import Samples
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.ranking.selection.shrinkage import shrunk
+from krigo.ranking.selection.summary import summarize_selection
 from krigo.ranking.selection.surface import POINT, Outputs
 from krigo.study.result import Result
+from krigo.study.summary import Summary
 from krigo.trials import History, Name
 
 if TYPE_CHECKING:
@@ -138,25 +139,8 @@ class Selection(Result):
 
         return plot_selection(self, kind, **options)
 
-    def __repr__(self) -> str:
-        lines = [
-            f"Selection among {len(self.alternatives):,} alternatives "
-            f"({'highest' if self.maximize else 'lowest'} mean wins)",
-            f"{self.samples:,} samples; {self.stop_in_words}",
-        ]
-        if not self.has_answer:
-            return "\n".join([*lines, "There are too few samples for an answer yet."])
-        lines += ["", f"Best: {self.best}"]
-        if self.confidence is not None and self.stop_reason == "confidence":
-            lines[-1] += (
-                f", within {self.indifference:g} of the true best with "
-                f"{100 * self.confidence:g}% confidence"
-            )
-        table = self.contenders().drop(columns=["sd", "raw mean"])
-        table = table.rename(columns={"low": "90% from", "high": "to"})
-        formats = {"probability": percent, "samples": "{:,}".format}
-        lines += ["", table.to_string(float_format="{:.5g}".format, formatters=formats), ""]
-        return "\n".join([*lines, f"Expected loss: {self.expected_loss:.3g}", *self.cautions])
+    def _summarize(self) -> Summary:
+        return summarize_selection(self)
 
     @property
     def _index(self) -> "pd.Index[Any]":

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import compress
+from typing import TYPE_CHECKING
 
-from krigo.models.check import ModelCheck
-from krigo.report.content import Table, Verdict
 from krigo.space import Choice, Params, Space
 from krigo.space.variables import Variable
-from krigo.study.result import Result
+from krigo.study.summary import Summary, Table
 
+if TYPE_CHECKING:
+    from krigo.study.result import Result
+
+NONE_FEASIBLE = "No settings are known to meet all the requirements."
 _STOPS = {
     None: "The study is not finished.",
     "budget": "The budget is used up.",
@@ -24,7 +28,7 @@ def shown(value: object) -> str:
         return "" if value is None else str(value)
     if math.isnan(value):
         return ""
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.6g}"
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:z.6g}"
 
 
 def rounded(value: float, margin: float) -> str:
@@ -73,28 +77,30 @@ def with_limits(limits: Mapping[str, tuple[float, float]]) -> str:
     return f", with {held}" if held else ""
 
 
-def state(result: Result) -> str:
-    """How many trials there are, what became of them, and whether more are to come."""
+def unanswered(result: "Result", question: str) -> Summary:
+    """The summary of a study without a single result, which an answer then adds to."""
     counts, reason = result.status_counts, result.stop_reason
     total = counted(counts.total(), "trial")
     if set(counts) - {"ok"}:
         parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.most_common()]
         total += f": {listed(parts)}"
-    return f"{total}. {_STOPS.get(reason, f'The study stopped ({reason}).')}"
-
-
-def no_result(result: Result) -> str:
-    """Why a study without a single result has none."""
-    statuses = set(result.status_counts)
-    if statuses & {"failed", "lost"}:
-        return "There is no answer yet: no trial has succeeded."
-    if "pending" in statuses:
-        return "There is no answer yet: the first trials are still pending."
-    return "There is no answer yet: the study has no results."
+    state = f"{total}. {_STOPS.get(reason, f'The study stopped ({reason}).')}"
+    why = "the first trials are still pending" if counts["pending"] else "the study has no results"
+    if counts["ok"]:
+        why = "no trial has given every output"
+    elif counts["failed"] or counts["lost"]:
+        why = "no trial has succeeded"
+    return Summary(question, state, f"There is no answer yet: {why}.", cautions=result.cautions)
 
 
 def free_names(space: Space) -> list[str]:
     return [name for name, free in zip(space.names, space.free, strict=True) if free]
+
+
+def settings(space: Space, params: Params) -> str:
+    """Such as "x=1 and y=2", without the variables that are inactive."""
+    names = compress(space.names, space.active(space.encode_point(params)[None])[0])
+    return listed([f"{name}={_setting(space.variables[name], params[name])}" for name in names])
 
 
 def settings_table(space: Space, params: Params) -> Table:
@@ -131,13 +137,3 @@ def _extent(variable: Variable) -> str:
     if variable.low == variable.high:
         return f"fixed at {shown(variable.low)}"
     return f"{shown(variable.low)} to {shown(variable.high)}{', log scale' * variable.log}"
-
-
-def verdict(check: ModelCheck) -> Verdict:
-    evidence = check.caveat
-    if check.coverage is not None:
-        evidence = (
-            f"Fitted to the earlier half of the trials, the model predicted {check.predictions:,} "
-            f"later points, and {check.coverage:.0%} fell within its 90% range. {evidence}"
-        )
-    return Verdict(check.verdict, check.meaning, evidence, is_warning=check.verdict != "good")
