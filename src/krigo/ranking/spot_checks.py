@@ -69,31 +69,45 @@ class _Round:
         return self._farthest(short, since, size) if (short := counts.short_of(least)) else None
 
     def due(self, counts: Counts, since: Sequence[Observation], size: int) -> Observation | None:
-        setup = self.setup
-        everyone, is_free = range(len(setup.costs)), bool(setup.schedule.growth)
-        if (done := sum(trial.origin == "check" for trial in since)) < len(self._outliers):
-            x, alternative = self._outliers[done]
-            return Observation(x, (alternative,), max(size, 1 + is_free), origin="check")
-        # Smaller trials than the rule's, so that a larger budget also checks more points.
-        small = max(1, round(size**0.85 / 2)) if is_free else size
-        if neglected := _neglected(counts, setup.costs):
-            return self._farthest(neglected, since, size)
-        # Events may be far commoner away from where the rule has looked.
-        few = self.snapshot.with_few_events
-        if eventful := [i for i in few if counts.checked[i] < _EVENT_SHARE * counts.samples[i]]:
-            return self._farthest(eventful, since, size)
-        # With little in doubt, a feature not yet seen is a greater risk than a boundary's place.
-        is_sparse = counts.checks < _AMPLE_CHECKS * len(setup.costs)
-        if self._in_doubt == 0 and counts.total % 4:
+        everyone = range(len(self.setup.costs))
+        if outlier := self._next_outlier(since):
+            x, alternative = outlier
+            size = max(size, 1 + bool(self.setup.schedule.growth))
+            return Observation(x, (alternative,), size, origin="check")
+        if wanted := _neglected(counts, self.setup.costs) or self._with_few_events(counts):
+            return self._farthest(wanted, since, size)
+        if self._is_due_without_doubt(counts):
             return self._farthest(everyone, since, size)
-        if self._in_doubt < _LITTLE_DOUBT and is_sparse and not counts.total % 3:
-            return self._farthest(everyone, since, small)
-        initial = setup.schedule.initial_sites * setup.schedule.initial_replicates
-        own = np.subtract(counts.samples, counts.added)
-        spent = np.dot(setup.costs, own) - initial * sum(setup.costs)
-        if np.dot(setup.costs, counts.checked) < _SHARE * spent:
-            return self._farthest(everyone, since, small)
+        if self._is_due_with_little_doubt(counts) or self._is_under_share(counts):
+            return self._farthest(everyone, since, self._smaller(size))
         return None
+
+    def _next_outlier(self, since: Sequence[Observation]) -> tuple[Floats, int] | None:
+        done = sum(trial.origin == "check" for trial in since)
+        return self._outliers[done] if done < len(self._outliers) else None
+
+    def _with_few_events(self, counts: Counts) -> list[int]:
+        """Events may be far commoner away from where the rule has looked."""
+        few = self.snapshot.with_few_events
+        return [i for i in few if counts.checked[i] < _EVENT_SHARE * counts.samples[i]]
+
+    def _is_due_without_doubt(self, counts: Counts) -> bool:
+        return self._in_doubt == 0 and counts.total % 4 > 0
+
+    def _is_due_with_little_doubt(self, counts: Counts) -> bool:
+        """A feature not yet seen is then a greater risk than a boundary's place."""
+        is_sparse = counts.checks < _AMPLE_CHECKS * len(self.setup.costs)
+        return self._in_doubt < _LITTLE_DOUBT and is_sparse and not counts.total % 3
+
+    def _is_under_share(self, counts: Counts) -> bool:
+        costs, schedule = self.setup.costs, self.setup.schedule
+        initial = schedule.initial_sites * schedule.initial_replicates
+        spent = np.dot(costs, np.subtract(counts.samples, counts.added)) - initial * sum(costs)
+        return bool(np.dot(costs, counts.checked) < _SHARE * spent)
+
+    def _smaller(self, size: int) -> int:
+        """Than the rule's trials, so that a larger budget also checks more points."""
+        return max(1, round(size**0.85 / 2)) if self.setup.schedule.growth else size
 
     def _farthest(
         self, alternatives: Sequence[int], since: Sequence[Observation], size: int
