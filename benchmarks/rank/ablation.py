@@ -1,84 +1,276 @@
-"""What each part of `rank` is worth: python -m benchmarks.rank.ablation
+"""What each part of `rank` is worth: python -m benchmarks.rank.ablation [part ...]
 
-Each part is switched off in turn, on problems that krigo was not tuned on.
+Each part is switched off in turn, on the suites where it is meant to help. It stays only if it wins
+on one of them by the rule of `benchmarks.ablation`, and a test fails without it.
+
+The loss is the true one, and the coverage that of the 90% interval of the gap to the runner-up.
+Under a tolerance they are the factor by which it is missed, and the share of runs that meet it.
+A part that changes only the probabilities is judged by their log score.
 """
 
+import sys
+import time
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from pkgutil import resolve_name
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
+from scipy.stats import qmc
 
 import krigo as kg
-from benchmarks.ablation import Part, print_ablation
-from benchmarks.rank.suite import cube, normal, waves
-from krigo.ranking import goal
+from benchmarks.ablation import compare
+from benchmarks.harness import over_seeds, print_header, print_row, print_setting
+from benchmarks.rank import ablation_suite as problems
+from krigo import gp
+from krigo.gp.normal import NINETY
+from krigo.ranking import goal, integrated, strategy
 
-RANKINGS = 160
-
-
-def ranking(number):
-    """The log true loss. Half of the problems have a common part, and a third varying noise."""
-    rng = np.random.default_rng([number, 13])
-    dimension, alternatives = rng.integers(1, 5), rng.integers(2, 6)
-    common, height = waves(rng, dimension, 6.0), 2.0 * (number % 2)
-    own = [waves(rng, dimension, rng.uniform(2, 5)) for _ in range(alternatives)]
-    # Equal averages keep the alternatives in contention.
-    levels = [f(rng.random((dimension, 64))).mean() for f in own]
-    each = zip(own, levels, strict=True)
-    means = [lambda x, f=f, level=level: height * common(x) + f(x) - level for f, level in each]
-    sd, growth = rng.uniform(0.3, 1.0), 1 if number % 3 else 10
-
-    def draw(mean, point, rng, count):
-        return rng.normal(mean, sd * growth ** (point["x0"] - 0.5), count)
-
-    problem = cube("", dimension, int(50 * alternatives * (1 + dimension) / 2), means, draw)
-    return log_loss(problem, number)
+SUITES = {
+    "smooth": (problems.smooth, 60),
+    "multimodal": (problems.multimodal, 120),
+    "badly scaled": (problems.badly_scaled, 60),
+    "noisy": (problems.noisy, 60),
+    "awkward": (problems.awkward, 84),
+    "tolerance": (problems.rare_events, 48),
+}
+# Both are shares of the mean gap between the best two.
+NEGLIGIBLE = 1e-3  # so that a problem with hardly any loss does not decide a mean of logarithms
+TOLERANCE = 0.02
 
 
-def harder_ranking(number):
-    """By turns, gentle surfaces in 5 to 8 inputs, and ones that are steep and loud at an edge."""
-    rng = np.random.default_rng([number, 14])
-    if number % 2:
-        dimension = rng.integers(5, 9)
-        own = [waves(rng, dimension, 2.0) for _ in range(2)]
-        levels = [f(rng.random((dimension, 64))).mean() for f in own]
-        means = [lambda x, f=f, c=c: f(x) - c for f, c in zip(own, levels, strict=True)]
-        return log_loss(cube("", dimension, 100 * dimension, means, normal(0.5)), number)
-
-    def steep(wave, height, x):
-        return wave(x) + height * np.exp(-12 * x[0])
-
-    def draw(mean, point, rng, count):
-        return rng.normal(mean, 0.2 + 3 * np.exp(-5 * point["x0"]), count)
-
-    dimension = rng.integers(1, 3)
-    means = [partial(steep, waves(rng, dimension, 3.0), rng.normal(0, 4)) for _ in range(4)]
-    return log_loss(cube("", dimension, 300 * dimension, means, draw), number)
+class Part(NamedTuple):
+    suites: list[str]
+    off: dict[str, object]  # what to put in place of each dotted name
+    answer_only: bool = False  # whether it is judged on the whole strategy's trials
+    by_log_score: bool = False
 
 
-def log_loss(problem, seed):
-    # These problems' noise would cancel altogether on one seed.
-    found = kg.rank(
-        problem.simulators, problem.space, budget=problem.budget, seed=seed, paired=False
-    )
-    # A problem with hardly any loss must not decide the mean of the logarithms.
-    return np.log(problem.true_loss(found) + 0.2 * found.expected_loss)
+class Always(NamedTuple):
+    """Stands in for a function, which has acted only if it returned something else."""
+
+    value: object
+
+    def __call__(self, *arguments):
+        return self.value
+
+
+class Figures(NamedTuple):
+    log_loss: float
+    coverage: float
+    seconds: float
+    log_score: float
+    true: float
+    stated: float
+
+
+@contextmanager
+def patched(replacements):
+    with ExitStack() as stack:
+        for name, replacement in replacements.items():
+            stack.enter_context(patch(name, replacement))
+        yield
+
+
+def separate_fits_with(replacements):
+    def fit(*arguments, fit=gp.fit, **options):
+        with patched(replacements):
+            return fit(*arguments, **options)
+
+    return {"krigo.gp.fit": fit}
+
+
+def without_links(spec, sites, fit=gp.fit, **options):
+    return fit(replace(spec, link="identity"), sites, **options)
 
 
 def without_crowding(space, weights, crowd_edges, domain_of=goal.domain_of):
     return domain_of(space, weights)
 
 
-SUITES = {"rank": (ranking, RANKINGS), "rank, harder": (harder_ranking, RANKINGS)}
-BOTH = list(SUITES)
+def in_proportion(loss, weight, n, rng, draw=integrated.where_loss_lies):
+    return draw((loss * weight) ** (1 / 0.7) / (weight + 1e-300), weight, n, rng)
+
+
+def unpaired_checks(self, learner, trial, paired=strategy.RankStrategy._paired):
+    return trial if trial.origin == "check" else paired(self, learner, trial)
+
+
+def plain_least_samples(setup, snapshot):
+    return setup.least_samples
+
+
+SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING = ([name] for name in SUITES)
+FIVE = SMOOTH + MULTIMODAL + SCALED + NOISY + AWKWARD
+CHECKS = "krigo.ranking.spot_checks."
+ROUND = CHECKS + "_Round."
 PARTS = {
-    "horizon": Part(BOTH, {"krigo.ranking.integrated.resolvable_share": lambda spent: 1.0}),
-    "edge crowding": Part(BOTH, {"krigo.ranking.goal.domain_of": without_crowding}),
-    "joint model": Part(BOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
-    "choice of kernel": Part(
-        ["rank"], {"krigo.ranking.goal._LEARNED": replace(goal._LEARNED, kernel="matern52")}
+    "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
+    "checks of outliers": Part(MULTIMODAL + AWKWARD, {ROUND + "_next_outlier": Always(None)}),
+    "checks of the neglected": Part(MULTIMODAL + AWKWARD, {CHECKS + "_neglected": Always([])}),
+    "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
+    "checks without doubt": Part(MULTIMODAL, {ROUND + "_is_due_without_doubt": Always(False)}),
+    "checks with little doubt": Part(
+        MULTIMODAL, {ROUND + "_is_due_with_little_doubt": Always(False)}
     ),
+    "checks' share of 8%": Part(MULTIMODAL + AWKWARD, {ROUND + "_is_under_share": Always(False)}),
+    "checks' smaller size": Part(MULTIMODAL, {ROUND + "_smaller": lambda self, size: size}),
+    "checks' priorities": Part(MULTIMODAL + SCALED, {ROUND + "_priority": 1.0}),
+    "checks' pairing": Part(
+        MULTIMODAL, {"krigo.ranking.strategy.RankStrategy._paired": unpaired_checks}
+    ),
+    "horizon": Part(SMOOTH + NOISY, {"krigo.ranking.integrated.resolvable_share": Always(1.0)}),
+    "edge crowding": Part(SMOOTH + SCALED, {"krigo.ranking.goal.domain_of": without_crowding}),
+    "power of 0.7": Part(SMOOTH, {"krigo.ranking.integrated.where_loss_lies": in_proportion}),
+    "refits on a surprise": Part(
+        MULTIMODAL + SCALED + AWKWARD,
+        {"krigo.models.tracking.Tracker._is_surprised": Always(False)},
+    ),
+    "joint model": Part(SMOOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
+    "joint link": Part(SCALED + AWKWARD, {"krigo.gp.joint.fitting._link": Always(None)}),
+    "joint widening": Part(
+        SMOOTH + NOISY + AWKWARD, {"krigo.gp.joint.JointPosterior.widening": 1.0}, answer_only=True
+    ),
+    "separate models": Part(
+        MULTIMODAL + SCALED + AWKWARD,
+        {"krigo.models.learned.Learned.fit": lambda self, *data: self.together.fit(*data)},
+    ),
+    "squared exponential": Part(
+        SMOOTH + NOISY, separate_fits_with({"krigo.gp.fitting.SMOOTH_MARGIN": np.inf})
+    ),
+    "rough kernel": Part(
+        MULTIMODAL, separate_fits_with({"krigo.gp.fitting._ROUGH_MARGIN": np.inf})
+    ),
+    "local variance": Part(MULTIMODAL, {"krigo.gp.LocalVariance.of": lambda whole, sites: whole}),
+    "separate links": Part(SCALED + AWKWARD, {"krigo.gp.fit": without_links}),
+    "heavy tails": Part(
+        AWKWARD,
+        separate_fits_with(
+            {
+                "krigo.gp.fitting._allowing_for_tails": lambda fit, prior, *estimates: prior,
+                "krigo.gp.noise.HEAVY_KURTOSIS": np.inf,
+            }
+        ),
+    ),
+    "reconciled noise": Part(FIVE, {"krigo.gp.fitting.reconciled": lambda noise, sites: noise}),
+    "check's widening": Part(
+        FIVE, {"krigo.gp.Errors.is_too_large": Always(False)}, answer_only=True
+    ),
+    "Student's tails": Part(
+        SMOOTH + AWKWARD,
+        {"krigo.ranking.result.noise_freedom": Always(np.inf)},
+        answer_only=True,
+        by_log_score=True,
+    ),
+    "fourfold wait": Part(
+        STOPPING,
+        {
+            f"krigo.ranking.{module}.least_samples": plain_least_samples
+            for module in ("stopping", "spot_checks")
+        },
+    ),
+    "doubt of the noise": Part(STOPPING, {"krigo.ranking.stopping._ENOUGH_FREEDOM": 0.0}),
 }
 
+
+class Case:
+    """One problem of a suite, with its truth."""
+
+    def __init__(self, suite, number):
+        self.problem, self.seed = SUITES[suite][0](number), number
+        x = qmc.Sobol(self.problem.dimension, seed=0).random(2**11).T
+        self.points = dict(zip(self.problem.space, x, strict=True))
+        self.truth = np.array([mean(x) for mean in self.problem.means])
+        self.unit = np.diff(np.sort(self.truth, 0)[:2], axis=0).mean()
+        self.tolerance = TOLERANCE * self.unit if [suite] == STOPPING else None
+
+    def run(self):
+        problem, names = self.problem, list(self.problem.simulators)
+        costs = problem.costs and dict(zip(names, problem.costs, strict=True))
+        ranking = kg.Rank(names, costs=costs, tolerance=self.tolerance)
+        study = kg.Study(problem.space, ranking, budget=problem.budget, seed=self.seed)
+        start = time.process_time()
+        study.run(problem.simulators, progress=False)
+        return study, time.process_time() - start
+
+    def judge(self, study, seconds):
+        ranking, truth, at = study.result(), self.truth, np.arange(self.truth.shape[1])
+        gap, sd = ranking.gaps(self.points).to_numpy().T.reshape(len(truth), 2, -1).swapaxes(0, 1)
+        chosen, second = gap.argsort(0)[:2]
+        error = truth[second, at] - truth[chosen, at] - gap[second, at]
+        true = np.mean(truth[chosen, at] - truth.min(0)) / self.unit
+        chance = ranking.probabilities(self.points).to_numpy()[at, truth.argmin(0)]
+        log_score = np.log(NEGLIGIBLE - np.log(chance.clip(1e-12)).mean())
+        if self.tolerance:
+            judged = np.log(max(true / TOLERANCE, 1)), true <= TOLERANCE
+        else:
+            judged = np.log(true + NEGLIGIBLE), np.mean(abs(error) <= NINETY * sd[second, at])
+        return Figures(*judged, seconds, log_score, true, ranking.expected_loss / self.unit)
+
+
+def watching(parts, acted):
+    """The functions that these parts replace, made to note in `acted` which parts they call for."""
+
+    def watch(function, name, *arguments, **options):
+        result = function(*arguments, **options)
+        for part, replacement in replacements[name].items():
+            if not (isinstance(replacement, Always) and _is_same(result, replacement.value)):
+                acted.add(part)
+        return result
+
+    replacements = {}
+    for part, (_, off, *_) in parts.items():
+        for name, replacement in off.items():
+            if callable(resolve_name(name)):
+                replacements.setdefault(name, {})[part] = replacement
+            else:
+                acted.add(part)
+    # Unlike a partial, a lambda can be a method.
+    spies = {name: partial(watch, resolve_name(name), name) for name in replacements}
+    return {name: lambda *a, _spy=spy, **k: _spy(*a, **k) for name, spy in spies.items()}
+
+
+def _is_same(a, b):
+    return type(a) is type(b) and a == b
+
+
+def ablate(parts, suite, number):
+    """The whole strategy's figures, then those without each part, run again if it acted."""
+    case, acted = Case(suite, number), set()
+    with patched(watching(parts, acted)):
+        trials = case.run()
+        rows = [case.judge(*trials)]
+    for name, part in parts.items():
+        with patched(part.off):
+            rerun = name in acted and case.judge(*(trials if part.answer_only else case.run()))
+        rows.append(rerun or rows[0])
+    return rows
+
+
+def print_rows(parts, suite, figures):
+    whole, *others = (Figures(*each) for each in figures.transpose(1, 2, 0))
+    for (name, part), without in zip(parts.items(), others, strict=True):
+        pair = (
+            np.column_stack(
+                [f.log_score, f.coverage * np.nan, f.seconds] if part.by_log_score else f[:3]
+            )
+            for f in (whole, without)
+        )
+        honesty = " to ".join(f"{f.true.sum() / f.stated.sum():.2f}" for f in (whole, without))
+        loss, coverage, seconds, wins = compare(*pair)
+        print_row(name, suite, loss, coverage, honesty, seconds, wins)
+
+
+def main(names):
+    print_header("without", "suite", "loss", "coverage", "true / stated", "CPU", "the part wins")
+    for suite, (_, count) in SUITES.items():
+        if parts := {name: PARTS[name] for name in names if suite in PARTS[name].suites}:
+            print_rows(parts, suite, over_seeds(partial(ablate, parts, suite), range(count)))
+    print("\nRatios to the whole strategy: geometric means, with their standard errors.")
+    print_setting()
+
+
 if __name__ == "__main__":
-    print_ablation(SUITES, PARTS)
+    main(sys.argv[1:] or list(PARTS))

@@ -1,0 +1,166 @@
+"""Random ranking problems with exact means, on which nothing was tuned.
+
+In each suite, half of the problems have a common part, and half have noise that a seed shares.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit, ndtr
+
+from benchmarks.rank.suite import waves
+
+
+@dataclass(frozen=True)
+class Problem:
+    dimension: int
+    budget: int
+    means: list  # functions of an array with a row for each input
+    laws: list  # each gives samples from a mean, a point and standard normal draws
+    sharing: float  # the correlation of two alternatives' draws on one seed
+    costs: list | None = None
+
+    @property
+    def space(self):
+        return {f"x{i}": (0.0, 1.0) for i in range(self.dimension)}
+
+    @property
+    def simulators(self):
+        return {f"a{i}": partial(self._simulate, i) for i in range(len(self.means))}
+
+    def _simulate(self, alternative, rng, replicates, **point):
+        x, z = np.array(list(point.values())), rng.normal(size=(len(self.means) + 1, replicates))
+        draws = np.sqrt(self.sharing) * z[-1] + np.sqrt(1 - self.sharing) * z[alternative]
+        return self.laws[alternative](self.means[alternative](x), x, draws)
+
+
+def start(suite, number):
+    """The problem's generator, the height of its common part, and the sharing of its noise."""
+    rng = np.random.default_rng([number, *suite.encode()])
+    return rng, rng.uniform(1, 3) * (rng.random() < 0.5), rng.uniform(0.5, 0.9) * (number % 2)
+
+
+def contenders(rng, dimension, count, height, frequency=(2, 5)):
+    """Smooth means with equal averages."""
+    common, x = waves(rng, dimension, 4.0), rng.random((dimension, 64))
+    each = [waves(rng, dimension, rng.uniform(*frequency)) for _ in range(count)]
+    levels = [f(x).mean() for f in each]
+    return [
+        lambda x, f=f, level=level: height * common(x) + f(x) - level
+        for f, level in zip(each, levels, strict=True)
+    ]
+
+
+def normal(sd):
+    return lambda mean, x, z: mean + sd * z
+
+
+def smooth(number):
+    rng, height, sharing = start("smooth", number)
+    dimension, count = rng.integers(1, 4), rng.integers(2, 5)
+    means, laws = contenders(rng, dimension, count, height), [normal(rng.uniform(0.2, 0.8))] * count
+    return Problem(dimension, int(25 * count * (1 + dimension)), means, laws, sharing)
+
+
+def multimodal(number):
+    """A narrow dip or a jump decides part of the map, for an alternative that may lag elsewhere."""
+    rng, height, sharing = start("multimodal", number)
+    dimension, count = 1 + (rng.random() < 0.3), rng.integers(2, 4)
+    means = contenders(rng, dimension, count, height, (2, 8))
+    centre, width = (
+        rng.uniform(0.05, 0.95, dimension),
+        rng.uniform(0.01, 0.03) * 3 ** (dimension - 1),
+    )
+    direction, is_jump = rng.normal(size=dimension), rng.random() < 0.35
+    behind, plain = rng.uniform(1, 4) * (rng.random() < 0.6), means[0]
+    depth = behind + rng.uniform(1.5, 3)
+
+    def with_feature(x):
+        offset = x.T - centre
+        shape = offset @ direction > 0 if is_jump else np.exp(-((offset / width) ** 2).sum(-1))
+        return plain(x) + behind - depth * shape
+
+    laws, budget = [normal(rng.uniform(0.1, 0.4))] * count, 10 ** rng.uniform(1.8, 3) * count
+    return Problem(dimension, int(budget * dimension), [with_feature, *means[1:]], laws, sharing)
+
+
+def badly_scaled(number):
+    """Means that soar at an edge or over the whole range, with unequal noises and costs."""
+    rng, height, sharing = start("badly scaled", number)
+    dimension, count = rng.integers(1, 3), rng.integers(2, 5)
+    plain, rate = contenders(rng, dimension, count, height / 2), rng.uniform(3, 6)
+    sds, costs = 0.5 * 3 ** rng.uniform(-1, 1, count), 3 ** rng.uniform(0, 1, count)
+    if rng.random() < 0.5:
+        means = [lambda x, f=f: 1e3 * np.exp(0.5 * f(x) + rate * x[0]) for f in plain]
+        laws = [lambda mean, x, z, s=s: mean * np.exp(s * z - s * s / 2) for s in sds]
+    else:
+        each = zip(plain, rng.normal(0, 6, count), strict=True)
+        means = [lambda x, f=f, h=h: f(x) + h * np.exp(-3 * rate * x[0]) for f, h in each]
+        laws = [lambda mean, x, z, s=s: mean + s * (0.5 + 6 * np.exp(-5 * x[0])) * z for s in sds]
+    return Problem(dimension, int(150 * costs.sum() * dimension), means, laws, sharing, list(costs))
+
+
+def noisy(number):
+    """The noise is several times the signal, and in a third it varies tenfold."""
+    rng, height, sharing = start("noisy", number)
+    dimension, count = rng.integers(1, 4), rng.integers(2, 4)
+    sd, growth = rng.uniform(3, 10), 10 if rng.random() < 1 / 3 else 1
+    laws = [lambda mean, x, z: mean + sd * growth ** (x[0] - 0.5) * z] * count
+    budget = int(30 * sd**2 * count * dimension)
+    return Problem(dimension, budget, contenders(rng, dimension, count, height), laws, sharing)
+
+
+def event(chance, x, z):
+    return 1.0 * (ndtr(z) < chance)
+
+
+def poisson(mean, x, z):
+    return np.searchsorted(stats.poisson.cdf(np.arange(20 + 5 * mean), mean), ndtr(z)) * 1.0
+
+
+def lognormal(mean, x, z):
+    return mean * np.exp(1.3 * z - 1.3**2 / 2)
+
+
+def rare_cost(chance, mean, x, z):
+    """A small scatter, and now and then a cost that makes up the mean."""
+    return 0.1 * z + mean / chance * (ndtr(-z) < chance)
+
+
+def rare_claim(chance, mean, x, z):
+    """The cost is fixed, and its chance varies."""
+    return 0.1 * z + (ndtr(-z) < chance * mean) / chance
+
+
+def shock(chance, mean, x, z):
+    """Rare costs that are alike everywhere, on top of the mean."""
+    return mean - 1 + 0.1 * z + (ndtr(-z) < chance) / chance
+
+
+RARE = rare_cost, rare_claim, shock
+
+
+def awkward(number):
+    """By turns 0 or 1, counts, skewed costs, and three kinds of rare cost."""
+    rng, height, sharing = start("awkward", number)
+    dimension, count, kind = rng.integers(1, 3), rng.integers(2, 4), number // 2 % 6
+    plain, chance = contenders(rng, dimension, count, height / 2), 10 ** rng.uniform(-2.5, -1.5)
+    means = [lambda x, f=f: np.exp(0.6 * f(x)) for f in plain]
+    if kind == 0:
+        level = rng.uniform(-4, 0)
+        means, law, each = [lambda x, f=f: expit(level + f(x)) for f in plain], event, 1500
+    elif kind < 3:
+        law, each = (poisson, lognormal)[kind - 1], 400
+    else:
+        law, each = partial(RARE[kind - 3], chance), 30 / chance
+    return Problem(dimension, int(each * count * dimension), means, [law] * count, sharing)
+
+
+def rare_events(number):
+    """For a tolerance: two alternatives, one or both with costs that 1,000 samples hardly show."""
+    rng, height, sharing = start("rare events", number)
+    means = [lambda x, f=f: np.exp(0.6 * f(x)) for f in contenders(rng, 1, 2, height / 2)]
+    law = partial(RARE[number // 2 % 3], 10 ** rng.uniform(-2.8, -2))
+    return Problem(1, 300_000, means, [law, law if rng.random() < 0.5 else normal(0.3)], sharing)
