@@ -33,7 +33,7 @@ LIMITS = {"load": (None, 0.8)}
 MOST_SETTINGS = 8  # in a case: with more, some hide what the others do
 
 # These describe the problem. All other keys of a setting are options of the goal.
-PROBLEM = {"goal": None, "space": SPACE, "names": (), "noise": 0.0, "fails": False}
+PROBLEM = {"goal": None, "space": SPACE, "names": (), "noise": 0.0, "fails": False, "level": 0.0}
 
 # Two settings that give one key different values are a choice, and make no pair. Defaults have
 # rows where they take a path of their own, or the other settings would crowd them out.
@@ -75,6 +75,7 @@ SETTINGS = {
         "acquisition": {"acquisition": "expected-improvement-plus"},
         "criterion": {"criterion": "bound"},
         "model": {"model": kg.GP(noise_sd=0.2)},
+        "link": {"model": kg.GP(link="log"), "level": 5.0},
         "tolerance": {"tolerance": 0.02},
         "initial": {"initial": 4},
         "initial points": {"initial_points": {"x": 0.5}},
@@ -103,8 +104,7 @@ REFUSALS = [
     ("minimize", ["two objectives"], ["context"], TypeError, "no option 'context'"),
     ("minimize", ["two objectives"], ["acquisition"], TypeError, "no option 'acquisition'"),
     ("minimize", ["two objectives"], ["criterion"], TypeError, "no option 'criterion'"),
-    ("minimize", ["two objectives"], ["model"], TypeError, "no option 'model'"),
-    ("minimize", ["two objectives"], ["tolerance"], TypeError, "no option 'tolerance'"),
+    ("minimize", ["two objectives"], ["model", "link"], TypeError, "no option 'model'"),
 ]
 REFUSED = [
     (family, pair, error, words)
@@ -125,7 +125,7 @@ def line(place, options, rng, replicates, x=0.3, kind="a"):
 
 def wave(options, rng, replicates, x, kind="a", z=0.5):
     mean = math.sin(17 * x) + x + 4 * (z - 0.5) * x + 0.3 * (kind == "b")
-    value = rng.normal(mean, options["noise"], replicates)
+    value = rng.normal(options["level"] + mean, options["noise"], replicates)
     if options["fails"] and x < 0.2:
         value[:] = math.nan
     has_load = "limits" in options or "objectives" in options

@@ -15,6 +15,7 @@ from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
 from krigo.gp.normal import normal_draws
 from krigo.gp.views import FullPosterior
+from krigo.models.lookahead import score
 
 CORRELATIONS = {
     "matern52": Matern(nu=2.5),
@@ -163,7 +164,13 @@ def test_variance_reduction_equals_refits(case, rng):
     after = [case.dense(np.vstack([case.x, p]), np.r_[case.y, 0], case.points) for p in case.points]
     expected = [weight @ (before - covariance).diagonal() for _, covariance in after]
     view = case.posterior.at(case.points).joint()
-    assert_allclose(view.variance_reduction(weight, noise(case.points)), expected, rtol=1e-6)
+    assert_allclose(
+        score(view.covariance, view.variance + noise(case.points), weight), expected, rtol=1e-6
+    )
+    with_runs = case.posterior.with_runs(
+        case.posterior.at(case.points), case.points, noise(case.points)
+    )
+    assert_allclose(score(*with_runs, weight), expected, rtol=1e-6)
 
 
 def test_leave_one_out_equals_refits(case):

@@ -150,5 +150,17 @@ def test_refusals(rng):
         kg.GP(link="log", noise_sd=1.0)
     with pytest.raises(ValueError, match="differences, which cannot have link='log'"):
         kg.Study({"x": (0, 1)}, kg.Rank(["a", "b"], paired=True, models=kg.GP(link="log")))
-    with pytest.raises(ValueError, match="cannot have link='log'"):
-        kg.minimize(lambda x: x, {"x": (0, 1)}, model=kg.GP(link="log"))
+    with pytest.raises(ValueError, match="link='log' needs values of 0 or more"):
+        kg.maximize(lambda x: x - 0.5, {"x": (0.0, 1.0)}, model=kg.GP(link="log"), seed=0).value  # noqa: B018
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize(("search", "sign"), [(kg.minimize, 1), (kg.maximize, -1)])
+def test_an_optimization_takes_a_log_link(search, sign, noise):
+    def spanning_decades(x, rng):
+        return np.exp(sign * 20 * (x - 0.3) ** 2) * rng.lognormal(-(noise**2) / 2, noise)
+
+    best = search(spanning_decades, {"x": (0.0, 1.0)}, model=kg.GP(link="log"), budget=30, seed=0)
+    assert best.params["x"] == pytest.approx(0.3, abs=0.02 + 0.4 * noise)
+    assert (best.predict({"x": GRID})["low"] > 0).all()
+    assert best.predict({"x": [0.8]})["mean"].item() == pytest.approx(np.exp(5 * sign), rel=0.7)

@@ -129,10 +129,9 @@ def test_the_chances_of_being_the_best_feasible_agree_with_monte_carlo(rng):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"tolerance": 0.1}, "limits take no tolerance"),
         ({"rule": "gap-sur"}, "only the rules"),
         ({"limits": {"cost": (0, 1)}}, "is the objective"),
-        ({"confidence": 0.9, "indifference": 1}, "without inputs"),
+        ({"confidence": 0.9, "indifference": 1}, "limits take no confidence"),
     ],
 )
 def test_what_does_not_go_with_limits_is_refused(options, message):
@@ -145,3 +144,54 @@ def test_an_output_that_stays_on_its_limit_meets_it(sides):
     plans = {n: lambda x, rng, n=n: {"value": rng.normal(n + x), "late": 0.0} for n in (0, 3)}
     ranking = kg.rank(plans, LINE, limits={"late": sides}, budget=60, seed=0)
     assert set(ranking.choose(GRID)) == {0}
+
+
+def true_loss(ranking):
+    """The agents beyond the fewest that will do."""
+    fewest = np.searchsorted([0.3, 0.6, 0.9], GRID["x"]) + 1
+    chosen = np.array([plan or 0 for plan in ranking.choose(GRID)])
+    return (chosen - fewest).clip(0).mean()
+
+
+def test_a_tolerance_is_met_under_limits():
+    options = OPTIONS | {"budget": 10**6, "tolerance": 0.04}
+    rankings = [kg.rank(PLANS, LINE, seed=seed, **options) for seed in range(2)]
+    assert {ranking.stop_reason for ranking in rankings} == {"tolerance"}
+    assert np.mean([*map(true_loss, rankings)]) < 0.06
+
+
+def test_having_no_choice_yet_does_not_pass_for_having_no_loss():
+    def on_the_limit(agents, x, rng, replicates):
+        return desk(agents, 0.3 * agents, rng, replicates)
+
+    plans = {agents: partial(on_the_limit, agents) for agents in (1, 2)}
+    ranking = kg.rank(plans, LINE, seed=0, **OPTIONS | {"budget": 6000, "tolerance": 0.01})
+    assert ranking.stop_reason == "budget"
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_without_inputs_the_samples_go_to_the_limit_that_decides(paired):
+    # The loads are 2/agents, so seven are the fewest that will do, by 0.014.
+    plans = {agents: partial(desk, agents, 2.0) for agents in range(1, 21)}
+    found = [kg.rank(plans, paired=paired, seed=seed, **OPTIONS) for seed in range(10)]
+    assert all(selection.best in (7, 8) for selection in found)
+    assert sum(selection.best == 7 for selection in found) >= 7
+    assert np.mean([selection.sample_counts[7] for selection in found]) > 1200
+
+
+def test_a_selection_states_its_limits_and_the_chance_of_meeting_them():
+    plans = {agents: partial(desk, agents, 0.5) for agents in (1, 2, 3)}
+    selection = kg.rank(plans, seed=0, **OPTIONS)
+    assert selection.best == 2
+    assert_allclose(selection.predict_feasible(), [0, 1, 1], atol=0.01)
+    assert_allclose(selection.probabilities(), [0, 1, 0], atol=0.01)
+    assert_allclose(selection.predict("load")["mean"], [0.5, 0.25, 0.5 / 3], atol=0.05)
+    assert "Chance of breaking a limit" in str(selection)
+
+
+def test_a_selection_may_have_no_feasible_alternative(tmp_path):
+    selection = kg.rank({n: partial(desk, n, 2.0) for n in (1, 2)}, seed=0, **OPTIONS)
+    assert selection.best is None
+    assert selection.error_probability < 0.01
+    selection.report(tmp_path / "report.html")
+    assert "No alternative is sure" in (tmp_path / "report.html").read_text()

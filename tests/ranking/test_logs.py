@@ -235,3 +235,8 @@ def test_recurring_seeds_whose_luck_cancels_leave_the_gap_well_known():
     result = study_of(log_on_few_seeds(0, 15, 10, luck=0)).result()
     assert result.gaps({"x": [0.8]})["up", "sd"].item() < 0.05
     assert result.predict({"x": [0.8]})["up", "sd"].item() > 0.15
+
+
+def test_a_log_of_one_seed_says_so():
+    assert "of one seed" in str(study_of(log_on_few_seeds(0, 15, 1)).result())
+    assert not study_of(log_on_few_seeds(0, 15, 3)).result().cautions

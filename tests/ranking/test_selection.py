@@ -150,7 +150,6 @@ def test_no_contender_is_drawn_as_certain():
         ({"confidence": 0.95}, "needs an indifference"),
         ({"budget": 3}, "too small"),
         ({"budget": 60, "replicates": 50}, "at least 100"),
-        ({"budget": 99, "limits": {"late": (0, 1)}}, "limits needs a ranking with inputs"),
         ({"tolerance": 0.1}, "tolerance needs a ranking with inputs"),
         ({}, "never stop"),
     ],

@@ -15,8 +15,8 @@ StudyGoal = Minimize | Maximize | Pareto | Rank
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-_SHARED = {"initial", "replicates", "possible", "limits", "paired"}
-_SINGLE = _SHARED | {"objective", "tolerance"}
+_SHARED = {"initial", "replicates", "possible", "limits", "paired", "tolerance"}
+_SINGLE = _SHARED | {"objective"}
 _OPTIMIZING = _SINGLE | {"deterministic", "acquisition", "context"}
 _RANKING = {"alternatives", "maximize", "confidence", "indifference", "costs", "rule", "on_error"}
 # Each goal's class, and the keys that it takes.

@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
+from krigo.models.lookahead import score
 from krigo.models.minimum import as_independent
 from krigo.models.stakes import loss_slope
 from krigo.ranking.integrated import where_loss_lies
@@ -52,9 +53,8 @@ def next_sites(
     for _ in range(count):
         stakes = weight * _slopes(pairs, mean, np.array([v.variance for v in views]), allowed)
         each = zip(views, stakes, noises, strict=True)
-        found.append(
-            point := int(np.sum([v.variance_reduction(w, n) for v, w, n in each], 0).argmax())
-        )
+        gains = [score(v.covariance, v.variance + n + v.kernel.jitter, w) for v, w, n in each]
+        found.append(point := int(np.sum(gains, 0).argmax()))
         views = [
             view.updated(point, np.nan, noise[point]) if allowed[[*pair], point].all() else view
             for view, noise, pair in zip(views, noises, pairs, strict=True)

@@ -98,7 +98,9 @@ class MapFit:
 def _log_misfit(likelihood: Likelihood, p: Floats) -> float:
     """Of the likeliest factor on the signal and the noise together, if that is above 1."""
     prior = Prior(likelihood.kernels(p)[0], Constant(0.0), Constant(0.0))
-    whitened = prior.condition(likelihood.sites, np.exp(p[-1]) * likelihood.noise_shape).whitened
+    whitened = prior.condition(
+        likelihood.sites, np.exp(p[-1]) * likelihood.noise_shape
+    ).innovations()
     return float(np.log(np.maximum(whitened @ whitened / len(whitened), 1)))
 
 

@@ -96,15 +96,17 @@ class Link:
         return np.asarray(logit(relative) if self.is_logit else np.log(relative))
 
     @classmethod
-    def named(cls, name: str, sites: Sites) -> Self:
-        """The "log" link of positive means, or the "logit" link of shares."""
-        low, high = sites.mean.min(), sites.mean.max()
+    def named(cls, name: str, sites: Sites, sign: float = 1.0) -> Self:
+        """The "log" link of positive means, or the "logit" link of shares, once times the sign."""
+        low, high = sorted([sign * sites.mean.min(), sign * sites.mean.max()])
         if low < 0 or (name == "logit" and high > 1):
             allowed = "from 0 to 1" if name == "logit" else "of 0 or more"
             raise ValueError(
                 f"link={name!r} needs values {allowed}, not {low if low < 0 else high:g}"
             )
-        return cls(0.0, 1.0, True) if name == "logit" else cls(0.0, float(sites.mean.mean()) or 1.0)
+        return (
+            cls(0.0, sign, True) if name == "logit" else cls(0.0, float(sites.mean.mean()) or sign)
+        )
 
     @classmethod
     def suggested_by(cls, sites: Sites) -> Self | None:

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.linalg.blas import dtrsm, dtrsv
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from krigo.arrays import Floats
 from krigo.gp.kernel import BLOCK_ENTRIES, Covariance, Kernel
@@ -93,8 +93,8 @@ class Prior(Generic[K]):
 class Posterior(Generic[K]):
     prior: Prior[K]
     x: Floats
-    factor: Floats  # L, in Fortran order so that BLAS needs no copy
-    whitened: Floats  # w
+    _factor: Floats  # L, in Fortran order so that BLAS needs no copy
+    _whitened: Floats  # w
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of the noise-free surface at each row of x."""
@@ -113,10 +113,10 @@ class Posterior(Generic[K]):
         # With k = k(sites, x): ∇m = ∇trend + (L⁻ᵀw)ᵀ∇k and ∇v = ∇k(x, x) − 2 (L⁻ᵀV)ᵀ∇k.
         kernel, trend = self.prior.kernel, self.prior.trend
         cross, gradient = kernel.with_gradient(x, self.x)
-        projection = dtrsm(1.0, self.factor, cross.T, lower=1, overwrite_b=1)
-        mean = trend(x) + self.whitened @ projection
+        projection = dtrsm(1.0, self._factor, cross.T, lower=1, overwrite_b=1)
+        mean = trend(x) + self._whitened @ projection
         variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
-        solved = dtrsm(-2.0, self.factor, projection, lower=1, trans_a=1, overwrite_b=1)
+        solved = dtrsm(-2.0, self._factor, projection, lower=1, trans_a=1, overwrite_b=1)
         by_mean = gradient(np.broadcast_to(self.weights, cross.shape))
         if not isinstance(trend, Constant):
             by_mean += _finite_differences(trend, x)
@@ -130,11 +130,13 @@ class Posterior(Generic[K]):
     @cached_property
     def weights(self) -> Floats:
         """α, with which the mean is trend + k(x, sites) α."""
-        return np.asarray(dtrsv(self.factor, self.whitened, lower=1, trans=1))
+        return np.asarray(dtrsv(self._factor, self._whitened, lower=1, trans=1))
 
     def residuals(self) -> Floats:
         """Each site's mean less the posterior's there, which is τ²α if the noise is independent."""
-        noise = np.einsum("ij,ij->i", self.factor, self.factor) - self.prior.kernel.diagonal(self.x)
+        noise = np.einsum("ij,ij->i", self._factor, self._factor) - self.prior.kernel.diagonal(
+            self.x
+        )
         return np.asarray(noise * self.weights)
 
     def rounding(self) -> float:
@@ -145,8 +147,8 @@ class Posterior(Generic[K]):
     def at(self, x: Floats) -> PosteriorAtPoints:
         kernel = self.prior.kernel
         cross = kernel(self.x, x).T
-        projection = dtrsm(1.0, self.factor, cross, side=1, lower=1, trans_a=1, overwrite_b=1).T
-        mean = self.prior.trend(x) + self.whitened @ projection
+        projection = dtrsm(1.0, self._factor, cross, side=1, lower=1, trans_a=1, overwrite_b=1).T
+        mean = self.prior.trend(x) + self._whitened @ projection
         variance = kernel.diagonal(x) - np.einsum("ij,ij->j", projection, projection)
         return PosteriorAtPoints(kernel, x, mean, np.maximum(variance, 0), projection)
 
@@ -159,15 +161,15 @@ class Posterior(Generic[K]):
         sites = np.concatenate([self.x, point])
         cross = kernel(point, sites)[0]
         # The factor gains the row (l, √(v(x) + τ²)) with l = L⁻¹ k(sites, x).
-        row = dtrsv(self.factor, cross[:n], lower=1)
+        row = dtrsv(self._factor, cross[:n], lower=1)
         variance = max(cross[n] - row @ row, 0.0) + kernel.jitter
         pivot = math.sqrt(variance + self.prior.noise(point)[0] / size)
         factor = np.empty((n + 1, n + 1), order="F")
-        factor[:n, :n], factor[:n, n], factor[n, :n], factor[n, n] = self.factor, 0, row, pivot
+        factor[:n, :n], factor[:n, n], factor[n, :n], factor[n, n] = self._factor, 0, row, pivot
         surprise = (
-            0.0 if math.isnan(mean) else mean - self.prior.trend(point)[0] - row @ self.whitened
+            0.0 if math.isnan(mean) else mean - self.prior.trend(point)[0] - row @ self._whitened
         )
-        whitened = np.concatenate([self.whitened, [surprise / pivot]])
+        whitened = np.concatenate([self._whitened, [surprise / pivot]])
         return type(self)(self.prior, sites, factor, whitened)
 
     def widened(self: "Posterior[Kernel]", factor: float) -> "Posterior[Kernel]":
@@ -176,26 +178,48 @@ class Posterior(Generic[K]):
         prior = replace(
             prior, kernel=prior.kernel.scaled_by(factor), noise=Scaled(prior.noise, factor)
         )
-        return Posterior(prior, self.x, root * self.factor, self.whitened / root)
+        return Posterior(prior, self.x, root * self._factor, self._whitened / root)
 
     def log_density(self) -> float:
         """Of the sites' means, up to a constant."""
-        return float(-0.5 * self.whitened @ self.whitened - np.log(self.factor.diagonal()).sum())
+        return float(-0.5 * self._whitened @ self._whitened - np.log(self._factor.diagonal()).sum())
 
     def later_residuals(self, early: int) -> tuple[Floats, Floats]:
         """The later sites less their prediction from the first so many, and its covariance."""
         # With the factor in blocks, these are L₂₂ w₂ and L₂₂ L₂₂ᵀ.
-        factor = self.factor[early:, early:]
-        return factor @ self.whitened[early:], factor @ factor.T
+        factor = self._factor[early:, early:]
+        return factor @ self._whitened[early:], factor @ factor.T
 
-    def innovations(self) -> Floats:
-        """Each site's mean less its prediction from those before it, in sds."""
-        return self.whitened
+    def innovations(self, residuals: Floats | None = None) -> Floats:
+        """Each site's mean less its prediction from those before it, in sds.
+
+        Columns of `residuals` stand in for the means less the trend.
+        """
+        return self._whitened if residuals is None else self._whiten(residuals)
+
+    def smoother(self, x: Floats) -> Floats:
+        """(p, n): the weights of the sites' means in the mean at each point."""
+        return np.asarray(dpotrs(self._factor, self.prior.kernel(self.x, x), lower=1)[0].T)
+
+    def with_runs(
+        self, known: PosteriorAtPoints, t: Floats, noise: Floats, shared: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The covariance of a result at each of t with the known points, and its variance.
+
+        `noise` is each result's, and `shared` is (n, t): its covariance with the sites' noise.
+        """
+        kernel = self.prior.kernel
+        projection = self._whiten(kernel(self.x, t) + shared)
+        variance = (kernel.diagonal(t) + noise - (projection**2).sum(0)).clip(0)
+        return known.covariance_with(t, projection), variance + 10 * kernel.jitter
+
+    def _whiten(self, columns: Floats) -> Floats:
+        return np.asarray(dtrsm(1.0, self._factor, columns, lower=1))
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each site's mean less its prediction from the others, and that residual's variance."""
         # With P = (LLᵀ)⁻¹ and α = L⁻ᵀw, the residual is αᵢ/Pᵢᵢ and its variance 1/Pᵢᵢ.
-        inverse, _ = dtrtri(self.factor, lower=1)
+        inverse, _ = dtrtri(self._factor, lower=1)
         variance = 1 / np.einsum("ij,ij->j", inverse, inverse)
         return self.weights * variance, variance
 

@@ -9,7 +9,6 @@ Symbols
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -27,18 +26,31 @@ class PosteriorAtPoints:
     x: Floats
     mean: Floats
     variance: Floats
-    projection: Floats  # V, with a further row for each update
+    _projection: Floats  # V, with a further row for each update
 
     def updated(self, point: int, mean: float, noise: float) -> Self:
         """Observe `mean` at one of the points; with NaN, variances fall and means stay."""
         covariance = self.kernel(self.x[point, None], self.x)[0]
-        covariance -= self.projection[:, point] @ self.projection
+        covariance -= self._projection[:, point] @ self._projection
         row, new_mean, variance = _observe(self, covariance, point, mean, noise)
-        projection = np.concatenate([self.projection, row[None]])
+        projection = np.concatenate([self._projection, row[None]])
         return type(self)(self.kernel, self.x, new_mean, variance, projection)
 
+    def covariance_with(self, x: Floats, projection: Floats) -> Floats:
+        """(x, points), given the V of x."""
+        return np.asarray(self.kernel(x, self.x) - projection.T @ self._projection)
+
+    def from_first(self, size: int) -> tuple[Floats, Floats]:
+        """In groups of this many points: each less its group's first, and the variance of that."""
+        mean, variance = self.mean.reshape(-1, size), self.variance.reshape(-1, size)
+        projection = self._projection.T.reshape(*mean.shape, -1)
+        shared = np.array([self.kernel(x[:1], x)[0] for x in np.split(self.x, len(mean))])
+        shared -= np.einsum("nks,ns->nk", projection, projection[:, 0])
+        variance = (variance + variance[:, :1] - 2 * shared).clip(0) + 10 * self.kernel.jitter
+        return mean - mean[:, :1], variance
+
     def joint(self) -> "FullPosterior":
-        covariance = self.kernel(self.x, self.x) - self.projection.T @ self.projection
+        covariance = self.kernel(self.x, self.x) - self._projection.T @ self._projection
         return FullPosterior(self.kernel, self.mean, self.variance, covariance)
 
 
@@ -56,16 +68,6 @@ class FullPosterior:
         # The matrix is symmetric, so its transpose serves BLAS without being rearranged.
         covariance = dger(-1.0, row, row, a=self.covariance.T).T
         return type(self)(self.kernel, new_mean, variance, covariance)
-
-    def variance_reduction(self, weight: Floats, noise: Floats) -> Floats:
-        """The fall in Σ weight·variance from an observation at each point."""
-        # Σᵤ weight(u) c(u, x)² / (v(x) + τ²)
-        floor = self.kernel.jitter
-        return np.asarray(weight @ self._squared_covariance / (self.variance + noise + floor))
-
-    @cached_property
-    def _squared_covariance(self) -> Floats:
-        return self.covariance * self.covariance
 
 
 @dataclass(frozen=True, eq=False)

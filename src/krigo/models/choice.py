@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from krigo import gp
 from krigo.arrays import Floats, Ints
@@ -186,9 +185,9 @@ def _likeliest_warp(warps: Sequence[Warp], sites: gp.Sites, earlier: int, prior:
     """Compare all the warps under one factorisation, each at its own best overall variance."""
     if len(warps) == 1:
         return 0
-    factor = prior.condition(warps[earlier].apply(sites)).factor
+    posterior = prior.condition(warps[earlier].apply(sites))
     values = np.array([warp(sites.mean) for warp in warps]).T
-    whitened = solve_triangular(factor, values - np.median(values, 0), lower=True)
+    whitened = posterior.innovations(values - np.median(values, 0))
     # log likelihood = −(n/2) log Σ w² + Σ log slope + constant
     misfit = 0.5 * len(values) * np.log((whitened**2).sum(0) + 1e-300)
     evidence = [np.log(warp.slope(sites.mean)).sum() for warp in warps] - misfit

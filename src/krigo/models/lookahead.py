@@ -1,24 +1,60 @@
 """How far further runs would lower the variances that a loss depends on.
 
-A run is of one alternative, or of two on one seed. Its effect on a target t with covariances c is
-
-    cᵀ (V + Σ/size)⁻¹ c,
-
-where V is the covariance of the run's means, and Σ that of a sample of each.
+A run's result y lowers the variance of a target t by Cov(t, y)²/Var y. Every adaptive rule weighs
+that by how fast its loss grows with the variance of t, and sums over the targets.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg.blas import dgemm
 
+from krigo import gp
 from krigo.arrays import Floats, Ints
 from krigo.models.minimum import TINY
+from krigo.models.output import OutputModel
 from krigo.models.surface import Surface
+
+
+def score(covariance: Floats, variance: Floats, slopes: Floats) -> Floats:
+    """The fall in the loss from each run, given its variance and its row of covariances."""
+    return np.asarray((covariance * covariance) @ slopes / variance)
+
+
+class Targets(NamedTuple):
+    """Quantities of one function's output that a loss depends on."""
+
+    model: OutputModel
+    known: gp.PosteriorAtPoints
+    posterior: gp.Posterior  # the model's, after any pending runs
+    slopes: Floats
+    less: Ints | None = None  # for contrasts: the first points, each less one of the known
+
+    @classmethod
+    def at(
+        cls,
+        model: OutputModel,
+        posterior: gp.Posterior,
+        x: Floats,
+        slopes: Floats,
+        less: Ints | None = None,
+    ) -> Self:
+        return cls(model, posterior.at(x), posterior, slopes, less)
+
+    def gains(self, t: Floats, replicates: int, group: float) -> Floats:
+        """From a run at each of t, on the random numbers of this group."""
+        noise = self.model.noise_of_runs(self.posterior, t, replicates, group)
+        covariance, variance = self.posterior.with_runs(self.known, t, *noise)
+        if self.less is not None:
+            covariance = covariance[:, : len(self.less)] - covariance[:, self.less]
+        return score(covariance, variance, self.slopes)
 
 
 class Lookahead:
     """One output at points that each have a pair of alternatives. It changes with each run.
+
+    A run is of one alternative, or of two on one seed.
 
     The targets are at the first points: the first of the pair, less the second if `is_contrast`.
     `variance` is theirs, as the posterior states it.
@@ -61,15 +97,13 @@ class Lookahead:
         """(3, points): the fall in Σ weight·variance from a run of the first, second, or both."""
         n, weight, cross = self._pairs, weight * self._units, self._cross()
         first, second = cross[:n], cross[n:]
-        a, b, ab = (first * first) @ weight, (second * second) @ weight, (first * second) @ weight
         variance, noise = self._covariance.diagonal().clip(0) + self._jitter, self._noise / size
         va, vb = variance[:n] + noise[:, 0, 0], variance[n:] + noise[:, 1, 1]
-        slope = (self._covariance.diagonal(n) + noise[:, 0, 1]) / va
         # The second adds what the first does not show of it.
-        rest = (b - slope * (2 * ab - slope * a)).clip(0) / np.maximum(
-            vb - slope**2 * va, self._jitter
-        )
-        return np.array([a / va, b / vb, a / va + rest])
+        slope = (self._covariance.diagonal(n) + noise[:, 0, 1]) / va
+        rest = second - slope[:, None] * first, np.maximum(vb - slope**2 * va, self._jitter)
+        of_first = score(first, va, weight)
+        return np.array([of_first, score(second, vb, weight), of_first + score(*rest, weight)])
 
     def _cross(self) -> Floats:
         """(rows, targets)."""

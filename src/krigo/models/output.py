@@ -75,6 +75,20 @@ class OutputModel:
             posterior = prior.condition(sites)
         return posterior if self.widening == 1 else posterior.widened(self.widening)
 
+    def noise_of_runs(
+        self, posterior: gp.Posterior, t: Floats, replicates: int, group: float
+    ) -> tuple[Floats, Floats | float]:
+        """That of a further run at each of t, and its covariance with the posterior's sites."""
+        prior = posterior.prior
+        if self.common is None:
+            return prior.noise(t) / replicates, 0.0
+        (common, groups), shared = self.common, np.zeros((len(posterior.x), len(t)))
+        runs = gp.Sites(t, np.full(len(t), replicates), *np.zeros((2, len(t))))
+        shared[: len(groups)] = common.between(
+            prior, self.sites, groups, runs, np.full(len(t), group)
+        )
+        return common.variance(prior, runs), shared
+
     def take(self, rows: Ints | Bools) -> Self:
         """The same prior, given only some of the sites, in this order."""
         common = self.common and (self.common[0], self.common[1][rows])

@@ -188,7 +188,9 @@ class SurrogateFitter:
             sites, groups = sites.take(kept), None if groups is None else groups[kept]
         if output.spec is not None:
             spec = with_sites(output.spec, sites) if output.is_known else output.spec
-            return ModelChoice(spec, [Warp()], sites, groups)
+            is_linked = spec.link != "identity" and sites.spread()
+            link = gp.Link.named(spec.link, sites, output.sign) if is_linked else None
+            return ModelChoice(spec, [Warp()], sites, groups, link=link)
         warps = (objective_warps if output.sign else limit_warps)(runs.typical(subject), sites.mean)
         # A front often runs along a floor, and a steep logarithm would gain from those ties.
         is_mild = self._space.is_screen or (runs.objectives > 1 and _ties_at_least(sites.mean))

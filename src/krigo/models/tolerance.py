@@ -33,7 +33,7 @@ class Tolerance(ABC, Generic[T]):
     def _judge(self, learner: T, count: int) -> bool:
         if not self.has_evidence(learner, count):
             return False
-        refits = self.last_refit(learner, count - 1), count
+        refits = count, self.last_refit(learner, count - 1)
         if not all(self.is_near(self.rough_loss(learner, each)) for each in refits):
             return False
         return self.final_loss(learner, count) <= self.final_share * self.most_loss

@@ -13,7 +13,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import cho_solve
 from scipy.special import expit
 
 from krigo import gp
@@ -64,8 +63,7 @@ def _corrected(model: OutputModel, x: Floats, rivals: Floats, rng: Generator) ->
     posterior, prior = model.posterior, model.posterior.prior
     rivals = rivals[posterior.mean(rivals).argsort()[:_CONTENDERS]]
     contenders, sites = np.concatenate([x[None], rivals]), posterior.x
-    cross = prior.kernel(sites, contenders)
-    smoother = cho_solve((posterior.factor, True), cross).T
+    cross, smoother = prior.kernel(sites, contenders), posterior.smoother(contenders)
     again = prior.trend(contenders) + smoother @ (posterior.mean(sites) - prior.trend(sites))
     # The noise has covariance C − K, so its part in the mean has S (C − K) Sᵀ.
     noise = normal_draws(smoother @ (cross - prior.kernel(sites, sites) @ smoother.T), _DRAWS, rng)

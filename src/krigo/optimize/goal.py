@@ -31,7 +31,7 @@ from krigo.optimize.default import DefaultRule
 from krigo.optimize.options import FunctionGoal
 from krigo.optimize.recommend import CRITERIA
 from krigo.optimize.rules import AcquisitionRule
-from krigo.optimize.stopping import Loss, loss_of_answer
+from krigo.optimize.stopping import loss_of_answer
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.contexts import Contexts
 from krigo.search.weights import Weights, stored_weights
@@ -64,7 +64,6 @@ class Optimize(FunctionGoal):
     weights: Weights = None
     acquisition: str | Callable[[Forecast], Floats] = "auto"
     exploration_ratio: float = 0.5
-    tolerance: float | None = None
     model: gp.GP | None = None
     criterion: str = "auto"
     alpha: float = 0.01
@@ -79,8 +78,6 @@ class Optimize(FunctionGoal):
         check_choice("pending", self.pending, _PENDING)
         check_positive("exploration_ratio", self.exploration_ratio)
         check_between("alpha", self.alpha, 1e-12, 0.5)
-        if self.tolerance is not None:
-            check_positive("tolerance", self.tolerance)
         super().__post_init__()
         if not isinstance(self.model, gp.GP | None):
             raise TypeError(f"model must be a GP, not {self.model!r}")
@@ -132,14 +129,14 @@ class Optimize(FunctionGoal):
         given = space, budget, seed, [objective, *limited]
         if names := self._context_names:
             contexts = Contexts.of(space, names, self.weights)
-            tolerance = self._bounding(partial(loss_for_stopping, contexts, seed))
+            loss = partial(loss_for_stopping, contexts, seed)
             return self._strategy(
-                ContextStrategy, *given, tolerance, rule=ContextRule(contexts, contexts)
+                ContextStrategy, *given, loss, rule=ContextRule(contexts, contexts)
             )
         return self._strategy(
             OptimizeStrategy,
             *given,
-            self._bounding(partial(loss_of_answer, self.criterion, self.alpha, seed)),
+            partial(loss_of_answer, self.criterion, self.alpha, seed),
             rule=UserAcquisition(self.acquisition)
             if callable(self.acquisition)
             else _RULES[self.acquisition](self.exploration_ratio),
@@ -147,9 +144,6 @@ class Optimize(FunctionGoal):
             criterion=self.criterion,
             alpha=self.alpha,
         )
-
-    def _bounding(self, loss: Loss) -> tuple[float, Loss] | None:
-        return None if self.tolerance is None else (self.tolerance, loss)
 
     @property
     def _added_context(self) -> Space | None:
@@ -178,9 +172,7 @@ class Optimize(FunctionGoal):
         return "clipped" if self.pending.startswith("clipped") else "mean"
 
     def _encoded_model(self, model: gp.GP, space: Space) -> gp.ModelSpec:
-        if model.link in ("log", "logit"):
-            raise ValueError(f"an optimization's model cannot have link={model.link!r}")
-        encoded = replace(model.encoded(space), link="identity")
+        encoded = replace(model.encoded(space), link=model.link.replace("auto", "identity"))
         if isinstance(trend := encoded.trend, gp.Constant):
             return replace(encoded, trend=gp.Constant(self.sign * trend.value))
         return (

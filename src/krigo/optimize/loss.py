@@ -10,7 +10,7 @@ from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize import acquisitions
 from krigo.search.domain import LARGEST_GRID
-from krigo.search.maximize import Search
+from krigo.search.maximize import Scorer, Search
 
 _CANDIDATES, _RIVALS, _DRAWS = 2000, 150, 400
 
@@ -28,10 +28,7 @@ def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
         centres = np.array([x, x if found is None else found[0]])
         near = search.perturbed(centres, _CANDIDATES, 1e-3)
         groups = [centres, near, space.sample(_CANDIDATES, rng)]
-    # Drawn in proportion to their promise (Gumbel's trick), since the very best are all alike.
-    orders = (np.argsort(-score(own) - rng.gumbel(size=len(own))) for own in groups)
-    each = zip(groups, orders, strict=True)
-    points = np.concatenate([x[None], *(own[order[:_RIVALS]] for own, order in each)])
+    points = np.vstack([x, *(promising(score, each, _RIVALS, rng) for each in groups)])
     gains, is_feasible = drawn_gains(model, points[None], _DRAWS, rng)
     return float((gains * is_feasible).max(2).mean())
 
@@ -41,17 +38,32 @@ def drawn_gains(model: FantasyModel, x: Floats, count: int, rng: Generator) -> t
 
     x is (groups, k, d), and both results are (groups, count, k). A group's draws are joint.
     """
+    values, is_feasible = joint_draws(model, x, count, rng)
+    return abs(model.surrogate.runs.unit[0]) * (values[0, ..., :1] - values[0]), is_feasible
+
+
+def promising(score: Scorer, x: Floats, count: int, rng: Generator) -> Floats:
+    """Drawn in proportion to their promise (Gumbel's trick), since the very best are all alike."""
+    return np.asarray(x[np.argsort(-score(x) - rng.gumbel(size=len(x)))[:count]])
+
+
+def joint_draws(model: FantasyModel, x: Floats, count: int, rng: Generator) -> tuple[Floats, Bools]:
+    """Of each objective in the runs' units, and of whether a point is feasible.
+
+    x is (groups, k, d), and each objective's draws are (groups, count, k).
+    """
 
     def draws(posterior: gp.Posterior) -> Floats:
-        joints = [posterior.at(own).joint() for own in x]
+        joints = [posterior.at(group).joint() for group in x]
         mean = np.array([joint.mean for joint in joints])
         # Among many close points, some would beat the first by rounding alone.
         mean += np.clip(mean[:, :1] - mean, 0, posterior.rounding())
         return mean[:, None] + normal_draws(np.array([j.covariance for j in joints]), count, rng)
 
-    values = model.objective.warp.inverse(draws(model.posterior))
-    is_feasible = np.ones(values.shape, bool)
+    each = zip(model.surrogate.objectives, model.posteriors, strict=True)
+    values = np.array([output.warp.inverse(draws(posterior)) for output, posterior in each])
+    is_feasible = np.ones(values.shape[1:], bool)
     for limit in model.limits:
         limited = draws(limit.posterior)
         is_feasible &= (limit.low <= limited) & (limited <= limit.high)
-    return abs(model.surrogate.runs.unit[0]) * (values[..., :1] - values), is_feasible
+    return values, is_feasible

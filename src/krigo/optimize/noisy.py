@@ -3,32 +3,25 @@
 The leader has the best posterior mean, and the rival the greatest expected improvement on it.
 Their difference is often learned fastest at neither, but further out along the line between them,
 where a slope stands out from the noise.
-
-Symbols
-    l, r    the leader and the rival
-    t       a candidate for the next run, whose mean y(t) has noise
-    Δ       f(r) − f(l), whose variance a run lowers by Cov(Δ, y(t))²/Var y(t)
 """
 
 import math
 from dataclasses import replace
-from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.special import ndtr
 
-from krigo import gp
 from krigo.arrays import Bools, Floats
-from krigo.gp.views import PosteriorAtPoints
 from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.feasibility import log_feasible
-from krigo.models.output import OutputModel
+from krigo.models.lookahead import Targets
 from krigo.optimize import acquisitions
 from krigo.search.maximize import Score, Search, Term, climb
 
 _CONTRAST, _MOST_NEIGHBOURS = 2.0, 128
-_REACH = np.array([1, 0, 0.5, 1.5, 2, 3, 5, -0.5, -1, -2, -4])  # t = l + reach·(r − l)
+_REACH = np.array(
+    [1, 0, 0.5, 1.5, 2, 3, 5, -0.5, -1, -2, -4]
+)  # from the leader, with the rival at 1
 
 
 def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | None:
@@ -43,15 +36,16 @@ def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | No
     t = np.concatenate([rival[None], space.as_seen(space.snap(t[1:]))])
     t = t[space.feasible(t) & ~search.excluded(t) | (np.arange(len(t)) == 0)]
 
-    ends, size = np.array([rival, leader]), model.replicates
-    runs = NextRuns.of(model.objective, model.posterior, t, size, group)
-    gain, z = _learned(runs, model.posterior.at(ends), np.array([1, -1]))
-    worth = gain * ndtr(-abs(z))
-    for own, limit in zip(model.surrogate.models[1:], model.limits, strict=False):
-        chance = np.exp(log_feasible([limit])(ends[:1])).item()
-        runs = NextRuns.of(own, limit.posterior, t, size, group)
-        gain, _ = _learned(runs, limit.posterior.at(ends[:1]), np.ones(1))
-        worth += gain * min(chance, 1 - chance)
+    # Each doubt counts by the share of its variance that a run removes.
+    ends = np.array([rival, leader])
+    gap, variance = (each[0, 1:] for each in model.posterior.at(ends).from_first(2))
+    slope = ndtr(-abs(gap) / np.sqrt(variance)) / variance
+    targets = [Targets.at(model.objective, model.posterior, ends, slope, less=np.array([1]))]
+    for output, limit in zip(model.surrogate.models[1:], model.limits, strict=False):
+        chance, known = np.exp(log_feasible([limit])(ends[:1])), limit.posterior.at(ends[:1])
+        slope = np.minimum(chance, 1 - chance) / (known.variance + 10 * known.kernel.jitter)
+        targets.append(Targets(output, known, limit.posterior, slope))
+    worth = np.sum([each.gains(t, model.replicates, group) for each in targets], axis=0)
     if model.surrogate.failure:
         worth *= np.exp(log_feasible(model.limits[-1:])(t))
     return np.asarray(t[worth.argmax()])
@@ -101,40 +95,3 @@ def find_leader(model: FantasyModel, search: Search) -> Floats:
     mean = Score([Term(model.posterior, acquisitions.lowest())])
     x, _ = climb(space, mean, start, space.movable(start), space.feasible, 1e-6)
     return np.asarray((x if model.feasibility(x) >= math.log(0.5) else start)[0])
-
-
-class NextRuns(NamedTuple):
-    """Runs that may be made next, each by itself."""
-
-    t: Floats
-    projection: Floats  # L⁻¹ Cov(sites' results, y(t))
-    sd: Floats  # of y(t)
-
-    @classmethod
-    def of(
-        cls, model: OutputModel, posterior: gp.Posterior, t: Floats, replicates: int, group: float
-    ) -> Self:
-        prior = posterior.prior
-        runs = gp.Sites(t, np.full(len(t), replicates), *np.zeros((2, len(t))))
-        cross, noise = prior.kernel(posterior.x, t), prior.noise(t) / replicates
-        if model.common is not None:
-            (common, groups), own = model.common, np.full(len(t), group)
-            cross[: len(groups)] += common.between(prior, model.sites, groups, runs, own)
-            noise = common.variance(prior, runs)
-        projection = solve_triangular(posterior.factor, cross, lower=True, check_finite=False)
-        variance = np.maximum(prior.kernel.diagonal(t) + noise - (projection**2).sum(0), 0)
-        return cls(t, projection, np.sqrt(variance + 10 * prior.kernel.jitter))
-
-    def moves(self, known: PosteriorAtPoints) -> Floats:
-        """(points, runs): how far a result one sd above its prediction moves each mean."""
-        covariance = known.kernel(known.x, self.t) - known.projection.T @ self.projection
-        return np.asarray(covariance / self.sd)
-
-
-def _learned(runs: NextRuns, known: PosteriorAtPoints, weights: Floats) -> tuple[Floats, float]:
-    """The share of the variance of Σ weights·f(x) that each run removes, and its mean in sds."""
-    variance = (
-        max(float(weights @ known.joint().covariance @ weights), 0) + 10 * known.kernel.jitter
-    )
-    share = (weights @ runs.moves(known)) ** 2 / variance
-    return share, float(weights @ known.mean) / math.sqrt(variance)

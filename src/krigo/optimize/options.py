@@ -6,11 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from krigo.checks import ChecksOptions, check_count, check_flag, check_ranges
+from krigo.checks import ChecksOptions, check_count, check_flag, check_positive, check_ranges
 from krigo.models.feasibility import Output
 from krigo.models.known import as_known
 from krigo.optimize.schedule import Schedule
-from krigo.optimize.stopping import Loss, Tolerance
+from krigo.optimize.stopping import FunctionTolerance, Loss
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.domain import LARGEST_GRID
 from krigo.space import Params, Space, Table
@@ -33,6 +33,7 @@ class FunctionGoal(ChecksOptions, ABC):
     initial_points: Table | None = None
     replicates: int | None = None
     paired: bool = False
+    tolerance: float | None = None
     most_sites: int = 1000
     possible: Ranges | None = None
 
@@ -41,6 +42,8 @@ class FunctionGoal(ChecksOptions, ABC):
             if (count := getattr(self, option)) is not None or option == "most_sites":
                 object.__setattr__(self, option, check_count(option, count, least=least))
         check_flag("paired", self.paired)
+        if self.tolerance is not None:
+            check_positive("tolerance", self.tolerance)
         if self.paired and all(output.deterministic for output in self._outputs()):
             raise ValueError("paired=True shares random numbers, and deterministic=True has none")
 
@@ -75,10 +78,9 @@ class FunctionGoal(ChecksOptions, ABC):
         budget: int | None,
         seed: int,
         outputs: Sequence[Output],
-        tolerance: tuple[float, Loss] | None = None,
+        loss: Loss,
         **own: Any,
     ) -> S:
-        """A tolerance comes with the loss that it bounds."""
         if not space.dimension:
             raise ValueError("an optimization's space needs at least one variable")
         known = self.trial_spec.known_in(space)
@@ -103,7 +105,9 @@ class FunctionGoal(ChecksOptions, ABC):
             least_successes=self.initial or 3,
             most_sites=self.most_sites,
             schedule=schedule,
-            tolerance=tolerance and Tolerance(*tolerance, least_runs),
+            tolerance=None
+            if self.tolerance is None
+            else FunctionTolerance(self.tolerance, loss, least_runs),
             seed=seed,
             **own,
         )

@@ -11,6 +11,7 @@ from krigo.models.output import shown_deterministic
 from krigo.models.refits import round_down
 from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter
+from krigo.models.tolerance import Tolerance
 from krigo.optimize.loss import expected_loss
 from krigo.optimize.recommend import recommend
 from krigo.search.domain import LARGEST_GRID
@@ -18,34 +19,25 @@ from krigo.space import PointIndex, Space
 
 Loss = Callable[[Surrogate], float]
 
-# Stopping at the first low estimate favours those that are too low.
-_SAFETY = 0.6
-
 
 @dataclass(eq=False)
-class Tolerance:
-    most_loss: float
+class FunctionTolerance(Tolerance[SurrogateFitter]):
+    rough_share = final_share = 0.6
+
     loss: Loss
-    least_runs: int  # before a model can vouch for itself
-    _verdict: tuple[SurrogateFitter, int, bool] | None = None
+    least_runs: int
 
-    def is_met(self, fitter: SurrogateFitter) -> bool:
-        """At the last two refits, and by the model that would be reported."""
-        count = round_down(len(fitter.data), 4)
-        if self._verdict is None or self._verdict[:2] != (fitter, count):
-            self._verdict = fitter, count, self._judge(fitter, count)
-        return self._verdict[2]
+    def last_refit(self, learner: SurrogateFitter, observed: int) -> int:
+        return round_down(observed, 4)
 
-    def _judge(self, fitter: SurrogateFitter, count: int) -> bool:
-        if fitter.runs(count).complete.sum() < self.least_runs:
-            return False
-        if not all(self._holds(fitter.surrogate(n)) for n in (count, round_down(count - 1, 4))):
-            return False
-        final = fitter.final(count)
-        return final is not None and self._holds(final.checked()[0])
+    def has_evidence(self, learner: SurrogateFitter, count: int) -> bool:
+        return bool(learner.runs(count).complete.sum() >= self.least_runs)
 
-    def _holds(self, surrogate: Surrogate | None) -> bool:
-        return surrogate is not None and self.loss(surrogate) <= _SAFETY * self.most_loss
+    def rough_loss(self, learner: SurrogateFitter, count: int) -> float:
+        return np.inf if (surrogate := learner.surrogate(count)) is None else self.loss(surrogate)
+
+    def final_loss(self, learner: SurrogateFitter, count: int) -> float:
+        return np.inf if (final := learner.final(count)) is None else self.loss(final.checked()[0])
 
 
 def loss_of_answer(criterion: str, alpha: float, seed: int, surrogate: Surrogate) -> float:

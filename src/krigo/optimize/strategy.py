@@ -24,7 +24,7 @@ from krigo.optimize.default import DefaultRule
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Stream
 from krigo.optimize.schedule import Schedule
-from krigo.optimize.stopping import Tolerance, is_exhausted
+from krigo.optimize.stopping import FunctionTolerance, is_exhausted
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
 from krigo.space import Params, PointIndex, Space
@@ -42,7 +42,7 @@ class OptimizeStrategy:
     least_successes: int
     most_sites: int
     schedule: Schedule
-    tolerance: Tolerance | None
+    tolerance: FunctionTolerance | None
     seed: int
     imputation: Imputation = "mean"
     criterion: str = "auto"
@@ -123,7 +123,7 @@ class OptimizeStrategy:
         return self.confirms(runs)
 
     def is_within_tolerance(self, fitter: SurrogateFitter) -> bool:
-        return self.tolerance is not None and self.tolerance.is_met(fitter)
+        return self.tolerance is not None and self.tolerance.is_met(fitter, len(fitter.data))
 
     def is_exhausted(self, runs: TrialArrays, pending: Floats) -> bool:
         # A study without a budget is asked for as many trials as its user likes.

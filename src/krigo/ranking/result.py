@@ -13,6 +13,7 @@ from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
 from krigo.models.check import ModelCheck
 from krigo.models.minimum import with_student_tails
+from krigo.models.recurring import recurring_seeds
 from krigo.models.surface import noise_freedom
 from krigo.ranking.boxes import box_table
 from krigo.ranking.learner import Learner, Snapshot
@@ -86,6 +87,17 @@ class Ranking(Result):
     def model_check(self) -> ModelCheck:
         """How well the models predicted results that they had not seen."""
         return self._checked[1]
+
+    @property
+    def cautions(self) -> list[str]:
+        cautions, observations = super().cautions, self._learner.data.observations
+        is_one_draw = len({(each.seed, each.size) for each in observations}) == 1
+        if is_one_draw and observations[0].size == 1 and recurring_seeds(observations):
+            cautions.append(
+                "Every result is of one seed, so the answer is that seed's, and its intervals "
+                "cannot allow for the others."
+            )
+        return cautions
 
     @property
     def shares(self) -> "pd.Series[float]":

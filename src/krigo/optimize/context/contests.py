@@ -76,14 +76,9 @@ class Contests:
     @cached_property
     def gaps(self) -> tuple[Floats, Floats]:
         """Δ and s."""
-        posterior, (n, k, d) = self.model.posterior, self.x.shape
-        kernel, view = posterior.prior.kernel, posterior.at(self.x.reshape(-1, d))
-        mean, variance = view.mean.reshape(n, k), view.variance.reshape(n, k)
-        projection = view.projection.T.reshape(n, k, -1)
-        shared = np.array([kernel(own[:1], own)[0] for own in self.x])
-        shared -= np.einsum("nks,ns->nk", projection, projection[:, 0])
-        variance = (variance + variance[:, :1] - 2 * shared).clip(0) + 10 * kernel.jitter
-        return mean - mean[:, :1], np.sqrt(variance)
+        _, k, d = self.x.shape
+        gap, variance = self.model.posterior.at(self.x.reshape(-1, d)).from_first(k)
+        return gap, np.sqrt(variance)
 
     @cached_property
     def log_chance(self) -> Floats:

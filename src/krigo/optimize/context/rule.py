@@ -1,7 +1,6 @@
 """The run that most lowers the loss over all contexts.
 
-As in a ranking, a run at t lowers the variance of a gap Δ by Cov(Δ, y(t))²/Var y(t), and the loss
-falls by that times φ(Δ/s)/2s. The gaps are those between the leaders and a few rivals, in contexts
+As in a ranking, the targets are the gaps between the leaders and a few rivals, here in contexts
 that are drawn afresh at each step. A limit counts as far as it holds a better rival back.
 """
 
@@ -12,11 +11,11 @@ import numpy as np
 from numpy.random import Generator
 
 from krigo.arrays import Floats
-from krigo.gp.normal import log_density
 from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import log_feasible
+from krigo.models.lookahead import Targets
+from krigo.models.stakes import loss_slope
 from krigo.optimize.context.contests import Contests, leaders
-from krigo.optimize.noisy import NextRuns
 from krigo.optimize.rules import AcquisitionRule, Progress
 from krigo.search.contexts import Contexts
 from krigo.search.maximize import Scorer, Search
@@ -63,27 +62,24 @@ class ContextRule(AcquisitionRule):
         stretch = 1 / objective.warp.slope(objective.warp.inverse(model.posterior.mean(first)))
         weight = np.exp(contests.log_chance[chosen]) * stretch[:, None]
         # A rival that is already ahead is held back by its limits alone.
-        stakes = weight * contests.is_sure[:, None] * np.exp(log_density(gap / sd)) / (2 * sd)
+        slopes = weight * contests.is_sure[:, None] * loss_slope(gap, sd * sd)
         gains = (weight * np.exp(contests.log_gain[chosen])).ravel()
-        both = model.posterior.at(np.vstack([first, rivals]))
-        held_back = []
+        both, leader = (
+            np.vstack([rivals, first]),
+            len(rivals) + np.arange(len(z)).repeat(gap.shape[1]),
+        )
+        targets = [Targets.at(objective, model.posterior, both, slopes.ravel(), less=leader)]
         for own, limit in zip(model.surrogate.limited_models, model.limits, strict=True):
             view = limit.posterior.at(rivals)
             variance = view.variance + 10 * limit.posterior.prior.kernel.jitter
             room = np.minimum(view.mean - limit.low, limit.high - view.mean) / np.sqrt(variance)
             # The margin that a limit costs is in proportion to its sd.
             odds = np.exp(np.minimum(-0.5 * room**2 - log_feasible([limit])(rivals), 5))
-            held_back.append((own, limit.posterior, view, gains * odds / (2 * variance)))
+            targets.append(Targets(own, view, limit.posterior, gains * odds / (2 * variance)))
 
         def worth(t: Floats) -> Floats:
-            runs = NextRuns.of(objective, model.posterior, t, model.replicates, group)
-            moves = runs.moves(both)
-            apart = moves[len(first) :].reshape(*stakes.shape, -1) - moves[: len(first), None]
-            total = np.einsum("nk,nkt->t", stakes, apart**2)
-            for own, posterior, view, stake in held_back:
-                moves = NextRuns.of(own, posterior, t, model.replicates, group).moves(view)
-                total += stake @ moves**2
+            total = np.sum([each.gains(t, model.replicates, group) for each in targets], axis=0)
             succeeds = log_feasible(model.limits[-1:] if model.surrogate.failure else [])(t)
             return np.asarray(np.log(total + 1e-300) + succeeds)
 
-        return worth, both.x
+        return worth, np.vstack([first, rivals])

@@ -30,6 +30,7 @@ def pareto(
     initial_points: Table | None = None,
     replicates: int | None = None,
     paired: bool = False,
+    tolerance: float | None = None,
     most_sites: int = 1000,
     possible: Mapping[str, tuple[float | None, float | None]] | None = None,
     time_limit: float | None = None,

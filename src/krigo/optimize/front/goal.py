@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from krigo.checks import check_choice, check_ranges
 from krigo.models.feasibility import Output
 from krigo.models.runs import TrialArrays
+from krigo.optimize.front.loss import missed_share
 from krigo.optimize.front.result import Front
 from krigo.optimize.front.rule import HypervolumeRule
 from krigo.optimize.options import FunctionGoal
@@ -30,6 +32,7 @@ class Pareto(FunctionGoal):
     Args:
         objectives: Two to six of the function's outputs by name, each with "min" or "max".
         limits: (low, high) for outputs by name. An objective's is its worst value of interest.
+        tolerance: Stop once the front is expected to lack only this share of the hypervolume.
 
     `Minimize` describes the rest.
     """
@@ -58,7 +61,15 @@ class Pareto(FunctionGoal):
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[Front]:
         rule = HypervolumeRule(np.array(self._thresholds()))
-        return self._strategy(ParetoStrategy, space, budget, seed, self._outputs(), rule=rule)
+        return self._strategy(
+            ParetoStrategy,
+            space,
+            budget,
+            seed,
+            self._outputs(),
+            partial(missed_share, rule, seed),
+            rule=rule,
+        )
 
     def _thresholds(self) -> list[float]:
         limits, thresholds = check_ranges("limits", self.limits), []

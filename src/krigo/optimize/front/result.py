@@ -13,8 +13,9 @@ from krigo.checks import check_choice, check_ranges
 from krigo.models.data import values_at
 from krigo.models.feasibility import SURE, is_feasible
 from krigo.optimize.bias import interval_of_winners
+from krigo.optimize.front.loss import missed_share
 from krigo.optimize.front.region import hypervolumes, is_undominated
-from krigo.optimize.front.rule import reference
+from krigo.optimize.front.rule import STATED_MARGIN, reference
 from krigo.optimize.front.summary import summarize_front
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.options import Ranges
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
 
     from krigo.optimize.front.goal import ParetoStrategy
 
-_MARGIN = 0.1  # of the reference beyond the front, as a share of its range
-
 
 class Front(ModelledResult):
     """The answer of `pareto`."""
@@ -40,7 +39,7 @@ class Front(ModelledResult):
         own = [output for output in strategy.outputs if output.sign]
         self.objectives = {output.name: "min" if output.sign > 0 else "max" for output in own}
         self._signs = np.array([output.sign for output in own])
-        self._thresholds = strategy.rule.thresholds
+        self._rule, self._thresholds = strategy.rule, strategy.rule.thresholds
         for output, worst in zip(own, self._thresholds.tolist(), strict=True):
             if not math.isnan(worst):
                 self.limits[output.name] = (
@@ -91,7 +90,9 @@ class Front(ModelledResult):
             return dict.fromkeys(self.objectives, math.nan)
         spread = np.ptp(self._losses(self._table), axis=0) / 4
         given = self._signs * self._thresholds
-        found = reference(self._losses(self.points), np.where(spread, spread, 1), given, _MARGIN)
+        found = reference(
+            self._losses(self.points), np.where(spread, spread, 1), given, STATED_MARGIN
+        )
         return dict(zip(self.objectives, (self._signs * found).tolist(), strict=True))
 
     @cached_property
@@ -107,6 +108,14 @@ class Front(ModelledResult):
     def hypervolume(self) -> float:
         """The volume between the front and the reference, in the objectives' units."""
         return float(self.progress.iloc[-1]) if self.has_answer else 0.0
+
+    @cached_property
+    def expected_loss(self) -> float:
+        """The share of the true front's hypervolume that these points are expected to lack."""
+        if not self.has_answer:
+            return math.nan
+        with gp.single_threaded():
+            return missed_share(self._rule, self._strategy.seed, self._model)
 
     @property
     def cautions(self) -> list[str]:

@@ -16,6 +16,7 @@ _MOST_BOXES = 200
 # How far the reference lies beyond the front, in its ranges. A wide margin draws runs to the ends,
 # which a narrow one may never find. Under noise the ends are partly luck.
 _MARGIN, _NOISY_MARGIN = 1.0, 0.2
+STATED_MARGIN = 0.1  # that of the hypervolume which a result states
 _REACH = 3.0  # how far a new point may lead the front, in the results' spreads
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from krigo.percentages import probability
-from krigo.ranking.summary import summarize_choice
+from krigo.ranking.summary import summarize_choice, with_limits
 from krigo.study.summary import Summary, Table
 from krigo.study.words import rounded
 
@@ -15,24 +15,35 @@ if TYPE_CHECKING:
 def summarize_selection(selection: "Selection") -> Summary:
     summary = summarize_choice(selection).with_data(best=selection.best, contenders=None)
     if not selection.has_answer:
-        return summary
+        return with_limits(summary, selection.limits, None)
     contenders = selection.contenders().reset_index(names="alternative").to_dict("records")
     rows = []
     for row in contenders:
         mean, low, high = (rounded(row[column], row["sd"]) for column in ("mean", "low", "high"))
         chance = probability(row["probability"])
         rows.append(
-            (str(row["alternative"]), mean, f"{low} to {high}", chance, f"{row['samples']:,}")
+            [str(row["alternative"]), mean, f"{low} to {high}", chance, f"{row['samples']:,}"]
         )
-    header = "Alternative", "Mean", "90% interval", "Chance of being best", "Samples"
-    marked = [row["alternative"] for row in contenders].index(selection.best)
+    header = ["Alternative", "Mean", "90% interval", "Chance of being best", "Samples"]
+    if selection.limits:
+        header.append("Meets the limits")
+        rows = [
+            [*row, probability(each["feasible"])]
+            for row, each in zip(rows, contenders, strict=True)
+        ]
+    marked = next(
+        (i for i, row in enumerate(contenders) if row["alternative"] == selection.best), None
+    )
     certainty = ""
     if selection.confidence is not None and selection.stop_reason == "confidence":
         certainty = (
             f"With {100 * selection.confidence:g}% confidence, no alternative is better by more "
             f"than {selection.indifference:g}."
         )
-    table = Table(header, rows, [False, *[True] * 4], marked)
+    table = Table(header, rows, [False, *[True] * (len(header) - 1)], marked)
     headline = f"{selection.best} seems best."
+    if selection.best is None:
+        headline = "No alternative is sure to meet the limits."
     summary = replace(summary, headline=headline, table=table, certainty=certainty)
-    return summary.with_data(contenders=contenders)
+    summary = summary.with_data(contenders=contenders)
+    return with_limits(summary, selection.limits, selection.break_probability)

@@ -17,6 +17,7 @@ from krigo.ranking.selection.estimates import Estimates, Samples, estimate, with
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.trials import History, Trial
 
+_NEGLIGIBLE = 1e-3  # a worth, as a share of the highest
 POINT = np.empty((1, 0))  # the only one there is
 
 
@@ -97,4 +98,5 @@ class Outputs(NamedTuple):
         `size` counts pending samples too. At the optimum these rates are equal, as in OCBA.
         """
         noises = [each.estimates.variance * each.estimates.size for each in self.surfaces]
-        return np.argsort(-np.multiply(slopes, noises).sum(0) / size**2 / costs, kind="stable")
+        worth = np.multiply(slopes, noises).sum(0) / size**2 / costs
+        return np.argsort(-worth, kind="stable")[: (worth >= _NEGLIGIBLE * worth.max()).sum()]
