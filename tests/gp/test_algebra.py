@@ -14,6 +14,7 @@ from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.likelihood import Likelihood
 from krigo.gp.metric import Metric
 from krigo.gp.normal import normal_draws
+from krigo.gp.tasks import ByTask, Tasks
 from krigo.gp.views import FullPosterior
 from krigo.models.lookahead import score
 
@@ -83,7 +84,12 @@ class Case:
         return trend(points) + gain @ (y - trend(x)), self.covariance(points, points) - gain @ cross
 
     def likelihood(self):
-        return Likelihood(self.kernel, self.sites, noise(self.sites.x))
+        likelihood = Likelihood(self.kernel, self.sites, noise(self.sites.x))
+        return lambda p: likelihood(named(p, length=3, bend=3, variance=1, noise=1))
+
+
+def named(vector, **sizes):
+    return dict(zip(sizes, np.split(vector, np.cumsum([*sizes.values()])[:-1]), strict=True))
 
 
 @pytest.fixture(
@@ -198,6 +204,31 @@ def test_likelihood_gradient(case, rng, finite_differences):
     p[3:6] = 2.0, -1.0, 0.0
     expected = finite_differences(lambda p: likelihood(p)[0], p, step=1e-4)
     assert_allclose(likelihood(p)[1], expected, rtol=1e-4, atol=1e-4)
+
+
+def test_tasks_have_their_own_level_scale_and_noise(rng, finite_differences):
+    x = np.column_stack([rng.random(12), rng.integers(2, size=12)]).repeat(2, 0)
+    y, task = rng.normal(size=24), x[:, 1].astype(int)
+    sites, amplitude = Sites.from_samples(x, y), ByTask(Tasks({1: 2}), np.zeros(2))
+    metric = Metric(np.ones(2), np.array([False, True]))
+    kernel = Kernel(FAMILIES["squared-exponential"], metric, 1.0, 1.0, amplitude=amplitude)
+    sizes = {"length": 2, "bend": 2, "variance": 1, "scale": 2, "noise": 1, "loudness": 2}
+
+    def likelihood(vector):
+        return Likelihood(kernel, sites, np.ones(12))(named(vector, **sizes))
+
+    def dense(vector):
+        p, same = named(np.exp(vector), **sizes), task[:, None] == task
+        q = (x[:, :1] - x[:, 0]) ** 2 / p["length"][0] ** 2 + ~same / p["length"][1] ** 2
+        signal = p["variance"] * np.outer(p["scale"][task], p["scale"][task]) * np.exp(-q / 2)
+        covariance = signal + 1 + same + np.diag(p["noise"] * p["loudness"][task])
+        return -multivariate_normal(cov=covariance).logpdf(y)
+
+    vectors = rng.normal(0, 0.7, (4, 10)) * (np.arange(10) // 2 != 1)
+    assert np.ptp([likelihood(p)[0] - dense(p) for p in vectors]) < 1e-6
+    expected = finite_differences(lambda p: likelihood(p)[0], vectors[0], step=1e-4)
+    assert_allclose(likelihood(vectors[0])[1], expected, rtol=1e-3, atol=1e-3)
+    assert_allclose(kernel.diagonal(x), kernel(x, x).diagonal())
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])

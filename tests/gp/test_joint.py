@@ -13,15 +13,21 @@ from scipy.stats import multivariate_normal, wishart
 from krigo.gp import Link, Metric
 from krigo.gp.joint import JointPosterior, JointPrior, JointSpec, TaskSites, solvers
 from krigo.gp.joint.likelihood import of_means, of_replicates
-from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Replicates, features
+from krigo.gp.joint.noise import (
+    LEAST_UNSHARED,
+    Amplitude,
+    Replicates,
+    degrees_of_features,
+    features,
+)
 from krigo.gp.joint.prior import Identity
-from krigo.gp.joint.priors import kernel_beliefs, noise_beliefs
+from krigo.gp.priors import joint_beliefs, joint_noise_beliefs
 
 # Four numbered tasks, out of order, over a number and a choice of three.
 K = 4
 SPEC = JointSpec(np.array([False, True]), K, places=np.array([0, 2, 1, 3]) / 3, levels=(3,))
-OF_KERNEL = kernel_beliefs(SPEC, 1.0)
-OF_NOISE = noise_beliefs(SPEC, is_shared=True, overdispersion=1.0)
+OF_KERNEL = joint_beliefs(SPEC, 1.0)
+OF_NOISE = joint_noise_beliefs(SPEC, degrees_of_features(SPEC), is_shared=True, overdispersion=1.0)
 # Each group's tasks and its number of samples.
 GROUPS = [
     *[((0, 1, 2, 3), 7), ((1,), 1), ((0, 2), 4), ((3,), 5), ((1, 2, 3), 40), ((0, 3), 1)],

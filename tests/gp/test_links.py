@@ -150,8 +150,8 @@ def test_refusals(rng):
         kg.GP(link="log", noise_sd=1.0)
     with pytest.raises(ValueError, match="differences, which cannot have link='log'"):
         kg.Study({"x": (0, 1)}, kg.Rank(["a", "b"], paired=True, models=kg.GP(link="log")))
-    with pytest.raises(ValueError, match="link='log' needs values of 0 or more"):
-        kg.maximize(lambda x: x - 0.5, {"x": (0.0, 1.0)}, model=kg.GP(link="log"), seed=0).value  # noqa: B018
+    with pytest.raises(kg.TrialError, match="link='log' needs values of 0 or more"):
+        kg.maximize(lambda x: x - 0.5, {"x": (0.0, 1.0)}, model=kg.GP(link="log"), seed=0)
 
 
 @pytest.mark.parametrize("noise", [0, 0.3])

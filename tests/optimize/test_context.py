@@ -273,3 +273,29 @@ def test_asking_in_part_of_a_conditional_context():
     assert len({trial.params["water"] for trial in study.ask(3, context={"feed": "wet"})}) == 3
     assert {trial.params["feed"] for trial in study.ask(3, context={"water": 0.3})} == {"wet"}
     assert study.ask(context={"feed": "dry", "water": None}).params["water"] is None
+
+
+def best_at_the_plant(at_the_lab, at_the_plant, seed):
+    """After 60 results from the lab, and 15 runs at the plant."""
+    past = pd.DataFrame(np.random.default_rng(seed).random((60, 2)), columns=["x", "y"])
+    space, goal = dict.fromkeys("xy", (0.0, 1.0)), kg.Minimize(context={"site": ["lab", "plant"]})
+    study = kg.Study(space, goal, seed=seed)
+    study.add_table(past.assign(value=at_the_lab(**past), site="lab"))
+    for _ in range(15):
+        trial = study.ask(context={"site": "plant"})
+        study.tell(trial, at_the_plant(trial.params["x"], trial.params["y"]))
+    return study.result().choose({"site": ["plant"]}).iloc[0]
+
+
+def two_dips(x, y):
+    deep, shallow = (x - 0.7) ** 2 + (y - 0.3) ** 2, (x - 0.2) ** 2 + (y - 0.8) ** 2
+    return -np.exp(-deep / 0.1) - 0.6 * np.exp(-shallow / 0.1)
+
+
+@pytest.mark.parametrize(("scale", "noise"), [(100, 0), (1, 0.5)])
+def test_a_context_with_another_scale_or_noise_does_not_spoil_the_rest(scale, noise, rng):
+    def at_the_lab(x, y):
+        return scale * two_dips(x + 0.1, y) + rng.normal(0, noise, len(x))
+
+    found = [two_dips(**best_at_the_plant(at_the_lab, two_dips, seed)) for seed in range(3)]
+    assert np.mean(found) < -0.97

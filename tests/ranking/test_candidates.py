@@ -11,7 +11,7 @@ import krigo as kg
 from krigo.gp.joint import JointPrior, JointSpec
 from krigo.gp.joint.noise import Amplitude
 from krigo.gp.joint.prior import Identity
-from krigo.gp.joint.priors import kernel_beliefs, noise_beliefs
+from krigo.gp.priors import kernel_beliefs, noise_beliefs
 from krigo.models.data import Dataset, Observation
 from krigo.models.joint import Joint
 from krigo.models.lookahead import Lookahead

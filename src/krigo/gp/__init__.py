@@ -14,6 +14,7 @@ from krigo.gp.selection import Scored, select
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
 from krigo.gp.tails import rests_on_outliers
+from krigo.gp.tasks import Tasks
 from krigo.gp.threads import single_threaded
 from krigo.gp.views import PosteriorAtPoints, RescaledPosterior
 
@@ -41,6 +42,7 @@ __all__ = [
     "Sites",
     "Start",
     "SurfacePosterior",
+    "Tasks",
     "condition",
     "fit",
     "fit_behind",

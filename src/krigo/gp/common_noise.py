@@ -16,16 +16,15 @@ import numpy as np
 from scipy.linalg.blas import dtrsv
 
 from krigo.arrays import Floats
+from krigo.gp import priors
 from krigo.gp.fitting import MOST_FITTED_SITES
-from krigo.gp.hyperparameters import Hyperprior, mode, parameters_of
 from krigo.gp.kernel import FAMILIES, Kernel
-from krigo.gp.likelihood import Likelihood
+from krigo.gp.likelihood import Likelihood, kernel_like, parameters_of
+from krigo.gp.parameters import Beliefs, mode
 from krigo.gp.posterior import Posterior, Prior, cholesky
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec
 
-# Guesses of two shares of τ², each with the sd of its logarithm.
-_TILT, _OWN = (0.3, 1.5), (0.05, 3.0)
 _MOST_SHARE = 2.0
 
 
@@ -62,33 +61,30 @@ def fit_with_common_noise(
     """Refit the kernel of a prior that took the sites for independent. Its noise gives τ²."""
     # Whole groups say most, and the last ones are the most precise.
     rows = np.lexsort([groups, sites.size])[-MOST_FITTED_SITES:]
-    sites, groups, d = sites.take(rows), groups[rows], sites.x.shape[1]
+    sites, groups = sites.take(rows), groups[rows]
     unit = sites.spread() ** 2 or 1.0
     sd, centred = _sd(prior, sites) / math.sqrt(unit), sites.mean - prior.trend(sites.x)
+    template = prior.kernel.scaled_by(1 / unit)
+    second = Kernel(FAMILIES["matern52"], prior.kernel.metric, 1.0, level=1.0)
     likelihood = Likelihood(
-        prior.kernel.scaled_by(1 / unit),
+        template,
         Sites(sites.x, np.ones(len(rows)), centred / math.sqrt(unit), np.zeros(len(rows))),
         sd**2,
-        (None, np.outer(sd, sd) * (groups[:, None] == groups)),
-        Kernel(FAMILIES["matern52"], prior.kernel.metric, 1.0, level=1.0),
+        (second, np.outer(sd, sd) * (groups[:, None] == groups)),
     )
-    surface = replace(spec, family=prior.kernel.family.name)
-    hyperprior = Hyperprior.of(surface, ModelSpec(spec.categorical, signal=_TILT), noise=_OWN)
-    if sites.is_replicated():
-        # τ² is then known, and the whole surface must not pass for one seed's luck.
-        hyperprior.high[-2:] = math.log(_MOST_SHARE)
-    guess = hyperprior.centre.copy()
-    guess[: 2 * d + 1] = parameters_of(prior.kernel, unit)
+    surface, guess = replace(spec, family=template.family.name), parameters_of(prior.kernel, unit)
+    beliefs = priors.kernel_beliefs(surface, unit, guess["scale"] != 0 if spec.tasks else None)
+    tilt = priors.kernel_beliefs(ModelSpec(spec.categorical, bends=False, signal=priors.TILT), 1.0)
+    beliefs |= {f"second {name}": belief for name, belief in tilt.items()}
+    beliefs["noise"] = priors.noise_belief(*priors.OWN_NOISE)
+    # With replicates τ² is known, and the whole surface must not pass for one seed's luck.
+    for name in ["second variance", "noise"] * sites.is_replicated():
+        beliefs[name] = replace(beliefs[name], high=math.log(_MOST_SHARE))
     if start is not None:
-        guess[2 * d + 1 :] = *parameters_of(start.correlation, 1.0), math.log(start.own)
-    is_free = np.ones(len(guess), dtype=bool)
-    is_free[:d] = True if spec.lengthscale is None else np.isnan(spec.lengthscale)
-    is_free[d : 2 * d] = is_free[:d] & spec.has_bend
-    is_free[2 * d] = spec.variance is None
-    is_free[3 * d + 1 : -2] = False  # the bends of ρ
-    p = mode(likelihood, hyperprior, np.where(is_free, np.nan, guess), [guess], spec.precision)
-    kernel, correlation = likelihood.kernels(p)
-    return replace(prior, kernel=kernel.scaled_by(unit)), CommonNoise(correlation, math.exp(p[-1]))
+        guess |= parameters_of(start.correlation, 1.0, "second ") | {"noise": np.log([start.own])}
+    p = mode(Beliefs(beliefs), likelihood, [guess], spec.precision).values
+    noise = CommonNoise(kernel_like(second, p, "second "), math.exp(p["noise"][0]))
+    return replace(prior, kernel=kernel_like(template, p).scaled_by(unit)), noise
 
 
 def _sd(prior: Prior, sites: Sites) -> Floats:

@@ -8,11 +8,12 @@ from krigo.arrays import Floats
 from krigo.gp.hyperparameters import MapFit
 from krigo.gp.kernel import ROUGH
 from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
-from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior
+from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, Product, Scaled
 from krigo.gp.selection import Scored, select
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
 from krigo.gp.tails import heavy_tails
+from krigo.gp.tasks import ByTask
 
 # A few hundred sites pin down a dozen hyperparameters, and each evaluation costs n³.
 MOST_FITTED_SITES = 256
@@ -54,9 +55,20 @@ def fit_unlinked(
     if not sites.is_replicated():
         return _fit_by_residuals(map_fit, sites, start)
     estimates = sites.sample_variance(), sites.size - 1
-    if (varying := varying_noise(spec, sites.x, *estimates)) is not None:
+    even = map_fit.solve(None, start) if spec.tasks else None
+    if (varying := _within_tasks(spec, even, sites.x, *estimates)) is not None:
         return map_fit.solve(varying, start)
-    return _allowing_for_tails(map_fit, map_fit.solve(None, start), *estimates)
+    return _allowing_for_tails(map_fit, even or map_fit.solve(None, start), sites.x, *estimates)
+
+
+def _within_tasks(
+    spec: ModelSpec, even: Prior | None, x: Floats, estimate: Floats, freedom: Floats
+) -> InputFunction | None:
+    """Varying noise, beyond any differences between tasks that a fit under even noise found."""
+    if even is None or not isinstance(even.noise, ByTask):
+        return varying_noise(spec, x, estimate, freedom)
+    varying = varying_noise(spec, x, estimate / even.noise(x), freedom)
+    return varying and Product(varying, even.noise)
 
 
 def _fit_by_residuals(map_fit: MapFit, sites: Sites, start: Start) -> Prior:
@@ -64,24 +76,30 @@ def _fit_by_residuals(map_fit: MapFit, sites: Sites, start: Start) -> Prior:
     spec, prior = map_fit.spec, map_fit.solve(None, start)
     if spec.noise == "auto" and len(np.unique(sites.mean)) < 0.7 * len(sites.mean):
         # Single samples of a count often tie, and a run of ties looks like silence.
-        return _allowing_for_tails(map_fit, prior, *_variances_under(prior, sites))
+        return _allowing_for_tails(map_fit, prior, sites.x, *_variances_under(prior, sites))
     # Under constant noise, a bend can pass off a loud stretch as signal. So judge without it.
     straight = replace(map_fit, spec=replace(spec, bends=False))
     judge = straight.solve(None, prior) if np.abs(prior.kernel.metric.bend).max() > 0.5 else prior
     estimates = _variances_under(judge, sites)
-    if (varying := varying_noise(spec, sites.x, *estimates)) is None:
-        return _allowing_for_tails(map_fit, prior, *estimates)
+    if (varying := _within_tasks(spec, prior, sites.x, *estimates)) is None:
+        return _allowing_for_tails(map_fit, prior, sites.x, *estimates)
     judge = straight.solve(varying, judge)
-    varying = varying_noise(spec, sites.x, *_variances_under(judge, sites)) or varying
+    varying = _within_tasks(spec, prior, sites.x, *_variances_under(judge, sites)) or varying
     return map_fit.solve(varying, judge)
 
 
-def _allowing_for_tails(map_fit: MapFit, prior: Prior, estimate: Floats, freedom: Floats) -> Prior:
+def _allowing_for_tails(
+    map_fit: MapFit, prior: Prior, x: Floats, estimate: Floats, freedom: Floats
+) -> Prior:
     """A fit under constant noise, made again if that noise has heavy tails."""
-    noise = prior.noise(map_fit.sites.x[:1]).item()
+    noise = prior.noise(x)
     # Slight noise with heavy tails is more likely the misfit at a kink.
-    is_slight = noise < 0.25 * map_fit.spread**2
-    if is_slight or not map_fit.spec.skewed or (tails := heavy_tails(estimate, freedom)) is None:
+    is_slight = noise.mean() < 0.25 * map_fit.spread**2
+    if (
+        is_slight
+        or not map_fit.spec.skewed
+        or (tails := heavy_tails(estimate / noise, freedom)) is None
+    ):
         return prior
     kurtosis, allowance = tails
     # Rare events that give the samples a variance of 1 move their mean by only about 1/√kurtosis.
@@ -91,8 +109,8 @@ def _allowing_for_tails(map_fit: MapFit, prior: Prior, estimate: Floats, freedom
     # Such samples say little of the signal, and its mode would fall too low under a wide prior.
     spec = replace(map_fit.spec, signal=(guess, 1.0))
     # A normal likelihood takes a chance cluster of a few events for a feature, so it is tempered.
-    tempered = replace(map_fit, spec=spec).solve(Constant(allowance**2.5 * noise), prior)
-    return replace(tempered, noise=Constant(allowance * noise))
+    tempered = replace(map_fit, spec=spec).solve(Scaled(prior.noise, allowance**2.5), prior)
+    return replace(tempered, noise=Scaled(prior.noise, allowance))
 
 
 def _fit_likeliest(spec: ModelSpec, sites: Sites, start: Start, fallback_spread: float) -> Prior:

@@ -7,13 +7,14 @@ Symbols
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from krigo.arrays import Floats
 from krigo.gp.metric import Metric
+from krigo.gp.tasks import ByTask
 
 BLOCK_ENTRIES = 1 << 16
 ROUGH = "matern12"  # the family that can follow a jump
@@ -166,6 +167,9 @@ class Kernel(Covariance):
 
     The last three terms are the normal priors of a trend's unknown constant, linear and quadratic
     coefficients. Held here, the trend's uncertainty goes through every formula for free.
+
+    With tasks, the first term is multiplied by each point's `amplitude`, and each task also has an
+    unknown level of its own.
     """
 
     family: Family
@@ -174,13 +178,16 @@ class Kernel(Covariance):
     level: float = 0.0
     slope: float = 0.0
     curve: float = 0.0  # only with a slope
+    amplitude: ByTask | None = None
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         return self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
 
     def covariance_from(self, correlation: Floats, a: Floats, b: Floats) -> Floats:
         """Turn ρ(q(a, b)) into k(a, b), in place."""
-        correlation *= self.variance
+        correlation *= self.signal(a, b)
+        if self.amplitude:
+            correlation += self.level * self.amplitude.tasks.in_common(a, b)
         if self.level:
             correlation += self.level
         if self.slope:
@@ -188,18 +195,29 @@ class Kernel(Covariance):
             correlation += (self.slope + self.curve * t) * t
         return correlation
 
+    def signal(self, a: Floats, b: Floats) -> Floats | float:
+        """The factor on ρ."""
+        if not self.amplitude:
+            return self.variance
+        return np.outer(self.variance * self.amplitude(a), self.amplitude(b))
+
     def diagonal(self, a: Floats) -> Floats | float:
+        total: Floats | float = self.variance + self.level
+        if self.amplitude:
+            levels = 1 + len(self.amplitude.tasks.labels)
+            total = self.variance * self.amplitude(a) ** 2 + self.level * levels
         if not self.slope:
-            return self.variance + self.level
+            return total
         t = (self._centred(a) ** 2).sum(1)
-        return np.asarray(self.variance + self.level + (self.slope + self.curve * t) * t)
+        return np.asarray(total + (self.slope + self.curve * t) * t)
 
     def with_gradient(self, a: Floats, b: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
         """k(a, b), and a function from weights w to the gradient of Σⱼ wᵢⱼ k(aᵢ, bⱼ) in each aᵢ."""
         metric = self.metric
         scaled_a, scaled_b = metric.scaled(a), metric.scaled(b)
         correlation, steepness = self.family.with_slope(metric.between(a, b, scaled_a, scaled_b))
-        outer = 2 * self.variance * metric.slope(a)
+        steepness *= self.signal(a, b)
+        outer = 2 * metric.slope(a)
 
         def gradient(weight: Floats) -> Floats:
             # dq/dz = 2 (z − z′) for scaled inputs z
@@ -220,8 +238,10 @@ class Kernel(Covariance):
         return np.asarray(2 * centred * (self.slope + 2 * self.curve * t))
 
     def scaled_by(self, factor: float) -> "Kernel":
-        variances = self.variance, self.level, self.slope, self.curve
-        return Kernel(self.family, self.metric, *(factor * variance for variance in variances))
+        variance, level, slope, curve = (
+            factor * v for v in (self.variance, self.level, self.slope, self.curve)
+        )
+        return replace(self, variance=variance, level=level, slope=slope, curve=curve)
 
     @property
     def is_rough(self) -> bool:

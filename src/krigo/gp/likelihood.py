@@ -1,9 +1,10 @@
 """The marginal likelihood of replicated samples, with its gradient and curvature.
 
 Symbols
-    p   the parameters: for each kernel its d log length scales, d bends and log variance,
-        and last the log of the noise factor
-    C   Σ mask ∘ k(sites, sites) + diag(σ²/size), where σ² = noise factor × noise shape
+    p   the parameters by name: a kernel's log "length" scales, "bend"s, log "variance" and each
+        task's log "scale"; the same with "second " before them; and the log "noise" factor with
+        each task's log "loudness"
+    C   Σ mask ∘ k(sites, sites) + diag(σ²/size), where σ² = noise factors × noise shape
     α   C⁻¹ (site means)
 """
 
@@ -12,72 +13,108 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.blas import dtrsm
 from scipy.linalg.lapack import dpotri, dpotrs
 
 from krigo.arrays import Floats
 from krigo.gp.kernel import Kernel
 from krigo.gp.metric import Derivatives, Metric
+from krigo.gp.parameters import Values
 from krigo.gp.posterior import cholesky
 from krigo.gp.sites import Sites
+from krigo.gp.tasks import ByTask
 
 
 class _Term:
     """One kernel's part of C, and sums over its derivatives."""
 
     def __init__(self, kernel: Kernel, x: Floats, mask: Floats | None) -> None:
-        self._variance = kernel.variance
         self._derivatives = Derivatives(kernel.metric, x)
-        self._correlation, self._slope = kernel.family.with_slope(self._derivatives.q)
-        self.covariance = kernel.covariance_from(self._correlation.copy(), x, x)
+        correlation, self._slope = kernel.family.with_slope(self._derivatives.q)
+        signal = kernel.signal(x, x) if mask is None else kernel.signal(x, x) * mask
+        self._signal = correlation * signal
+        self._slope *= signal
+        self.covariance = kernel.covariance_from(correlation, x, x)
         if mask is not None:
-            for matrix in (self._correlation, self._slope, self.covariance):
-                matrix *= mask
+            self.covariance *= mask
+        self._is_task = kernel.amplitude.tasks(x) if kernel.amplitude else np.empty((len(x), 0))
 
     def times(self, vector: Floats) -> Floats:
         """∂C @ vector, in a column for each parameter."""
-        columns = self._derivatives.times(self._slope, vector), self._correlation @ vector
-        return self._variance * np.column_stack(columns)
+        columns = [self._derivatives.times(self._slope, vector), self._signal @ vector]
+        if (is_task := self._is_task).size:
+            columns += [is_task * columns[1][:, None] + self._signal @ (is_task * vector[:, None])]
+        return np.column_stack(columns)
 
     def total(self, weight: Floats) -> Floats:
         """Σ weight ∘ ∂C, for each parameter."""
-        totals = self._derivatives.total(self._slope * weight)
-        return self._variance * np.append(totals, np.vdot(weight, self._correlation))
+        totals: list[ArrayLike] = [
+            self._derivatives.total(self._slope * weight),
+            [np.vdot(weight, self._signal)],
+        ]
+        if self._is_task.size:
+            product = weight * self._signal
+            totals += [(product.sum(0) + product.sum(1)) @ self._is_task]
+        return np.concatenate(totals)
+
+
+def kernel_like(template: Kernel, p: Values, prefix: str = "") -> Kernel:
+    """The template gives the family, the kinds of column, the tasks and the trend's prior."""
+    like, amplitude = template.metric, template.amplitude
+    metric = Metric(
+        np.exp(p[prefix + "length"]), like.categorical, p[prefix + "bend"], like.distances
+    )
+    trend = template.level, template.slope, template.curve
+    amplitude = amplitude and ByTask(amplitude.tasks, p[prefix + "scale"])
+    return Kernel(template.family, metric, math.exp(p[prefix + "variance"][0]), *trend, amplitude)
+
+
+def parameters_of(kernel: Kernel, unit: float, prefix: str = "") -> Values:
+    """The reverse, for values whose variance was `unit` before scaling."""
+    values = {
+        "length": np.log(kernel.metric.lengthscale),
+        "bend": kernel.metric.bend,
+        "variance": np.log([kernel.variance / unit + 1e-300]),
+    }
+    values |= {"scale": kernel.amplitude.logs} if kernel.amplitude else {}
+    return {prefix + name: value for name, value in values.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    template: Kernel  # gives the family, the kinds of column and the trend's prior
+    template: Kernel
     sites: Sites  # with the trend subtracted
     noise_shape: Floats
-    masks: tuple[Floats | None, ...] = (None,)  # for each kernel, the pairs of sites that it links
-    second_template: Kernel | None = None  # if the second kernel is of another kind
+    second: tuple[Kernel, Floats] | None = None  # a template, and the pairs of sites that it links
 
-    def kernels(self, p: Floats) -> list[Kernel]:
-        kernels, templates = [], (self.template, self.second_template or self.template)
-        for own, template in zip(p[:-1].reshape(len(self.masks), -1), templates, strict=False):
-            log_lengthscale, bend = own[:-1].reshape(2, -1)
-            like = template.metric
-            metric = Metric(np.exp(log_lengthscale), like.categorical, bend, like.distances)
-            trend = template.level, template.slope, template.curve
-            kernels.append(Kernel(template.family, metric, math.exp(own[-1]), *trend))
-        return kernels
-
-    def __call__(self, p: Floats) -> tuple[float, Floats, Floats]:
+    def __call__(self, p: Values) -> tuple[float, Floats, Floats]:
         """−log likelihood, less terms that are free of p, its gradient, and its curvature.
 
         The curvature is the average information of Gilmour, Thompson and Cullis (1995): near
         the Hessian at a mode, never negative, and almost free once the gradient is known.
         """
         x, size, mean, scatter = self.sites
-        kernels, noise = self.kernels(p), np.exp(p[-1]) * self.noise_shape
-        terms = [_Term(kernel, x, mask) for kernel, mask in zip(kernels, self.masks, strict=True)]
+        kernels = [kernel_like(self.template, p)]
+        terms = [_Term(kernels[0], x, None)]
+        if self.second:
+            kernels.append(kernel_like(self.second[0], p, "second "))
+            terms.append(_Term(kernels[1], x, self.second[1]))
+        features, logs = np.ones((len(x), 1)), p["noise"]  # of the noise
+        if "loudness" in p and (amplitude := self.template.amplitude):
+            features, logs = (
+                np.hstack([features, amplitude.tasks(x)]),
+                np.append(logs, p["loudness"]),
+            )
+        log_factor = features @ logs
+        noise = np.exp(log_factor) * self.noise_shape
         covariance = reduce(np.add, (term.covariance for term in terms))
         factor = cholesky(covariance.copy, noise / size, sum(kernel.jitter for kernel in kernels))
         alpha, _ = dpotrs(factor, mean, lower=1)
 
         # curvature = ½ (∂C α)ᵀ C⁻¹ (∂C α)
-        pushes = np.column_stack([*(term.times(alpha) for term in terms), noise / size * alpha])
+        of_noise = features * (noise / size)[:, None]
+        pushes = np.hstack([*(term.times(alpha) for term in terms), of_noise * alpha[:, None]])
         whitened = dtrsm(1.0, factor, pushes, lower=1)
         curvature = 0.5 * whitened.T @ whitened
 
@@ -89,14 +126,12 @@ class Likelihood:
         weight *= 2
         weight -= np.einsum("i,j", alpha, alpha)
         np.fill_diagonal(weight, diagonal)
-        by_noise = diagonal @ (noise / size)
-        gradient = 0.5 * np.concatenate([*(term.total(weight) for term in terms), [by_noise]])
+        gradient = 0.5 * np.concatenate([*(t.total(weight) for t in terms), diagonal @ of_noise])
 
         # The replicates give ½ Σ (size − 1) log σ² + scatter/σ².
-        freedom = size.sum() - len(size)
-        if freedom and noise.all():
-            standardised = (scatter / noise).sum()
-            value += 0.5 * (freedom * p[-1] + standardised)
-            gradient[-1] += 0.5 * (freedom - standardised)
-            curvature[-1, -1] += 0.25 * (freedom + standardised)
+        if size.max() > 1 and noise.all():
+            freedom, standardised, m = size - 1, scatter / noise, len(logs)
+            value += 0.5 * (freedom @ log_factor + standardised.sum())
+            gradient[-m:] += 0.5 * (freedom - standardised) @ features
+            curvature[-m:, -m:] += 0.25 * (freedom + standardised) * features.T @ features
         return float(value), gradient, curvature

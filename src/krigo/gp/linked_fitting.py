@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from krigo.arrays import Floats
+from krigo.gp import priors
 from krigo.gp.fitting import MOST_FITTED_SITES, fit_unlinked, residual_variances, varying_noise
 from krigo.gp.hyperparameters import MapFit
 from krigo.gp.link import Link, LinkedPrior, working_sites
@@ -24,7 +25,6 @@ _LEAST_SITES = 8
 _MARGIN = 2.0  # in log likelihood: against a link, or for it if the noise clearly fades
 _SLOPE_COST = 2.5  # in log likelihood, of each coefficient that a linear trend leaves open
 _FADING = 50.0  # the loudest variance over the quietest, where it does
-_POWER_SD = 0.3  # of the prior on p
 _COUNTING_FREEDOM = 6.0
 _MOST_FREEDOM = 50.0  # of one site, since h·sᵖ is only roughly its variance
 
@@ -84,9 +84,10 @@ def _likelier(plain: Prior, linked: LinkedPrior, sites: Sites, fades: bool) -> A
 
 def fit_behind(link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | None) -> LinkedPrior:
     """Fit η, the noise and the kernel in turn."""
-    # η has no units, so its variance needs no scale from the data.
     family = "matern52" if spec.family == "auto" else spec.family
-    spec = replace(spec, family=family, trend=spec.linked_trend, signal=(0.5, 1.5), screened=False)
+    spec = replace(
+        spec, family=family, trend=spec.linked_trend, signal=priors.LINKED_SIGNAL, screened=False
+    )
     if start is not None and start.link.is_like(link):
         # The reach is η's unit, and with one bound any will do. So keep it.
         reach = link.reach if link.is_logit else start.link.reach
@@ -159,7 +160,7 @@ def _power(link: Link, slope: Floats, estimate: Floats, freedom: Floats) -> floa
     log_slope = np.log(slope) - np.average(np.log(slope), weights=freedom)
     columns, ratio = np.column_stack([np.ones(len(slope)), log_slope]), estimate / slope**guess
     ratio /= np.average(ratio, weights=freedom)
-    _, (_, rise) = log_linear(columns, ratio, freedom, _POWER_SD)
+    _, (_, rise) = log_linear(columns, ratio, freedom, priors.POWER_SD)
     return float(np.clip(guess + rise, 0, 2))
 
 

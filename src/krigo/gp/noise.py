@@ -21,6 +21,7 @@ from krigo.arrays import Bools, Floats
 from krigo.gp.kernel import FAMILIES
 from krigo.gp.metric import Derivatives, Metric
 from krigo.gp.newton import damped_newton
+from krigo.gp.priors import BANDWIDTH_SD, NOISE_TREND_SD
 from krigo.gp.sites import Sites
 from krigo.gp.tails import (
     HEAVY_KURTOSIS,
@@ -33,8 +34,6 @@ from krigo.gp.tails import (
 )
 
 _WEIGHTS = FAMILIES["squared-exponential"]
-_TREND_SD = 4.0
-_PRIOR_SD = 1.5  # of each log parameter
 _LOG_BANDWIDTH_BOUNDS = (np.log(0.01), np.log(10.0))
 _LOG_PRIOR_FREEDOM_BOUNDS = (np.log(1e-3), np.log(100.0))
 
@@ -127,11 +126,11 @@ def _smoothed(
     def objective(p: Floats) -> tuple[float, Floats, Floats]:
         candidate = smoother(p)
         fitted, slopes = candidate.cross_validate()
-        drift = (p - typical) / _PRIOR_SD
+        drift = (p - typical) / BANDWIDTH_SD
         return (
             candidate.misfit(fitted) + 0.5 * float(drift @ drift),
-            0.5 * (freedom * (1 - estimate / fitted)) @ slopes + drift / _PRIOR_SD,
-            0.5 * (freedom * slopes.T) @ slopes + np.eye(d + 1) / _PRIOR_SD**2,
+            0.5 * (freedom * (1 - estimate / fitted)) @ slopes + drift / BANDWIDTH_SD,
+            0.5 * (freedom * slopes.T) @ slopes + np.eye(d + 1) / BANDWIDTH_SD**2,
         )
 
     low, high = np.transpose([_LOG_BANDWIDTH_BOUNDS] * d + [_LOG_PRIOR_FREEDOM_BOUNDS])
@@ -161,7 +160,7 @@ def _log_variance_trend(centred: Floats, estimate: Floats, freedom: Floats) -> F
     columns = np.ones((len(centred), 1))
     for degree, powers in enumerate(_powers(centred), 1):
         columns = np.column_stack([columns, powers])
-        value, p = log_linear(columns, ratio, freedom, _TREND_SD)
+        value, p = log_linear(columns, ratio, freedom, NOISE_TREND_SD)
         if (to_beat - value) / overdispersion(ratio * np.exp(-columns @ p), freedom) <= 1.5 + d / 2:
             break
         log_trend[:degree], to_beat = p[1:].reshape(degree, d), value

@@ -57,6 +57,15 @@ class Scaled:
         return self.factor * self.function(x)
 
 
+@dataclass(frozen=True)
+class Product:
+    first: InputFunction
+    second: InputFunction
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.first(x) * self.second(x)
+
+
 def cholesky(
     covariance: Callable[[], Floats], noise: Floats, least_jitter: Floats | float
 ) -> Floats:

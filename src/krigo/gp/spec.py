@@ -8,9 +8,13 @@ from typing import Literal
 import numpy as np
 
 from krigo.arrays import Bools, Floats
-from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp import priors
+from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import InputFunction, Prior
+from krigo.gp.tasks import Tasks
+
+_SMOOTH, _KINKED = "squared-exponential", "matern32"
 
 Start = Prior | Literal["typical"] | None
 
@@ -31,13 +35,14 @@ class ModelSpec:
     linked_trend: Literal["constant", "linear"] = "linear"
     skewed: bool = False  # whether learned noise is to allow for heavy tails
     # The prior's guesses of two variances, relative to that of the samples.
-    typical_noise: float = 1e-2
-    signal: tuple[float, float] = (1.0, 2.0)  # with the sd of its logarithm
+    typical_noise: float = priors.SOME_NOISE
+    signal: tuple[float, float] = priors.SIGNAL  # with the sd of its logarithm
     typical_bend: Floats | float = 0.0  # log(high/low) puts a positive range on a log scale
     precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
     # Columns with a few values, in a screen. Their length scales are expected to be long.
     screened: Bools | bool = False
     distances: Mapping[int, Floats] | None = None  # as in `Metric`
+    tasks: Tasks | None = None  # labels that may have a level, a scale and a noise of their own
 
     @property
     def has_bend(self) -> Bools:
@@ -59,3 +64,26 @@ class ModelSpec:
             self.variance,
         )
         return Prior(kernel, trend, noise)
+
+
+@dataclass(frozen=True, eq=False)
+class JointSpec:
+    """The same for a joint model of several tasks."""
+
+    categorical: Bools
+    tasks: int
+    places: Floats | None = None  # of tasks that are numbers, on 0..1
+    distances: Mapping[int, Floats] | None = None  # as in `Metric`
+    levels: tuple[int, ...] = ()  # of each categorical column
+    difference: ModelSpec | None = None  # what is given about any task less the next
+
+    @property
+    def families(self) -> list[tuple[str, ...]]:
+        """Of the kernel's common, own and plain parts."""
+        given = self.difference.family if self.difference else "auto"
+        own = (_SMOOTH, _KINKED, ROUGH) if given == "auto" else (given,)
+        return [(_SMOOTH, _KINKED), own, (_SMOOTH,)]
+
+    @property
+    def has_bend(self) -> Bools:
+        return ModelSpec(self.categorical, distances=self.distances).has_bend

@@ -9,6 +9,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.gp import priors
 from krigo.models.check import ModelCheck, checked
 from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
@@ -20,8 +21,6 @@ from krigo.models.runs import TrialArrays
 from krigo.models.warp import Warp, evident_link, limit_warps, objective_warps
 from krigo.space import PointIndex, Space
 
-# Most objectives have no noise, and a prior that expects some would blur their minima.
-_NO_NOISE, _SOME_NOISE = 1e-6, 1e-2
 _MILD_WARPS, _FEW_LEVELS = 2, 5
 # What a model is of: an output by its number, where runs fail, or their log seconds.
 _Subject = int | Literal["failure", "time"]
@@ -86,13 +85,18 @@ class SurrogateFitter:
     """Gathers runs, and builds the surrogate for the first so many of them, from those alone."""
 
     def __init__(
-        self, space: Space, outputs: tuple[Output, ...], most_sites: int, paired: bool
+        self,
+        space: Space,
+        outputs: tuple[Output, ...],
+        most_sites: int,
+        paired: bool,
+        tasks: gp.Tasks | None = None,
     ) -> None:
         self.data = Dataset(Layout(map(Series, range(len(outputs)))), space.dimension)
         self._space, self._outputs, self._most_sites = space, outputs, most_sites
         self._paired = paired
-        self._noiseless = noiseless_spec(space)
-        self._noisy = replace(_spec(space), typical_noise=_SOME_NOISE, link="auto", skewed=True)
+        self._noiseless = replace(noiseless_spec(space), tasks=tasks)
+        self._noisy = replace(_spec(space), tasks=tasks, link="auto", skewed=True)
         self._refits: dict[_Subject, Refits[Fit | None]] = {}
         self._runs: TrialArrays | None = None  # the last that were asked for
 
@@ -172,7 +176,7 @@ class SurrogateFitter:
         if subject == "time":
             timed = ~np.isnan(runs.seconds)
             sites = gp.Sites.from_samples(runs.x[timed], np.log(runs.seconds[timed] + 1e-9))
-            spec = replace(self._noiseless, typical_noise=_SOME_NOISE)
+            spec = replace(self._noiseless, typical_noise=priors.SOME_NOISE)
             return ModelChoice(spec, [Warp()], sites.thinned(self._most_sites))
 
         output, sites, groups = self._outputs[subject], runs.sites(subject), None
@@ -236,13 +240,12 @@ def _log_bends(space: Space) -> Floats | None:
 
 
 def noiseless_spec(space: Space) -> gp.ModelSpec:
-    return replace(_spec(space), noise="constant", typical_noise=_NO_NOISE, precision=0.2)
+    return replace(_spec(space), noise="constant", typical_noise=priors.NO_NOISE, precision=0.2)
 
 
 def _spec(space: Space) -> gp.ModelSpec:
     spec = gp.ModelSpec(space.categorical, distances=space.distances)
     if not space.is_screen:
         return spec
-    # Long length scales under a large variance: the variables' effects mostly add up.
     is_coarse = space.categorical | [column.size <= _FEW_LEVELS for column in space.columns]
-    return replace(spec, screened=is_coarse, signal=(8.0, 0.5))
+    return replace(spec, screened=is_coarse, signal=priors.SCREENED_SIGNAL)

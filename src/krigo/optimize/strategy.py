@@ -74,7 +74,7 @@ class OptimizeStrategy:
         return Optimum(self, history, stop_reason)
 
     def cursor(self) -> HistoryCursor[SurrogateFitter]:
-        options = self.outputs, self.most_sites, self.schedule.paired
+        options = self.outputs, self.most_sites, self.schedule.paired, self._tasks
         start = partial(SurrogateFitter, self.space, *options)
         return HistoryCursor(start, partial(_observe, self.space, self.spec, self.outputs))
 
@@ -138,6 +138,13 @@ class OptimizeStrategy:
     def design(self) -> Floats:
         avoid = self.given_x if self.given else None
         return self.space.as_seen(self.spread(self.initial, Stream.DESIGN.rng(self.seed), avoid))
+
+    @cached_property
+    def _tasks(self) -> gp.Tasks | None:
+        """The labels of contexts."""
+        space = self.space
+        columns = np.flatnonzero(space.categorical & np.isin(space.names, self.spec.context))
+        return gp.Tasks({j: int(space.columns[j].size) for j in columns.tolist()}) or None
 
     @cached_property
     def _onlooker(self) -> HistoryCursor[SurrogateFitter]:

@@ -16,6 +16,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
+from krigo.gp import priors
 from krigo.models.fantasy import FantasyModel, fantasize
 from krigo.models.output import OutputModel
 from krigo.models.warp import Warp
@@ -92,7 +93,11 @@ def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neigh
 
     frame = frame.around(x)
     plain = gp.ModelSpec(
-        np.zeros(k, dtype=bool), bends=False, noise="constant", typical_noise=1e-6, precision=0.3
+        np.zeros(k, dtype=bool),
+        bends=False,
+        noise="constant",
+        typical_noise=priors.NO_NOISE,
+        precision=0.3,
     )
     linear, log = (
         Warp("linear", least, span),

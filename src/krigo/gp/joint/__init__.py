@@ -4,7 +4,7 @@ from krigo.gp.joint.fitting import fit, gain_from_sharing, refit
 from krigo.gp.joint.posterior import JointPosterior, PosteriorAtRows
 from krigo.gp.joint.prior import JointPrior
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.spec import JointSpec
+from krigo.gp.spec import JointSpec
 
 __all__ = [
     "JointPosterior",

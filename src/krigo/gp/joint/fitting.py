@@ -1,6 +1,5 @@
 """Learn a joint model's hyperparameters, and choose its link by evidence."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,15 +9,14 @@ from scipy.linalg import solve_triangular
 from krigo.arrays import Floats
 from krigo.gp.joint.kernel import LEVEL
 from krigo.gp.joint.likelihood import Derivatives, of_means, of_replicates
-from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, Replicates
-from krigo.gp.joint.parameters import Belief, Beliefs, Values
+from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, Replicates, degrees_of_features
 from krigo.gp.joint.prior import Identity, JointPrior
-from krigo.gp.joint.priors import kernel_beliefs, noise_beliefs
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import factor_of, with_noise
-from krigo.gp.joint.spec import JointSpec
 from krigo.gp.link import Link
-from krigo.gp.newton import damped_newton
+from krigo.gp.parameters import Belief, Beliefs, Values, mode
+from krigo.gp.priors import joint_beliefs, joint_noise_beliefs
+from krigo.gp.spec import JointSpec
 
 # Each evaluation costs n³, and a few hundred rows pin the hyperparameters down.
 _MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
@@ -118,12 +116,17 @@ def _centres(beliefs: dict[str, Belief]) -> Values:
 
 
 def _of_kernel(prior: JointPrior) -> dict[str, Belief]:
-    return kernel_beliefs(prior.spec, None if prior.has_link else prior.unit)
+    return joint_beliefs(prior.spec, None if prior.has_link else prior.unit)
 
 
 def _of_noise(prior: JointPrior, sites: TaskSites) -> dict[str, Belief]:
     is_shared = len(sites.first) < len(sites)
-    return noise_beliefs(prior.spec, is_shared=is_shared, overdispersion=prior.overdispersion)
+    return joint_noise_beliefs(
+        prior.spec,
+        degrees_of_features(prior.spec),
+        is_shared=is_shared,
+        overdispersion=prior.overdispersion,
+    )
 
 
 def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit:
@@ -149,10 +152,12 @@ def _with_noise_fitted(prior: JointPrior, sites: TaskSites) -> JointPrior:
         return prior
     noise = replace(prior, unshared=LEAST_UNSHARED).noise(sites.x, sites.task)
     beliefs = Beliefs(_of_noise(prior, sites))
-    mode = _mode(beliefs, prior.values, lambda p: of_replicates(noise.under(p), replicates))
-    tails = _overdispersion(noise.under(mode.values), replicates, sites)
-    freedom = mode.settled["sd"].sum()
-    return replace(prior, values=prior.values | mode.values, overdispersion=tails, freedom=freedom)
+    found = mode(
+        beliefs, lambda p: of_replicates(noise.under(p), replicates), [prior.values], _PRECISION
+    )
+    tails = _overdispersion(noise.under(found.values), replicates, sites)
+    freedom = found.settled()["sd"].sum()
+    return replace(prior, values=prior.values | found.values, overdispersion=tails, freedom=freedom)
 
 
 def _overdispersion(noise: Noise, replicates: list[Replicates], sites: TaskSites) -> float:
@@ -202,36 +207,13 @@ def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fi
         return value + within, gradient, curvature
 
     beliefs = Beliefs(of_kernel | (_of_noise(prior, sites) if is_noise_open else {}))
-    mode = _mode(beliefs, prior.values, likelihood)
-    of_noise = mode.settled["sd"].sum() if is_noise_open else prior.freedom
-    freedom = sum(mode.settled[name].sum() for name in of_kernel)
+    found = mode(beliefs, likelihood, [prior.values], _PRECISION)
+    settled = found.settled()
+    of_noise = settled["sd"].sum() if is_noise_open else prior.freedom
+    freedom = sum(settled[name].sum() for name in of_kernel)
     jacobian = float(np.log(abs(prior.link.reach) * prior.link.slope(eta)).sum())
-    score = mode.log_likelihood - jacobian - freedom - of_noise
+    score = found.log_likelihood - jacobian - freedom - of_noise
     # The noise's sd shapes the mean too, as far as the kernel's amplitude follows it.
-    freedom += of_noise * np.mean(mode.values["power"][:2] ** 2)
-    fitted = replace(prior, values=prior.values | mode.values, freedom=float(freedom))
-    return _Fit(fitted, mode.misfit + jacobian, score)
-
-
-class _Mode(NamedTuple):
-    values: Values
-    misfit: float
-    log_likelihood: float
-    settled: Values  # the share of each one's precision that comes from the data
-
-
-def _mode(beliefs: Beliefs, start: Values, likelihood: Callable[[Values], Derivatives]) -> _Mode:
-    free, curvatures = beliefs.free, {}
-
-    def objective(vector: Floats) -> Derivatives:
-        value, gradient, curvature = likelihood(beliefs.values(vector))
-        penalty, pull, stiffness = beliefs.penalty(vector)
-        curvatures[vector.tobytes()] = total = curvature[np.ix_(free, free)] + stiffness
-        return value + penalty, gradient[free] + pull, total
-
-    misfit, vector = damped_newton(
-        objective, beliefs.vector(start), beliefs.low, beliefs.high, _PRECISION
-    )
-    (penalty, _, stiffness), settled = beliefs.penalty(vector), np.zeros(len(free))
-    settled[free] = 1 - np.linalg.solve(curvatures[vector.tobytes()], stiffness).diagonal()
-    return _Mode(beliefs.values(vector), misfit, penalty - misfit, beliefs.split(settled))
+    freedom += of_noise * np.mean(found.values["power"][:2] ** 2)
+    fitted = replace(prior, values=prior.values | found.values, freedom=float(freedom))
+    return _Fit(fitted, found.misfit + jacobian, score)

@@ -24,11 +24,11 @@ import numpy as np
 from scipy.special import expit
 
 from krigo.arrays import Floats, Ints
-from krigo.gp.joint.parameters import Values
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.spec import JointSpec
 from krigo.gp.kernel import FAMILIES, Family
 from krigo.gp.metric import Derivatives, Metric
+from krigo.gp.parameters import Values
+from krigo.gp.spec import JointSpec
 
 LEVEL = 1.0  # the variance of the mean that all tasks share
 

@@ -22,9 +22,9 @@ import numpy as np
 from scipy.special import eval_legendre
 
 from krigo.arrays import Floats, Ints
-from krigo.gp.joint.parameters import Values
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.spec import JointSpec
+from krigo.gp.parameters import Values
+from krigo.gp.spec import JointSpec
 
 # However many samples a site has, it says only so much about its neighbours.
 _MOST_FREEDOM = 30.0
@@ -47,8 +47,13 @@ def input_features(spec: JointSpec, x: Floats) -> tuple[Floats, Floats]:
     return np.hstack([centred, *labels]), higher.reshape(len(x), math.prod(higher.shape[1:]))
 
 
+def degrees_of_features(spec: JointSpec) -> Floats:
+    first, higher = (f.shape[1] for f in input_features(spec, np.zeros((1, len(spec.categorical)))))
+    return np.append(np.ones(first), np.resize(np.arange(2, degree_of(spec) + 1), higher))
+
+
 def features(spec: JointSpec, x: Floats, task: Ints) -> list[Floats]:
-    """Of log s, t and log ℓ, in the order of `priors.noise_beliefs`."""
+    """Of log s, t and log ℓ, in the order of `priors.joint_noise_beliefs`."""
     is_task, (first, higher) = np.eye(spec.tasks)[task], input_features(spec, x)
     by_task = (is_task[:, :, None] * first[:, None]).reshape(len(x), -1)
     shared = np.column_stack([is_task, first, higher])

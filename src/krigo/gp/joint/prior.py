@@ -12,12 +12,12 @@ import numpy as np
 from krigo.arrays import Floats, Ints
 from krigo.gp.joint.kernel import LEVEL, JointKernel
 from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, features
-from krigo.gp.joint.parameters import Values
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import Solution, Solver, solver_for
-from krigo.gp.joint.spec import JointSpec
 from krigo.gp.kernel import BLOCK_ENTRIES
 from krigo.gp.link import Link
+from krigo.gp.parameters import Values
+from krigo.gp.spec import JointSpec
 
 _MOST_STEPS = 20
 _LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves

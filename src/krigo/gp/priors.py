@@ -1,0 +1,186 @@
+"""Every hyperprior: what the models believe before they see data, on values that spread by 1.
+
+A pair of numbers is a guess of something positive, and the sd of its logarithm. Distances in the
+cube grow as √d, and so do the length scales that we expect.
+"""
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from krigo.arrays import Bools, Floats
+from krigo.gp.kernel import ROUGH
+from krigo.gp.parameters import Belief
+
+if TYPE_CHECKING:
+    from krigo.gp.spec import JointSpec, ModelSpec
+
+# One surface
+
+SIGNAL = 1.0, 2.0
+LINKED_SIGNAL = 0.5, 1.5  # η has no units
+SCREENED_SIGNAL = 8.0, 0.5  # with long length scales, so that the variables' effects mostly add up
+# A parabola may leave next to nothing to explain, and the smoothest kernel imitates one.
+_SIGNAL_BESIDE_A_CURVE, _SMOOTHEST_SIGNAL = (0.1, 3.0), (10.0, 4.0)
+# Most objectives have no noise, and a prior that expects some would blur their minima.
+NO_NOISE, SOME_NOISE = 1e-6, 1e-2
+_NOISE_SD = 4.0
+# A line or a parabola across the cube has coefficients of about this variance.
+SLOPE_VARIANCE, CURVE_VARIANCE = 12.0, 100.0
+# Over √d. A screen's is firm, or a few runs would dismiss a variable.
+_LENGTH, _SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
+_DESCRIBED = -0.25  # β, which gives descriptors about a quarter of a distance
+_BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
+TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
+# On common random numbers, as shares of a sample's variance.
+TILT, OWN_NOISE = (0.3, 1.5), (0.05, 3.0)
+POWER_SD = 0.3  # of the power of a link's slope that its noise follows
+# In the logarithm of a noise that varies: of its trend's coefficients, and of its bandwidths.
+NOISE_TREND_SD, BANDWIDTH_SD = 4.0, 1.5
+
+
+def kernel_beliefs(
+    spec: "ModelSpec", unit: float, is_seen: Bools | None = None
+) -> dict[str, Belief]:
+    """`unit` is the variance that the values were divided by. Tasks have a scale if `is_seen`."""
+    d, signal = len(spec.categorical), spec.signal
+    if spec.trend == "quadratic":
+        signal = _SIGNAL_BESIDE_A_CURVE
+    if spec.family == "squared-exponential":
+        signal = _SMOOTHEST_SIGNAL
+    guess, sd = np.where(np.reshape(spec.screened, (-1, 1)), _SCREENED_LENGTH, _LENGTH).T.astype(
+        float
+    )
+    # Close sites fix only the rough kernel's variance over its length scale. With a short one, the
+    # mean would sag between far sites.
+    shortest, far = math.log(0.3 if spec.family == ROUGH else 1e-3), math.log(1e3)
+    length = Belief.each(np.full(d, np.log(guess * math.sqrt(d))), sd, shortest, far)
+    has_bend, variance = spec.has_bend, _positive(*signal, 1e-12, 1e8)
+    if spec.lengthscale is not None:
+        length, has_bend = (
+            length.given(np.log(spec.lengthscale)),
+            has_bend & np.isnan(spec.lengthscale),
+        )
+    if spec.variance is not None:
+        variance = variance.given(math.log(spec.variance / unit))
+    bends = np.where(spec.categorical, _DESCRIBED, spec.typical_bend) * has_bend
+    bend = Belief.each(bends, np.where(has_bend, _BEND_SD, 0), -far, far + bends, is_sparse=True)
+    beliefs = {"length": length, "bend": bend, "variance": variance}
+    return beliefs if is_seen is None else beliefs | {"scale": of_tasks(is_seen, TASK_SCALE_SD)}
+
+
+def noise_belief(guess: float, sd: float = _NOISE_SD) -> Belief:
+    return _positive(guess, sd, 1e-14, 10.0)
+
+
+def of_tasks(is_seen: Bools, sd: float) -> Belief:
+    """The logarithm of a factor that sets each task apart."""
+    return Belief.each(np.zeros(len(is_seen)), np.where(is_seen, sd, 0), -20, 20, is_sparse=True)
+
+
+def _positive(guess: float, sd: float, least: float, most: float) -> Belief:
+    return Belief(np.log([guess]), np.array([[sd * sd]]), math.log(least), math.log(most))
+
+
+# The joint model
+
+# Each kind's expected variance, and the sd of its logarithm. Some roughness is expected firmly,
+# since noise hides it from the fit but not from the truth.
+_VARIANCES = {
+    "constant": (0.3, 2.0),
+    "squared-exponential": (1.0, 2.0),
+    "matern52": (1.0, 2.0),
+    "matern32": (0.05, 1.5),
+    "matern12": (2e-3, 2.5),
+}
+_SHARES = np.array([1.0, 0.2, 0.2])  # of those, for the common, own and plain parts
+_LENGTHS = np.array([0.4, 0.4, 0.8])  # over √d, as distances in the cube grow
+_ABSENT = -30.0  # a log variance
+
+
+def joint_beliefs(spec: "JointSpec", unit: float | None) -> dict[str, Belief]:
+    """`unit` is what the values were divided by, or None behind a link."""
+    d, k, has_link = len(spec.categorical), spec.tasks, unit is None
+    # An input that matters to one part is likely to matter to the others.
+    lengths: Any = np.kron(0.6 + 0.4 * np.eye(3), 0.4**2 * np.eye(d) + 0.5**2)
+    kinds = [
+        (i, *_VARIANCES[f]) for i, each in enumerate(spec.families) for f in ("constant", *each)
+    ]
+    part, guess, sd = np.transpose(kinds)
+    # η has no units, so behind a link the variances' common scale is far better known.
+    variances = np.diag(sd**2) + (part[:, None] == part) + (0.5 if has_link else 2.0) ** 2
+    # A link lets the surface grow with its level already.
+    power, doubt = (0.0, 0.3) if has_link else (0.5, 0.5)
+    follows_noise, is_ordered = np.array([1, 1, 0]), spec.places is not None
+    beliefs = {
+        "length": Belief(np.log(_LENGTHS * math.sqrt(d)).repeat(d), lengths, -7, 7),
+        "bend": Belief.each(
+            np.zeros(d), np.where(spec.has_bend, _BEND_SD, 0), -7, 7, is_sparse=True
+        ),
+        "variance": Belief(
+            np.log(_SHARES[part.astype(int)] * guess), variances, _ABSENT, 1.5 if has_link else 15
+        ),
+        "power": Belief.each(power * follows_noise, 0.3 * follows_noise, -1, 3, together=doubt),
+        "overlap": Belief.each(np.zeros(1), 2.0, -15, 15),
+        "loading": Belief.each(np.ones(k), 0.1, -20, 20, is_sparse=True),
+        "scale": Belief.each(np.zeros(k), 0.5, -12, 8, is_sparse=True),
+        "order": Belief.each(np.array([-0.3, 3.0]), is_ordered * np.array([0.7, 3.0]), -10, 15),
+    }
+    return _as_given(beliefs, spec.difference, unit) if spec.difference and unit else beliefs
+
+
+def _as_given(beliefs: dict[str, Belief], given: "ModelSpec", unit: float) -> dict[str, Belief]:
+    """So that the tasks differ by their own part alone, and that is as the spec says."""
+    d, own = len(given.categorical), 4  # the own part's first variance after its constant
+    lengths, variances = np.full(3 * d, np.nan), np.full(len(beliefs["variance"].centre), np.nan)
+    if given.lengthscale is not None:
+        lengths[d : 2 * d] = np.log(given.lengthscale)
+    if given.variance is not None:
+        variances[own:-2] = _ABSENT
+        variances[own] = math.log(given.variance / 2 / unit**2)
+    if given.trend not in ("linear", "quadratic"):
+        variances[-2:] = _ABSENT
+    if not isinstance(given.trend, str):
+        variances[own - 1] = _ABSENT
+    bends = np.where(np.isnan(lengths[d : 2 * d]) & given.has_bend, np.nan, 0)
+    fixed: dict[str, Any] = {
+        "length": lengths,
+        "variance": variances,
+        "bend": bends,
+        "power": 0,
+        "loading": 1,
+        "scale": 0,
+    }
+    return beliefs | {name: beliefs[name].given(values) for name, values in fixed.items()}
+
+
+def joint_noise_beliefs(
+    spec: "JointSpec", degrees: Floats, *, is_shared: bool, overdispersion: float
+) -> dict[str, Belief]:
+    """`degrees` are those of the features of the inputs. Heavy tails call for firmer beliefs."""
+    k, firmness = spec.tasks, overdispersion**-0.5
+    first = np.count_nonzero(degrees == 1)
+    is_given = spec.difference is not None and not isinstance(spec.difference.noise, str)
+    apart = 1e-4 if is_given else 1.0  # a given noise is all that sets the tasks' noise apart
+
+    def linear(level: float, together: float, each: float, others: Floats) -> Belief:
+        """Of the features: a level for each task, and the inputs."""
+        covariance = block_diag(together**2 + each**2 * np.eye(k), np.diag(others**2))
+        return Belief(np.append(np.full(k, level), 0 * others), covariance, -25, 25)
+
+    of_inputs = firmness * np.append(0.3 / degrees, np.full(k * first, 0.1 * apart))
+    sd, sharing = (
+        linear(-1.0, 3.0, apart, of_inputs),
+        linear(1.0, 2.0, 0.7, firmness * 0.2 / degrees),
+    )
+    if is_given or not is_shared:
+        sharing = replace(sharing, centre=sharing.centre * 25 * is_given).given(None)
+    is_ordered = is_shared and spec.places is not None
+    return {
+        "sd": sd,
+        "sharing": sharing,
+        "reach": Belief.each(np.array([-1.5]), 2.0 * is_ordered, -8, 4),
+    }
