@@ -1,5 +1,8 @@
 """Each alternative's mean, and how well it is known.
 
+Few samples may agree by chance, or lack a rare event. So each alternative's scatter has
+pseudo-observations added: two of the typical noise, and one event like those of the contenders.
+
 On common random numbers, trials with one seed and size form a block, and a trial's mean is
 μᵢ + bⱼ + noise, as in a two-way analysis of variance. Block effects bⱼ cancel from differences.
 
@@ -14,48 +17,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from krigo.arrays import Bools, Floats, Ints
-from krigo.models.runs import group_of
-from krigo.trials import History, Trial, TrialSpec
+from krigo.arrays import Floats
+from krigo.ranking.selection.samples import Samples
 
-# What the typical alternative's variance counts for in each one's own: a few samples may agree
-# by chance.
 _PRIOR_FREEDOM = 2.0
-
-
-class Samples(NamedTuple):
-    """A row for each trial that measured an output."""
-
-    alternative: Ints
-    block: Floats
-    size: Floats
-    mean: Floats
-    scatter: Floats
-
-    @classmethod
-    def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
-        rows = []
-        for trial in trials:
-            if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
-                mean, scatter = outcome.measured(output)
-                block = group_of(trial.seed, trial.replicates)
-                position = spec.positions[trial.alternative]
-                rows.append((position, block, moments.count, mean.item(), scatter.item()))
-        table = np.reshape(rows, (-1, 5))
-        alternative, *others = table[~np.isnan(table[:, 3])].T
-        return cls(alternative.astype(np.intp), *others)
-
-    def means_of_each(self) -> list[Floats]:
-        """Each alternative's trials."""
-        ends = np.bincount(self.alternative).cumsum()[:-1]
-        return np.split(self.mean[self.alternative.argsort()], ends)
-
-    def have_varied(self, k: int) -> Bools:
-        """Whether each alternative's samples differ by more than rounding."""
-        last = np.zeros(k)
-        last[self.alternative] = self.mean
-        squares = self.scatter / self.size + (self.mean - last[self.alternative]) ** 2
-        return np.bincount(self.alternative, squares > (1e-14 * self.mean) ** 2, k) > 0
+_CONTENDING = 3.0  # sds
 
 
 class Estimates(NamedTuple):
@@ -71,35 +37,52 @@ class Estimates(NamedTuple):
         return self._replace(mean=sign * self.mean)
 
 
-def estimate(samples: Samples, k: int) -> Estimates | None:
-    """Without regard to blocks. None until every alternative has a sample."""
-    which = samples.alternative
+class Event(NamedTuple):
+    """One that an alternative has yet to show."""
 
-    def total(values: Floats) -> Floats:
-        return np.bincount(which, values, k).astype(float)
+    square: float  # of its size
+    spacing: float  # the samples from one to the next
 
-    size = total(samples.size)
-    if not size.all():
-        return None
-    origin = samples.mean[0]  # so that a large offset cannot cancel
-    mean = total(samples.size * (samples.mean - origin)) / size + origin
-    squares = samples.scatter + samples.size * (samples.mean - mean[which]) ** 2
-    noise = _moderated(total(squares), size - 1, mean)
-    return Estimates(mean, noise / size, size - 1 + _PRIOR_FREEDOM, size, noise / size)
+    @classmethod
+    def of(cls, samples: Samples, thresholds: Iterable[float]) -> Self:
+        """Like those of the contenders, whose means are near one of the thresholds."""
+        size, scatter = samples.sizes, samples.scatters
+        distance = np.min([abs(samples.means - threshold) for threshold in thresholds], axis=0)
+        contends = distance * size <= _CONTENDING * np.sqrt(scatter)
+        square = 1.0 if samples.law == "share" else samples.squared_jump(contends)
+        square = max(square, 1.0) if samples.law else square
+        return cls(square, square and size @ contends / (1 + scatter @ contends / square))
 
 
-def _moderated(scatter: Floats, freedom: Floats, mean: Floats) -> Floats:
-    """Variances, shrunk towards the typical one."""
+def estimate(samples: Samples, event: Event) -> Estimates:
+    """Without regard to blocks."""
+    size, mean, scatter = samples.sizes, samples.means, samples.scatters
+    if samples.law == "count":
+        scatter = np.maximum(scatter, size * mean)
+    elif samples.law is None:
+        scatter = scatter + _PRIOR_FREEDOM * _typical(scatter, size - 1, mean)
+    freedom = size - 1 + _PRIOR_FREEDOM
+    noise = scatter / freedom + event.square / (freedom + event.spacing)
+    level = (scatter + event.square) / freedom / size
+    return Estimates(mean, noise / size, _with_events(freedom, scatter, event.square), size, level)
+
+
+def _with_events(freedom: Floats, scatter: Floats, event: float) -> Floats:
+    """Fewer degrees of freedom, as a scatter that rests on a few events has two for each."""
+    return np.maximum(1 / (1 / freedom + event / (2 * (scatter + event))), _PRIOR_FREEDOM)
+
+
+def _typical(scatter: Floats, freedom: Floats, mean: Floats) -> float:
+    """The median variance of a sample."""
     varied = (scatter > 0) & (freedom > 0)
     if varied.any():
-        typical = float(np.median(scatter[varied] / freedom[varied]))
-    else:  # nothing has varied yet, which is no proof that nothing can
-        typical = (float(np.var(mean)) or 1e-30) / (1 + freedom.mean())
-    return (scatter + _PRIOR_FREEDOM * typical) / (freedom + _PRIOR_FREEDOM)
+        return float(np.median(scatter[varied] / freedom[varied]))
+    # Nothing has varied yet, which is no proof that nothing can.
+    return (float(np.var(mean)) or 1e-30) / float(1 + freedom.mean())
 
 
 def within_blocks(
-    samples: Samples, apart: Estimates, leader_by: Callable[[Floats], int]
+    samples: Samples, apart: Estimates, event: Event, leader_by: Callable[[Floats], int]
 ) -> Estimates:
     """On common random numbers, once every alternative has shared a few blocks with others."""
     _, block = np.unique(samples.block, return_inverse=True)
@@ -115,15 +98,18 @@ def within_blocks(
     # Each block effect was fitted to these very values, which shrinks their residuals.
     members = (n > 0).sum(0)
     squares = n * (y - effect[:, None] - block_effect) ** 2 * members / (members - 1)
-    noise = _moderated(squares.sum(1), blocks - 1.0, effect)
+    scatter, freedom = squares.sum(1), blocks - 1 + _PRIOR_FREEDOM
+    noise = (scatter + _PRIOR_FREEDOM * _typical(scatter, blocks - 1.0, effect)) / freedom
     # Where all of it has cancelled so far, the next two samples may yet differ in full.
     noise += 2 * apart.variance * apart.size / size
+    freedom = _with_events(freedom, noise * size, event.square)
+    noise += event.square / (size + event.spacing)
     mean = apart.mean.mean() + effect + np.average(block_effect, weights=n.max(0))
     # A rival met the leader only on its own seeds, and the leader's further ones do not help it.
     leader = leader_by(mean)
     variance = noise / size + noise[leader] * (1 / size - 1 / size[leader]).clip(0)
     level = apart.level[size.argmax()] + variance
-    return Estimates(mean, variance, blocks - 1 + _PRIOR_FREEDOM, size, level)
+    return Estimates(mean, variance, freedom, size, level)
 
 
 def _two_way(weight: Floats, y: Floats) -> tuple[Floats, Floats]:

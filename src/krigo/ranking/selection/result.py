@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
 from krigo.ranking.loss import NONE
 from krigo.ranking.selection.contests import Contests
-from krigo.ranking.selection.estimates import Samples
+from krigo.ranking.selection.laws import bound
+from krigo.ranking.selection.samples import Samples
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.ranking.selection.shrinkage import shrunk
 from krigo.ranking.selection.summary import summarize_selection
@@ -56,8 +56,7 @@ class Selection(Result):
         samples = Samples.of(
             self._history.trials.values(), self._history, self._spec, self._spec.outputs[0]
         )
-        counts = np.bincount(samples.alternative, samples.size, len(self.alternatives))
-        return dict(zip(self.alternatives, counts.astype(int).tolist(), strict=True))
+        return dict(zip(self.alternatives, samples.sizes.astype(int).tolist(), strict=True))
 
     @property
     def samples(self) -> int:
@@ -110,15 +109,17 @@ class Selection(Result):
         """
         check_choice("output", output or self._spec.outputs[0], self._spec.outputs)
         which = self._spec.outputs.index(output) if output else 0
-        raw, _, freedom, _, level = self._outputs.surfaces[which].estimates
-        mean, sd = raw if which else self._corrected_means, np.sqrt(level)
+        surface = self._outputs.surfaces[which]
+        data, estimates, raw = surface.data, surface.estimates, surface.estimates.mean
+        mean, sd = raw if which else self._corrected_means, np.sqrt(estimates.level)
         # The leader is the luckiest of those that tie with it, so its worse end is Bonferroni's.
         # Against a single rival, the plain interval covers as it should.
-        leader, ties = self._contests.leader, np.ones(len(mean))
-        ties[leader] = 1 if which else max(1, (abs(self._contests.z) < _TIED).sum())
-        reaches = sd * stdtrit(freedom, 0.95), sd * stdtrit(freedom, 1 - 0.05 / ties)
-        below, above = reaches[::-1] if self.maximize else reaches
-        low, high = np.minimum(raw - below, mean), np.maximum(raw + above, mean)
+        tails = np.full((2, len(mean)), 0.05)
+        if not which:
+            tails[int(not self.maximize), self._contests.leader] /= max(1, self._tied_rivals)
+        low = np.minimum(bound(data, estimates, tails[0], -1.0), mean)
+        high = np.maximum(bound(data, estimates, tails[1], 1.0), mean)
+        mean, low, high = np.clip([mean, low, high], *self._possible(which))
         columns = {"mean": mean, "sd": sd, "low": low, "high": high, "raw mean": raw}
         return pd.DataFrame(columns, self._index)
 
@@ -166,7 +167,17 @@ class Selection(Result):
     def _corrected_means(self) -> Floats:
         sign, objective = self._setup.sign, self._outputs.surfaces[0]
         mean, variance, *_ = objective.estimates
-        return sign * shrunk(sign * mean, variance * objective.data.have_varied(len(mean)))
+        return sign * shrunk(sign * mean, variance * (objective.data.scatters > 0))
+
+    def _possible(self, which: int) -> tuple[float, float]:
+        """The range of an output's means."""
+        law = self._outputs.surfaces[which].data.law
+        low, high = self._spec.possible.get(self._spec.outputs[which], (-np.inf, np.inf))
+        return max(low, 0 if law else -np.inf), min(high, 1 if law == "share" else np.inf)
+
+    @property
+    def _tied_rivals(self) -> int:
+        return int((abs(self._contests.z) < _TIED).sum())
 
     @cached_property
     def _contests(self) -> Contests:

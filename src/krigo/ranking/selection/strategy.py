@@ -5,14 +5,13 @@ from copy import copy
 
 import numpy as np
 
+from krigo.arrays import Ints
 from krigo.ranking.selection.result import Selection
 from krigo.ranking.selection.setup import SelectionSetup
-from krigo.ranking.selection.surface import Outputs
+from krigo.ranking.selection.surface import Outputs, TaskSurface
 from krigo.trials import History, Proposal, Trial, affordable
 from krigo.trials.trial import PENDING, derive_seed
 
-# Samples before a stop: of the best, and of any whose results have tied exactly with the best.
-_LEAST_OF_BEST, _LEAST_OF_TIED = 20, 300
 _ROUND = 0.06  # its cost, as a share of all that came before
 # A trial's samples, as a share of its alternative's so far. Small steps overshoot a confidence by
 # less, but under a budget the contenders would not get their due of it before it ran out.
@@ -142,15 +141,11 @@ class _Rounds:
                 add(alternative, setup.first)
             return plan
 
-        estimates = outputs.surfaces[0].estimates.signed(setup.sign)
         of_risk = setup.confidence is not None
         contests = outputs.contests(setup.indifference * of_risk)
         order = outputs.by_worth(outputs.slopes(contests, of_risk=of_risk), size, setup.costs)
         if setup.confidence is not None and contests.is_sure(setup.confidence, setup.indifference):
-            is_tied = estimates.mean == estimates.mean[contests.leader]
-            least = np.where(is_tied & (is_tied.sum() > 1), _LEAST_OF_TIED, 0)
-            best = estimates.mean.argsort(kind="stable")[: 1 + setup.paired]
-            least[best] = least[best].clip(_LEAST_OF_BEST)
+            least = _least_samples(setup, outputs.surfaces[0])
             for alternative in np.flatnonzero(size < least).tolist():
                 add(alternative, min(least[alternative] - size[alternative], size[alternative]))
             return plan
@@ -166,3 +161,12 @@ class _Rounds:
         while setup.paired and blocks[contests.leader] < max(blocks[item[0]] for item in plan):
             add(contests.leader, 0)
         return plan
+
+
+def _least_samples(setup: SelectionSetup, objective: TaskSurface) -> Ints:
+    """No one wins, or loses on samples that are all equal, before a rare event could show."""
+    mean, (of_winner, of_rival) = setup.sign * objective.estimates.mean, setup.least
+    is_unproven = (mean == mean.min()) | (objective.data.scatters == 0)
+    if setup.paired:  # the winner's samples count only beside a rival's
+        is_unproven[mean.argsort(kind="stable")[:2]] = True
+    return np.where(is_unproven, of_winner, of_rival)

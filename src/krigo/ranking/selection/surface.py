@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from itertools import chain, repeat
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.models.minimum import probabilities
@@ -13,7 +13,9 @@ from krigo.models.surface import Contest
 from krigo.ranking.limits import Limit, under
 from krigo.ranking.loss import Loss, Regret
 from krigo.ranking.selection.contests import Contests
-from krigo.ranking.selection.estimates import Estimates, Samples, estimate, within_blocks
+from krigo.ranking.selection.estimates import Estimates, Event, estimate, within_blocks
+from krigo.ranking.selection.laws import chance_beyond
+from krigo.ranking.selection.samples import Samples
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.trials import History, Trial
 
@@ -54,30 +56,49 @@ class TaskSurface:
         return (variance * freedom / np.maximum(freedom - 2, 1))[:, None]
 
 
+@dataclass(frozen=True, eq=False)
+class LimitedSurface(TaskSurface):
+    band: tuple[float, float]
+
+    def levels(self, x: Floats) -> tuple[Floats, Floats]:
+        """Of the normal laws that pass the nearer limit as often as the true ones do."""
+        mean, variance = super().levels(x)
+        (low, high), sd = self.band, np.sqrt(variance)
+        is_upper = high - mean <= mean - low
+        limit, side = np.where(is_upper, high, low), np.where(is_upper, 1.0, -1.0)
+        chance = chance_beyond(self.data, self.estimates, limit[:, 0], side[:, 0])
+        return limit + side * sd * ndtri(chance.clip(1e-300, 1 - 1e-16))[:, None], variance
+
+
 class Outputs(NamedTuple):
     surfaces: list[TaskSurface]  # the objective's first
-    loss: Loss
+    limits: list[Limit]
+
+    @property
+    def loss(self) -> Loss:
+        return under(self.limits, Regret(self.surfaces[0]))
 
     @classmethod
     def of(cls, setup: SelectionSetup, trials: Collection[Trial], history: History) -> Self | None:
         """None until every alternative has a sample of every output."""
-        surfaces = []
-        for output, sign in zip(setup.spec.outputs, chain([setup.sign], repeat(1.0)), strict=False):
-            data = Samples.of(trials, history, setup.spec, output)
-            if (estimates := estimate(data, len(setup.costs))) is None:
-                return None
-            surfaces.append(TaskSurface(data, estimates, sign))
-        objective, each = surfaces[0], zip(surfaces[1:], setup.limits.values(), strict=True)
-        limits = [Limit.of(s, band, s.data.means_of_each()) for s, band in each]
+        data, *limited = (Samples.of(trials, history, setup.spec, o) for o in setup.spec.outputs)
+        if not all(each.sizes.all() for each in (data, *limited)):
+            return None
+        surfaces: list[TaskSurface] = []
+        limits = []
+        for each, band in zip(limited, setup.limits.values(), strict=True):
+            surfaces.append(LimitedSurface(each, estimate(each, Event.of(each, band)), 1.0, band))
+            limits.append(Limit.of(surfaces[-1], band, each.means_of_each()))
 
         def leader_by(mean: Floats) -> int:
-            surface = replace(objective, estimates=objective.estimates._replace(mean=mean))
+            surface = TaskSurface(data, Estimates(mean, *np.ones((4, len(mean)))), setup.sign)
             return int(under(limits, Regret(surface)).leaders(POINT)[0])
 
+        event = Event.of(data, [data.means[leader_by(data.means)]])
+        estimates = estimate(data, event)
         if setup.paired:  # common noise cancels from a comparison, but not against a limit
-            estimates = within_blocks(objective.data, objective.estimates, leader_by)
-            surfaces[0] = replace(objective, estimates=estimates)
-        return cls(surfaces, under(limits, Regret(surfaces[0])))
+            estimates = within_blocks(data, estimates, event, leader_by)
+        return cls([TaskSurface(data, estimates, setup.sign), *surfaces], limits)
 
     def contests(self, indifference: float = 0.0) -> Contests:
         objective, leader = self.surfaces[0], int(self.loss.leaders(POINT)[0])

@@ -1,0 +1,106 @@
+"""One output's samples, by trial and by alternative, and what they show of its law.
+
+Trials keep only moments, so the law is read from those.
+
+Symbols
+    n, m    a trial's size and mean
+    q       the sum of its samples' squared distances from their alternative's mean
+    σ², κ   the variance of a sample, and its fourth cumulant
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats, Ints
+from krigo.models.runs import group_of
+from krigo.trials import History, Trial, TrialSpec
+
+_ROUNDING = 1e-6  # of a sum of whole numbers, which comes back from a mean
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """The fields have a row for each trial that measured the output."""
+
+    alternatives: int
+    alternative: Ints
+    block: Floats
+    size: Floats
+    mean: Floats
+    scatter: Floats
+
+    @classmethod
+    def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
+        rows = []
+        for trial in trials:
+            if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
+                mean, scatter = outcome.measured(output)
+                block = group_of(trial.seed, trial.replicates)
+                position = spec.positions[trial.alternative]
+                rows.append((position, block, moments.count, mean.item(), scatter.item()))
+        table = np.reshape(rows, (-1, 5))
+        alternative, *others = table[~np.isnan(table[:, 3])].T
+        return cls(len(spec.costs), alternative.astype(np.intp), *others)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return self._total(self.size)
+
+    @cached_property
+    def means(self) -> Floats:
+        origin = self._last_means  # so that a large offset cannot cancel
+        return self._total(self.size * (self.mean - origin[self.alternative])) / self.sizes + origin
+
+    @cached_property
+    def scatters(self) -> Floats:
+        """0 where an alternative's samples differ by no more than rounding."""
+        scatters = self._total(self._squares)
+        return np.where(scatters > self.sizes * (1e-14 * self.means) ** 2, scatters, 0)
+
+    @cached_property
+    def law(self) -> Literal["share", "count"] | None:
+        """Whether all samples are 0 or 1, or else seem to count events."""
+        sums = self.size * self.mean
+        squares = self.scatter + sums * self.mean
+        if (abs(sums - sums.round()) > _ROUNDING).any() or (sums < -_ROUNDING).any():
+            return None
+        if (abs(squares - sums) <= _ROUNDING * (1 + sums)).all():
+            return "share"
+        # Whole numbers that vary far less than Poisson's, such as a fixed price, count no events.
+        return "count" if self.scatters.sum() >= (self.sizes - 1) @ self.means / 2 else None
+
+    def means_of_each(self) -> list[Floats]:
+        """Each alternative's trials."""
+        ends = np.bincount(self.alternative).cumsum()[:-1]
+        return np.split(self.mean[self.alternative.argsort()], ends)
+
+    def squared_jump(self, among: Bools) -> float:
+        """κ/σ² over some alternatives: the square of a rare event's size, and 0 for normal noise.
+
+        It shows in how unevenly q falls on the trials, as Var q = n (2σ⁴ + κ).
+        """
+        which, unit = self.alternative, self.scatters[among].max(initial=0)
+        if not unit:
+            return 0.0
+        share, scatters = self.size / self.sizes[which], self.scatters / unit * among
+        uneven = self._total((self._squares / unit * among[which] - share * scatters[which]) ** 2)
+        shown = scatters * (1 - self._total(share**2))  # a single trial shows nothing
+        excess = uneven.sum() - 2 * shown @ (scatters / self.sizes)
+        return float(unit * excess / shown.sum()) if excess > 0 and shown.any() else 0.0
+
+    @cached_property
+    def _squares(self) -> Floats:
+        return self.scatter + self.size * (self.mean - self.means[self.alternative]) ** 2
+
+    @property
+    def _last_means(self) -> Floats:
+        last = np.zeros(self.alternatives)
+        last[self.alternative] = self.mean
+        return last
+
+    def _total(self, values: Floats) -> Floats:
+        return np.bincount(self.alternative, values, self.alternatives).astype(float)
