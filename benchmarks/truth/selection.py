@@ -64,7 +64,7 @@ class Problem(NamedTuple):
     means: Callable  # of a generator
     budgets: tuple = ()
     indifference: float | None = None
-    options: dict = {}
+    options: dict | None = None
     limited: tuple = ()  # the law of another output, its means, and its upper limit
 
 
@@ -128,7 +128,7 @@ PROBLEMS = DEVELOPMENT | HELD_OUT
 
 def simulate(problem, index, mean, level, rng, replicates):
     u = rng.random((4, replicates))
-    if problem.options.get("paired"):
+    if problem.options and problem.options.get("paired"):
         apart = np.random.default_rng([rng.integers(2**31), index])
         u = np.where(apart.random(replicates) < SHARED, u, apart.random(u.shape))
     value = problem.law(mean, u[:2])
@@ -138,7 +138,7 @@ def simulate(problem, index, mean, level, rng, replicates):
 def study(name, budget, seed):
     """Whether the interval covers, the true and stated loss, whether it is right, and samples."""
     problem, rng = PROBLEMS[name], np.random.default_rng([1, seed])
-    means, options = problem.means(rng), dict(problem.options)
+    means, options = problem.means(rng), dict(problem.options or {})
     levels, is_feasible = np.zeros(len(means)), np.ones(len(means), bool)
     if problem.limited:
         levels, limit = problem.limited[1](rng), problem.limited[2]

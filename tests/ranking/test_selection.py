@@ -34,7 +34,7 @@ def selection_of(samples, **options):
 @pytest.mark.parametrize("paired", [False, True])
 def test_the_confidence_holds_with_every_rival_just_beyond_the_margin(paired):
     field = designs([0.101, 0.102, 0.103, 0.104, 0], 0.25, common=1.0 * paired)
-    picks = [kg.rank(field, paired=paired, seed=seed, **SURE) for seed in range(80)]
+    picks = [kg.rank(field, paired=paired, initial=25, seed=seed, **SURE) for seed in range(80)]
     assert np.mean([pick.best == 4 for pick in picks]) >= 0.9
     assert {pick.stop_reason for pick in picks} == {"confidence"}
     # Without pairing, the common noise would take seventeen times as many.

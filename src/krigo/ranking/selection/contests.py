@@ -17,7 +17,7 @@ from krigo.ranking.selection.estimates import Estimates
 # A study looks at its risk many times, and stops at the first low one. So each rival's chance
 # counts several times over, and the more so the further its contest is from being resolved. These
 # were set by simulation where every rival lies right on the margin, which is the hardest case.
-_LOOKS, _LOOKS_FOR_EACH_SD, _MOST_SDS = 2.0, 10.0, 6.0
+_LOOKS, _LOOKS_FOR_EACH_SD, _MOST_SDS = 2.0, 7.0, 6.0
 
 
 class Contests(NamedTuple):

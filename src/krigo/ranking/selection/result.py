@@ -66,7 +66,8 @@ class Selection(Result):
     @cached_property
     def expected_loss(self) -> float:
         """By how much `best` is expected to fall short of the true best."""
-        return float(self._outputs.loss.local(POINT).item())
+        low, high = self._possible(0)
+        return min(float(self._outputs.pooled_loss().local(POINT).item()), high - low)
 
     @property
     def error_probability(self) -> float:
@@ -86,11 +87,6 @@ class Selection(Result):
         cautions = super().cautions
         if self.confidence is not None and self.has_answer and self.stop_reason != "confidence":
             cautions.append(f"The confidence of {100 * self.confidence:g}% has not been reached.")
-        if fewest := min(self.sample_counts.values()):
-            cautions.append(
-                f"The least sampled alternative has {fewest:,} samples, which would not show an "
-                "event that is much rarer than that."
-            )
         return cautions
 
     def probabilities(self) -> "pd.Series[float]":
@@ -185,4 +181,4 @@ class Selection(Result):
 
     @cached_property
     def _chances(self) -> Floats:
-        return self._outputs.loss.probabilities(POINT)[:, 0]
+        return self._outputs.pooled_loss().probabilities(POINT)[:, 0]

@@ -13,7 +13,7 @@ from krigo.trials import TrialSpec
 
 _FIRST_SAMPLES = 5  # of each alternative, unless a budget says otherwise
 _TO_SHOW_RARE = 150  # samples, which show an event of 1 in 50 in 95% of studies
-_LEAST_OF_RIVAL = 20  # as in the first stage of Kim and Nelson's procedure
+_FEWEST = 20  # as in the first stage of Kim and Nelson's procedure
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +53,8 @@ class SelectionSetup:
     def least(self) -> tuple[int, int]:
         """The samples before a confidence is reached: of the winner, and of each rival."""
         if self.initial is not None:
-            return self.first, self.first
-        return _TO_SHOW_RARE, max(_LEAST_OF_RIVAL, _TO_SHOW_RARE // (len(self.costs) - 1))
+            return max(self.first, _FEWEST), self.first
+        return _TO_SHOW_RARE, max(_FEWEST, _TO_SHOW_RARE // (len(self.costs) - 1))
 
     @cached_property
     def costs(self) -> Floats:

@@ -15,7 +15,7 @@ from krigo.trials.trial import PENDING, derive_seed
 _ROUND = 0.06  # its cost, as a share of all that came before
 # A trial's samples, as a share of its alternative's so far. Small steps overshoot a confidence by
 # less, but under a budget the contenders would not get their due of it before it ran out.
-_STEP_TO_CONFIDENCE, _STEP = 0.25, 0.5
+_STEP_TO_CONFIDENCE, _STEP = 0.15, 0.5
 # Rounds shrink as a budget ends, so that a late leader is still put to the test.
 _OF_THE_REST, _LEAST_OF_BUDGET = 0.2, 0.004
 

@@ -1,5 +1,6 @@
 """A selection's answer, and how sure it is."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -41,9 +42,21 @@ def summarize_selection(selection: "Selection") -> Summary:
             f"than {selection.indifference:g}."
         )
     table = Table(header, rows, [False, *[True] * (len(header) - 1)], marked)
-    headline = f"{selection.best} seems best."
-    if selection.best is None:
-        headline = "No alternative is sure to meet the limits."
+    headline = "No alternative is sure to meet the limits."
+    if selection.best is not None:
+        headline = f"{selection.best} seems best. {_rarest_events(selection)}"
     summary = replace(summary, headline=headline, table=table, certainty=certainty)
     summary = summary.with_data(contenders=contenders)
     return with_limits(summary, selection.limits, selection.break_probability)
+
+
+def _rarest_events(selection: "Selection") -> str:
+    """Those that 95% of studies would have seen in as many samples."""
+    counts = dict(selection.sample_counts)
+    sizes = counts.pop(selection.best), min(counts.values())
+    spacings = (-1 / math.expm1(math.log(0.05) / size) for size in sizes)
+    of_best, of_rivals = (f"{each:.2g}" if each < 2 else f"{int(each):,}" for each in spacings)
+    return (
+        f"An event as rare as 1 in {of_best} would have shown in its samples, and 1 in {of_rivals} "
+        "in every rival's."
+    )

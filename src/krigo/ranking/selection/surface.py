@@ -1,7 +1,7 @@
 """Outputs over tasks alone, and a ranking's loss on them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,15 +11,17 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.models.minimum import probabilities
 from krigo.models.surface import Contest
 from krigo.ranking.limits import Limit, under
-from krigo.ranking.loss import Loss, Regret
+from krigo.ranking.loss import NONE, Loss, Regret
 from krigo.ranking.selection.contests import Contests
 from krigo.ranking.selection.estimates import Estimates, Event, estimate, within_blocks
 from krigo.ranking.selection.laws import chance_beyond
+from krigo.ranking.selection.pooling import pooled
 from krigo.ranking.selection.samples import Samples
 from krigo.ranking.selection.setup import SelectionSetup
 from krigo.trials import History, Trial
 
 _NEGLIGIBLE = 1e-3  # a worth, as a share of the highest
+_POOLED = 4.0  # sds from the choice, beyond which an alternative may be of another kind
 POINT = np.empty((1, 0))  # the only one there is
 
 
@@ -51,9 +53,27 @@ class TaskSurface:
         return self.estimates.mean[:, None], self._of_student(self.estimates.level)
 
     def _of_student(self, variance: Floats) -> Floats:
-        """The variance of Student's law, since the noise is only estimated."""
+        """The variance of Student's law, where the noise is only estimated."""
+        if self.data.law:
+            return variance[:, None]
         freedom = self.estimates.freedom
         return (variance * freedom / np.maximum(freedom - 2, 1))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class PooledSurface(TaskSurface):
+    contends: Bools
+    chosen: int
+
+    def means(self, x: Floats) -> Floats:
+        return self.contrasts(x)[0]
+
+    def contrasts(self, x: Floats) -> tuple[Floats, Floats]:
+        variance = self._of_student(self.estimates.variance)[:, 0]
+        mean, variance = pooled(
+            self.sign * self.estimates.mean, variance, self.contends, self.chosen
+        )
+        return mean[:, None], variance[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +119,18 @@ class Outputs(NamedTuple):
         if setup.paired:  # common noise cancels from a comparison, but not against a limit
             estimates = within_blocks(data, estimates, event, leader_by)
         return cls([TaskSurface(data, estimates, setup.sign), *surfaces], limits)
+
+    def pooled_loss(self) -> Loss:
+        """With the same choice, but with what the contenders' means say about each other."""
+        objective, chosen = self.surfaces[0], int(self.loss.choose(POINT)[0])
+        if chosen == NONE:
+            return self.loss
+        z = Contests.of(objective.estimates.signed(objective.sign), chosen, 0.0).z
+        contends = (abs(z) < _POOLED) | (np.arange(len(z)) == chosen)
+        surface = PooledSurface(
+            objective.data, objective.estimates, objective.sign, contends, chosen
+        )
+        return under(self.limits, Regret(surface))
 
     def contests(self, indifference: float = 0.0) -> Contests:
         objective, leader = self.surfaces[0], int(self.loss.leaders(POINT)[0])
