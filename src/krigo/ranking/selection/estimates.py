@@ -40,18 +40,23 @@ class Estimates(NamedTuple):
 class Event(NamedTuple):
     """One that an alternative has yet to show."""
 
-    square: float  # of its size
+    square: Floats  # of its size
     spacing: float  # the samples from one to the next
 
     @classmethod
     def of(cls, samples: Samples, thresholds: Iterable[float]) -> Self:
-        """Like those of the contenders, whose means are near one of the thresholds."""
+        """Like its earlier ones or the contenders', whose means are near one of the thresholds."""
         size, scatter = samples.sizes, samples.scatters
         distance = np.min([abs(samples.means - threshold) for threshold in thresholds], axis=0)
         contends = distance * size <= _CONTENDING * np.sqrt(scatter)
-        square = 1.0 if samples.law == "share" else samples.squared_jump(contends)
-        square = max(square, 1.0) if samples.law else square
-        return cls(square, square and size @ contends / (1 + scatter @ contends / square))
+        jumps, weight = samples.squared_jumps
+        if samples.law == "share":
+            jumps = np.ones(len(size))
+        weight = weight * contends
+        common = float(jumps @ (weight / weight.sum())) if weight.any() else 0.0
+        common = max(common, 1.0 if samples.law else 0.0)
+        spacing = common and size @ contends / (1 + scatter @ contends / common)
+        return cls(np.maximum(jumps, common), spacing)
 
 
 def estimate(samples: Samples, event: Event) -> Estimates:
@@ -67,7 +72,7 @@ def estimate(samples: Samples, event: Event) -> Estimates:
     return Estimates(mean, noise / size, _with_events(freedom, scatter, event.square), size, level)
 
 
-def _with_events(freedom: Floats, scatter: Floats, event: float) -> Floats:
+def _with_events(freedom: Floats, scatter: Floats, event: Floats) -> Floats:
     """Fewer degrees of freedom, as a scatter that rests on a few events has two for each."""
     return np.maximum(1 / (1 / freedom + event / (2 * (scatter + event))), _PRIOR_FREEDOM)
 

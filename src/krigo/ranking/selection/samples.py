@@ -15,7 +15,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from krigo.arrays import Bools, Floats, Ints
+from krigo.arrays import Floats, Ints
 from krigo.models.runs import group_of
 from krigo.trials import History, Trial, TrialSpec
 
@@ -78,19 +78,19 @@ class Samples:
         ends = np.bincount(self.alternative).cumsum()[:-1]
         return np.split(self.mean[self.alternative.argsort()], ends)
 
-    def squared_jump(self, among: Bools) -> float:
-        """κ/σ² over some alternatives: the square of a rare event's size, and 0 for normal noise.
+    @cached_property
+    def squared_jumps(self) -> tuple[Floats, Floats]:
+        """Each alternative's κ/σ², and the weight of that estimate.
 
-        It shows in how unevenly q falls on the trials, as Var q = n (2σ⁴ + κ).
+        It is the square of a rare event's size, and about 0 for normal noise. It shows in how
+        unevenly q falls on the trials, as Var q = n (2σ⁴ + κ), so a single trial shows nothing.
         """
-        which, unit = self.alternative, self.scatters[among].max(initial=0)
-        if not unit:
-            return 0.0
-        share, scatters = self.size / self.sizes[which], self.scatters / unit * among
-        uneven = self._total((self._squares / unit * among[which] - share * scatters[which]) ** 2)
-        shown = scatters * (1 - self._total(share**2))  # a single trial shows nothing
-        excess = uneven.sum() - 2 * shown @ (scatters / self.sizes)
-        return float(unit * excess / shown.sum()) if excess > 0 and shown.any() else 0.0
+        which, has_varied = self.alternative, self.scatters > 0
+        share = self.size / self.sizes[which]
+        uneven = self._squares / np.where(has_varied, self.scatters, np.inf)[which] - share
+        shown = 1 - self._total(share**2)
+        relative = self._total(uneven**2) / np.where(shown > 0, shown, np.inf) - 2 / self.sizes
+        return relative * self.scatters, shown * self.scatters
 
     @cached_property
     def _squares(self) -> Floats:
