@@ -189,3 +189,13 @@ def test_a_few_contenders_among_many_get_most_of_a_budget():
     pick = kg.rank(designs([0, 1e-5, 2e-5, *range(20, 517)]), budget=10_000, seed=0)
     samples = pick.trials.groupby("alternative")["replicates"].sum()
     assert samples[[0, 1, 2]].sum() > 6000
+
+
+def test_the_loss_among_many_that_are_all_but_equal_is_not_overstated(rng):
+    true, stated = [], []
+    for means in rng.normal(0, 0.04, (10, 100)):
+        pick = selection_of(rng.normal(means[:, None], 1, (100, 10)))
+        true.append(means[pick.best] - means.min())
+        stated.append(pick.expected_loss)
+        assert pick.probabilities().max() < 0.15
+    assert 0.3 < np.mean(true) / np.mean(stated) < 2

@@ -62,11 +62,11 @@ class Event(NamedTuple):
 def estimate(samples: Samples, event: Event) -> Estimates:
     """Without regard to blocks."""
     size, mean, scatter = samples.sizes, samples.means, samples.scatters
-    if samples.law == "count":
-        scatter = np.maximum(scatter, size * mean)
-    elif samples.law is None:
-        scatter = scatter + _PRIOR_FREEDOM * _typical(scatter, size - 1, mean)
     freedom = size - 1 + _PRIOR_FREEDOM
+    if samples.law != "share":
+        scatter = scatter + _PRIOR_FREEDOM * _typical(scatter, size - 1, mean)
+    if samples.law == "count":
+        scatter = np.maximum(scatter, freedom * mean)
     noise = scatter / freedom + event.square / (freedom + event.spacing)
     level = (scatter + event.square) / freedom / size
     return Estimates(mean, noise / size, _with_events(freedom, scatter, event.square), size, level)

@@ -47,8 +47,11 @@ def _parameters(samples: Samples, side: Floats | float) -> tuple[Floats, Floats]
     if samples.law == "share":
         a, b = events + (side > 0), size - events + (side < 0)
     else:
-        # Events that come in clusters count once for each. One more is like the typical cluster.
-        typical = (samples.scatters.sum() + 1) / ((size - 1) @ samples.means + 1)
-        cluster = np.maximum((samples.scatters + typical) / ((size - 1) * samples.means + 1), 1)
+        # Events that come in clusters count once for each. Their size is shrunk towards the
+        # typical one, and what it has beyond 1 is only estimated, so Student's factor applies.
+        mean = samples.means
+        typical = (samples.scatters.sum() + 1) / ((size - 1) @ mean + 1)
+        dispersion = (samples.scatters + typical * (2 * mean + 1)) / ((size + 1) * mean + 1)
+        cluster = 1 + np.maximum(dispersion - 1, 0) * (size + 1) / np.maximum(size - 1, 1)
         a, b = events / cluster + (side > 0), size / cluster
     return np.maximum(a, _ALMOST_NONE), np.maximum(b, _ALMOST_NONE)

@@ -18,11 +18,12 @@ _SPREADS = np.geomspace(0.01, 100, 60)[:, None]  # τ, in typical sds
 
 
 def pooled(m: Floats, v: Floats, contends: Bools, chosen: int) -> tuple[Floats, Floats]:
-    """Posterior means and variances, for m of which the lowest wins. None passes the chosen."""
+    """Posterior means, up to a constant, and variances. No mean falls below the chosen one's."""
+    m = m - m[chosen]
     if contends.sum() < 3:  # two show nothing of τ
         return m, v
     unit = np.sqrt(np.median(v[contends]) + TINY)
-    x, noise = (m[contends] - m[chosen]) / unit, v[contends] / unit**2
+    x, noise = m[contends] / unit, v[contends] / unit**2
     weight = 1 / (noise + _SPREADS**2)
     centre = np.average(np.broadcast_to(x, weight.shape), 1, weight, keepdims=True)
     fit = (np.log(weight) - weight * (x - centre) ** 2).sum(1) - np.log(weight.sum(1))
@@ -31,8 +32,8 @@ def pooled(m: Floats, v: Floats, contends: Bools, chosen: int) -> tuple[Floats, 
     kept = _SPREADS**2 * weight
     offset = kept * (x - centre)
     mean, variance = m.copy(), v.copy()
-    mean[contends] = m[chosen] + unit * (chance @ (centre + offset))
+    mean[contends] = unit * (chance @ (centre + offset))
     variance[contends] = unit**2 * (chance @ (kept * noise + (offset - chance @ offset) ** 2))
     floor = np.nextafter(mean[chosen], np.inf)
-    is_behind = (m >= m[chosen]) & (np.arange(len(m)) != chosen)
+    is_behind = (m >= 0) & (np.arange(len(m)) != chosen)
     return np.where(is_behind, np.maximum(mean, floor), mean), variance

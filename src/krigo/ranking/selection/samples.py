@@ -20,6 +20,7 @@ from krigo.models.runs import group_of
 from krigo.trials import History, Trial, TrialSpec
 
 _ROUNDING = 1e-6  # of a sum of whole numbers, which comes back from a mean
+_MOST_EVENTS = 1e9  # in a trial, beyond which any number looks whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +67,10 @@ class Samples:
         """Whether all samples are 0 or 1, or else seem to count events."""
         sums = self.size * self.mean
         squares = self.scatter + sums * self.mean
-        if (abs(sums - sums.round()) > _ROUNDING).any() or (sums < -_ROUNDING).any():
+        is_whole = abs(sums - sums.round()) <= _ROUNDING * np.minimum(sums, 1)
+        if not is_whole.all() or sums.max() > _MOST_EVENTS:
             return None
-        if (abs(squares - sums) <= _ROUNDING * (1 + sums)).all():
+        if (abs(squares - sums) <= _ROUNDING * sums).all():
             return "share"
         # Whole numbers that vary far less than Poisson's, such as a fixed price, count no events.
         return "count" if self.scatters.sum() >= (self.sizes - 1) @ self.means / 2 else None
