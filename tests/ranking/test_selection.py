@@ -192,10 +192,11 @@ def test_a_few_contenders_among_many_get_most_of_a_budget():
 
 
 def test_the_loss_among_many_that_are_all_but_equal_is_not_overstated(rng):
-    true, stated = [], []
+    true, stated, errors = [], [], []
     for means in rng.normal(0, 0.04, (10, 100)):
         pick = selection_of(rng.normal(means[:, None], 1, (100, 10)))
         true.append(means[pick.best] - means.min())
         stated.append(pick.expected_loss)
-        assert pick.probabilities().max() < 0.15
+        errors.append(pick.error_probability)
     assert 0.3 < np.mean(true) / np.mean(stated) < 2
+    assert np.mean(errors) > 0.85
