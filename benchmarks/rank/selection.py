@@ -33,6 +33,8 @@ DEVELOPMENT = {
     "12 on the margin": (on_the_margin(12), 0.3, normal),
     "2 on the margin": (on_the_margin(2), 1.0, normal),
     "12 on the margin, loud": (on_the_margin(12), 1.5, normal),
+    "2 on the margin, quiet": (on_the_margin(2), 0.8, normal),
+    "12 on the margin, quiet": (on_the_margin(12), 0.2, normal),
     "100 spread out": (np.linspace(0, 6, 100), 1.0, normal),
 }
 HELD_OUT = {
