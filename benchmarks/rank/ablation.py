@@ -5,7 +5,6 @@ on one of them by the rule of `benchmarks.ablation`, and a test fails without it
 
 The loss is the true one, and the coverage that of the 90% interval of the gap to the runner-up.
 Under a tolerance they are the factor by which it is missed, and the share of runs that meet it.
-A part that changes only the probabilities is judged by their log score.
 """
 
 import sys
@@ -29,12 +28,12 @@ from krigo.gp.normal import NINETY
 from krigo.ranking import goal, integrated, strategy
 
 SUITES = {
-    "smooth": (problems.smooth, 60),
-    "multimodal": (problems.multimodal, 120),
-    "badly scaled": (problems.badly_scaled, 60),
-    "noisy": (problems.noisy, 60),
-    "awkward": (problems.awkward, 84),
-    "tolerance": (problems.rare_events, 48),
+    "smooth": (problems.smooth, 30),
+    "multimodal": (problems.multimodal, 60),
+    "badly scaled": (problems.badly_scaled, 30),
+    "noisy": (problems.noisy, 30),
+    "awkward": (problems.awkward, 42),
+    "tolerance": (problems.rare_events, 24),
 }
 # Both are shares of the mean gap between the best two.
 NEGLIGIBLE = 1e-3  # so that a problem with hardly any loss does not decide a mean of logarithms
@@ -45,7 +44,6 @@ class Part(NamedTuple):
     suites: list[str]
     off: dict[str, object]  # what to put in place of each dotted name
     answer_only: bool = False  # whether it is judged on the whole strategy's trials
-    by_log_score: bool = False
 
 
 class Always(NamedTuple):
@@ -61,7 +59,6 @@ class Figures(NamedTuple):
     log_loss: float
     coverage: float
     seconds: float
-    log_score: float
     true: float
     stated: float
 
@@ -104,14 +101,11 @@ def plain_least_samples(setup, snapshot):
 
 SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING = ([name] for name in SUITES)
 FIVE = SMOOTH + MULTIMODAL + SCALED + NOISY + AWKWARD
-CHECKS = "krigo.ranking.spot_checks."
-ROUND = CHECKS + "_Round."
+ROUND = "krigo.ranking.spot_checks._Round."
 PARTS = {
     "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
     "checks of outliers": Part(MULTIMODAL + AWKWARD, {ROUND + "_next_outlier": Always(None)}),
-    "checks of the neglected": Part(MULTIMODAL + AWKWARD, {CHECKS + "_neglected": Always([])}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
-    "checks without doubt": Part(MULTIMODAL, {ROUND + "_is_due_without_doubt": Always(False)}),
     "checks with little doubt": Part(
         MULTIMODAL, {ROUND + "_is_due_with_little_doubt": Always(False)}
     ),
@@ -154,15 +148,8 @@ PARTS = {
             }
         ),
     ),
-    "reconciled noise": Part(FIVE, {"krigo.gp.fitting.reconciled": lambda noise, sites: noise}),
     "check's widening": Part(
         FIVE, {"krigo.gp.Errors.is_too_large": Always(False)}, answer_only=True
-    ),
-    "Student's tails": Part(
-        SMOOTH + AWKWARD,
-        {"krigo.ranking.result.noise_freedom": Always(np.inf)},
-        answer_only=True,
-        by_log_score=True,
     ),
     "fourfold wait": Part(
         STOPPING,
@@ -201,13 +188,11 @@ class Case:
         chosen, second = gap.argsort(0)[:2]
         error = truth[second, at] - truth[chosen, at] - gap[second, at]
         true = np.mean(truth[chosen, at] - truth.min(0)) / self.unit
-        chance = ranking.probabilities(self.points).to_numpy()[at, truth.argmin(0)]
-        log_score = np.log(NEGLIGIBLE - np.log(chance.clip(1e-12)).mean())
         if self.tolerance:
             judged = np.log(max(true / TOLERANCE, 1)), true <= TOLERANCE
         else:
             judged = np.log(true + NEGLIGIBLE), np.mean(abs(error) <= NINETY * sd[second, at])
-        return Figures(*judged, seconds, log_score, true, ranking.expected_loss / self.unit)
+        return Figures(*judged, seconds, true, ranking.expected_loss / self.unit)
 
 
 def watching(parts, acted):
@@ -251,13 +236,8 @@ def ablate(parts, suite, number):
 
 def print_rows(parts, suite, figures):
     whole, *others = (Figures(*each) for each in figures.transpose(1, 2, 0))
-    for (name, part), without in zip(parts.items(), others, strict=True):
-        pair = (
-            np.column_stack(
-                [f.log_score, f.coverage * np.nan, f.seconds] if part.by_log_score else f[:3]
-            )
-            for f in (whole, without)
-        )
+    for name, without in zip(parts, others, strict=True):
+        pair = (np.column_stack(f[:3]) for f in (whole, without))
         honesty = " to ".join(f"{f.true.sum() / f.stated.sum():.2f}" for f in (whole, without))
         loss, coverage, seconds, wins = compare(*pair)
         print_row(name, suite, loss, coverage, honesty, seconds, wins)

@@ -24,9 +24,23 @@ def test_spot_checks_take_a_small_share_and_leave_no_wide_gap(lines):
         assert np.diff(np.sort(own.x)).max() < 0.04
 
 
-def test_with_nothing_in_doubt_most_trials_are_checks(lines):
+def test_with_little_in_doubt_a_third_of_the_trials_are_checks(lines):
     far = {"down": lambda x, rng: rng.normal(5, 0.1)}
-    assert checks(kg.rank(lines | far, SPACE, budget=200, seed=0)).replicates.sum() > 100
+    assert len(checks(kg.rank(lines | far, SPACE, budget=200, seed=0))) > 40
+
+
+def test_an_alternative_with_few_events_is_checked_the_more(lines):
+    def down(x, rng, replicates):
+        return lines["down"](x, rng, replicates) + 20 * (rng.random(replicates) < 0.003)
+
+    trials = kg.rank(lines | {"down": down}, SPACE, budget=3000, paired=False, seed=0).trials
+    trials = trials.query("alternative == 'down'")
+    assert np.average(trials.origin == "check", weights=trials.replicates) > 0.2
+
+
+def test_checks_of_a_finite_space_reach_every_point_and_alternative(lines):
+    found = checks(kg.rank(lines, {"x": kg.Choice([0.1, 0.4, 0.9])}, budget=300, seed=0))
+    assert len(found.groupby(["alternative", "x"])) == 6
 
 
 @pytest.mark.parametrize("rule", ["gap-sur", "uniform", lambda candidates: candidates.sd])

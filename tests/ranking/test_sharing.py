@@ -89,10 +89,3 @@ def test_a_resumed_study_equals_an_uninterrupted_one(rule, tmp_path):
     kg.rank(simulators(), SPACE, path=path, callback=lambda r: r.samples == 75, **options)
     a, b = (kg.rank(simulators(), SPACE, path=where, **options) for where in (path, None))
     assert_frame_equal(a.predict({"x": X}), b.predict({"x": X}), check_exact=True)
-
-
-@pytest.mark.parametrize(("cost", "due"), [(1, range(21, 35)), (10, range(3, 6))])
-def test_no_alternative_is_left_with_its_first_few_samples_unless_it_is_dear(lines, cost, due):
-    far = {"far": lambda x, rng: rng.normal(5, 0.1)}
-    trials = kg.rank(lines | far, SPACE, budget=300, initial=9, costs={"far": cost}, seed=0).trials
-    assert (trials.alternative == "far").sum() in due

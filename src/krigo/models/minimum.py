@@ -6,11 +6,10 @@ Symbols
     u   (k, p) variances of independent variables that would have such differences
 """
 
-import math
 from functools import cache
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri, stdtr
+from scipy.special import log_ndtr, ndtr
 
 from krigo.arrays import Bools, Floats
 
@@ -56,15 +55,6 @@ def probabilities(m: Floats, v: Floats) -> Floats:
             entries = order[:k, block], block
             result[entries] = (probabilities if k == 2 else race)(m[entries], v[entries])
     return result
-
-
-def with_student_tails(p: Floats, freedom: float) -> Floats:
-    """The probabilities when the variances are only estimates, as a t test is to a z test."""
-    if math.isinf(freedom):
-        return p
-    z = np.linspace(-9, 9, 1801)
-    p = np.interp(ndtri(p), z, stdtr(freedom, z), left=0, right=1)
-    return np.asarray(p / p.sum(0))
 
 
 def feasible_probabilities(m: Floats, v: Floats, feasible: Floats) -> Floats:

@@ -12,9 +12,7 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
 from krigo.models.check import ModelCheck
-from krigo.models.minimum import with_student_tails
 from krigo.models.recurring import recurring_seeds
-from krigo.models.surface import noise_freedom
 from krigo.ranking.boxes import box_table
 from krigo.ranking.learner import Learner, Snapshot
 from krigo.ranking.loss import Assessment, Loss
@@ -76,7 +74,7 @@ class Ranking(Result):
     def error_probability(self) -> float:
         """The chance that the choice is not the best feasible one, averaged over the inputs."""
         wrong = self._assessed.wrong().clip(0, 1)
-        return float(self._assessed.weight @ self._with_tails(wrong[None])[0])
+        return float(self._assessed.weight @ wrong)
 
     @property
     def break_probability(self) -> float:
@@ -141,7 +139,7 @@ class Ranking(Result):
         """Each one's probability of being the best feasible one. Any rest is that of none."""
         with gp.single_threaded():
             chances = self._loss.probabilities(self._encode(points))
-        return self._frame(self._with_tails(chances), points)
+        return self._frame(chances, points)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd").
@@ -244,20 +242,10 @@ class Ranking(Result):
         with gp.single_threaded():
             return self._learner.answer(len(self._learner.data))
 
-    @cached_property
-    def _freedom(self) -> float:
-        with gp.single_threaded():
-            return noise_freedom(self._answer.objective, self._setup.is_noise_learned)
-
     @property
     def _assessed(self) -> Assessment:
         with gp.single_threaded():
             return self._answer.fine
-
-    def _with_tails(self, chances: Floats) -> Floats:
-        """Of outcomes that exclude each other, given that the variances are only estimates."""
-        rest = 1 - chances.sum(0)
-        return with_student_tails(np.vstack([chances, rest * (rest > 1e-9)]), self._freedom)[:-1]
 
     def _with_sds(self, mean: Floats, variance: Floats, points: Table) -> pd.DataFrame:
         both = np.stack([mean, np.sqrt(variance)], axis=1)

@@ -3,7 +3,6 @@
 Where a model is wrong and sure, no rule that trusts it would ever send a sample.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,17 +68,14 @@ class _Round:
         return self._farthest(short, since, size) if (short := counts.short_of(least)) else None
 
     def due(self, counts: Counts, since: Sequence[Observation], size: int) -> Observation | None:
-        everyone = range(len(self.setup.costs))
         if outlier := self._next_outlier(since):
             x, alternative = outlier
             size = max(size, 1 + bool(self.setup.schedule.growth))
             return Observation(x, (alternative,), size, origin="check")
-        if wanted := _neglected(counts, self.setup.costs) or self._with_few_events(counts):
+        if wanted := self._with_few_events(counts):
             return self._farthest(wanted, since, size)
-        if self._is_due_without_doubt(counts):
-            return self._farthest(everyone, since, size)
         if self._is_due_with_little_doubt(counts) or self._is_under_share(counts):
-            return self._farthest(everyone, since, self._smaller(size))
+            return self._farthest(range(len(self.setup.costs)), since, self._smaller(size))
         return None
 
     def _next_outlier(self, since: Sequence[Observation]) -> tuple[Floats, int] | None:
@@ -90,9 +86,6 @@ class _Round:
         """Events may be far commoner away from where the rule has looked."""
         few = self.snapshot.with_few_events
         return [i for i in few if counts.checked[i] < _EVENT_SHARE * counts.samples[i]]
-
-    def _is_due_without_doubt(self, counts: Counts) -> bool:
-        return self._in_doubt == 0 and counts.total % 4 > 0
 
     def _is_due_with_little_doubt(self, counts: Counts) -> bool:
         """A feature not yet seen is then a greater risk than a boundary's place."""
@@ -167,12 +160,3 @@ class _Round:
                 found.append((square[site], point, alternative))
         found.sort(key=lambda outlier: -outlier[0])
         return [(x, alternative) for _, x, alternative in found[:_MOST_OUTLIERS]]
-
-
-def _neglected(counts: Counts, costs: Sequence[float]) -> list[int]:
-    """The alternatives whose trials have not kept up with the square root of the average.
-
-    A costly one is due fewer, in proportion to its cost.
-    """
-    least = 2.8 * math.sqrt(counts.total / len(costs)) * min(costs)
-    return [i for i, trials in enumerate(counts.trials) if trials * costs[i] < least]
