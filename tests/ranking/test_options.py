@@ -123,7 +123,7 @@ def test_added_results_give_an_answer_and_a_batch_complements_itself(lines, rng)
             study.add({"x": x}, simulator(x, rng, 1), name)
     assert study.result().choose({"x": [0.1, 0.9]}).tolist() == ["up", "down"]
     batch = study.ask(8)
-    assert {trial.origin for trial in batch} == {"model", "check"}
+    assert {trial.origin for trial in batch} == {"model"}
     assert {trial.alternative for trial in batch} == {"up", "down"}
 
 
