@@ -1,54 +1,143 @@
-"""What each part of `minimize` is worth: python -m benchmarks.minimize.ablation
+"""What each part of `minimize` is worth: python -m benchmarks.minimize.ablation [parts]
 
-It needs `pip install coco-experiment`.
+It needs `pip install coco-experiment`. A part's suites are those on which it can act, the likeliest
+first, and one win is enough. One that leads by between one and two standard errors is judged once
+more, on three times the problems: `--times 3`.
 """
+
+import argparse
+from functools import partial
 
 import numpy as np
 
-import krigo as kg
 from benchmarks.ablation import Part, print_ablation
-from krigo.models import choice, surrogate
+from benchmarks.minimize import ablation_suite as suite
+from krigo import gp
+from krigo.gp.normal import NINETY
+from krigo.models import surrogate
+from krigo.optimize import acquisitions, trust_region
 
-BBOB = [(function, instance) for function in range(1, 25) for instance in range(1, 16)]
-SOLVED = 1e-8  # BBOB's own final target
-
-
-def bbob(number):
-    """The log regret, in 2, 3 or 5 variables by turns."""
-    import cocoex
-
-    function, instance = BBOB[number]
-    dimension = (2, 3, 5)[instance % 3]
-    problem = cocoex.BareProblem("bbob", function, dimension, instance)
-    best = kg.minimize(
-        lambda **x: problem(np.array(list(x.values()))),
-        {f"x{i}": (-5.0, 5.0) for i in range(dimension)},
-        budget=20 + 10 * dimension,
-        seed=number,
-    )
-    return np.log(max(best.trials["value"].min() - problem.best_value(), SOLVED))
-
-
-def without_warps(typical, values, warps=surrogate.objective_warps):
-    return warps(typical, values)[:1]
-
-
-def without_kernel_choice(self, earlier=None, *, compare=False, fit=choice.ModelChoice.fit):
-    return fit(self, earlier)
+SUITES = {
+    "smooth": (partial(suite.regret, suite.smooth), 72),
+    "multimodal": (partial(suite.regret, suite.multimodal), 72),
+    "badly scaled": (partial(suite.regret, suite.badly_scaled), 72),
+    "noisy": (partial(suite.regret, suite.noisy), 72),
+    "awkward": (partial(suite.regret, suite.awkward), 60),
+    "failures": (suite.failures, 48),
+    "wide ranges": (suite.wide_ranges, 40),
+    "limits": (partial(suite.limits, False), 30),
+    "noisy limits": (partial(suite.limits, True), 40),
+    "screens": (suite.screens, 100),
+    "fronts": (partial(suite.fronts, False), 30),
+    "noisy fronts": (partial(suite.fronts, True), 40),
+    "unconfirmed": (suite.unconfirmed, 100),
+    "predictions": (suite.predictions, 100),
+    "contexts": (suite.contexts, 40),
+    "slips": (suite.slips, 80),
+}
 
 
-def nothing(*arguments):
+def nothing(*arguments, **options):
     return None
 
 
-OFF = {
-    "trust region": ("krigo.optimize.default.trust_region_step", nothing),
-    "its rotation": ("krigo.optimize.trust_region._LEAST_TO_ROTATE", np.inf),
-    "restarts": ("krigo.optimize.default.restart_step", nothing),
-    "output warping": ("krigo.models.surrogate.objective_warps", without_warps),
-    "choice of kernel": ("krigo.models.choice.ModelChoice.fit", without_kernel_choice),
+def first_of(function):
+    return lambda *arguments, **options: function(*arguments, **options)[:1]
+
+
+def plain_improvement(best, noise_sd):
+    return acquisitions.expected_improvement(best)
+
+
+def unanchored(leader, model):
+    return model.score(acquisitions.expected_improvement(model.posterior.mean(leader[None]).item()))
+
+
+def uncorrected(model, x, rivals, rng):
+    return model.quantiles(x[None], [0, -NINETY, NINETY])[:, 0]
+
+
+def usual_prior(space):
+    return gp.ModelSpec(space.categorical, distances=space.distances)
+
+
+def part(suites, name, replacement=nothing):
+    return Part(suites.split(", "), {f"krigo.{name}": replacement})
+
+
+NOISELESS, NOISY = "smooth, badly scaled, multimodal", "noisy, awkward"
+PARTS = {
+    "trust region": part(NOISELESS, "optimize.default.trust_region_step"),
+    "its rotation": part("badly scaled, smooth", "optimize.trust_region._LEAST_TO_ROTATE", np.inf),
+    "its choice of model": part(
+        "badly scaled, smooth", "optimize.trust_region._forms", first_of(trust_region._forms)
+    ),
+    "polishing at the end": part(NOISELESS, "optimize.default._is_ending"),
+    "leaving a polished point": part("multimodal", "optimize.default._POLISHED", 0.0),
+    "restarts": part("multimodal", "optimize.default.restart_step"),
+    "augmented improvement": part(
+        "smooth, multimodal", "optimize.acquisitions.augmented_improvement", plain_improvement
+    ),
+    "warps": part(
+        "badly scaled, smooth, noisy",
+        "models.surrogate.objective_warps",
+        first_of(surrogate.objective_warps),
+    ),
+    "judging warps on sites apart": part("smooth, multimodal", "models.choice._CELL", 1e-12),
+    "no warp under loud noise": part("awkward, noisy", "models.choice._MOST_LOG_NOISE", np.inf),
+    "no warp of discrete values": part("awkward", "models.surrogate.is_discrete"),
+    "warps of limited outputs": part(
+        "limits", "models.surrogate.limit_warps", first_of(surrogate.limit_warps)
+    ),
+    "log inputs": part("wide ranges", "models.surrogate._log_bends"),
+    "choice of kernel": part(
+        "smooth, badly scaled, noisy", "models.choice._other_kernels", lambda form: []
+    ),
+    "its margin under noise": part("noisy", "models.choice._NOISY_MARGIN", 0.0),
+    "links by evidence": part("awkward", "models.choice.ModelChoice._linked"),
+    "evident links": part("noisy limits, awkward", "models.surrogate.evident_link"),
+    "penalties as failures": part("failures", "models.runs._PENALTY", np.inf),
+    "fantasies at failures": part(
+        "failures", "models.fantasy._unpromising", lambda model, x: model.posterior
+    ),
+    "repeats": part(NOISY, "optimize.batch.repeat"),
+    "local steps under noise": part("noisy", "optimize.default.locally"),
+    "runs beyond the rival": part(NOISY, "optimize.noisy._REACH", np.ones(2)),
+    "a leader between sites": part(
+        "noisy", "optimize.noisy.find_leader", lambda model, search: model.incumbents[0]
+    ),
+    "improvement on the leader": part("noisy", "optimize.noisy.improvement_on", unanchored),
+    "spot checks": part(NOISY, "optimize.strategy.OptimizeStrategy.checks_itself"),
+    "confirmation": part(NOISY, "optimize.schedule.Schedule.confirming", lambda self, total: 0),
+    "correction for luck": part("unconfirmed", "optimize.result.corrected_value", uncorrected),
+    "a noisier reading": part(
+        "unconfirmed, noisy fronts", "optimize.bias._readings", lambda model: [(model, 1.0)]
+    ),
+    "wider intervals on a front": part("noisy fronts", "optimize.bias._PICKED", NINETY),
+    "mild warps on a floor": part("fronts", "models.surrogate._ties_at_least"),
+    "widening after a failed check": part("predictions", "models.check._Errors.is_too_large"),
+    "doubt above all runs": part("predictions", "models.output.OutputModel._is_exact", True),
+    "a last fit as if noisy": part(
+        "predictions", "models.surrogate.SurrogateFitter.final", surrogate.SurrogateFitter.surrogate
+    ),
+    "recent errors": part("contexts", "models.surrogate.recent_error", lambda model, order: 1.0),
+    "a screen's prior": part("screens", "models.surrogate._spec", usual_prior),
+    "a screen's doubled sd": part("screens", "optimize.default._SCREENING", 1.0),
+    "a screen's mild warps": part("screens", "models.surrogate._MILD_WARPS", 99),
+    "outliers": part("slips", "models.outliers._FEWEST", np.inf),
+    "outliers on a log scale": part("slips", "models.outliers._fits_as_logarithm"),
 }
 
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS))
+    parser.add_argument("--times", type=int, default=1, help="a factor on each suite's size")
+    parser.add_argument("--processes", type=int)
+    args = parser.parse_args()
+    suites = {name: (run, args.times * count) for name, (run, count) in SUITES.items()}
+    print_ablation(suites, {name: PARTS[name] for name in args.parts}, args.processes)
+
+
 if __name__ == "__main__":
-    parts = {name: Part(["BBOB"], dict([off])) for name, off in OFF.items()}
-    print_ablation({"BBOB": (bbob, len(BBOB))}, parts)
+    main()

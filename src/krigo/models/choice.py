@@ -147,10 +147,8 @@ class ModelChoice(NamedTuple):
             best = scored(form, start)
         if not compare:
             return best.model
-        # A polynomial is one only on the output's own scale, and its fit lies far from the others.
         matern = form._replace(family="matern52", trend="constant")
-        smooth = matern._replace(family="squared-exponential")
-        rivals = {matern, smooth, smooth._replace(warp=0), Form(0, trend="quadratic")}
+        rivals = {matern, *_other_kernels(matern)}
         if self.log_bends is not None:
             rivals.add(matern._replace(log_inputs=not form.log_inputs))
         fits = [best]
@@ -170,6 +168,12 @@ class ModelChoice(NamedTuple):
         if form.log_inputs and self.log_bends is not None:
             spec = replace(spec, typical_bend=self.log_bends)
         return spec
+
+
+def _other_kernels(matern: Form) -> list[Form]:
+    # A polynomial is one only on the output's own scale, and its fit lies far from the others.
+    smooth = matern._replace(family="squared-exponential")
+    return [smooth, smooth._replace(warp=0), Form(0, trend="quadratic")]
 
 
 def _apart(x: Floats) -> Ints:

@@ -81,8 +81,7 @@ def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neigh
     nearest = np.argsort(((frame.to_local(sites.x) - 0.5) ** 2).sum(1))
     sites = sites.take(nearest[: np.clip(quadratic_terms + 2 * k + 3, *_NEIGHBOURS)])
     x, values = sites.x, objective.warp.inverse(sites.mean)
-    least, span = float(values.min()), float(np.ptp(values))
-    if not span:
+    if not np.ptp(values):
         return None
 
     def fitted(frame: LocalFrame, warp: Warp, spec: gp.ModelSpec) -> gp.Scored[Neighbourhood]:
@@ -92,6 +91,18 @@ def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neigh
         return gp.Scored(Neighbourhood(frame, model, warp), model.evidence)
 
     frame = frame.around(x)
+    forms = _forms(values, k, has_trend=len(x) > quadratic_terms)
+    best = gp.select(*(fitted(frame, *form) for form in forms))
+    if k == 1 or len(x) <= _LEAST_TO_ROTATE * k:
+        return best.model
+    rotated = fitted(_along_slopes(best.model).around(x), best.model.warp, best.model.model.spec)
+    # The rotation was itself fitted to these values, so it must win by a margin.
+    return gp.select(best, rotated, margin=k / 2).model
+
+
+def _forms(values: Floats, k: int, *, has_trend: bool) -> list[tuple[Warp, gp.ModelSpec]]:
+    """Those for a smooth minimum, a sharp one and, given enough sites, a quadratic one."""
+    least, span = float(values.min()), float(np.ptp(values))
     plain = gp.ModelSpec(
         np.zeros(k, dtype=bool),
         bends=False,
@@ -99,22 +110,10 @@ def neighbourhood(space: Space, objective: OutputModel, centre: Floats) -> Neigh
         typical_noise=priors.NO_NOISE,
         precision=0.3,
     )
-    linear, log = (
-        Warp("linear", least, span),
-        Warp("log", least, np.median(values).item() - least or span),
-    )
-    options = [
-        fitted(frame, linear, replace(plain, family="squared-exponential")),
-        fitted(frame, log, plain),
-    ]
-    if len(x) > quadratic_terms:
-        options.append(fitted(frame, linear, replace(plain, trend="quadratic")))
-    best = gp.select(*options)
-    if k == 1 or len(x) <= _LEAST_TO_ROTATE * k:
-        return best.model
-    rotated = fitted(_along_slopes(best.model).around(x), best.model.warp, best.model.model.spec)
-    # The rotation was itself fitted to these values, so it must win by a margin.
-    return gp.select(best, rotated, margin=k / 2).model
+    linear = Warp("linear", least, span)
+    log = Warp("log", least, np.median(values).item() - least or span)
+    forms = [(linear, replace(plain, family="squared-exponential")), (log, plain)]
+    return forms + [(linear, replace(plain, trend="quadratic"))] * has_trend
 
 
 def _along_slopes(local: Neighbourhood) -> LocalFrame:
