@@ -256,11 +256,7 @@ def predictions(number):
     problem = (smooth, multimodal, badly_scaled, noisy, awkward)[number % 5](number + 1001)
     budget = 14 if number % 4 == 0 else 30
     best = solved(problem._replace(budget=budget), number, file_of("predictions", number))
-    x = generator("predictions", number).random((200, problem.dimension))
-    table = best.predict(dict(zip(cube(problem.dimension), x.T, strict=True)))
-    truth = problem.shift + np.array([problem.mean(row) for row in x])
-    error = np.abs(table["mean"] - truth).mean()
-    return np.log(error + SOLVED), np.mean((table["low"] <= truth) & (truth <= table["high"]))
+    return accuracy(best, problem, generator("predictions", number))
 
 
 def contexts(number):
@@ -292,3 +288,60 @@ def slips(number):
     study = kg.Study(cube(2), kg.Minimize(), seed=number)
     study.add_table({"x0": x[:, 0], "x1": x[:, 1], "value": values})
     return np.log(1 + (bool(study.result()._outliers) != has_slip))
+
+
+def hidden_wells(number):
+    """A narrow well lies far from a wide one, and is deeper. Only the choice of well counts."""
+    rng = generator("hidden wells", number)
+    wide = rng.uniform(0.2, 0.4, 2)
+    narrow, depth = rng.uniform(0.7, 0.9, 2), rng.uniform(1.2, 1.5)
+    widths, flip = rng.uniform([0.05, 0.008], [0.1, 0.016]), rng.random(2) < 0.5
+
+    def height(x):
+        distances = ((np.where(flip, 1 - x, x) - [wide, narrow]) ** 2).sum(1)
+        return -np.exp(-distances / widths) @ [1, depth]
+
+    least = minimize(height, np.where(flip, 1 - narrow, narrow)).fun
+    return np.log(solved(Problem(height, 2, 45), number).value - least + 0.01)
+
+
+def accuracy(best, problem, rng):
+    """The log error and the coverage of `predict` at random points."""
+    x = rng.random((200, problem.dimension))
+    table = best.predict(dict(zip(cube(problem.dimension), x.T, strict=True)))
+    truth = problem.shift + np.array([problem.mean(row) for row in x])
+    error = np.abs(table["mean"] - truth).mean()
+    return np.log(error + SOLVED), np.mean((table["low"] <= truth) & (truth <= table["high"]))
+
+
+def crowded(number):
+    """Predictions along a line, after a search whose runs crowd round the minimum."""
+    rng = generator("crowded", number)
+    turns, phase, slope = rng.uniform([4, 0, -1], [10, 7, 1])
+    problem = Problem(lambda x: np.sin(turns * x[0] + phase) + slope * x[0], 1, 30)
+    return accuracy(solved(problem, number), problem, rng)
+
+
+def from_table(problem, rng, replicates):
+    study = kg.Study(cube(problem.dimension), kg.Minimize(), seed=0)
+    x = rng.random((80 if replicates == 1 else 30, problem.dimension)).repeat(replicates, 0)
+    values = problem.sample(problem.shift + np.array([*map(problem.mean, x)]), rng, len(x))
+    study.add_table({**dict(zip(cube(problem.dimension), x.T, strict=True)), "value": values})
+    return accuracy(study.result(), problem, rng)
+
+
+def awkward_tables(number):
+    """Predictions from a table of awkward outputs, with or without replicates."""
+    replicates = (1, 4, 16)[number % 3]
+    return from_table(awkward(number + 2001), generator("awkward tables", number), replicates)
+
+
+def skewed_tables(number):
+    """Predictions from a table of lognormal costs, whose median is far below their mean."""
+    rng = generator("skewed tables", number)
+    q, rise, sd = quadratic(rng, 2), rng.uniform(0, 2), rng.uniform(0.5, 1.2)
+
+    def sample(mean, rng, n):
+        return mean * rng.lognormal(-(sd**2) / 2, sd, n)
+
+    return from_table(Problem(lambda x: rise * q(x), 2, 80, sample, 1.0), rng, 1)
