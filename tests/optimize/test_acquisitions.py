@@ -16,7 +16,6 @@ MEAN, SD = np.array([-1.0, 0.0, 0.3, 0.9, 1.5]), np.array([0.5, 1.0, 0.2, 0.4, 2
 BEST, NOISE = 0.3, 0.25
 FORMULAS = {
     "expected": acquisitions.expected_improvement(BEST),
-    "augmented": acquisitions.augmented_improvement(BEST, NOISE),
     "probability": acquisitions.probability_of_improvement(BEST, NOISE),
     "probability without noise": acquisitions.probability_of_improvement(BEST, 0.0),
     "bound": acquisitions.lower_confidence_bound(BEST, NOISE, 1.0),
@@ -40,7 +39,6 @@ def gain(f):
     ("name", "payoff"),
     [
         ("expected", lambda f, noise: gain(f)),
-        ("augmented", lambda f, noise: gain(f) * (1 - NOISE / (f + noise).std(0))),
         ("probability", lambda f, noise: f + noise < BEST - NOISE),
         ("probability without noise", lambda f, noise: f < BEST),
         ("below", lambda f, noise: f <= 0.5),

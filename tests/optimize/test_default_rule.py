@@ -1,11 +1,13 @@
 """Each part of the default rule, on a problem that it is there for."""
 
 import math
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import krigo as kg
+from krigo.optimize import default
 
 ROTATION = np.array([[2, -2, 1], [1, 2, 2], [2, 1, -2]]) / 3
 
@@ -40,3 +42,18 @@ def test_a_restart_finds_a_narrow_well_beside_a_wide_one():
         return -math.exp(-(wide**2) / 0.08) - 1.3 * math.exp(-(narrow**2) / 0.012)
 
     assert np.median(minima(wells, "xy", 45, 3)) < -1.25  # the wide one is 1 deep
+
+
+def test_the_last_runs_all_polish_the_best_point(bowl, monkeypatch):
+    monkeypatch.setattr(default, "trust_region_step", step := Mock(wraps=default.trust_region_step))
+    minima(bowl, "xy", 25, 1)
+    assert [len(call.args[0].surrogate.runs) for call in step.call_args_list[-3:]] == [22, 23, 24]
+
+
+def test_every_other_noisy_step_models_only_the_leaders_neighbourhood(study_of, rng, monkeypatch):
+    monkeypatch.setattr(default, "noisy_step", step := Mock(wraps=default.noisy_step))
+    x = np.linspace(0, 1, 81)
+    study_of(x, rng.normal(np.abs(x - 0.4), 0.01), deterministic=False).ask(2)
+    near, whole = (call.args[0].objective.sites.x for call in step.call_args_list)
+    assert np.abs(near - 0.4).max() < 0.3
+    assert len(whole) == len(x)

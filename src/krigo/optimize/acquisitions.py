@@ -41,20 +41,6 @@ def expected_improvement(best: float, sd_factor: float = 1.0) -> Formula:
     return formula
 
 
-def augmented_improvement(best: float, noise_sd: float) -> Formula:
-    """Expected improvement × (1 − σ/√(s² + σ²)): a run adds little where s is well below σ."""
-    plain = expected_improvement(best)
-
-    def formula(m: Floats, s: Floats) -> tuple[Floats, Floats | float, Floats]:
-        value, by_m, by_s = plain(m, s)
-        # With q = √(s² + σ²), the factor is s²/(q (q + σ)), which does not cancel.
-        q = np.hypot(s, noise_sd)
-        factor = np.log(s / q) + np.log(s / (q + noise_sd))
-        return value + factor, by_m, by_s + 2 / s - s / q * (1 / q + 1 / (q + noise_sd))
-
-    return formula
-
-
 def probability_of_improvement(best: float, noise_sd: float) -> Formula:
     """log Φ((best − σ − m)/√(s² + σ²))."""
     below = within(-math.inf, best - noise_sd)

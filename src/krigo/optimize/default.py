@@ -27,11 +27,8 @@ class DefaultRule(AcquisitionRule):
     def score(self, model: FantasyModel, search: Search) -> Score:
         if model.surrogate.is_noisy:
             return improvement_on(find_leader(model, search), model)
-        if search.space.is_screen:
-            return model.score(acquisitions.expected_improvement(model.best, _SCREENING))
-        if model.objective.deterministic:
-            return model.score(acquisitions.expected_improvement(model.best))
-        return model.score(acquisitions.augmented_improvement(model.best, model.noise_sd))
+        sd_factor = _SCREENING if search.space.is_screen else 1.0
+        return model.score(acquisitions.expected_improvement(model.best, sd_factor))
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
         if len(model.pending) >= _MANY_PENDING and search.space.continuous.any():

@@ -1,0 +1,53 @@
+"""Each part of the choice of an output's model, on data that it is there for."""
+
+import numpy as np
+import pytest
+
+import krigo as kg
+from krigo.models.fantasy import FantasyModel
+from krigo.models.warp import LinkScale
+
+X = np.linspace(0, 1, 15)
+
+
+def test_an_output_that_grows_by_factors_is_modelled_as_its_logarithm(study_of):
+    def soaring(x):
+        return np.exp(8 * np.sin(3 * x))
+
+    best = study_of(X, soaring(X), deterministic=True).result()
+    assert best._fitted.objective.warp.kind == "log"
+    assert best.predict({"x": [0.1]})["mean"][0] == pytest.approx(soaring(0.1), rel=0.1)
+
+
+def test_a_penalty_counts_as_a_failure(study_of):
+    best = study_of(X, np.where(X > 0.75, 1e8, (X - 0.3) ** 2)).result()
+    safe, unsafe = best.predict_failure({"x": [0.3, 0.9]})
+    assert safe < 0.1 < 0.9 < unsafe
+
+
+def test_a_failed_run_leaves_no_doubt_to_draw_the_search_back(study_of):
+    surrogate = study_of(X, np.where(X > 0.5, np.nan, np.sin(9 * X))).result()._fitted
+    failed, model = X[X > 0.7, None], FantasyModel.of(surrogate, "mean", X[:0, None], 1)
+    mean, variance = model.posterior.predict(failed)
+    assert (variance < 0.1 * surrogate.objective.posterior.predict(failed)[1]).all()
+    assert mean.min() > model.best - 0.1
+
+
+def test_counts_whose_noise_grows_with_their_mean_take_a_link(study_of, rng):
+    counts = rng.poisson(np.exp(6 * X - 2), (16, len(X))).T
+    assert isinstance(study_of(X, counts).result()._fitted.objective.warp, LinkScale)
+
+
+def test_noisy_counts_are_offered_no_logarithm(study_of, rng):
+    counts = rng.poisson(np.exp(6 * X - 2))
+    fitter = study_of(X, counts, deterministic=False).result()._fitter
+    assert {warp.kind for warp in fitter._candidates(fitter.runs(), 0).warps} == {"linear"}
+
+
+def test_a_screen_dismisses_no_variable_and_keeps_long_length_scales(rng):
+    study = kg.Study({name: list("pqrst") for name in "abcd"}, kg.Minimize(deterministic=True))
+    levels = rng.integers(5, size=(4, 20))
+    table = dict(zip("abcd", np.array(list("pqrst"))[levels], strict=True))
+    study.add_table(table | {"value": np.sin(2 * levels[0])})
+    lengths = study.result()._fitted.objective.prior.kernel.metric.lengthscale
+    assert lengths.max() < 10 * lengths.min()
