@@ -2,7 +2,7 @@
 
 It needs `pip install coco-experiment`. A part's suites are those on which it can act, the likeliest
 first, and one win is enough. One that leads by between one and two standard errors is judged once
-more, on three times the problems: `--times 3`.
+more, on two or three times the problems: `--times 2`.
 """
 
 import argparse
@@ -18,22 +18,27 @@ from krigo.models import surrogate
 from krigo.optimize import acquisitions, trust_region
 
 SUITES = {
-    "smooth": (partial(suite.regret, suite.smooth), 72),
-    "multimodal": (partial(suite.regret, suite.multimodal), 72),
-    "badly scaled": (partial(suite.regret, suite.badly_scaled), 72),
-    "noisy": (partial(suite.regret, suite.noisy), 72),
-    "awkward": (partial(suite.regret, suite.awkward), 60),
-    "failures": (suite.failures, 48),
-    "wide ranges": (suite.wide_ranges, 40),
-    "limits": (partial(suite.limits, False), 30),
-    "noisy limits": (partial(suite.limits, True), 40),
-    "screens": (suite.screens, 100),
-    "fronts": (partial(suite.fronts, False), 30),
-    "noisy fronts": (partial(suite.fronts, True), 40),
-    "unconfirmed": (suite.unconfirmed, 100),
-    "predictions": (suite.predictions, 100),
-    "contexts": (suite.contexts, 40),
-    "slips": (suite.slips, 80),
+    "smooth": (partial(suite.regret, suite.smooth), 48),
+    "multimodal": (partial(suite.regret, suite.multimodal), 48),
+    "badly scaled": (partial(suite.regret, suite.badly_scaled), 48),
+    "noisy": (partial(suite.regret, suite.noisy), 48),
+    "awkward": (partial(suite.regret, suite.awkward), 40),
+    "failures": (suite.failures, 32),
+    "wide ranges": (suite.wide_ranges, 27),
+    "limits": (partial(suite.limits, False), 20),
+    "noisy limits": (partial(suite.limits, True), 27),
+    "screens": (suite.screens, 67),
+    "fronts": (partial(suite.fronts, False), 20),
+    "noisy fronts": (partial(suite.fronts, True), 27),
+    "unconfirmed": (suite.unconfirmed, 67),
+    "predictions": (suite.predictions, 67),
+    "contexts": (suite.contexts, 27),
+    "slips": (suite.slips, 53),
+    "hidden wells": (suite.hidden_wells, 32),
+    "hidden valleys": (suite.hidden_valleys, 32),
+    "crowded": (suite.crowded, 24),
+    "awkward tables": (suite.awkward_tables, 48),
+    "skewed tables": (suite.skewed_tables, 40),
 }
 
 
@@ -43,10 +48,6 @@ def nothing(*arguments, **options):
 
 def first_of(function):
     return lambda *arguments, **options: function(*arguments, **options)[:1]
-
-
-def plain_improvement(best, noise_sd):
-    return acquisitions.expected_improvement(best)
 
 
 def unanchored(leader, model):
@@ -67,25 +68,23 @@ def part(suites, name, replacement=nothing):
 
 NOISELESS, NOISY = "smooth, badly scaled, multimodal", "noisy, awkward"
 PARTS = {
-    "trust region": part(NOISELESS, "optimize.default.trust_region_step"),
+    "trust region": part("badly scaled, smooth", "optimize.default.trust_region_step"),
     "its rotation": part("badly scaled, smooth", "optimize.trust_region._LEAST_TO_ROTATE", np.inf),
     "its choice of model": part(
         "badly scaled, smooth", "optimize.trust_region._forms", first_of(trust_region._forms)
     ),
     "polishing at the end": part(NOISELESS, "optimize.default._is_ending"),
-    "leaving a polished point": part("multimodal", "optimize.default._POLISHED", 0.0),
-    "restarts": part("multimodal", "optimize.default.restart_step"),
-    "augmented improvement": part(
-        "smooth, multimodal", "optimize.acquisitions.augmented_improvement", plain_improvement
-    ),
+    "restarts": part("hidden wells, multimodal", "optimize.default.restart_step"),
     "warps": part(
         "badly scaled, smooth, noisy",
         "models.surrogate.objective_warps",
         first_of(surrogate.objective_warps),
     ),
-    "judging warps on sites apart": part("smooth, multimodal", "models.choice._CELL", 1e-12),
-    "no warp under loud noise": part("awkward, noisy", "models.choice._MOST_LOG_NOISE", np.inf),
-    "no warp of discrete values": part("awkward", "models.surrogate.is_discrete"),
+    "judging warps on sites apart": part("crowded, smooth", "models.choice._CELL", 1e-12),
+    "no warp under loud noise": part(
+        "skewed tables, awkward", "models.choice._MOST_LOG_NOISE", np.inf
+    ),
+    "no warp of discrete values": part("awkward, awkward tables", "models.surrogate.is_discrete"),
     "warps of limited outputs": part(
         "limits", "models.surrogate.limit_warps", first_of(surrogate.limit_warps)
     ),
@@ -94,36 +93,31 @@ PARTS = {
         "smooth, badly scaled, noisy", "models.choice._other_kernels", lambda form: []
     ),
     "its margin under noise": part("noisy", "models.choice._NOISY_MARGIN", 0.0),
-    "links by evidence": part("awkward", "models.choice.ModelChoice._linked"),
+    "links by evidence": part("awkward tables, awkward", "models.choice.ModelChoice._linked"),
     "evident links": part("noisy limits, awkward", "models.surrogate.evident_link"),
     "penalties as failures": part("failures", "models.runs._PENALTY", np.inf),
     "fantasies at failures": part(
         "failures", "models.fantasy._unpromising", lambda model, x: model.posterior
     ),
     "repeats": part(NOISY, "optimize.batch.repeat"),
-    "local steps under noise": part("noisy", "optimize.default.locally"),
     "runs beyond the rival": part(NOISY, "optimize.noisy._REACH", np.ones(2)),
-    "a leader between sites": part(
-        "noisy", "optimize.noisy.find_leader", lambda model, search: model.incumbents[0]
-    ),
     "improvement on the leader": part("noisy", "optimize.noisy.improvement_on", unanchored),
-    "spot checks": part(NOISY, "optimize.strategy.OptimizeStrategy.checks_itself"),
+    "spot checks": part(
+        "hidden valleys, noisy", "optimize.strategy.OptimizeStrategy.checks_itself"
+    ),
     "confirmation": part(NOISY, "optimize.schedule.Schedule.confirming", lambda self, total: 0),
     "correction for luck": part("unconfirmed", "optimize.result.corrected_value", uncorrected),
     "a noisier reading": part(
         "unconfirmed, noisy fronts", "optimize.bias._readings", lambda model: [(model, 1.0)]
     ),
     "wider intervals on a front": part("noisy fronts", "optimize.bias._PICKED", NINETY),
-    "mild warps on a floor": part("fronts", "models.surrogate._ties_at_least"),
-    "widening after a failed check": part("predictions", "models.check._Errors.is_too_large"),
+    "widening after a failed check": part("predictions", "gp.Errors.is_too_large"),
     "doubt above all runs": part("predictions", "models.output.OutputModel._is_exact", True),
     "a last fit as if noisy": part(
         "predictions", "models.surrogate.SurrogateFitter.final", surrogate.SurrogateFitter.surrogate
     ),
-    "recent errors": part("contexts", "models.surrogate.recent_error", lambda model, order: 1.0),
+    "recent errors": part("contexts", "models.output.OutputModel.recent_error", lambda self: 1.0),
     "a screen's prior": part("screens", "models.surrogate._spec", usual_prior),
-    "a screen's doubled sd": part("screens", "optimize.default._SCREENING", 1.0),
-    "a screen's mild warps": part("screens", "models.surrogate._MILD_WARPS", 99),
     "outliers": part("slips", "models.outliers._FEWEST", np.inf),
     "outliers on a log scale": part("slips", "models.outliers._fits_as_logarithm"),
 }

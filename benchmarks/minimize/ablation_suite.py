@@ -305,6 +305,20 @@ def hidden_wells(number):
     return np.log(solved(Problem(height, 2, 45), number).value - least + 0.01)
 
 
+def hidden_valleys(number):
+    """Noisy functions like Forrester's, after three even past runs that miss the deepest valley."""
+    rng, x = generator("hidden valleys", number), np.linspace(0, 1, 3)
+    turns, phase, sd = rng.uniform([11.5, 3.7, 0.05], [12.5, 4.3, 0.2])
+
+    def mean(x):
+        x = 1 - x if number % 2 else x
+        return (6 * x - 2) ** 2 * np.sin(turns * x - phase)
+
+    options = {"past": {"x": x, "value": rng.normal(mean(x), sd)}, "budget": 43, "seed": number}
+    best = kg.minimize(lambda x, rng: rng.normal(mean(x), sd), {"x": (0.0, 1.0)}, **options)
+    return np.log(mean(best.params["x"]) - mean(np.linspace(0, 1, 2001)).min() + 0.05)
+
+
 def accuracy(best, problem, rng):
     """The log error and the coverage of `predict` at random points."""
     x = rng.random((200, problem.dimension))

@@ -8,6 +8,7 @@ import pytest
 
 import krigo as kg
 from krigo.optimize import default
+from krigo.optimize.trust_region import neighbourhood
 
 ROTATION = np.array([[2, -2, 1], [1, 2, 2], [2, 1, -2]]) / 3
 
@@ -32,7 +33,6 @@ def test_the_trust_region_turns_to_follow_a_valley():
     def valley(x, y, z):
         return ([1, 30, 900] @ (ROTATION @ [x - 0.3, y - 0.6, z - 0.45]) ** 2) ** 0.75
 
-    # About 0.012, and 0.07 without the rotation.
     assert np.exp(np.log(minima(valley, "xyz", 50, 6)).mean()) < 0.03
 
 
@@ -50,10 +50,27 @@ def test_the_last_runs_all_polish_the_best_point(bowl, monkeypatch):
     assert [len(call.args[0].surrogate.runs) for call in step.call_args_list[-3:]] == [22, 23, 24]
 
 
-def test_every_other_noisy_step_models_only_the_leaders_neighbourhood(study_of, rng, monkeypatch):
-    monkeypatch.setattr(default, "noisy_step", step := Mock(wraps=default.noisy_step))
-    x = np.linspace(0, 1, 81)
-    study_of(x, rng.normal(np.abs(x - 0.4), 0.01), deterministic=False).ask(2)
-    near, whole = (call.args[0].objective.sites.x for call in step.call_args_list)
-    assert np.abs(near - 0.4).max() < 0.3
-    assert len(whole) == len(x)
+def test_a_noisy_step_may_go_far_beyond_the_leader_and_its_rival(study_of, rng):
+    model = kg.GP(lengthscale=0.1, variance=1e-6, noise_sd=0.02, mean="quadratic")
+    x = np.append(np.linspace(0.4, 0.6, 31), [0.3, 0.7])
+    study = study_of(x, rng.normal(10 * (x - 0.5) ** 2, 0.02), model=model)
+    grid = np.linspace(0, 1, 2001)
+    best = study.result()
+    rival = grid[np.argmax(best.acquisition({"x": grid}))]
+    assert abs(best.next_point["x"] - 0.5) > 2 * abs(rival - 0.5)
+
+
+def test_the_leaders_value_counts_as_known_in_a_rivals_score(study_of, rng):
+    x = np.linspace(0, 1, 21)
+    best = study_of(x, rng.normal(4 * (x - 0.5) ** 2, 0.1), deterministic=False).result()
+    leader = x[best.predict({"x": x})["mean"].argmin()]
+    at_leader, *beside = best.acquisition({"x": leader + np.array([0, -0.02, 0.02])})
+    assert at_leader < max(beside) - 2
+
+
+def test_a_neighbourhood_turns_its_axes_along_a_valley(rng):
+    x, y = rng.random((2, 24))
+    study = kg.Study(dict.fromkeys("xy", (0.0, 1.0)), kg.Minimize(deterministic=True), seed=0)
+    study.add_table({"x": x, "y": y, "value": np.sin(7 * (x - y)) + 0.01 * (x + y)})
+    local = neighbourhood(study.space, study.result()._fitted.objective, np.full(2, 0.5))
+    assert np.abs(local.frame.axes).min() > 0.1

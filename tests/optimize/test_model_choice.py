@@ -33,9 +33,9 @@ def test_a_failed_run_leaves_no_doubt_to_draw_the_search_back(study_of):
     assert mean.min() > model.best - 0.1
 
 
-def test_counts_whose_noise_grows_with_their_mean_take_a_link(study_of, rng):
-    counts = rng.poisson(np.exp(6 * X - 2), (16, len(X))).T
-    assert isinstance(study_of(X, counts).result()._fitted.objective.warp, LinkScale)
+def test_waits_whose_noise_grows_with_their_mean_take_a_link(study_of, rng):
+    waits = rng.exponential(np.exp(4 * X), (6, len(X))).T
+    assert isinstance(study_of(X, waits).result()._fitted.objective.warp, LinkScale)
 
 
 def test_noisy_counts_are_offered_no_logarithm(study_of, rng):
@@ -51,3 +51,9 @@ def test_a_screen_dismisses_no_variable_and_keeps_long_length_scales(rng):
     study.add_table(table | {"value": np.sin(2 * levels[0])})
     lengths = study.result()._fitted.objective.prior.kernel.metric.lengthscale
     assert lengths.max() < 10 * lengths.min()
+
+
+def test_a_limited_output_that_soars_is_modelled_on_a_log_scale():
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Minimize(limits={"sag": (None, 4)}, deterministic=True))
+    study.add_table({"x": X, "value": X, "sag": np.exp(8 * np.sin(3 * X))})
+    assert study.result()._fitted.models[1].warp.unit < 1

@@ -108,7 +108,7 @@ def test_six_objectives_over_a_mixed_space():
     assert type(found.best()["n"]) is int
 
 
-def test_a_front_along_a_floor_keeps_a_mild_scale(rng):
+def test_a_front_along_a_floor_is_predicted_close_to_it(rng):
     x, y = np.append(np.zeros(8), rng.random(12)), rng.random(20)
     study = kg.Study(SQUARE, kg.Pareto(objectives=BOTH, deterministic=True), seed=0)
     study.add_table({"x": x, "y": y, "a": np.sin(1.5 * x) * (1 + y), "b": 1 - x})

@@ -21,7 +21,7 @@ from krigo.models.runs import TrialArrays
 from krigo.models.warp import Warp, evident_link, limit_warps, objective_warps
 from krigo.space import PointIndex, Space
 
-_MILD_WARPS, _FEW_LEVELS = 2, 5
+_FEW_LEVELS = 5
 # What a model is of: an output by its number, where runs fail, or their log seconds.
 _Subject = int | Literal["failure", "time"]
 
@@ -196,10 +196,6 @@ class SurrogateFitter:
             link = gp.Link.named(spec.link, sites, output.sign) if is_linked else None
             return ModelChoice(spec, [Warp()], sites, groups, link=link)
         warps = (objective_warps if output.sign else limit_warps)(runs.typical(subject), sites.mean)
-        # A front often runs along a floor, and a steep logarithm would gain from those ties.
-        is_mild = self._space.is_screen or (runs.objectives > 1 and _ties_at_least(sites.mean))
-        if output.sign and is_mild:
-            warps = [warps[min(i, _MILD_WARPS)] for i in range(len(warps))]
         warps = [warp.standardising(sites) for warp in warps]
         candidates = ModelChoice(self._noiseless, warps, sites, groups, _log_bends(self._space))
         if not is_noisy:
@@ -227,10 +223,6 @@ class SurrogateFitter:
 def scaled(outputs: tuple[Output, ...], runs: TrialArrays) -> tuple[Output, ...]:
     """With their limits in the units of the runs."""
     return tuple(map(Output.in_units_of, outputs, runs.unit.tolist()))
-
-
-def _ties_at_least(values: Floats) -> bool:
-    return bool(np.count_nonzero(values - values.min() <= 1e-9 * np.ptp(values)) > 1)
 
 
 def _log_bends(space: Space) -> Floats | None:

@@ -10,15 +10,13 @@ import math
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.optimize import acquisitions
-from krigo.optimize.noisy import find_leader, improvement_on, locally, noisy_step
+from krigo.optimize.noisy import improvement_on, noisy_step
 from krigo.optimize.restart import restart_step
 from krigo.optimize.rules import AcquisitionRule, Progress, Step
 from krigo.optimize.trust_region import trust_region_step
 from krigo.search.maximize import Score, Search
 
-# Expected improvements, as shares of the objective's typical range.
-_RESOLVED, _POLISHED = 1e-3, 1e-12
-_SCREENING = 2.0  # a factor on the sd: a choice that did badly may yet suit other partners
+_RESOLVED = 1e-3  # an expected improvement, as a share of the objective's typical range
 _MANY_PENDING = 24
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 
@@ -26,9 +24,8 @@ _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 class DefaultRule(AcquisitionRule):
     def score(self, model: FantasyModel, search: Search) -> Score:
         if model.surrogate.is_noisy:
-            return improvement_on(find_leader(model, search), model)
-        sd_factor = _SCREENING if search.space.is_screen else 1.0
-        return model.score(acquisitions.expected_improvement(model.best, sd_factor))
+            return improvement_on(model.incumbents[0], model)
+        return model.score(acquisitions.expected_improvement(model.best))
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
         if len(model.pending) >= _MANY_PENDING and search.space.continuous.any():
@@ -36,8 +33,7 @@ class DefaultRule(AcquisitionRule):
             improvement = model.score(acquisitions.expected_improvement(model.best))
             return search.roughly(improvement, model.incumbents)
         if model.surrogate.is_noisy:
-            near = locally(model, search) if progress.started % 2 else None
-            return noisy_step(*near or (model, search), progress.group)
+            return noisy_step(model, search, progress.group)
         ending = _is_ending(progress)
         is_local = progress.started % 2 and progress.finished > 3 * search.space.free.sum() + 2
         local = trust_region_step(model, search) if ending or is_local else None
@@ -54,9 +50,7 @@ class DefaultRule(AcquisitionRule):
             and (away := restart_step(model, search, negligible))
         ):
             return away.x
-        if local and local.gain < _POLISHED * typical_range:
-            step = self._global_step(model, search)
-        return None if step is None else step.x
+        return step.x
 
     def _global_step(self, model: FantasyModel, search: Search) -> Step | None:
         found = search.maximize(self.score(model, search), model.incumbents)
