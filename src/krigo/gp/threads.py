@@ -1,10 +1,15 @@
 """Keep BLAS to one thread while a model works, and only then."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, cached_property, wraps
+from inspect import isfunction
+from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
+
+Class = TypeVar("Class", bound=type)
 
 
 @cache
@@ -19,3 +24,26 @@ def single_threaded() -> AbstractContextManager[object]:
         return nullcontext()
     limit: AbstractContextManager[object] = _blas().limit(limits=1)
     return limit
+
+
+def single_threaded_methods(cls: Class) -> Class:
+    """Put each public method and property that the class defines under `single_threaded`."""
+    for name, member in vars(cls).items():
+        if name.startswith("_"):
+            continue
+        if isinstance(member, cached_property):
+            member.func = _limited(member.func)
+        elif isinstance(member, property) and member.fget:
+            setattr(cls, name, member.getter(_limited(member.fget)))
+        elif isfunction(member):
+            setattr(cls, name, _limited(member))
+    return cls
+
+
+def _limited(function: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(function)
+    def limited(*arguments: Any, **options: Any) -> Any:
+        with single_threaded():
+            return function(*arguments, **options)
+
+    return limited

@@ -107,7 +107,7 @@ def within(low: float, high: float) -> Formula:
         share = np.maximum(-np.expm1(log_ndtr(a) - log_b), 1e-300)
         # φ(b)/Φ(b) through erfcx, since the difference of their logarithms cancels far out.
         pull_b = math.sqrt(2 / math.pi) / erfcx(-np.minimum(b, 30) / math.sqrt(2)) / share
-        pull_a = pull_b * np.exp(np.maximum(0.5 * (b - a) * (b + a), -700)) * (a > -1e100)
+        pull_a = pull_b * np.exp((0.5 * (b - a) * (b + a)).clip(-700, 0)) * (a > -1e100)
         by_s = (a * pull_a - b * pull_b) / s
         return log_b + np.log(share), side * (pull_a - pull_b) / s, by_s
 

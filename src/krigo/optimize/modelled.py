@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice
 from krigo.gp.normal import NINETY
@@ -63,8 +62,7 @@ class ModelledResult(Result):
     @cached_property
     def importance(self) -> "pd.Series[float]":
         """The share of the objective's variation that the runs show to involve each variable."""
-        with gp.single_threaded():
-            effects = total_effects(self._model.objective.posterior, self.space)
+        effects = total_effects(self._model.objective.posterior, self.space)
         effects *= not self._is_all_noise
         return pd.Series(effects, self.space.names, name="importance").sort_values(ascending=False)
 
@@ -77,30 +75,26 @@ class ModelledResult(Result):
         x, failure = self._encode(points), self._model.failure
         if failure is None:
             return np.zeros(len(x))
-        with gp.single_threaded():
-            return np.exp(log_feasible([Limit(failure.posterior, 0, math.inf)])(x))
+        return np.exp(log_feasible([Limit(failure.posterior, 0, math.inf)])(x))
 
     def predict_feasible(self, points: Table) -> Floats:
         """The probability that a run succeeds and meets every limit at each point."""
         feasibility = log_feasible(self._model.limits())
-        with gp.single_threaded():
-            return np.exp(feasibility(self._encode(points)))
+        return np.exp(feasibility(self._encode(points)))
 
     def predict_seconds(self, points: Table, quantile: float = 0.5) -> Floats:
         """How long a run typically takes at each point, or another quantile of our belief."""
         check_between("quantile", quantile, 1e-12, 1 - 1e-12)
         fitter = self._fitter
-        with gp.single_threaded():
-            if (run_time := fitter.run_time(fitter.runs())) is None:
-                raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
-            logs = run_time.quantiles(self._encode(points), [ndtri(quantile)])
+        if (run_time := fitter.run_time(fitter.runs())) is None:
+            raise ValueError("no run has been timed: tell(trial, value, seconds=...) does so")
+        logs = run_time.quantiles(self._encode(points), [ndtri(quantile)])
         return np.exp(logs.ravel())
 
     def leave_one_out(self) -> pd.DataFrame:
         """Each site's `value`, its prediction from the others, and their difference in sds."""
         objective, unit = self._model.objective, self._model.runs.unit[0]
-        with gp.single_threaded():
-            residual, variance = objective.posterior.leave_one_out()
+        residual, variance = objective.posterior.leave_one_out()
         predicted = unit * objective.warp.inverse(objective.sites.mean - residual)
         columns = self.space.decode(objective.sites.x) | {"value": unit * objective.data.mean}
         return with_columns(
@@ -114,15 +108,13 @@ class ModelledResult(Result):
 
     @cached_property
     def _fitted(self) -> Surrogate | None:
-        with gp.single_threaded():
-            return self._fitter.final()
+        return self._fitter.final()
 
     @cached_property
     def _checked(self) -> tuple[Surrogate, ModelCheck]:
         if self._fitted is None:
             raise ValueError("there is no model yet: no run has given a value of every output")
-        with gp.single_threaded():
-            return self._fitted.checked()
+        return self._fitted.checked()
 
     @property
     def _model(self) -> Surrogate:
@@ -140,8 +132,7 @@ class ModelledResult(Result):
     def _is_all_noise(self) -> bool:
         if self._fitted is None or self._fitted.objective.deterministic is not False:
             return False
-        with gp.single_threaded():
-            return not self._fitted.objective.is_informative
+        return not self._fitted.objective.is_informative
 
     def _predict(
         self, x: Floats, output: str | None, index: "pd.Index[Any] | None"
@@ -151,7 +142,6 @@ class ModelledResult(Result):
         model, unit = self._model.models[which], self._model.runs.unit[which]
         # Through a warp, the mean and sd are those of the normal law with the same middle 68%.
         z = np.sign(unit) * np.array([0, -1, 1, -NINETY, NINETY])
-        with gp.single_threaded():
-            mean, below, above, low, high = unit * model.quantiles(x, z.tolist())
+        mean, below, above, low, high = unit * model.quantiles(x, z.tolist())
         columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}
         return pd.DataFrame(columns, index)

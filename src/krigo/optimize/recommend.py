@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import SURE, Output, is_feasible
@@ -104,8 +103,7 @@ def trace_table(
     estimated = np.full((len(runs), 2), np.nan)
     # Each estimate needs a model, so they are made 16 times to a doubling and held in between.
     for count in sorted({len(runs), *(round_down(n + 1, 5) for n in range(len(runs)))}):
-        with gp.single_threaded():
-            estimated[count - 1 :] = _recommendation(strategy, fitter, count)
+        estimated[count - 1 :] = _recommendation(strategy, fitter, count)
     finished = np.array([outcome.finished for outcome in outcomes], dtype=float)
     began = np.min(finished - np.nan_to_num(runs.seconds), initial=np.inf)
     return pd.DataFrame(

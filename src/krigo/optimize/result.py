@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice, check_count
 from krigo.optimize.bias import corrected_value
@@ -84,17 +83,16 @@ class Optimum(ModelledResult):
         check_between("alpha", alpha, 1e-12, 0.5)
         if self._surrogate is None:
             return None
-        with gp.single_threaded():
-            if criterion == "auto" and (point := self._confirmed()):
-                return point
-            pick = recommend(
-                self._surrogate,
-                criterion,
-                alpha,
-                self._strategy.seed,
-                anywhere=criterion == "auto" and bool(self.limits and confirming(self._history)),
-            )
-            return pick and self._point(pick)
+        if criterion == "auto" and (point := self._confirmed()):
+            return point
+        pick = recommend(
+            self._surrogate,
+            criterion,
+            alpha,
+            self._strategy.seed,
+            anywhere=criterion == "auto" and bool(self.limits and confirming(self._history)),
+        )
+        return pick and self._point(pick)
 
     def best_few(self, count: int = 5) -> list[Point]:
         """The recommended point, then the best feasible points run that differ from those before.
@@ -109,18 +107,15 @@ class Optimum(ModelledResult):
         # A choice is distinct from its neighbour, however many there are.
         least = [0.0 if isinstance(v, Choice) else _DISTINCT for v in space.variables.values()]
         points, x = [self.recommended], space.encode_point(self.recommended.params)
-        with gp.single_threaded():
-            left = feasible_runs(space, runs, surrogate.outputs, surrogate.models)
-            scores = (
-                runs.mean[:, 0] if is_observed else surrogate.objective.quantiles(runs.x, [0])[0]
-            )
-            while len(points) < count:
-                left &= (np.abs(runs.x - x) > np.add(least, 1e-9)).any(axis=1)
-                if not left.any():
-                    break
-                run = int(np.where(left, scores, np.inf).argmin())
-                x = runs.x[run]
-                points.append(self._point(Recommendation(x, run, float(scores[run]), is_observed)))
+        left = feasible_runs(space, runs, surrogate.outputs, surrogate.models)
+        scores = runs.mean[:, 0] if is_observed else surrogate.objective.quantiles(runs.x, [0])[0]
+        while len(points) < count:
+            left &= (np.abs(runs.x - x) > np.add(least, 1e-9)).any(axis=1)
+            if not left.any():
+                break
+            run = int(np.where(left, scores, np.inf).argmin())
+            x = runs.x[run]
+            points.append(self._point(Recommendation(x, run, float(scores[run]), is_observed)))
         # Allowing for luck moves each estimate by a different amount.
         return [points[0], *sorted(points[1:], key=lambda p: p.value, reverse=self.maximize)]
 
@@ -131,10 +126,7 @@ class Optimum(ModelledResult):
             return math.nan
         if self.stop_reason == "exhausted":
             return 0.0
-        with gp.single_threaded():
-            return expected_loss(
-                self._model, self.space.encode_point(self.params), self._strategy.seed
-            )
+        return expected_loss(self._model, self.space.encode_point(self.params), self._strategy.seed)
 
     @cached_property
     def limited_outputs(self) -> dict[str, tuple[float, float]]:
@@ -175,19 +167,17 @@ class Optimum(ModelledResult):
         strategy = self._strategy
         if (spent := self._spec.spent(self._history)) >= strategy.schedule.budget:
             strategy = replace(strategy, schedule=replace(strategy.schedule, budget=2 * spent + 1))
-        with gp.single_threaded():
-            proposals = strategy.proposals(self._fitter, self._history, 1)
+        proposals = strategy.proposals(self._fitter, self._history, 1)
         return proposals[0].params if proposals else None
 
     def acquisition(self, points: Table) -> Floats:
         """The natural logarithm of the acquisition at each point."""
         _, strategy = self._model, self._strategy  # the first raises if there is no model yet
-        with gp.single_threaded():
-            model = strategy.fantasy_model(self._fitter, self._pending, 1)
-            if not model.feasible.any():
-                return model.feasibility(self._encode(points))
-            score = strategy.rule.score(model, strategy.search(model.surrogate, self._pending))
-            return score(self._encode(points))
+        model = strategy.fantasy_model(self._fitter, self._pending, 1)
+        if not model.feasible.any():
+            return model.feasibility(self._encode(points))
+        score = strategy.rule.score(model, strategy.search(model.surrogate, self._pending))
+        return score(self._encode(points))
 
     def plot(self, kind: str = "model", **options: Any) -> "Figure":
         """Draw a model, the acquisition, or the course of the search; see the manual for kinds.

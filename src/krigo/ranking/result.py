@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
 from krigo.models.check import ModelCheck
@@ -115,11 +114,10 @@ class Ranking(Result):
             self.space, partial(self._setup.domain.candidates, _IMPORTANCE_POINTS)
         )
         losses = np.zeros(self.space.dimension)
-        with gp.single_threaded():
-            costs, points = self._loss.options(x, self.alternatives).cost, np.arange(len(x))
-            for column, moved in changed.items():
-                chosen = self._loss.options(moved, self.alternatives).cost.argmin(0)
-                losses[column] = np.mean(costs[chosen, points] - costs.min(0))
+        costs, points = self._loss.options(x, self.alternatives).cost, np.arange(len(x))
+        for column, moved in changed.items():
+            chosen = self._loss.options(moved, self.alternatives).cost.argmin(0)
+            losses[column] = np.mean(costs[chosen, points] - costs.min(0))
         shares = pd.Series(losses / (losses.sum() or 1), self.space.names, name="importance")
         return shares.sort_values(ascending=False)
 
@@ -128,8 +126,7 @@ class Ranking(Result):
 
         Under limits, it is the best of those that are 95% sure to meet them, or None.
         """
-        with gp.single_threaded():
-            best = self._loss.choose(self._encode(points))
+        best = self._loss.choose(self._encode(points))
         names = self._choices
         return np.asarray(
             np.array(names, None if len(set(map(type, names))) == 1 else object)[best]
@@ -137,9 +134,7 @@ class Ranking(Result):
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each one's probability of being the best feasible one. Any rest is that of none."""
-        with gp.single_threaded():
-            chances = self._loss.probabilities(self._encode(points))
-        return self._frame(chances, points)
+        return self._frame(self._loss.probabilities(self._encode(points)), points)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd").
@@ -148,18 +143,15 @@ class Ranking(Result):
         """
         check_choice("output", output or self._spec.outputs[0], self._spec.outputs)
         surface = self._answer.surfaces[self._spec.outputs.index(output) if output else 0]
-        with gp.single_threaded():
-            return self._with_sds(*surface.levels(self._encode(points)), points)
+        return self._with_sds(*surface.levels(self._encode(points)), points)
 
     def predict_feasible(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of meeting all the limits at each point."""
-        with gp.single_threaded():
-            return self._frame(self._loss.feasible(self._encode(points)), points)
+        return self._frame(self._loss.feasible(self._encode(points)), points)
 
     def gaps(self, points: Table) -> pd.DataFrame:
         """How much worse each alternative is than the chosen one, in the form of `predict`."""
-        with gp.single_threaded():
-            return self._with_sds(*self._loss.gaps(self._encode(points)), points)
+        return self._with_sds(*self._loss.gaps(self._encode(points)), points)
 
     def rules(self, most: int | None = None) -> pd.DataFrame:
         """The map as a table of boxes, up to `most` of them: by default 12, or 100 in one input.
@@ -168,31 +160,27 @@ class Ranking(Result):
         """
         most = (100 if self.space.free.sum() == 1 else 12) if most is None else most
         x, weight = self._setup.domain.draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
-        with gp.single_threaded():
-            options = self._loss.options(x, self.alternatives)
+        options = self._loss.options(x, self.alternatives)
         return box_table(self.space, x, weight, options, check_count("most", most, least=1))
 
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""
-        with gp.single_threaded():
-            return self._loss.local(self._encode(points))
+        return self._loss.local(self._encode(points))
 
     def scores(self, points: Table) -> pd.DataFrame:
         """The rule's score for a further trial of each alternative at each point."""
         x, progress = self._encode(points), Batch(self._setup, self._learner.counts).progress
-        with gp.single_threaded():
-            return self._frame(self._rule.scores(self._setup, self._answer, x, progress), points)
+        return self._frame(self._rule.scores(self._setup, self._answer, x, progress), points)
 
     def loss_trace(self) -> pd.DataFrame:
         """The expected loss as the samples came in; all but the last figure are rough."""
         final, learner = self.expected_loss, self._learner
         told = [o.size * len(o.alternatives) * bool(o.results) for o in learner.data.observations]
         counts = range(learner.first or len(told), len(told))
-        with gp.single_threaded():
-            rows = [
-                (sum(told[:count]), learner.snapshot(count).rough.expected_loss)
-                for count in sorted({learner.tracker.last_refresh(count) for count in counts})
-            ]
+        rows = [
+            (sum(told[:count]), learner.snapshot(count).rough.expected_loss)
+            for count in sorted({learner.tracker.last_refresh(count) for count in counts})
+        ]
         return pd.DataFrame([*rows, (sum(told), final)], columns=["samples", "expected_loss"])
 
     def leave_one_out(self) -> pd.DataFrame:
@@ -239,13 +227,11 @@ class Ranking(Result):
             unrun = [name for name, count in self.sample_counts.items() if not count]
             cause = f"alternative {unrun[0]!r}" if unrun else "an output with a limit"
             raise ValueError(f"there is no answer yet: {cause} has no samples")
-        with gp.single_threaded():
-            return self._learner.answer(len(self._learner.data))
+        return self._learner.answer(len(self._learner.data))
 
     @property
     def _assessed(self) -> Assessment:
-        with gp.single_threaded():
-            return self._answer.fine
+        return self._answer.fine
 
     def _with_sds(self, mean: Floats, variance: Floats, points: Table) -> pd.DataFrame:
         both = np.stack([mean, np.sqrt(variance)], axis=1)

@@ -10,9 +10,9 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from krigo import gp
 from krigo.arrays import Floats
 from krigo.checks import warn
+from krigo.gp.threads import single_threaded_methods
 from krigo.models.data import Dataset, Layout, Observation, Series
 from krigo.models.outliers import outliers
 from krigo.space import Space, Table
@@ -24,8 +24,12 @@ EXTRAPOLATION = 0.25  # of a range: how far beyond it a prediction is a guess
 _MODEL_PARTS = (".mean", ".noise_sd")
 
 
+@single_threaded_methods
 class Result(ABC):
     """A study's answer. Its text, its JSON and its report all show its `summary`."""
+
+    def __init_subclass__(cls) -> None:
+        single_threaded_methods(cls)
 
     def __init__(
         self, space: Space, spec: TrialSpec, history: History, stop_reason: str | None
@@ -106,8 +110,7 @@ class Result(ABC):
         for surface, (output, *_) in enumerate(series):
             rows = data.rows(surface, 0, len(data)).succeeded()
             rows = rows.take(np.isfinite(rows.mean))
-            with gp.single_threaded():
-                far = outliers(rows.sites(), np.isnan(rows.seconds), self.space.categorical)
+            far = outliers(rows.sites(), np.isnan(rows.seconds), self.space.categorical)
             found += [
                 f"Check trial {rows.id[row]:.0f}: its {spec.outputs[output]} is "
                 f"{rows.mean[row]:.6g}, where the other results predict about {predicted:.3g}."

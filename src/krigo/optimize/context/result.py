@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.gp.normal import NINETY
 from krigo.models.fantasy import FantasyModel
@@ -74,8 +73,7 @@ class Decisions(ModelledResult):
         x[:, 1:, j] = settings
         x = self._contexts.join(x, first[:, None, self._contexts.columns])
         contests = Contests(FantasyModel.plain(self._model), x, self._contexts.allows(x), is_sure)
-        with gp.single_threaded():
-            (gap, sd), may_hold = contests.gaps, contests.log_chance > math.log(1 - SURE)
+        (gap, sd), may_hold = contests.gaps, contests.log_chance > math.log(1 - SURE)
         applies = is_sure & self.space.active(first)[:, j]
         is_near = (gap <= NINETY * sd) & may_hold & applies[:, None]
         return np.where(applies, first[:, j], np.nan), is_near[:, 1:]
@@ -145,8 +143,7 @@ class Decisions(ModelledResult):
     def _assessment(self) -> Assessment:
         if not self.has_model or self.space.missing_constraints:
             return Assessment(math.nan, math.nan, math.nan, 0.0, math.nan)
-        with gp.single_threaded():
-            return assess(self._model, self._contexts, self._strategy.seed)
+        return assess(self._model, self._contexts, self._strategy.seed)
 
     def _best(self, contexts: Table) -> tuple[Floats, Bools]:
         if self.space.missing_constraints:
@@ -158,10 +155,9 @@ class Decisions(ModelledResult):
         model, z = FantasyModel.plain(self._model), self._encode(contexts, own)
         z, rows = np.unique(z, axis=0, return_inverse=True)
         found = [(np.empty((0, self.space.dimension)), np.empty(0, bool))]
-        with gp.single_threaded():
-            for start in range(0, len(z), _BLOCK):
-                rng, block = np.random.default_rng(self._strategy.seed), z[start : start + _BLOCK]
-                found.append(leaders(model, self._contexts, block, rng, thorough=True))
+        for start in range(0, len(z), _BLOCK):
+            rng, block = np.random.default_rng(self._strategy.seed), z[start : start + _BLOCK]
+            found.append(leaders(model, self._contexts, block, rng, thorough=True))
         x, is_sure = (np.concatenate(parts)[rows.ravel()] for parts in zip(*found, strict=True))
         return x, is_sure
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_choice, check_ranges
 from krigo.models.data import values_at
@@ -114,8 +113,7 @@ class Front(ModelledResult):
         """The share of the true front's hypervolume that these points are expected to lack."""
         if not self.has_answer:
             return math.nan
-        with gp.single_threaded():
-            return missed_share(self._rule, self._strategy.seed, self._model)
+        return missed_share(self._rule, self._strategy.seed, self._model)
 
     @property
     def cautions(self) -> list[str]:
@@ -162,8 +160,7 @@ class Front(ModelledResult):
                 outputs.append(output._replace(low=max(lows), high=min(highs)).in_units_of(unit))
                 models.append(model)
         observed = [values_at(model.data, x) for model in models]
-        with gp.single_threaded():
-            return is_feasible(self.space, x, outputs, observed, models, SURE)
+        return is_feasible(self.space, x, outputs, observed, models, SURE)
 
     @cached_property
     def _rows(self) -> Ints:
@@ -182,11 +179,9 @@ class Front(ModelledResult):
         columns = {name: typed_column([own[name] for own in params]) for name in self.space.names}
         values, intervals = [], []
         for i, (name, model) in enumerate(zip(self.outputs, surrogate.models, strict=True)):
-            with gp.single_threaded():
-                mean = runs.unit[i] * model.quantiles(x, [0])[0]
+            mean = runs.unit[i] * model.quantiles(x, [0])[0]
             if model.deterministic is False:
-                with gp.single_threaded():
-                    ends = runs.unit[i] * interval_of_winners(model, x)
+                ends = runs.unit[i] * interval_of_winners(model, x)
                 intervals += [(f"{name} low", ends.min(0)), (f"{name} high", ends.max(0))]
             else:
                 measured = runs.unit[i] * values_at(runs.sites(i), x)

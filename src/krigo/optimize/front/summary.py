@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from krigo.percentages import probability
 from krigo.study import words
 from krigo.study.summary import Figure, Summary, Table
 from krigo.study.words import listed, shown, with_interval
@@ -22,6 +23,7 @@ def summarize_front(front: "Front") -> Summary:
         points=front.points.reset_index().to_dict("records"),
         compromise=None if best is None else best.to_dict() | {"id": int(str(best.name))},
         hypervolume=front.hypervolume,
+        expected_loss=front.expected_loss,
     )
     summary = summary.with_check(front.model_check if front.has_model else None)
     if best is None:
@@ -34,6 +36,9 @@ def summarize_front(front: "Front") -> Summary:
             basis = f"90% interval: {start} to {end}"
         figures.append(Figure(name, best[name], value, f"in the compromise; {basis}"))
     outcome = listed([f"{figure.label} = {figure.text}" for figure in figures])
+    lacking = front.expected_loss
+    detail = "of the best front's hypervolume, which more runs may add"
+    figures.append(Figure("Expected loss", lacking, probability(lacking), detail))
     settings = words.settings(front.space, {name: best[name] for name in front.space.names})
     headline = f"A balanced compromise is {settings} (trial {best.name}), which gives {outcome}."
     points = front.some_points(_MOST_ROWS)[[*front.space.names, *front.outputs]]
@@ -46,5 +51,4 @@ def summarize_front(front: "Front") -> Summary:
         found = (
             f"These are {which} best trade-offs found: a gain in one objective costs in another."
         )
-    certainty = f"{found} More runs may find better."
-    return replace(summary, headline=headline, table=table, figures=figures, certainty=certainty)
+    return replace(summary, headline=headline, table=table, figures=figures, certainty=found)

@@ -8,7 +8,7 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.study.recorder import CORRECTED
-from krigo.study.tables.summary import Summary
+from krigo.study.tables.statistics import Statistics
 from krigo.trials import History, Name, Outcome, Trial
 from krigo.trials.trial import FINGERPRINT, PENDING, TABLE
 
@@ -44,9 +44,9 @@ class Held:
 
     def summary(
         self, outcome: Outcome, alternatives: Sequence[Name], outputs: Sequence[str]
-    ) -> Summary:
+    ) -> Statistics:
         order = [*map(self.trial.alternatives.index, alternatives)]
-        return Summary.of(self.trial, outcome, outputs).take(np.s_[:, order])
+        return Statistics.of(self.trial, outcome, outputs).take(np.s_[:, order])
 
     def excerpt(
         self, alternatives: Sequence[Name], outputs: Sequence[str]
@@ -67,9 +67,9 @@ class Held:
 
 def pooled_summary(
     held: Sequence[Held], alternatives: Sequence[Name], outputs: Sequence[str]
-) -> Summary:
+) -> Statistics:
     parts = [each.summary(each.imported, alternatives, outputs) for each in held]
-    return Summary.joined(parts).pooled()
+    return Statistics.joined(parts).pooled()
 
 
 def excerpt_note(means: Floats, outputs: Sequence[str], size: int) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from krigo.study.tables.earlier import (
 )
 from krigo.study.tables.matching import BY_A_FILE, BY_HAND, Match, Matcher
 from krigo.study.tables.rows import Rows, Site
-from krigo.study.tables.summary import EXACT
+from krigo.study.tables.statistics import EXACT
 from krigo.trials import Name, Outcome, check_sites
 from krigo.trials.trial import TABLE
 

@@ -17,7 +17,7 @@ from krigo.space.variables import is_number
 from krigo.study.entries import same_point
 from krigo.study.tables.earlier import Held, pooled_summary
 from krigo.study.tables.rows import Rows, Site, groups
-from krigo.study.tables.summary import EXACT, Precision, Rounding, Summary
+from krigo.study.tables.statistics import EXACT, Precision, Rounding, Statistics
 from krigo.trials import Outcome
 
 # Trailing zeros go unwritten, so a column is taken to have at least so many digits.
@@ -165,7 +165,7 @@ class Matcher:
                     yield [left.pop(place)], site.take([i])
 
     def _agrees(
-        self, held: Held, outcome: Outcome, site: Site, given: Summary, rounding: Rounding
+        self, held: Held, outcome: Outcome, site: Site, given: Statistics, rounding: Rounding
     ) -> Bools:
         summary = held.summary(outcome, site.alternatives, self._outputs)
         agrees = summary.is_restated_by(given, rounding)

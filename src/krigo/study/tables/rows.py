@@ -20,7 +20,7 @@ from krigo.space.variables import is_missing, plain
 from krigo.study.entries import MARKED_AS_FAILED, ExternalResult, placed, timed
 from krigo.study.status import MARKS, read_status
 from krigo.study.tables.headings import Headings
-from krigo.study.tables.summary import Summary
+from krigo.study.tables.statistics import Statistics
 from krigo.trials import Moments, Name, Proposal, TrialSpec
 from krigo.trials.results import outcome_of, read_samples
 from krigo.trials.table import difference_column
@@ -88,7 +88,7 @@ class Rows:
         self._replicates = self._count_replicates()
         is_measured = ~np.isnan(self.values) & ~self.has_failed[:, None]
         number = self._replicates[:, None] * is_measured
-        self._summary = Summary(number, np.where(is_measured, self.values, 0), self._sds(number))
+        self._summary = Statistics(number, np.where(is_measured, self.values, 0), self._sds(number))
         self._seconds = self.numbers(headings.detail("seconds"))
 
     def __len__(self) -> int:
@@ -135,10 +135,10 @@ class Rows:
             cells |= {name: value for name, value in each if not np.isnan(value)}
         return {name: cell for name, cell in cells.items() if not is_missing(cell) and str(cell)}
 
-    def summary(self, rows: Ints) -> Summary:
+    def summary(self, rows: Ints) -> Statistics:
         """Of the results in these (k, m) rows. A pair fails as a whole."""
         is_sound = ~np.any(self.has_failed[rows.T, None], axis=1, keepdims=True)
-        return Summary(*(each * is_sound for each in self._summary.take(rows.T)))
+        return Statistics(*(each * is_sound for each in self._summary.take(rows.T)))
 
     @cached_property
     def sites(self) -> list[Site]:

@@ -14,7 +14,7 @@ _FLOAT_ERROR = 2e-12
 _ALL_DIGITS = 15
 
 
-class Summary(NamedTuple):
+class Statistics(NamedTuple):
     """Arrays of shape (results, alternatives, outputs). Where the count is 0, so is the rest."""
 
     number: Floats  # of samples that measured the output
@@ -51,7 +51,7 @@ class Summary(NamedTuple):
             scatter = self.number * (self.mean - mean) ** 2 + (self.number - 1) * self.sd**2
         return type(self)(total, mean, np.sqrt(scatter.sum(0, keepdims=True) / (total - 1).clip(1)))
 
-    def is_restated_by(self, given: "Summary", rounding: "Rounding") -> Bools:
+    def is_restated_by(self, given: "Statistics", rounding: "Rounding") -> Bools:
         """For each result, whether the given one agrees with it. That may measure more outputs."""
         slack = rounding.most(abs(self.mean) + 2 * np.nan_to_num(self.sd, posinf=0))
         agrees = (self.number == given.number) & (abs(self.mean - given.mean) <= slack)
