@@ -35,6 +35,7 @@ _LENGTH, _SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
 _DESCRIBED = -0.25  # β, which gives descriptors about a quarter of a distance
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
+AMPLITUDE_SD = 0.65  # of the logarithm of a surface's sd, where it has not been seen
 # On common random numbers, as shares of a sample's variance.
 TILT, OWN_NOISE = (0.3, 1.5), (0.05, 3.0)
 POWER_SD = 0.3  # of the power of a link's slope that its noise follows

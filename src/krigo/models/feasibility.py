@@ -27,6 +27,7 @@ class Output(NamedTuple):
     spec: gp.ModelSpec | None = None  # the user's own, which is taken as it is, with no warp
     sign: float = 0.0  # of an objective: 1 if lower is better, and −1 if higher is
     is_known: bool = False  # from a table, which is then the trend of its spec
+    possible: tuple[float, float] = (-np.inf, np.inf)
 
     def holds(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)
@@ -34,7 +35,8 @@ class Output(NamedTuple):
     def in_units_of(self, unit: float) -> "Output":
         """A negative unit turns the limits round."""
         low, high = (self.low, self.high) if unit > 0 else (self.high, self.low)
-        return self._replace(low=low / unit, high=high / unit)
+        least, most = sorted(bound / unit for bound in self.possible)
+        return self._replace(low=low / unit, high=high / unit, possible=(least, most))
 
     def limit(self, model: OutputModel) -> "Limit":
         low, high = model.warp(np.array([self.low, self.high])).tolist()

@@ -17,6 +17,7 @@ _NEGLIGIBLE_ERROR = 3e-3
 _FEWEST_TO_CHECK = 10  # sites
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _RECENT_ERRORS = 0.05, 100.0  # the least and the most that are believed
+_NEAR_ZERO = 0.1  # as a share of the values' sd
 _TIES_OF_A_WIN = 50  # and as many of a loss
 TIES_OF_A_COUNT = 3  # repeats that must agree, where values are discrete, to rule noise out
 
@@ -34,6 +35,7 @@ class OutputModel:
     is_given: bool = False  # by the user, whose trend is taken on trust
     widening: float = 1.0  # of every variance, after a failed check
     order: Ints | None = None  # the sites to check, as they were run
+    possible: tuple[float, float] = (-np.inf, np.inf)  # in the output's units
 
     @classmethod
     def fit(cls, spec: gp.ModelSpec, data: gp.Sites, warp: Warp, start: gp.Start = None) -> Self:
@@ -210,7 +212,18 @@ class OutputModel:
             site = PointIndex(self.sites.x).find(x)
             mean = np.where(site >= 0, self.sites.mean[site], mean)
             variance = np.where(site >= 0, 0, variance + self.posterior.prior.noise(x))
-        return self.warp.inverse(mean + np.reshape(z, (-1, 1)) * np.sqrt(variance))
+        return self.values(mean + np.reshape(z, (-1, 1)) * np.sqrt(variance))
+
+    def values(self, z: Floats) -> Floats:
+        """From the model's scale to the output's units."""
+        return self.warp.inverse(z).clip(*self.possible)
+
+    @property
+    def floor(self) -> float:
+        """Of a loss. Values that come down close to 0 would hardly stop there by chance."""
+        least = self.data.mean.min()
+        is_positive = least > 0 if self.deterministic else least >= 0
+        return 0.0 if is_positive and least < _NEAR_ZERO * self.data.spread() else -np.inf
 
 
 @dataclass(frozen=True, eq=False)

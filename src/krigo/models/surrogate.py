@@ -129,7 +129,7 @@ class SurrogateFitter:
         for i, output in enumerate(self._outputs):
             if models[i].deterministic is None and output.spec is None:
                 candidates = self._candidates(surrogate.runs, i, as_noisy=True)
-                models[i] = candidates.model(candidates.fit())
+                models[i] = replace(candidates.model(candidates.fit()), possible=models[i].possible)
         return replace(surrogate, models=models)
 
     def run_time(self, runs: TrialArrays) -> OutputModel | None:
@@ -150,8 +150,11 @@ class SurrogateFitter:
             and not model.deterministic
         ):
             deterministic = False
-        is_given = isinstance(subject, int) and self._outputs[subject].spec is not None
-        return replace(model, declared_deterministic=deterministic, is_given=is_given)
+        model = replace(model, declared_deterministic=deterministic)
+        if not isinstance(subject, int):
+            return model
+        output = self._outputs[subject].in_units_of(runs.unit.item(subject))
+        return replace(model, is_given=output.spec is not None, possible=output.possible)
 
     def _refit(self, subject: _Subject, count: int, earlier: Fit | None) -> Fit | None:
         """None if the first `count` runs have nothing to fit to."""

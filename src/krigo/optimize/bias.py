@@ -32,7 +32,7 @@ def corrected_value(model: OutputModel, x: Floats, rivals: Floats, rng: Generato
         return model.quantiles(x[None], [0, -NINETY, NINETY])[:, 0]
     readings, weights = zip(*_readings(model), strict=True)
     value, low, high = np.transpose([_corrected(own, x, rivals, rng) for own in readings])
-    return model.warp.inverse(np.array([value @ weights, low.min(), high.max()]))
+    return model.values(np.array([value @ weights, low.min(), high.max()]))
 
 
 def interval_of_winners(model: OutputModel, x: Floats) -> Floats:

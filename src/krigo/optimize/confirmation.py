@@ -138,6 +138,7 @@ def _estimate(before: OutputModel, fresh: gp.Sites) -> Estimate:
     if isinstance(before.warp, LinkScale):
         link = before.warp.link
         values = np.sort(link.bound + link.reach * link.relative(np.append(values, mean)))
+    values = values.clip(*before.possible)
     middles = (values[1:] + values[:-1]) / 2
     log_density = _student((middles - mean) / error, freedom)
     log_density += _student((middles - predicted) / doubt, _TAILS)

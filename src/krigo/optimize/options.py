@@ -85,6 +85,8 @@ class FunctionGoal(ChecksOptions, ABC):
             raise ValueError("an optimization's space needs at least one variable")
         known = self.trial_spec.known_in(space)
         outputs = [as_known(each, space) if each.name in known else each for each in outputs]
+        possible = self.trial_spec.possible
+        outputs = [o._replace(possible=possible.get(o.name, o.possible)) for o in outputs]
         space = within_limits(space, check_ranges("limits", self.limits))
         samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
         points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)

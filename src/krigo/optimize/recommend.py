@@ -78,7 +78,7 @@ def _by_criterion(
         found = lowest_bound(model, np.random.default_rng(seed), sds=sds, least_chance=SURE)
         if found is not None and (best is None or found[1] < best.score):
             best = Recommendation(found[0], None, found[1])
-    return best and best._replace(score=objective.warp.inverse(np.array([best.score])).item())
+    return best and best._replace(score=objective.values(np.array([best.score])).item())
 
 
 def feasible_runs(

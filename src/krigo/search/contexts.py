@@ -21,6 +21,7 @@ from krigo.space import Linear, Params, Space
 from krigo.space.design import least_crowded
 
 _DRAWS, _OPTIONS = 4096, 128
+MOST_AT_RANDOM = 3  # continuous decisions that a random search can find; more need gradients
 _APART = 0.25  # of a range: how far a second start lies from the first
 
 
@@ -169,7 +170,9 @@ class Contexts:
             is_far = np.abs(pool - x[:, None]).max(2) > _APART
             other, height = highest(pool, np.where(is_far, values, -np.inf))
             x, value = np.vstack([x, other]), np.append(value, height)
-        count, step = int(self.space.free[~self.columns].sum()), np.full(len(x), 0.3)
+        smooth = int((self.decisions.free & self.decisions.continuous).sum())
+        count = int(self.decisions.free.sum()) - max(smooth - MOST_AT_RANDOM, 0)
+        step = np.full(len(x), 0.3)
         for _ in range((6 + 6 * count) if thorough else (2 + count)):
             steps = step[:, None] * np.geomspace(0.2, 2, 4 + 4 * count)
             moved = self.moved(x, steps, options, rng)

@@ -18,7 +18,7 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.models.fantasy import FantasyModel
 from krigo.models.feasibility import SURE
 from krigo.optimize import acquisitions
-from krigo.search.contexts import Contexts
+from krigo.search.contexts import MOST_AT_RANDOM, Contexts
 from krigo.search.maximize import Score, Term, climb
 
 _UNSURE = -1e30  # a score below that of any point that is sure to be feasible
@@ -37,13 +37,14 @@ def leaders(
     known = model.objective.sites.thinned(96 if thorough else 16).x
     x, value = contexts.best(score, z, known, rng, thorough=thorough)
     is_sure, movable = value > _UNSURE, contexts.space.movable(x) & ~contexts.columns
-    if thorough and movable.any():  # a random search stalls in a narrow valley
+    # A random search stalls in a narrow valley, and among many variables.
+    if movable.sum(1).max() > (0 if thorough else MOST_AT_RANDOM):
 
         def allowed(x: Floats) -> Bools:
             return is_sure & contexts.allows(x) & (model.feasibility(x) >= math.log(SURE))
 
         mean = Score([Term(model.posterior, acquisitions.lowest())])
-        x, _ = climb(contexts.space, mean, x, movable, allowed, None)
+        x, _ = climb(contexts.space, mean, x, movable, allowed, None if thorough else 1e-2)
     return x, is_sure
 
 

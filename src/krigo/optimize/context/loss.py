@@ -8,7 +8,7 @@ import numpy as np
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.context.contests import Contests, leaders
-from krigo.optimize.loss import drawn_gains
+from krigo.optimize.loss import loss_of_first
 from krigo.search.contexts import Contexts
 
 _CONTEXTS, _DRAWS = 64, 100
@@ -34,10 +34,11 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     count = int(np.clip(contexts.decisions.free.sum(), 1, _MOST_DECISIONS))
     contests = Contests.around(leading, model, contexts, count * _POINTS, rng)
     places = np.column_stack([np.zeros(len(z), int), contests.rivals(count * _RIVALS, rng)])
-    chosen = np.arange(len(z))[:, None], places
-    gains, is_feasible = drawn_gains(model, contests.x[chosen], _DRAWS, rng)
-    is_feasible &= contests.allowed[chosen][:, None]
-    loss = factor * (gains * is_feasible).max(2).mean(1)
+    rows = np.arange(len(z))[:, None]
+    places *= contests.allowed[rows, places]  # the leader stands in for one that is ruled out
+    loss, may_be_met = loss_of_first(model, contests.x[rows, places], _DRAWS, rng, contexts)
+    may_be_met *= contests.allowed[rows, places].any(1)
+    loss *= factor
     value = surrogate.objective.quantiles(leading[0], [0])[0]
     if (
         np.ptp(surrogate.objective.sites.x[:, contexts.columns], axis=0) < 1e-9 * np.ptp(z, axis=0)
@@ -46,9 +47,9 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     breaks, unit = -np.expm1(contests.log_chance[:, 0]), float(surrogate.runs.unit[0])
     sure, weight = contests.is_sure, weight / weight.sum()
     decided = float(weight[sure].sum() / weight.sum())
-    rows = np.array([unit * value, loss, breaks])[:, sure]
-    averages = rows @ weight[sure] / decided if decided else np.full(3, np.nan)
-    missed = float(weight @ (~sure * is_feasible.any(2).mean(1)))
+    figures = np.array([unit * value, loss, breaks])[:, sure]
+    averages = figures @ weight[sure] / decided if decided else np.full(3, np.nan)
+    missed = float(weight @ (~sure * may_be_met))
     return Assessment(*averages.tolist(), decided, missed)  # type: ignore[call-arg]
 
 

@@ -10,14 +10,14 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
+from krigo.optimize.draws import axial_draws, joint_draws, promising
 from krigo.optimize.front.region import is_undominated
 from krigo.optimize.front.rule import STATED_MARGIN, HypervolumeRule, reference
-from krigo.optimize.loss import joint_draws, promising
 from krigo.optimize.recommend import feasible_runs
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
 
-_CANDIDATES, _RIVALS, _DRAWS, _DIRECTIONS = 2000, 150, 64, 256
+_CANDIDATES, _RIVALS, _DRAWS, _STARTS, _DIRECTIONS = 2000, 150, 64, 12, 256
 
 
 def missed_share(rule: HypervolumeRule, seed: int, surrogate: Surrogate) -> float:
@@ -40,14 +40,21 @@ def missed_share(rule: HypervolumeRule, seed: int, surrogate: Surrogate) -> floa
         groups = [between[space.feasible(between)], near, space.sample(_CANDIDATES, rng)]
     score = rule.score(model, search)
     points = np.vstack([x, *(promising(score, each, _RIVALS, rng) for each in groups)])
-    values, is_feasible = joint_draws(model, points[None], _DRAWS, rng)
     spread = np.array([each.data.spread() or 1.0 for each in objectives])
     corner = reference(y, spread, rule.thresholds / runs.unit[: len(spread)], STATED_MARGIN)
     unit = np.maximum(np.abs(corner - y).max(0), 1e-9 * spread)
-    ahead = ((corner - np.moveaxis(values[:, 0], 0, -1)) / unit).clip(0) * is_feasible[0, ..., None]
     directions = np.abs(rng.normal(size=(_DIRECTIONS, len(spread))))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    return float(np.mean([_missed(draw, len(x), directions) for draw in ahead]))
+    starts = x[y[:, 0].argsort()[np.linspace(0, len(x) - 1, min(len(x), _STARTS)).astype(np.intp)]]
+    shares = []
+    for found, (values, is_feasible) in [
+        (len(x), joint_draws(model, points[None], _DRAWS, rng)),
+        (len(starts), axial_draws(model, starts[None], _DRAWS, rng)),
+    ]:
+        ahead = ((corner - np.moveaxis(values[:, 0], 0, -1)) / unit).clip(0)
+        ahead *= is_feasible[0, ..., None]
+        shares.append(np.mean([_missed(draw, found, directions) for draw in ahead]))
+    return float(max(shares))
 
 
 def _missed(ahead: Floats, found: int, directions: Floats) -> float:
