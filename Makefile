@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := build/lowest
 NEWEST := build/newest
 
-.PHONY: demo test lint dist test-install test-lowest test-newest
+.PHONY: demo test lint dist test-install test-lowest test-newest test-slurm
 
 demo: .venv/installed
 	$(BIN)/krigo demo
@@ -35,6 +35,9 @@ test-newest:
 	micromamba create --quiet --yes --prefix $(abspath $(NEWEST)) --channel conda-forge python=3.15 pip
 	$(NEWEST)/bin/pip install --quiet --editable ".[test]"
 	$(NEWEST)/bin/pytest -q -n 2
+
+test-slurm: .venv/installed-dev
+	bash .ci/slurm $(BIN)/pytest -q tests/cluster
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

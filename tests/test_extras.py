@@ -26,6 +26,15 @@ def test_an_integration_says_what_to_install(extra, package, monkeypatch):
     assert PROJECT["project"]["optional-dependencies"][extra][0].startswith(package)
 
 
+@pytest.mark.parametrize(("extra", "old"), [("sklearn", "1.8.0"), ("optuna", "4.5.0")])
+def test_an_integration_names_the_version_that_it_needs(extra, old, monkeypatch):
+    monkeypatch.setattr(import_module(extra), "__version__", old)
+    monkeypatch.delitem(sys.modules, f"krigo.integrations.{extra}", raising=False)
+    package, floor = PROJECT["project"]["optional-dependencies"][extra][0].split(">=")
+    with pytest.raises(ImportError, match=f"needs {package} {floor} or later, not {old}"):
+        import_module(f"krigo.integrations.{extra}")
+
+
 def test_a_workbook_says_what_to_install_and_csv_needs_nothing(monkeypatch):
     uninstall("openpyxl", monkeypatch)
     with pytest.raises(SheetError, match=r"batch\.xlsx needs openpyxl: pip install"):

@@ -225,6 +225,50 @@ def test_a_program_that_is_told_to_end_is_run_again(home):
     assert trials(home)["status"].tolist() == ["ok", "ok"]
 
 
+def test_a_program_that_is_told_to_end_twice_has_failed(home):
+    write(home, "echo >> ../calls; exit 143", budget=1, retry_wait=0)
+    krigo("run", code=1)
+    assert trials(home)["status"].tolist() == ["failed"]
+    assert (home / "s.trials/calls").read_text() == "\n" * 2
+
+
+CANCELLED = "slurmstepd: error: *** STEP 2.0 ON n1 CANCELLED AT 2027-01-03T01:30:12 DUE TO"
+
+
+@pytest.mark.parametrize(
+    ("notice", "code", "status", "calls"),
+    [
+        (f"{CANCELLED} TIME LIMIT ***", 143, "failed", 1),
+        (f"{CANCELLED} TIME LIMIT ***", 0, "failed", 1),
+        (f"{CANCELLED} PREEMPTION ***", 143, "ok", 3),
+        ("srun: error: Node failure on n1", 0, "ok", 3),
+    ],
+)
+def test_slurms_notice_says_whose_fault_it_was(home, notice, code, status, calls):
+    ending = f'echo "{notice}" >&2; echo "srun: Job step aborted" >&2; exit {code}'
+    script = f'echo 1; echo >> ../calls; [ "$(wc -l < ../calls)" = 3 ] && exit; {ending}'
+    write(home, script, budget=1, retry_wait=0)
+    krigo("run", code=int(status == "failed"))
+    assert trials(home)["status"].tolist() == [status]
+    assert (home / "s.trials/calls").read_text() == "\n" * calls
+
+
+def test_a_study_may_be_linked_to_a_local_disk_from_a_folder_without_flock(
+    home, tmp_path, monkeypatch
+):
+    def flock(*_):
+        raise OSError(524, "as on Cray's DVS")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    (tmp_path / "local").mkdir()
+    (home / "s.krigo").symlink_to(tmp_path / "local/s.krigo")
+    write(home, 'ls ../.. > seen; echo "$0" > program; echo 1', budget=1)
+    krigo("run")
+    assert kg.load(tmp_path / "local/s.krigo").trials["status"].tolist() == ["ok"]
+    assert (home / "s.trials/0000/program").read_text().strip() == str(home / "my solver")
+    assert "s.krigo-" not in (home / "s.trials/0000/seen").read_text()
+
+
 def test_processes_that_a_program_leaves_behind_end(home):
     write(
         home, "sleep 600 & echo $! > child; setsid sleep 600 & echo $! >> child; echo 1", budget=1

@@ -1,5 +1,6 @@
 import math
 import pickle
+import pkgutil
 
 import optuna
 import pytest
@@ -132,3 +133,53 @@ def test_a_sampler_forgets_one_study_for_the_next():
     study = optuna.create_study(sampler=sampler, study_name="same")
     study.optimize(bowl, 1)
     assert list(mirrored(study)["value"]) == [study.best_value]
+
+
+def two_processes(objective, count):
+    """Two samplers that know of each other only through the storage."""
+    first = optimized(objective, count)
+    options = {"study_name": first.study_name, "storage": first._storage}
+    return first, optuna.load_study(sampler=Sampler(seed=1), **options)
+
+
+def plane(trial):
+    return bowl(trial) + (trial.suggest_float("y", -2, 2) + 0.5) ** 2
+
+
+def pending(study):
+    return [list(trial.params.values()) for trial in study.sampler._mirror.study.pending]
+
+
+def test_another_process_is_allowed_for_before_it_has_suggested_everything():
+    first, second = two_processes(plane, 8)
+    theirs, ours = first.ask(), second.ask()
+    bowl(theirs)
+    plane(ours)
+    first.tell(theirs, value := plane(theirs))
+    assert pending(second) == [list(trial.params.values()) for trial in (theirs, ours)]
+    assert list(mirrored(second)["value"][8:9]) == [value]
+    assert len(pending(second)) == 2
+
+
+def test_a_running_trial_that_was_enqueued_is_allowed_for():
+    study = optimized(bowl, 3)
+    study.enqueue_trial({"x": 0.25})
+    bowl(study.ask())
+    assert mirrored(study).query("status == 'pending'")["x #1"].tolist() == [0.25]
+
+
+@pytest.mark.parametrize("step", ["mirror.Mirror.ask", "sampler.share"])
+def test_a_proposal_is_made_again_if_another_process_got_in_first(step, monkeypatch):
+    first, second = two_processes(plane, 8)
+    theirs, ours = first.ask(), second.ask()
+    real = pkgutil.resolve_name(name := f"krigo.integrations.optuna.{step}")
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        plane(theirs)
+        return real(*arguments)
+
+    monkeypatch.setattr(name, overtaken)
+    plane(ours)
+    assert pending(second) == [list(trial.params.values()) for trial in (theirs, ours)]
+    assert theirs.params != pytest.approx(ours.params, abs=1e-4)

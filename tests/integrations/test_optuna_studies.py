@@ -174,6 +174,15 @@ def test_it_finds_the_best_point_within_a_constraint():
     assert optimized(constrained, 20).best_value == pytest.approx(1, abs=0.01)
 
 
+def test_a_constraint_that_is_clipped_at_zero_is_followed_to_its_edge():
+    def objective(trial):
+        x, y = trial.suggest_float("x", 0, 1), trial.suggest_float("y", 0, 1)
+        trial.set_constraint("sum", max(0, x + y - 0.8))
+        return (x - 0.7) ** 2 + (y - 0.7) ** 2
+
+    assert optimized(objective, 30).best_value == pytest.approx(0.18, abs=0.005)
+
+
 def test_constraints_func_is_recorded_followed_and_pickled():
     study = optimized(total, 5, Sampler(seed=0, constraints_func=shortfall))
     study = pickle.loads(pickle.dumps(study))

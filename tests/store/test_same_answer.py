@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
@@ -77,6 +77,56 @@ def test_a_reader_who_may_not_write_makes_no_side_files(task, monkeypatch):
     with Database(task.path, 1).transaction() as connection:
         assert connection.execute("SELECT count(*) FROM trials").fetchone() == (6,)
         assert list(task.path.parent.iterdir()) == [task.path]
+
+
+@pytest.fixture
+def reader(path, monkeypatch):
+    """A table of two rows, and a `Database` on it that may not write."""
+    Database(path, 1).create(["CREATE TABLE t (a)", "INSERT INTO t VALUES (0), (1)"])
+    monkeypatch.setattr(os, "access", lambda place, mode: place != path)
+    return Database(path, 1)
+
+
+def rows(connection):
+    return connection.execute("SELECT count(*) FROM t").fetchone()[0]
+
+
+def test_a_reader_sees_the_log_and_leaves_none_when_the_owner_closes(reader, path):
+    with closing(sqlite3.connect(path, isolation_level=None)) as owner:
+        owner.execute("INSERT INTO t VALUES (2)")
+        with reader.connected() as connection:
+            owner.close()
+            assert rows(connection) == 3
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_reader_never_mixes_two_commits(reader, path, monkeypatch):
+    def half_before_and_half_after(file, read=Path.read_bytes):
+        monkeypatch.setattr(Path, "read_bytes", read)
+        before = read(file)
+        with closing(sqlite3.connect(path, isolation_level=None)) as owner:
+            owner.execute("INSERT INTO t VALUES (zeroblob(50000))")
+        return before[:4096] + read(file)[4096:]
+
+    monkeypatch.setattr(Path, "read_bytes", half_before_and_half_after)
+    reader.check()
+    with reader.transaction() as connection:
+        assert rows(connection) == 3
+
+
+def test_a_readers_write_is_refused_and_not_lost_in_its_copy(reader):
+    with pytest.raises(OSError, match="readonly"), reader.transaction(write=True) as connection:
+        connection.execute("INSERT INTO t VALUES (2)")
+
+
+def test_a_backup_during_a_run_has_the_results_so_far(task, tmp_path):
+    def back_up(call):
+        with closing(sqlite3.connect(task.path)) as live, closing(sqlite3.connect(copy)) as other:
+            live.backup(other)
+
+    copy = tmp_path / "copy.krigo"
+    task.run(6, back_up)
+    assert kg.load(copy).trials["status"].tolist() == ["ok"] * 5 + ["pending"]
 
 
 def test_a_copy_without_the_log_has_every_result_that_was_told(task, tmp_path):

@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from multiprocessing import get_context
+from types import SimpleNamespace
 
 import pytest
 
@@ -172,3 +173,9 @@ assert ThreadPoolExecutor(1).submit(limited).result() == {1}
 """
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
     assert subprocess.run([sys.executable, "-c", script], env=environment).returncode == 0
+
+
+def test_an_object_that_only_looks_like_an_executor_is_sent_nothing():
+    lookalike = SimpleNamespace(submit=pytest.fail)
+    with pytest.raises(TypeError, match="Executor or a Dask Client"):
+        kg.minimize(lambda x: x, SPACE, executor=lookalike, workers=1)

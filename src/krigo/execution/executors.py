@@ -1,5 +1,6 @@
 """A worker pool on any `concurrent.futures.Executor`."""
 
+import logging
 import math
 import secrets
 import time
@@ -8,8 +9,10 @@ from concurrent import futures
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from krigo.execution.dask import DaskCluster, client_of
 from krigo.execution.pool import (
     POLL,
+    START_WITHIN,
     J,
     PickledFunction,
     R,
@@ -19,6 +22,8 @@ from krigo.execution.pool import (
     lost,
     overdue,
 )
+
+_log = logging.getLogger("krigo")
 
 _LARGE = 100_000  # bytes of a function, from which it is not sent with every task
 _kept: dict[str, Callable[[Any], Any]] = {}  # in a worker, the latest such function
@@ -41,11 +46,21 @@ class ExecutorPool(Generic[J, R]):
         size: int,
         timeout: float | None,
     ) -> None:
+        client = client_of(executor)
+        self._cluster = None if client is None else DaskCluster(client)
+        if self._cluster and executor is client:
+            executor = self._cluster.executor()
+        # Other objects with a `submit`, such as submitit's, return jobs that cannot be waited for.
+        if not isinstance(executor, futures.Executor):
+            raise TypeError(
+                f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}"
+            )
         self.size = size
         self._executor, self._function = executor, PickledFunction(function)
         self._name = secrets.token_hex()  # by which workers keep a large function
         self._timeout = timeout or math.inf
         self._tasks: dict[futures.Future[Any], _Task] = {}
+        self._last_active, self.is_stalled = time.monotonic(), False
 
     @property
     def idle(self) -> int:
@@ -60,6 +75,10 @@ class ExecutorPool(Generic[J, R]):
         """The executor sees to its own workers."""
 
     def start(self, chunk: Sequence[J], *, resend: bool = False) -> None:
+        if self._cluster:
+            self._cluster.keep_silent_workers(True)
+        if not self._tasks:
+            self._last_active = time.monotonic()
         is_large = self._function.pickled_size > _LARGE
         function = None if is_large and not resend else self._function
         name = self._name if is_large else None
@@ -69,6 +88,7 @@ class ExecutorPool(Generic[J, R]):
     def collect(self, *, wait: bool) -> list[Report[J, R]]:
         if wait:
             futures.wait(self._tasks, POLL, futures.FIRST_COMPLETED)
+        self._note_waiting()
         reports: list[Report[J, R]] = []
         for future, task in list(self._tasks.items()):
             if future.done():
@@ -89,6 +109,30 @@ class ExecutorPool(Generic[J, R]):
     def shutdown(self) -> None:
         for future in self._tasks:
             future.cancel()
+        if self._cluster:
+            self._cluster.keep_silent_workers(False)
+
+    def _note_waiting(self) -> None:
+        """Hold the clock of each task that has no worker, and say so if none has."""
+        unfinished = [future for future in self._tasks if not future.done()]
+        if self._cluster:  # it starts tasks in about the order that they came
+            waiting = unfinished[self._cluster.threads() :]
+        else:
+            waiting = [future for future in unfinished if not future.running()]
+        now = time.monotonic()
+        for future in waiting:
+            self._tasks[future].deadline = now + self._timeout
+        late = [future for future in unfinished if self._tasks[future].late]
+        if not self._tasks or self._tasks.keys() - {*waiting, *late}:
+            self._last_active, self.is_stalled = now, False
+        elif not self.is_stalled and now - self._last_active >= START_WITHIN:
+            self.is_stalled = True
+            _log.warning(
+                "Waiting for workers: %s. The run goes on when one is free.",
+                "tasks that ran past their timeout still hold them"
+                if late
+                else "the executor is running none of the tasks that it was given",
+            )
 
 
 def _work(

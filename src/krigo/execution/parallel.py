@@ -10,10 +10,9 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-import cloudpickle
-
 from krigo.checks import check_count, check_positive
 from krigo.execution.executors import ExecutorPool
+from krigo.execution.pickling import dumps
 from krigo.execution.pool import J, PickledFunction, R, WorkerFailure, WorkerPool
 
 Map = Callable[[Callable[..., Any], Iterable[Any]], list[Any]]
@@ -35,8 +34,6 @@ def remote_pool(
     size = 1 if workers is None else check_count("workers", workers, least=1)
     timeout = None if timeout is None else check_positive("timeout", timeout)
     if executor is not None:
-        if not hasattr(executor, "submit"):
-            raise TypeError(f"executor must be an Executor, not {executor!r}")
         return ExecutorPool(function, executor, sys.maxsize if workers is None else size, timeout)
     if size == 1 and timeout is None:
         return None
@@ -95,6 +92,6 @@ def _call(job: tuple[int, PickledFunction]) -> Any:
         message = f"In a worker:\n{traceback.format_exc()}"
         error.add_note(message)
         with suppress(Exception):
-            pickle.loads(sent := cloudpickle.dumps(error))
+            pickle.loads(sent := dumps(error))
             return _Raised(sent)
         return WorkerFailure("mistake", message)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
-import cloudpickle
-
+from krigo.execution.pickling import dumps
 from krigo.execution.terminal import Interrupts
 
 J = TypeVar("J")  # a job, such as a trial
@@ -16,13 +15,16 @@ R = TypeVar("R")  # its result
 
 # Waits end this often, in seconds, so that Ctrl-C is seen without breaking into anyone's locks.
 POLL = 0.05
+# Seconds that a task may take to start, before it counts as waiting for a worker.
+START_WITHIN = 5.0
 
 
 class WorkerFailure(NamedTuple):
     """Why a job came back without a result."""
 
     # A "bystander" went down with a whole chunk, and may have had nothing to do with that.
-    kind: Literal["retry", "bystander", "timeout", "mistake"]
+    # An "unstarted" job reached its worker after the run's time limit.
+    kind: Literal["retry", "bystander", "unstarted", "timeout", "mistake"]
     message: str
     cause: BaseException | None = None
 
@@ -39,7 +41,11 @@ class WorkerPool(Protocol[J, R]):
 
     @property
     def busy(self) -> int:
-        """How many chunks are running."""
+        """How many chunks have been given out, and are awaited."""
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether chunks have been waiting for a while, with none of them running."""
 
     def spawn(self) -> None:
         """Start any workers that are missing. They become idle in a later `collect`."""
@@ -66,7 +72,7 @@ def overdue(chunk: Sequence[J], timeout: float) -> list[Report[J, Any]]:
 class SerialPool(Generic[J, R]):
     """This process, one job at a time."""
 
-    size = 1
+    size, is_stalled = 1, False
 
     def __init__(self, function: Callable[[J], R | WorkerFailure], interrupts: Interrupts) -> None:
         self._function, self._interrupts = function, interrupts
@@ -126,11 +132,12 @@ class PickledFunction:
     @cached_property
     def _contents(self) -> bytes:
         try:
-            return bytes(cloudpickle.dumps(self.function))
+            return dumps(self.function)
         except Exception as error:
+            advice = ": open files, locks and connections must be made inside it"
             raise Unsendable(
-                f"the function cannot be sent to a worker ({error}): open files, locks and "
-                f"connections must be made inside it"
+                f"the function cannot be sent to a worker ({error!r})"
+                + advice * isinstance(error, TypeError | pickle.PicklingError)
             ) from error
 
 

@@ -11,14 +11,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing import Pipe, connection, resource_tracker
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Generic, Literal
 
-import cloudpickle
 import loky
 from loky.backend import resource_tracker as loky_tracker
 from loky.backend.process import LokyProcess
 from loky.backend.utils import kill_process_tree
 
+from krigo.execution.pickling import dumps
 from krigo.execution.pool import POLL, J, PickledFunction, R, Report, WorkerFailure, lost, overdue
 
 _THREAD_LIMITS = (
@@ -28,9 +29,13 @@ _THREAD_LIMITS = (
     "VECLIB_MAXIMUM_THREADS",
 )
 _MOST_FALSE_STARTS = 3  # in a row, for each worker
+# Before Python 3.13, Windows cannot wait on many more at once.
+_MOST_PIPES = 60 if os.name == "nt" else sys.maxsize
 
 
 class ProcessPool(Generic[J, R]):
+    is_stalled = False
+
     def __init__(
         self, function: Callable[[J], R | WorkerFailure], size: int, timeout: float | None
     ) -> None:
@@ -60,12 +65,12 @@ class ProcessPool(Generic[J, R]):
     def start(self, chunk: Sequence[J]) -> None:
         # Only a worker that has loaded the function is idle, so a time limit excludes its start.
         worker = next(worker for worker in self._workers if worker.state == "idle")
-        worker.send(cloudpickle.dumps(chunk))
+        worker.send(dumps(chunk))
         worker.state, worker.chunk = "busy", chunk
         worker.deadline = time.monotonic() + self._timeout
 
     def collect(self, *, wait: bool) -> list[Report[J, R]]:
-        heard = connection.wait([worker.pipe for worker in self._workers], POLL if wait else 0)
+        heard = _readable([worker.pipe for worker in self._workers], POLL if wait else 0)
         reports: list[Report[J, R]] = []
         for worker in list(self._workers):
             late = time.monotonic() >= worker.deadline
@@ -110,7 +115,9 @@ class _Worker:
         self.pipe, its_pipe = Pipe()
         its_lifeline, self._lifeline = Pipe(duplex=False)
         # Unlike the standard library's, this process neither forks nor runs the user's script.
-        self.process = LokyProcess(target=serve, args=(its_pipe, its_lifeline), env=environment)
+        self.process = LokyProcess(
+            target=serve, args=(its_pipe, its_lifeline, os.getpid()), env=environment
+        )
         with its_pipe, its_lifeline, _ctrl_c_blocked():
             self.process.start()
 
@@ -129,6 +136,14 @@ class _Worker:
         self._lifeline.close()
 
 
+def _readable(pipes: list[Connection], timeout: float) -> list[object]:
+    groups = [pipes[i : i + _MOST_PIPES] for i in range(0, len(pipes) or 1, _MOST_PIPES)]
+    found: list[object] = []
+    for group in groups:
+        found += connection.wait(group, 0 if found else timeout / len(groups))
+    return found
+
+
 @contextmanager
 def _ctrl_c_blocked() -> Iterator[None]:
     """A process started inside inherits the block, so Ctrl-C cannot break into its imports."""
@@ -145,9 +160,9 @@ def _ctrl_c_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def serve(runner: Connection, lifeline: Connection) -> None:
+def serve(runner: Connection, lifeline: Connection, runner_id: int) -> None:
     """Ask for the function, say when it is loaded, then answer each chunk with its results."""
-    _guard = _detach(lifeline) if os.name == "posix" else None
+    _guard = _detach(lifeline) if os.name == "posix" else start_guard(runner_id)
     with suppress(EOFError, ConnectionError):  # the runner has gone
         runner.send(None)
         function = pickle.loads(runner.recv_bytes())
@@ -170,3 +185,9 @@ def _detach(lifeline: Connection) -> subprocess.Popen[bytes]:
     # The lifeline closes however the runner dies. A thread could not be trusted to watch it:
     # compiled code may hold the interpreter's lock for hours.
     return subprocess.Popen("read _; kill -s KILL 0", shell=True, stdin=lifeline.fileno())
+
+
+def start_guard(runner_id: int) -> subprocess.Popen[bytes]:
+    """Without process groups, have this process and its descendants end with the runner."""
+    script = Path(__file__).with_name("guard.py")
+    return subprocess.Popen([sys.executable, "-P", script, str(runner_id), str(os.getpid())])

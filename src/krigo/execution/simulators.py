@@ -104,8 +104,12 @@ def attempt(simulate: Simulate, trial: Trial) -> Outcome | WorkerFailure:
         return WorkerFailure("mistake", str(error), error.__cause__)
 
 
-def attempt_remotely(simulate: Simulate, trial: Trial) -> Outcome | WorkerFailure:
-    """With a result that is sure to survive the trip back."""
+def attempt_remotely(
+    simulate: Simulate, last_start: float, trial: Trial
+) -> Outcome | WorkerFailure:
+    """Unless it is later than `last_start`. The result is sure to survive the trip back."""
+    if time.time() > last_start:
+        return WorkerFailure("unstarted", "by its worker's clock, the time limit had passed")
     result = attempt(simulate, trial)
     if isinstance(result, Outcome):
         return result._replace(notes={name: _portable(n) for name, n in result.notes.items()})

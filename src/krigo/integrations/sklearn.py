@@ -12,18 +12,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from krigo.integrations.distributions import Settings
+from krigo.integrations.versions import require
 from krigo.optimize import Maximize
 from krigo.space import Params, Space
 from krigo.study import Study
 
-try:
-    from sklearn.exceptions import FitFailedWarning
-    from sklearn.model_selection._search import BaseSearchCV
-    from sklearn.utils._param_validation import Interval
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "krigo.integrations.sklearn needs scikit-learn: pip install scikit-learn", name=error.name
-    ) from error
+require("sklearn")
+
+from sklearn.exceptions import FitFailedWarning  # noqa: E402
+from sklearn.model_selection._search import BaseSearchCV  # noqa: E402
+from sklearn.utils._param_validation import Interval  # noqa: E402
 
 Fit = dict[str, Any]  # scikit-learn's record of one candidate on one fold
 Declared = dict[str, Any] | list[dict[str, Any]] | Space

@@ -2,12 +2,15 @@
 
 import os
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from urllib.parse import quote_from_bytes
+
+from krigo.storage.snapshot import log_of, try_copy
 
 _APPLICATION_IDS = {"study": int.from_bytes(b"krig"), "policy": int.from_bytes(b"krip")}
 _PATIENCE = 60.0  # seconds to wait for another process's transaction
@@ -35,13 +38,12 @@ class Database:
     def __init__(self, path: str | os.PathLike[str], version: int, kind: str = "study") -> None:
         self.path = Path(path).expanduser().resolve()
         self._version, self._kind = version, kind
-        self._log = self.path.with_name(self.path.name + "-wal")
         self._inodes: dict[int, int] = {}  # of the file that each connection opened
         self._connections: dict[int, sqlite3.Connection] = {}  # by thread
 
     def create(self, schema: list[str]) -> None:
         """Make the tables, unless they are there. A kill at any moment leaves none or all."""
-        with self._explained(), closing(self._connect("rwc")) as connection:
+        with self._explained(), self._opened("rwc") as connection:
             if self._is_ours(connection):
                 return
             self._use_log(connection)
@@ -63,8 +65,7 @@ class Database:
             (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
             (page,) = connection.execute("PRAGMA page_size").fetchone()
             # A full disk can leave half a page, which is harmless while the log has all of it.
-            logged = self._log.exists() and self._log.stat().st_size
-            if verdict != "ok" or (self.path.stat().st_size % page and not logged):
+            if verdict != "ok" or (self.path.stat().st_size % page and not self._has_log()):
                 raise StorageError(f"{self.path} is damaged or cut short; restore it from a copy")
 
     @contextmanager
@@ -74,13 +75,13 @@ class Database:
         if thread in self._connections:
             yield self._connections[thread]
             return
-        with self._explained():
-            self._connections[thread] = self._connect("rw")
+        with ExitStack() as stack:
+            with self._explained():
+                connection = stack.enter_context(self._opened("rw"))
             self._inodes[thread] = self.path.stat().st_ino
-        try:
-            yield self._connections[thread]
-        finally:
-            self._connections.pop(thread).close()
+            self._connections[thread] = connection
+            stack.callback(self._connections.pop, thread)
+            yield connection
 
     @contextmanager
     def transaction(
@@ -101,15 +102,28 @@ class Database:
             if write and durable:
                 self._checkpoint(connection)
 
-    def _connect(self, mode: str) -> sqlite3.Connection:
-        # A reader who may not write could not remove SQLite's side files, which would then lock
-        # the owner out. Without a log nobody is writing, so it needs none.
+    @contextmanager
+    def _opened(self, mode: str) -> Iterator[sqlite3.Connection]:
+        """A reader who may not write gets a copy of the file as it is now."""
         # Another process may create the file meanwhile, so its existence is tested first.
-        is_read_only = self.path.exists() and not (
-            all(os.access(place, os.W_OK) for place in (self.path, self.path.parent))
-            or self._log.exists()
-        )
-        return connect(self.path, "immutable=1" if is_read_only else f"mode={mode}", _PATIENCE)
+        if not self.path.is_file() or all(
+            os.access(place, os.W_OK) for place in (self.path, self.path.parent)
+        ):
+            with closing(connect(self.path, f"mode={mode}", _PATIENCE)) as connection:
+                yield connection
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            copy, deadline = Path(folder, "copy"), time.monotonic() + _PATIENCE
+            while not try_copy(self.path, copy):
+                if time.monotonic() > deadline:
+                    raise StorageError(f"{self.path} changes too often to be read just now")
+            with closing(connect(copy, "mode=ro", 0)) as connection:
+                yield connection
+
+    def _has_log(self) -> bool:
+        with suppress(FileNotFoundError):
+            return log_of(self.path).stat().st_size > 0
+        return False
 
     def _is_ours(self, connection: sqlite3.Connection) -> bool:
         """False for a file that is still empty; an error for any that is not ours to read."""
@@ -147,7 +161,7 @@ class Database:
     def _checkpoint(self, connection: sqlite3.Connection) -> None:
         """Bring the main file up to date, so that a copy of it alone is whole."""
         # The commit is safe in the log already, so a full disk here must not pass for its failure.
-        with suppress(sqlite3.OperationalError), closing(self._connect("rw")) as guard:
+        with suppress(sqlite3.OperationalError), self._opened("rw") as guard:
             # SQLite before 3.51.3 can lose a commit that is made during a checkpoint. So another
             # connection holds the write lock meanwhile.
             guard.execute("BEGIN IMMEDIATE")

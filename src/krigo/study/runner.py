@@ -19,7 +19,7 @@ from krigo.execution.executors import ExecutorPool
 from krigo.execution.failures import FailureLimit, OutageCheck
 from krigo.execution.options import Callback, as_callbacks
 from krigo.execution.parallel import remote_pool
-from krigo.execution.pool import Report, SerialPool, WorkerFailure, WorkerPool
+from krigo.execution.pool import START_WITHIN, Report, SerialPool, WorkerFailure, WorkerPool
 from krigo.execution.simulators import Simulate, attempt, attempt_remotely
 from krigo.execution.terminal import Interrupts, progress_bar
 from krigo.storage.database import StorageError
@@ -68,8 +68,10 @@ class Runner:
         self._interrupts = Interrupts()
         if executor is not None and workers is None:
             raise TypeError("with an executor, give workers too: how many trials it runs at once")
+        # An executor may keep a trial in its queue for hours.
+        last_start = time.time() + limit + START_WITHIN
         self._pool: WorkerPool[Trial, Outcome] = remote_pool(
-            partial(attempt_remotely, simulate), workers, executor, timeout
+            partial(attempt_remotely, simulate, last_start), workers, executor, timeout
         ) or SerialPool(partial(attempt, simulate), self._interrupts)
         if self._least_busy > self._pool.size:
             raise ValueError(f"least_busy is {least_busy}, but workers only {self._pool.size}")
@@ -124,7 +126,7 @@ class Runner:
             except Exception as error:  # from the user's own rule, say, or a broken executor
                 self._stop(f"starting a trial raised {error!r}", None, error)
                 step = "done"
-            if step == "done" and not pool.busy:
+            if step == "done" and (not pool.busy or (self._reason and pool.is_stalled)):
                 return
             self._receive(pool.collect(wait=step != "more"))
             show(self._finished)
@@ -213,7 +215,9 @@ class Runner:
             raise ResultError(worker_failure.message) from worker_failure.cause
         if worker_failure.kind == "timeout":
             return failure(trial, worker_failure.message, self._queue.spec)
-        self._retried[trial.id] += worker_failure.kind == "retry"
+        if worker_failure.kind == "unstarted" and time.monotonic() >= self._deadline:
+            return None
+        self._retried[trial.id] += worker_failure.kind != "bystander"
         if self._retried[trial.id] > self._retries:
             return Outcome("lost", error=worker_failure.message)
         (self._due.appendleft if trial.origin == "probe" else self._due.append)([trial])

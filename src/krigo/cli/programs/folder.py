@@ -1,13 +1,13 @@
 """The folder of one run of a program. All that is known of the run is in its files."""
 
-import fcntl
 import json
 import os
+import secrets
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -19,7 +19,7 @@ import psutil
 from krigo.cli.programs import supervisor
 from krigo.cli.programs.supervisor import ENDED, JOB, POLL, STARTED, STOP, end_tree, write_whole
 
-_LOCK, _DISCARDED = ".krigo/lock", ".krigo/discarded"
+_LOG, _DISCARDED = ".krigo/log", ".krigo/discarded"
 
 
 class Input(NamedTuple):
@@ -50,12 +50,12 @@ class Folder:
     def run(self, job: Job, stop: threading.Event) -> Ending:
         """Collect the job, wait for it or start it, whichever is due. `stop` ends it early."""
         if self._holds(job):
-            ending = self._wait(stop)
+            ending = self._wait(stop, self._is_supervised)
             if ending.how not in ("stopped", "vanished") or stop.is_set():
                 return ending
         self._set_aside()
-        with self._start(job):
-            return self._wait(stop)
+        with self._start(job) as process:
+            return self._wait(stop, lambda: process.poll() is None)
 
     def discard(self) -> None:
         """Have the job run again when it is next wanted, rather than collected."""
@@ -69,34 +69,37 @@ class Folder:
         """Keep an earlier attempt's logs, where its files cannot pass for the next one's."""
         if self._is_supervised():  # by a study that has been deleted since
             (self.path / STOP).touch()
-            self._wait(threading.Event())
+            self._wait(threading.Event(), self._is_supervised)
         if self.path.exists():
             names = (self.path.with_name(f"{self.path.name}.earlier-{n}") for n in count(1))
             self.path.rename(next(name for name in names if not name.exists()))
 
     def _start(self, job: Job) -> subprocess.Popen[bytes]:
-        (self.path / _LOCK).parent.mkdir(parents=True)
+        (self.path / JOB).parent.mkdir(parents=True)
         for name, (content, executable) in job.inputs.items():
             (self.path / name).touch(0o777 if executable else 0o666)
             (self.path / name).write_bytes(content)
-        record = {"identity": job.identity, "command": job.command, "timeout": job.timeout}
-        write_whole(self.path / JOB, record)
-        # Locked before the supervisor exists, so there is no moment when it lives unnoticed.
-        with (self.path / _LOCK).open("wb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            return subprocess.Popen(
-                [sys.executable, "-P", supervisor.__file__],
+        mark = secrets.token_hex(8)  # tells the supervisor from a later process with its id
+        with (self.path / _LOG).open("wb") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-P", supervisor.__file__, mark],
                 cwd=self.path,
                 env=os.environ | {"PWD": str(self.path)},
+                stdin=subprocess.PIPE,
                 # Holding on to our streams would hang whoever reads them, once we are gone.
-                stdin=subprocess.DEVNULL,
-                stdout=lock,
-                stderr=lock,
+                stdout=log,
+                stderr=log,
                 start_new_session=True,
             )
+        assert process.stdin
+        # It waits for its input to close, so no program starts before its supervisor is on record.
+        with process.stdin:
+            record = {"identity": job.identity, "command": job.command, "timeout": job.timeout}
+            write_whole(self.path / JOB, record | {"supervisor": process.pid, "mark": mark})
+        return process
 
-    def _wait(self, stop: threading.Event) -> Ending:
-        while self._is_supervised():
+    def _wait(self, stop: threading.Event, is_supervised: Callable[[], bool]) -> Ending:
+        while is_supervised():
             if stop.is_set():
                 (self.path / STOP).touch()
             time.sleep(POLL)
@@ -106,13 +109,10 @@ class Folder:
         return Ending("vanished")
 
     def _is_supervised(self) -> bool:
-        try:
-            with (self.path / _LOCK).open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            return False
+        """By its process, since the shared file systems of clusters often have no locks."""
+        job = self._read(JOB)
+        with suppress(KeyError, psutil.Error):
+            return job["mark"] in psutil.Process(job["supervisor"]).cmdline()
         return False
 
     def _end_orphan(self) -> None:

@@ -16,6 +16,7 @@ from krigo.cli.programs.command import Command
 from krigo.cli.programs.folder import Ending, Folder, Job
 from krigo.cli.programs.output import NoResult, exit_reason, filed_result, printed_result
 from krigo.cli.programs.patterns import matched_result
+from krigo.cli.programs.slurm import check_not_cancelled
 from krigo.cli.studyfile import StudyFile
 from krigo.trials import Outcome, Retry, Trial
 from krigo.trials.results import (
@@ -28,8 +29,8 @@ from krigo.trials.results import (
     refusal_to_drop,
 )
 
-# A program that is told to end, as at a shutdown, gives one of these: the second through a shell.
-_SHUTDOWN = (-signal.SIGTERM, 128 + signal.SIGTERM)
+# A program that is told to end gives one of these: the second through a shell or srun.
+_TERMINATED = (-signal.SIGTERM, 128 + signal.SIGTERM)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Simulator:
         self.stop = threading.Event()
         self._command, self._study = command, study
         self._settings, self._spec = file.settings, file.measured
+        self._terminated: set[Path] = set()  # the folders of runs that were once told to end
 
     def __call__(self, trial: Trial) -> Outcome:
         samples, seconds, failure = [], 0.0, None
@@ -118,12 +120,15 @@ class Simulator:
                 f"{run.job.command[0]} could not be started: {ending.error}. A script needs a "
                 f"first line such as #!/bin/sh"
             )
-        if ending.how in ("stopped", "vanished") or (
-            ending.how == "exited" and ending.code in _SHUTDOWN
-        ):
+        if ending.how in ("stopped", "vanished"):
             raise Retry("the program was ended from outside")
         if ending.how == "timeout":
             raise NoResult(f"it ran past its time limit, and was ended at {ending.seconds:.1f} s")
+        check_not_cancelled(folder.stderr)
+        # Once may be a shutdown or a person. Twice is a limit that the point runs into.
+        if ending.code in _TERMINATED and folder.path not in self._terminated:
+            self._terminated.add(folder.path)
+            raise Retry("the program was ended from outside")
         if ending.code:
             error = Retry if ending.code in settings.retry_codes else NoResult
             raise error(exit_reason(ending.code, folder.stderr))

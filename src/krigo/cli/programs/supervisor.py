@@ -1,8 +1,7 @@
 """Supervise one run of a program in the current folder, and record how it ended.
 
-This file runs as a script in a session of its own, so it outlives krigo and its terminal. It
-inherits the folder's lock, which thus tells whether it lives. To start quickly it imports nothing
-from krigo.
+This file runs as a script in a session of its own, so it outlives krigo and its terminal. To start
+quickly it imports nothing from krigo.
 """
 
 import json
@@ -67,7 +66,9 @@ def _supervise(command: list[str], timeout: float | None) -> dict[str, Any]:
     began = time.monotonic()
     with Path(STDOUT).open("wb") as out, Path(STDERR).open("wb") as err:
         try:
-            program = subprocess.Popen(command, stdout=out, stderr=err, process_group=0)
+            program = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=out, stderr=err, process_group=0
+            )
         except OSError as error:
             return {"how": "unstarted", "error": error.strerror}
         write_whole(Path(STARTED), {"pid": program.pid, "time": time.time()})
@@ -107,6 +108,7 @@ def _main() -> None:
         # Orphans become our children, so even a process that detaches itself stays in the tree.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: Path(STOP).touch())
+    sys.stdin.read()  # until krigo has written the job, or has died and left none
     job = json.loads(Path(JOB).read_text())
     write_whole(Path(ENDED), _supervise(job["command"], job["timeout"]))
 

@@ -1,10 +1,9 @@
 """`Sampler`: krigo's optimizer for an Optuna study."""
 
-try:
-    from krigo.integrations.optuna.sampler import Sampler
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        "krigo.integrations.optuna needs Optuna: pip install optuna", name=error.name
-    ) from error
+from krigo.integrations.versions import require
+
+require("optuna")
+
+from krigo.integrations.optuna.sampler import Sampler  # noqa: E402
 
 __all__ = ["Sampler"]

@@ -15,17 +15,20 @@ class Constraint(NamedTuple):
     output: str
     since: int  # the number of the first trial that set it
     met: float  # stands in where a later trial completes without it, which Optuna counts as met
+    is_clipped: bool = False  # it has been 0 and never less, as max(0, g) is
 
 
 def constraints_of(trials: Sequence[FrozenTrial]) -> dict[str, Constraint]:
     found: dict[str, Constraint] = {}
+    least: dict[str, float] = {}
     for trial in trials:
         if trial.state in (TrialState.COMPLETE, TrialState.PRUNED):
             for key, value in trial.constraints.items():
+                least[key] = min(least.get(key, math.inf), value)
                 if key not in found:
                     met = -abs(value) if 0 < abs(value) < math.inf else -1.0
                     found[key] = Constraint(f"constraint {len(found) + 1}", trial.number, met)
-    return found
+    return {key: found[key]._replace(is_clipped=least[key] == 0) for key in found}
 
 
 def goal_of(
@@ -53,7 +56,7 @@ def outputs_of(
     """None stands for a constraint that was not measured."""
     outputs: dict[str, float | None] = dict(zip(_objective_names(len(values)), values, strict=True))
     given = trial.constraints
-    for key, (output, since, met) in constraints.items():
+    for key, (output, since, met, _) in constraints.items():
         is_implied = trial.state == TrialState.COMPLETE and trial.number > since
         value = given.get(key, met if is_implied else None)
         outputs[output] = met if value == -math.inf else value

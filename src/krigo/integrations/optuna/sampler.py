@@ -13,6 +13,7 @@ from krigo.integrations.optuna.mirror import Mirror, Setup
 from krigo.integrations.optuna.parameters import Distributions, latest_ranges, read_parameters
 from krigo.integrations.optuna.pruning import has_pruned_curve
 from krigo.integrations.optuna.results import constraints_of
+from krigo.integrations.optuna.sharing import share
 from krigo.space import Params
 from krigo.trials.trial import derive_seed
 
@@ -73,8 +74,7 @@ class Sampler(optuna.samplers.BaseSampler):
                 # With the same seed, a new study would repeat the points that are still running.
                 seed = None if self._seed is None else derive_seed(self._seed, trial.number)
                 self._mirror = Mirror(setup, trials, seed)
-            self._mirror.catch_up(trials)
-            return self._mirror.ask(trial.number)
+            return _propose(self._mirror, study, trial, search_space)
 
     def sample_independent(
         self,
@@ -102,6 +102,25 @@ class Sampler(optuna.samplers.BaseSampler):
             running = optuna.Trial(study, trial._trial_id)
             for number, value in enumerate(self._constraints_func(trial)):
                 running.set_constraint(str(number), value)
+
+
+def _propose(
+    mirror: Mirror, study: optuna.Study, trial: FrozenTrial, laws: Distributions
+) -> Params:
+    """Again if another process got in first: from the same trials, it chose much the same point."""
+    number = trial.number
+    # Each of the others may get in first once.
+    rivals = sum(other.state == TrialState.RUNNING for other in _trials_of(study)) - 1
+    while True:
+        mirror.catch_up(_trials_of(study), number)
+        params, is_last = mirror.ask(number), rivals <= 0
+        if is_last or not mirror.is_beaten(_trials_of(study), number):
+            share(study, trial, params, laws)
+            # Of two that share at the same moment, at least one now sees the other.
+            if is_last or not mirror.is_beaten(_trials_of(study), number):
+                return params
+        mirror.forget(number)
+        rivals -= 1
 
 
 def _check_objectives(study: optuna.Study) -> None:
