@@ -182,4 +182,5 @@ def test_a_proposal_is_made_again_if_another_process_got_in_first(step, monkeypa
     monkeypatch.setattr(name, overtaken)
     plane(ours)
     assert pending(second) == [list(trial.params.values()) for trial in (theirs, ours)]
-    assert theirs.params != pytest.approx(ours.params, abs=1e-4)
+    statuses = second.sampler._mirror.study.trials["status"][8:]
+    assert list(statuses) == ["withdrawn", "pending", "pending"]

@@ -2,13 +2,15 @@
 
 import io
 from types import FunctionType
-from typing import Any
+from typing import Any, ForwardRef
 
 import cloudpickle
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, ForwardRef):  # as in a dataclass's fields; it holds all the globals
+            return ForwardRef, (obj.__forward_arg__,)
         try:
             return super().reducer_override(obj)
         except NameError:  # from Python 3.14, reading annotations evaluates them

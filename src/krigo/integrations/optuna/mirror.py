@@ -150,7 +150,7 @@ class Mirror:
         if trial.number in self._asked:
             proposed = self._asked[trial.number].params
         else:
-            told = shared(trial)
+            told = {} if trial.state.is_finished() else shared(trial)
             proposed = {
                 a: told.get(p.name) for a, p in self._parameters.items() if not p.is_relative
             }
