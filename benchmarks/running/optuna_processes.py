@@ -68,7 +68,7 @@ def repeats(trials):
     return np.tril(abs(x[:, :, None] - x[:, None]).max(3) < 1e-4, -1).any(2).sum()
 
 
-def main(seeds=12):
+def main(seeds=16):
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     print_header("proposed by", "regret", "repeats in a study", "p")
     regrets = []

@@ -147,7 +147,7 @@ def test_no_trial_starts_after_the_time_limit(monkeypatch):
         calls.append(x)
         return rng.normal(x)
 
-    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: len(calls)))
+    monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: len(calls), time=int))
     ranking = kg.rank({"a": one_second, "b": one_second}, SPACE, time_limit=24.5, replicates=1)
     assert len(calls) == ranking.samples == 25
     assert "time" in ranking.stop_reason

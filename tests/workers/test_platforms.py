@@ -7,12 +7,14 @@ import sys
 from dataclasses import dataclass
 from functools import wraps
 from multiprocessing import Pipe, connection
+from types import SimpleNamespace
 
 import pytest
 
 import krigo as kg
 from krigo.execution import processes
 from krigo.execution.pool import PickledFunction, Unsendable
+from krigo.gp import threads
 
 
 def test_more_pipes_are_heard_than_windows_can_wait_on(monkeypatch):
@@ -45,6 +47,17 @@ program.wait()
             runner.wait()
             until(lambda: all(map(gone, family)))
     assert were_gone == [False] * 3
+
+
+def test_accelerate_has_one_thread_for_models_and_its_own_setting_for_the_function(monkeypatch):
+    settings, seen = [0], []
+    library = SimpleNamespace(
+        BLASGetThreading=lambda: settings[-1], BLASSetThreading=settings.append
+    )
+    monkeypatch.setattr(threads, "_accelerate", lambda: library)
+    kg.minimize(lambda x: seen.append(settings[-1]) or x, {"x": (0.0, 1.0)}, budget=3)
+    assert 1 in settings
+    assert [*seen, settings[-1]] == [0] * 4
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
