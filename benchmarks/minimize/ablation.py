@@ -33,11 +33,13 @@ SUITES = {
     "unconfirmed": (suite.unconfirmed, 67),
     "predictions": (suite.predictions, 67),
     "contexts": (suite.contexts, 27),
+    "decisions": (suite.decisions, 14),
     "slips": (suite.slips, 53),
     "hidden wells": (suite.hidden_wells, 32),
     "hidden valleys": (suite.hidden_valleys, 32),
     "crowded": (suite.crowded, 24),
     "awkward tables": (suite.awkward_tables, 48),
+    "awkward intervals": (partial(suite.awkward_tables, judge=suite.interval_score), 144),
     "skewed tables": (suite.skewed_tables, 40),
 }
 
@@ -84,21 +86,15 @@ PARTS = {
     "no warp under loud noise": part(
         "skewed tables, awkward", "models.choice._MOST_LOG_NOISE", np.inf
     ),
-    "no warp of discrete values": part("awkward, awkward tables", "models.surrogate.is_discrete"),
     "warps of limited outputs": part(
         "limits", "models.surrogate.limit_warps", first_of(surrogate.limit_warps)
     ),
     "log inputs": part("wide ranges", "models.surrogate._log_bends"),
-    "choice of kernel": part(
-        "smooth, badly scaled, noisy", "models.choice._other_kernels", lambda form: []
-    ),
-    "its margin under noise": part("noisy", "models.choice._NOISY_MARGIN", 0.0),
-    "links by evidence": part("awkward tables, awkward", "models.choice.ModelChoice._linked"),
+    "choice of kernel": part("decisions, smooth", "models.choice._other_kernels", lambda form: []),
+    "its margin under noise": part("decisions", "models.choice._NOISY_MARGIN", 0.0),
+    "links by evidence": part("awkward intervals", "models.choice.ModelChoice._linked"),
     "evident links": part("noisy limits, awkward", "models.surrogate.evident_link"),
     "penalties as failures": part("failures", "models.runs._PENALTY", np.inf),
-    "fantasies at failures": part(
-        "failures", "models.fantasy._unpromising", lambda model, x: model.posterior
-    ),
     "repeats": part(NOISY, "optimize.batch.repeat"),
     "runs beyond the rival": part(NOISY, "optimize.noisy._REACH", np.ones(2)),
     "improvement on the leader": part("noisy", "optimize.noisy.improvement_on", unanchored),

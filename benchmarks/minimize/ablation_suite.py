@@ -16,6 +16,7 @@ from scipy.special import expit
 from scipy.stats import special_ortho_group
 
 import krigo as kg
+from benchmarks.minimize.context import together
 
 FIRST_INSTANCE = 101  # of BBOB
 SOLVED, SOLVED_UNDER_NOISE = 1e-6, 1e-4  # floors on the regret
@@ -277,6 +278,12 @@ def contexts(number):
     return abs(np.log(best.expected_loss / gap(best.choose({"z": z})["x"], z).mean()))
 
 
+def decisions(number):
+    """The true loss on the quicker of the held-out problems with contexts."""
+    name = ("throw", "camel", "shifts", "fertiliser")[number // 4 % 4]
+    return np.log(together(name, number % 4 + number // 16 * 4)[0])
+
+
 def slips(number):
     """A loss of 2 for a missed slip of the decimal point or a false alarm, and otherwise 1."""
     rng = generator("slips", number)
@@ -319,13 +326,25 @@ def hidden_valleys(number):
     return np.log(mean(best.params["x"]) - mean(np.linspace(0, 1, 2001)).min() + 0.05)
 
 
-def accuracy(best, problem, rng):
-    """The log error and the coverage of `predict` at random points."""
+def predicted(best, problem, rng):
+    """The truth at random points, and the mean and the interval that `predict` gives there."""
     x = rng.random((200, problem.dimension))
     table = best.predict(dict(zip(cube(problem.dimension), x.T, strict=True)))
     truth = problem.shift + np.array([problem.mean(row) for row in x])
-    error = np.abs(table["mean"] - truth).mean()
-    return np.log(error + SOLVED), np.mean((table["low"] <= truth) & (truth <= table["high"]))
+    return truth, *table[["mean", "low", "high"]].to_numpy().T
+
+
+def accuracy(best, problem, rng):
+    """The log error and the coverage."""
+    truth, mean, low, high = predicted(best, problem, rng)
+    return np.log(np.abs(mean - truth).mean() + SOLVED), np.mean((low <= truth) & (truth <= high))
+
+
+def interval_score(best, problem, rng):
+    """The log of the width plus 20 times any miss, which is a proper score; and the coverage."""
+    truth, _, low, high = predicted(best, problem, rng)
+    miss = np.abs(truth - truth.clip(low, high))
+    return np.log(np.mean(high - low + 20 * miss) + SOLVED), np.mean(miss == 0)
 
 
 def crowded(number):
@@ -336,18 +355,20 @@ def crowded(number):
     return accuracy(solved(problem, number), problem, rng)
 
 
-def from_table(problem, rng, replicates):
+def from_table(problem, rng, replicates, judge=accuracy):
     study = kg.Study(cube(problem.dimension), kg.Minimize(), seed=0)
     x = rng.random((80 if replicates == 1 else 30, problem.dimension)).repeat(replicates, 0)
     values = problem.sample(problem.shift + np.array([*map(problem.mean, x)]), rng, len(x))
     study.add_table({**dict(zip(cube(problem.dimension), x.T, strict=True)), "value": values})
-    return accuracy(study.result(), problem, rng)
+    return judge(study.result(), problem, rng)
 
 
-def awkward_tables(number):
+def awkward_tables(number, judge=accuracy):
     """Predictions from a table of awkward outputs, with or without replicates."""
     replicates = (1, 4, 16)[number % 3]
-    return from_table(awkward(number + 2001), generator("awkward tables", number), replicates)
+    return from_table(
+        awkward(number + 2001), generator("awkward tables", number), replicates, judge
+    )
 
 
 def skewed_tables(number):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import krigo as kg
-from krigo.models.fantasy import FantasyModel
 from krigo.models.warp import LinkScale
 
 X = np.linspace(0, 1, 15)
@@ -25,23 +24,9 @@ def test_a_penalty_counts_as_a_failure(study_of):
     assert safe < 0.1 < 0.9 < unsafe
 
 
-def test_a_failed_run_leaves_no_doubt_to_draw_the_search_back(study_of):
-    surrogate = study_of(X, np.where(X > 0.5, np.nan, np.sin(9 * X))).result()._fitted
-    failed, model = X[X > 0.7, None], FantasyModel.of(surrogate, "mean", X[:0, None], 1)
-    mean, variance = model.posterior.predict(failed)
-    assert (variance < 0.1 * surrogate.objective.posterior.predict(failed)[1]).all()
-    assert mean.min() > model.best - 0.1
-
-
 def test_waits_whose_noise_grows_with_their_mean_take_a_link(study_of, rng):
     waits = rng.exponential(np.exp(4 * X), (6, len(X))).T
     assert isinstance(study_of(X, waits).result()._fitted.objective.warp, LinkScale)
-
-
-def test_noisy_counts_are_offered_no_logarithm(study_of, rng):
-    counts = rng.poisson(np.exp(6 * X - 2))
-    fitter = study_of(X, counts, deterministic=False).result()._fitter
-    assert {warp.kind for warp in fitter._candidates(fitter.runs(), 0).warps} == {"linear"}
 
 
 def test_a_screen_dismisses_no_variable_and_keeps_long_length_scales(rng):

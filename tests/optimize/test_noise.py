@@ -120,6 +120,14 @@ def test_evenly_spaced_past_runs_do_not_hide_a_valley():
     assert found >= 4
 
 
+def test_some_early_noisy_runs_go_far_from_all_others():
+    best = kg.minimize(
+        lambda x, rng: rng.normal(x, 0.01), LINE, budget=40, seed=0, deterministic=False
+    )
+    x = best.trials["x"].to_numpy()
+    assert all(np.abs(x[:run] - x[run]).min() > 0.05 for run in (8, 16))
+
+
 def test_a_spent_grid_stops_once_a_repeat_agrees():
     space = {"n": kg.Integer(0, 25)}
     best = kg.minimize(

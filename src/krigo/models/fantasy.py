@@ -40,18 +40,13 @@ def fantasize(
     return posterior
 
 
-def _unpromising(model: OutputModel, x: Floats) -> gp.Posterior:
-    values = np.maximum(model.posterior.mean(x), model.sites.mean.min())
-    return model.condition(model.prior, gp.Sites.from_samples(x, values))
-
-
 @dataclass(frozen=True, eq=False)
 class FantasyModel:
     """A surrogate as it would stand once the pending runs are in."""
 
     surrogate: Surrogate
     imputation: Imputation
-    posterior: gp.Posterior  # of the objective, with fantasies for failed and pending runs
+    posterior: gp.Posterior  # of the objective, with fantasies for pending runs
     limits: list[Limit]
     others: list[gp.Posterior]  # of further objectives
     pending: Floats
@@ -68,11 +63,6 @@ class FantasyModel:
         cls, surrogate: Surrogate, imputation: Imputation, pending: Floats, replicates: int
     ) -> Self:
         model = replace(cls.plain(surrogate), imputation=imputation, replicates=replicates)
-        # A failed run leaves the objective unknown there, which would draw the search back.
-        runs = surrogate.runs
-        if len(failed := runs.x[~runs.usable][-len(surrogate.objective.sites.x) - 100 :]):
-            first, *others = (_unpromising(own, failed) for own in surrogate.objectives)
-            model = replace(model, posterior=first, others=others)
         return model.with_pending(pending)
 
     def with_pending(self, points: Floats) -> Self:
@@ -104,11 +94,6 @@ class FantasyModel:
     def objective(self) -> OutputModel:
         """Without the fantasies."""
         return self.surrogate.objective
-
-    @property
-    def fantasies(self) -> Floats:
-        """The points of failed runs, and then of pending ones."""
-        return self.posterior.x[len(self.objective.sites.x) :]
 
     @cached_property
     def feasibility(self) -> Score:
@@ -152,7 +137,7 @@ class FantasyModel:
 
     def inflated(self, factor: float) -> Self:
         """With the objective's signal variance multiplied, so that gaps between sites attract."""
-        prior, x = self.objective.prior, self.fantasies
+        prior, x = self.objective.prior, self.pending
         kernel = replace(prior.kernel, variance=factor * prior.kernel.variance)
         more = gp.Sites.from_samples(x, self.posterior.mean(x)) if len(x) else None
         return replace(

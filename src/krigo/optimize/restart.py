@@ -81,7 +81,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
     else:
         return None
     outer = _fit_outside(search.space, sites.take(outside), basins)
-    posterior = fantasize(outer.posterior, model.fantasies[-_MOST_SITES:])
+    posterior = fantasize(outer.posterior, model.pending[-_MOST_SITES:])
     improvement = acquisitions.expected_improvement(float(outer.warp(rivals.mean)[0]))
     score = Score([Term(posterior, improvement), *model.feasibility.terms])
     elsewhere = replace(search, excluded=lambda x: search.excluded(x) | resolved(x))

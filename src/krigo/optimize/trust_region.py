@@ -129,7 +129,7 @@ def trust_region_step(model: FantasyModel, search: Search) -> Step | None:
     local = neighbourhood(space, model.objective, model.incumbents[0])
     if local is None:
         return None
-    frame, columns, score = local.frame, local.frame.columns, _improvement(local, model.fantasies)
+    frame, columns, score = local.frame, local.frame.columns, _improvement(local, model.pending)
     # The region reaches as far as the few closest neighbours, and so shrinks as they crowd in.
     k = len(frame.axes)
     radius = np.sort(np.abs(local.model.posterior.x - 0.5).max(1))[: k + 4][-1]
