@@ -61,7 +61,7 @@ def uncorrected(model, x, rivals, rng):
 
 
 def usual_prior(space):
-    return gp.ModelSpec(space.categorical, distances=space.distances)
+    return gp.ModelSpec(space.categorical, descriptors=space.descriptors)
 
 
 def part(suites, name, replacement=nothing):

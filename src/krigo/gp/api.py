@@ -93,7 +93,7 @@ class GP(ChecksOptions):
             sd if isinstance(sd, str) else _as_function(sd, space, "the GP's noise_sd", 2),
             self.link if self._allows_link() else "identity",
             skewed=True,
-            distances=space.distances,
+            descriptors=space.descriptors,
         )
 
     def _allows_link(self) -> bool:

@@ -74,7 +74,8 @@ def fit_with_common_noise(
     )
     surface, guess = replace(spec, family=template.family.name), parameters_of(prior.kernel, unit)
     beliefs = priors.kernel_beliefs(surface, unit, guess["scale"] != 0 if spec.tasks else None)
-    tilt = priors.kernel_beliefs(ModelSpec(spec.categorical, bends=False, signal=priors.TILT), 1.0)
+    plain = ModelSpec(spec.categorical, bends=False, descriptors=spec.descriptors)
+    tilt = priors.kernel_beliefs(replace(plain, signal=priors.TILT), 1.0)
     beliefs |= {f"second {name}": belief for name, belief in tilt.items()}
     beliefs["noise"] = priors.noise_belief(*priors.OWN_NOISE)
     # With replicates τ² is known, and the whole surface must not pass for one seed's luck.

@@ -69,7 +69,7 @@ class MapFit:
         spec = self.spec
         return Kernel(
             FAMILIES[spec.family],
-            Metric(np.ones(len(spec.categorical)), spec.categorical, None, spec.distances),
+            Metric(np.ones(len(spec.categorical)), spec.categorical, None, spec.descriptors),
             variance=1.0,
             level=float(isinstance(spec.trend, str)),
             slope=priors.SLOPE_VARIANCE * (spec.trend in ("linear", "quadratic")),

@@ -1,9 +1,9 @@
 """The marginal likelihood of replicated samples, with its gradient and curvature.
 
 Symbols
-    p   the parameters by name: a kernel's log "length" scales, "bend"s, log "variance" and each
-        task's log "scale"; the same with "second " before them; and the log "noise" factor with
-        each task's log "loudness"
+    p   the parameters by name: a kernel's log "length" scales, "bend"s, each descriptor's
+        "relevance", log "variance" and each task's log "scale"; the same with "second " before
+        them; and the log "noise" factor with each task's log "loudness"
     C   Σ mask ∘ k(sites, sites) + diag(σ²/size), where σ² = noise factors × noise shape
     α   C⁻¹ (site means)
 """
@@ -62,9 +62,8 @@ class _Term:
 def kernel_like(template: Kernel, p: Values, prefix: str = "") -> Kernel:
     """The template gives the family, the kinds of column, the tasks and the trend's prior."""
     like, amplitude = template.metric, template.amplitude
-    metric = Metric(
-        np.exp(p[prefix + "length"]), like.categorical, p[prefix + "bend"], like.distances
-    )
+    length, bend, relevance = (p[prefix + name] for name in ("length", "bend", "relevance"))
+    metric = Metric(np.exp(length), like.categorical, bend, like.descriptors, relevance)
     trend = template.level, template.slope, template.curve
     amplitude = amplitude and ByTask(amplitude.tasks, p[prefix + "scale"])
     return Kernel(template.family, metric, math.exp(p[prefix + "variance"][0]), *trend, amplitude)
@@ -75,6 +74,7 @@ def parameters_of(kernel: Kernel, unit: float, prefix: str = "") -> Values:
     values = {
         "length": np.log(kernel.metric.lengthscale),
         "bend": kernel.metric.bend,
+        "relevance": kernel.metric.relevance,
         "variance": np.log([kernel.variance / unit + 1e-300]),
     }
     values |= {"scale": kernel.amplitude.logs} if kernel.amplitude else {}

@@ -11,32 +11,66 @@ Bends serve surfaces that are steep at one end of a range, like an epidemic's si
 infections or a queue's length near full load. One length scale for the whole range would be too
 long at that end, and so falsely sure, and too short everywhere else.
 
-Choices with descriptors have squared distances D, with a mean of 1. For them [x ≠ x′] becomes
-(1 − w) [x ≠ x′] + w D, where their column's β sets w = 1/(1 + e^(−4β)). So descriptors that
-mislead fade out, and any number of them costs one parameter.
+A choice with descriptors f has a relevance r for each, and [x ≠ x′] becomes
+
+    ([x ≠ x′] + Σ e^r (f − f′)²) / (1 + Σ e^r v),   where v is the mean of (f − f′)²
+
+So two choices are 1 apart on average, and θ keeps its meaning. The first term holds what the
+descriptors miss, and takes over if they mislead.
 """
 
 from collections.abc import Mapping
+from itertools import accumulate
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import expit
 
 from krigo.arrays import Bools, Floats
 
-_MIXING = 4.0
 _LEAST_BEND = 1e-5  # stands in for 0, where the formulas are 0/0
 
 
+class _Weighted(NamedTuple):
+    """The terms of one described column."""
+
+    identity: float  # the weight of [x ≠ x′]
+    features: Floats  # each times the root of its weight
+    shares: Floats  # of the mean distance, for each feature
+
+    @classmethod
+    def of(cls, features: Floats, relevance: Floats) -> Self:
+        weights, mean_squares = np.exp(relevance), 2 * features[:-1].var(0, ddof=1)
+        identity = 1 / (1 + float(weights @ mean_squares))
+        weights *= identity
+        return cls(identity, features * np.sqrt(weights), weights * mean_squares)
+
+    def at(self, codes: Floats) -> Floats:
+        return self.features.take(codes.astype(np.intp), 0)
+
+
 class Metric:
+    """`descriptors` has a table for each described column: a row for each code, and then for −1.
+
+    `relevance` runs through all their columns in turn.
+    """
+
     def __init__(
         self,
         lengthscale: Floats,
         categorical: Bools,
         bend: Floats | None = None,
-        distances: Mapping[int, Floats] | None = None,
+        descriptors: Mapping[int, Floats] | None = None,
+        relevance: Floats | None = None,
     ) -> None:
-        self.distances = distances or {}
+        self.descriptors = descriptors or {}
+        counts = [table.shape[1] for table in self.descriptors.values()]
+        self.relevance = np.zeros(sum(counts)) if relevance is None else relevance
+        each = zip(self.descriptors.items(), counts, accumulate(counts), strict=True)
+        self.described = {
+            column: _Weighted.of(table, self.relevance[end - count : end])
+            for (column, table), count, end in each
+        }
         self.lengthscale = lengthscale
         self.categorical = categorical
         self.bend = np.zeros(len(lengthscale)) if bend is None else bend
@@ -63,17 +97,13 @@ class Metric:
             q += self.unlike(column, a, b) / self.lengthscale[column] ** 2
         return q
 
-    def unlike(self, column: int, a: Floats, b: Floats, *, by_bend: bool = False) -> Floats:
-        """A categorical column's squared distances, or their derivative in β."""
-        if (table := self.distances.get(column)) is None:
-            return np.asarray(a[:, column, None] != b[:, column])
-        w, differs = expit(_MIXING * self.bend[column]), 1 - np.eye(len(table))
-        table = (
-            _MIXING * w * (1 - w) * (table - differs)
-            if by_bend
-            else differs + w * (table - differs)
-        )
-        return np.asarray(table[a[:, column].astype(np.intp)][:, b[:, column].astype(np.intp)])
+    def unlike(self, column: int, a: Floats, b: Floats) -> Floats:
+        """A categorical column's squared distances."""
+        differs = np.asarray(a[:, column, None] != b[:, column])
+        if (terms := self.described.get(column)) is None:
+            return differs
+        apart = cdist(terms.at(a[:, column]), terms.at(b[:, column]), "sqeuclidean")
+        return np.asarray(apart + terms.identity * differs)
 
     def scaled(self, x: Floats) -> Floats:
         """z = u/θ in numeric columns, and 0 in the rest."""
@@ -99,24 +129,28 @@ class Metric:
 
 
 class Derivatives:
-    """Sums over ∂q(x, x)/∂p for each parameter p, log θ and then β, without forming any of them.
+    """Sums over ∂q(x, x)/∂p for each parameter p: log θ, then β, then r. Few of them are formed.
 
     In a numeric column ∂q = (z − z′)(t − t′), where t is −2z for log θ and 2 dz/dβ for β.
+    A weighted descriptor is such a column with t = z. As its weight grows all the others shrink,
+    which adds ½ share·∂q/∂log θ.
     """
 
     def __init__(self, metric: Metric, x: Floats) -> None:
         z = metric.scaled(x)
         z = z - z[0]
         self.q = metric.between(x, x, z, z)
-        self._z = np.hstack([z, z])
-        self._t = np.hstack([-2 * z, 2 * metric.by_bend(x)])
+        features = [
+            terms.at(x[:, column]) / metric.lengthscale[column]
+            for column, terms in metric.described.items()
+        ]
+        self._z = np.hstack([z, z, *features])
+        self._t = np.hstack([-2 * z, 2 * metric.by_bend(x), *features])
+        self._described, self._columns = metric.described, x.shape[1]
         self._of_codes = {
             column: metric.unlike(column, x, x) * (-2 / metric.lengthscale[column] ** 2)
             for column in metric.categorical_columns
         }
-        for column in metric.distances:
-            by_bend = metric.unlike(column, x, x, by_bend=True)
-            self._of_codes[x.shape[1] + column] = by_bend / metric.lengthscale[column] ** 2
 
     def total(self, weight: Floats) -> Floats:
         """Σ weight ∘ ∂q, for each parameter."""
@@ -125,7 +159,7 @@ class Derivatives:
         totals = np.einsum("ij,ij->j", pull, self._t)
         for column, derivative in self._of_codes.items():
             totals[column] = np.vdot(weight, derivative)
-        return np.asarray(totals)
+        return self._normalised(totals)
 
     def times(self, weight: Floats, vector: Floats) -> Floats:
         """(weight ∘ ∂q) @ vector, in a column for each parameter."""
@@ -134,4 +168,17 @@ class Derivatives:
         products += weight @ (z * t * v) - t * (weight @ (z * v))
         for column, derivative in self._of_codes.items():
             products[:, column] = (weight * derivative) @ vector
-        return np.asarray(products)
+        return self._normalised(products)
+
+    def split(self, sums: Floats) -> list[Floats]:
+        """Those for log θ, for β and for r, along the last axis."""
+        d = self._columns
+        return [sums[..., :d], sums[..., d : 2 * d], sums[..., 2 * d :]]
+
+    def _normalised(self, sums: Floats) -> Floats:
+        start = 2 * self._columns
+        for column, terms in self._described.items():
+            end = start + len(terms.shares)
+            sums[..., start:end] += 0.5 * sums[..., column, None] * terms.shares
+            start = end
+        return sums

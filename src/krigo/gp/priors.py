@@ -5,6 +5,7 @@ cube grow as √d, and so do the length scales that we expect.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,9 @@ _NOISE_SD = 4.0
 SLOPE_VARIANCE, CURVE_VARIANCE = 12.0, 100.0
 # Over √d. A screen's is firm, or a few runs would dismiss a variable.
 _LENGTH, _SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
-_DESCRIBED = -0.25  # β, which gives descriptors about a quarter of a distance
+# The logarithm of a descriptor's weight: its guess, its sd, and the sd of a shift that all of a
+# choice's descriptors take together.
+_RELEVANCE = -1.0, 2.0, 2.0
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
 AMPLITUDE_SD = 0.65  # of the logarithm of a surface's sd, where it has not been seen
@@ -67,9 +70,10 @@ def kernel_beliefs(
         )
     if spec.variance is not None:
         variance = variance.given(math.log(spec.variance / unit))
-    bends = np.where(spec.categorical, _DESCRIBED, spec.typical_bend) * has_bend
+    bends = spec.typical_bend * has_bend
     bend = Belief.each(bends, np.where(has_bend, _BEND_SD, 0), -far, far + bends, is_sparse=True)
-    beliefs = {"length": length, "bend": bend, "variance": variance}
+    relevance = _relevance(spec.descriptors)
+    beliefs = {"length": length, "bend": bend, "relevance": relevance, "variance": variance}
     return beliefs if is_seen is None else beliefs | {"scale": of_tasks(is_seen, TASK_SCALE_SD)}
 
 
@@ -80,6 +84,13 @@ def noise_belief(guess: float, sd: float = _NOISE_SD) -> Belief:
 def of_tasks(is_seen: Bools, sd: float) -> Belief:
     """The logarithm of a factor that sets each task apart."""
     return Belief.each(np.zeros(len(is_seen)), np.where(is_seen, sd, 0), -20, 20, is_sparse=True)
+
+
+def _relevance(descriptors: Mapping[int, Floats] | None) -> Belief:
+    guess, sd, together = _RELEVANCE
+    columns = np.array([j for j, table in (descriptors or {}).items() for _ in table.T])
+    covariance = sd**2 * np.eye(len(columns)) + together**2 * (columns[:, None] == columns)
+    return Belief(np.full(len(columns), guess), covariance, -20, 20)
 
 
 def _positive(guess: float, sd: float, least: float, most: float) -> Belief:
@@ -119,8 +130,9 @@ def joint_beliefs(spec: "JointSpec", unit: float | None) -> dict[str, Belief]:
     beliefs = {
         "length": Belief(np.log(_LENGTHS * math.sqrt(d)).repeat(d), lengths, -7, 7),
         "bend": Belief.each(
-            np.zeros(d), np.where(spec.has_bend, _BEND_SD, 0), -7, 7, is_sparse=True
+            np.zeros(d), np.where(spec.categorical, 0, _BEND_SD), -7, 7, is_sparse=True
         ),
+        "relevance": _relevance(spec.descriptors),
         "variance": Belief(
             np.log(_SHARES[part.astype(int)] * guess), variances, _ABSENT, 1.5 if has_link else 15
         ),

@@ -41,14 +41,13 @@ class ModelSpec:
     precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
     # Columns with a few values, in a screen. Their length scales are expected to be long.
     screened: Bools | bool = False
-    distances: Mapping[int, Floats] | None = None  # as in `Metric`
+    descriptors: Mapping[int, Floats] | None = None  # as in `Metric`
     tasks: Tasks | None = None  # labels that may have a level, a scale and a noise of their own
 
     @property
     def has_bend(self) -> Bools:
         """Which columns have a β to learn."""
-        is_described = np.isin(np.arange(len(self.categorical)), list(self.distances or ()))
-        return np.asarray(is_described | (~self.categorical & self.bends))
+        return np.asarray(~self.categorical & self.bends)
 
     @cached_property
     def given(self) -> Prior | None:
@@ -58,12 +57,8 @@ class ModelSpec:
             return None
         if self.family not in FAMILIES or isinstance(trend, str) or isinstance(noise, str):
             return None
-        kernel = Kernel(
-            FAMILIES[self.family],
-            Metric(lengthscale, self.categorical, None, self.distances),
-            self.variance,
-        )
-        return Prior(kernel, trend, noise)
+        metric = Metric(lengthscale, self.categorical, None, self.descriptors)
+        return Prior(Kernel(FAMILIES[self.family], metric, self.variance), trend, noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +68,7 @@ class JointSpec:
     categorical: Bools
     tasks: int
     places: Floats | None = None  # of tasks that are numbers, on 0..1
-    distances: Mapping[int, Floats] | None = None  # as in `Metric`
+    descriptors: Mapping[int, Floats] | None = None  # as in `Metric`
     levels: tuple[int, ...] = ()  # of each categorical column
     difference: ModelSpec | None = None  # what is given about any task less the next
 
@@ -83,7 +78,3 @@ class JointSpec:
         given = self.difference.family if self.difference else "auto"
         own = (_SMOOTH, _KINKED, ROUGH) if given == "auto" else (given,)
         return [(_SMOOTH, _KINKED), own, (_SMOOTH,)]
-
-    @property
-    def has_bend(self) -> Bools:
-        return ModelSpec(self.categorical, distances=self.distances).has_bend

@@ -237,7 +237,7 @@ def noiseless_spec(space: Space) -> gp.ModelSpec:
 
 
 def _spec(space: Space) -> gp.ModelSpec:
-    spec = gp.ModelSpec(space.categorical, distances=space.distances)
+    spec = gp.ModelSpec(space.categorical, descriptors=space.descriptors)
     if not space.is_screen:
         return spec
     is_coarse = space.categorical | [column.size <= _FEW_LEVELS for column in space.columns]

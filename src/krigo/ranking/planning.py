@@ -57,7 +57,7 @@ def _joint_spec(space: Space, spec: TrialSpec) -> JointSpec:
         places = np.argsort(np.argsort(names)) / (len(names) - 1)
     each = zip(space.columns, space.categorical, strict=True)
     levels = tuple(int(column.size) for column, is_categorical in each if is_categorical)
-    return JointSpec(space.categorical, len(names), places, space.distances, levels)
+    return JointSpec(space.categorical, len(names), places, space.descriptors, levels)
 
 
 def samples_to_confirm(

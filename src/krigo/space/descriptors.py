@@ -1,4 +1,4 @@
-"""How unlike each other the choices are, by numbers that describe them."""
+"""The numbers that describe choices, from the user's table to what a model takes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,8 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.space.variables import Choice
+
+_MOST_FEATURES = 24  # each costs the model a parameter, which a study's few runs must settle
 
 
 def is_row_index(heading: object) -> bool:
@@ -40,17 +42,19 @@ def descriptor_rows(choice: Choice) -> Floats:
         raise ValueError(f"descriptors must all be numbers ({error})") from None
 
 
-def descriptor_distances(rows: Floats) -> Floats | None:
-    """Squared distances with a mean of 1, or None if they say nothing.
+def descriptor_features(rows: Floats) -> Floats | None:
+    """Standardised, so that squared distances have a mean of 1, or None if they say nothing.
 
-    The last row and column are for an inactive variable, whose code is −1. A missing number counts
-    as its column's mean.
+    A wide table gives way to its leading principal components. The last row is for an inactive
+    variable, whose code is −1. A missing number counts as its column's mean.
     """
     values = np.ma.masked_invalid(rows)
     values = values[:, np.ma.filled(np.ma.ptp(values, axis=0) > 1e-12 * abs(values).max(0), False)]
     if len(rows) < 3 or not values.shape[1]:
         return None
     standard = np.ma.filled((values - values.mean(0)) / values.std(0), 0.0)
-    standard = np.vstack([standard, np.zeros(standard.shape[1])])
-    distances = np.array([((standard - row) ** 2).sum(1) for row in standard])
-    return np.asarray(distances * len(rows) * (len(rows) - 1) / distances[:-1, :-1].sum())
+    if standard.shape[1] > _MOST_FEATURES:
+        scores, sizes, _ = np.linalg.svd(standard, full_matrices=False)
+        standard = (scores * sizes)[:, sizes > 1e-6 * sizes[0]][:, :_MOST_FEATURES]
+    standard /= np.sqrt(2 * standard.var(0, ddof=1).sum())
+    return np.vstack([standard, np.zeros(standard.shape[1])])

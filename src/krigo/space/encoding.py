@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
 from krigo.space.columns import Categories, Column, Numeric
-from krigo.space.descriptors import descriptor_distances, descriptor_rows
+from krigo.space.descriptors import descriptor_features, descriptor_rows
 from krigo.space.discrete import Discrete
 from krigo.space.tables import Table, read_table
 from krigo.space.validation import check_names, column_for
@@ -78,11 +78,11 @@ def encode_values(parent: Column, values: Any) -> tuple[float, ...]:
     return tuple(map(parent.encode_one, values))
 
 
-def _distances(name: str, variable: Variable) -> Floats | None:
+def _features(name: str, variable: Variable) -> Floats | None:
     if not isinstance(variable, Choice) or variable.descriptors is None:
         return None
     try:
-        return descriptor_distances(descriptor_rows(variable))
+        return descriptor_features(descriptor_rows(variable))
     except ValueError as error:
         raise ValueError(f"variable {name!r}: {error}") from None
 
@@ -113,10 +113,10 @@ class Encoding:
         self.widths: Floats = np.array([c.width for c in self.columns])
         self.discrete_columns = [(j, c) for j, c in enumerate(self.columns) if c.size < math.inf]
         self._conditional = {j: own for j, own in self.conditions.items() if own}
-        self.distances = {  # by column, between the choices that have descriptors
-            j: own
+        self.descriptors = {  # by column, as a model takes them
+            j: features
             for j, (name, variable) in enumerate(self.variables.items())
-            if (own := _distances(name, variable)) is not None
+            if (features := _features(name, variable)) is not None
         }
         each = zip(self.columns, self.variables.values(), strict=True)
         self.earlier = {c.name: c.check(v.earlier) for c, v in each if v.earlier is not None}

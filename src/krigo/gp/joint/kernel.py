@@ -86,7 +86,7 @@ class JointKernel:
         )
         parts = [
             Part(
-                Metric(np.exp(lengths), spec.categorical, p["bend"], spec.distances),
+                Metric(np.exp(lengths), spec.categorical, p["bend"], spec.descriptors, p["relevance"]),
                 [FAMILIES[family] for family in families],
                 variances,
                 power,
@@ -168,19 +168,20 @@ class KernelDerivatives:
 class _Sums(NamedTuple):
     """Along the last axis."""
 
-    metric: Floats  # log length scales, and then bends
+    metric: list[Floats]  # log length scales, bends and relevances
     variances: Floats
     power: Floats
     tasks: Values
 
 
 def _by_name(parts: list[_Sums]) -> Values:
-    lengths, bends = zip(*(np.split(part.metric, 2, -1) for part in parts), strict=True)
+    lengths, bends, relevances = zip(*(part.metric for part in parts), strict=True)
     sums = {"variance": np.concatenate([part.variances for part in parts], -1)}
     for part in parts:
         sums |= {name: sums.get(name, 0) + each for name, each in part.tasks.items()}
     powers = np.stack([part.power for part in parts], -1)
-    return sums | {"length": np.concatenate(lengths, -1), "bend": np.sum(bends, 0), "power": powers}
+    shared = {"bend": np.sum(bends, 0), "relevance": np.sum(relevances, 0)}
+    return sums | shared | {"length": np.concatenate(lengths, -1), "power": powers}
 
 
 class _Term:
@@ -208,7 +209,7 @@ class _Term:
         of_rows = self._factor * (by_rows * part.tasks[sites.task]).sum(1)
         by_tasks = self._by_task.T @ by_rows
         return _Sums(
-            self._derivatives.total(self._slope * by_points),
+            self._derivatives.split(self._derivatives.total(self._slope * by_points)),
             np.array([np.vdot(by_points, family) for family in self._families]),
             2 * self._log_amplitude @ of_rows,
             {name: np.tensordot(each, by_tasks) for name, each in part.by_tasks.items()},
@@ -224,7 +225,7 @@ class _Term:
         logs = self._log_amplitude
         power = logs * variances.sum(1) + (self.of_points * self.of_tasks) @ (logs * vector)
         return _Sums(
-            factor * of_metric[task, point],
+            self._derivatives.split(factor * of_metric[task, point]),
             variances,
             power,
             {
