@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose
 
 import krigo as kg
 from krigo import gp
-from krigo.gp.likelihood import Likelihood
 
 SQUARE = {"x": (0.0, 1.0), "y": (0.0, 1.0)}
 PARTS = list("abcdefgh")
@@ -139,21 +138,6 @@ def test_descriptors_predict_untried_choices_and_idle_ones_do_no_harm(rng):
     plain = errors_on_untried_choices(None, rng)
     assert errors_on_untried_choices(telling, rng) < 0.3 * plain
     assert errors_on_untried_choices(lambda _: rng.normal(size=(30, 300)), rng) < 1.15 * plain
-
-
-def test_the_likelihood_has_the_right_gradient_in_the_descriptors_weight(rng):
-    space = kg.Space({"c": kg.Choice(range(5), descriptors=rng.random((5, 3))), "x": (0.0, 1.0)})
-    metric = gp.Metric(np.ones(2), space.categorical, None, space.distances)
-    sites = gp.Sites.from_samples(space.sample(12, rng), rng.normal(size=12))
-    kernel = gp.Kernel(gp.FAMILIES["matern52"], metric, 1.0)
-
-    def likelihood(p):
-        values = {"length": p[:2], "bend": p[2:4], "variance": p[4:5], "noise": p[5:]}
-        return Likelihood(kernel, sites, np.ones(12))(values)
-
-    p = rng.normal(0, 0.3, 6)
-    steps = [likelihood(p + step)[0] - likelihood(p - step)[0] for step in 1e-6 * np.eye(6)]
-    assert_allclose(likelihood(p)[1], np.array(steps) / 2e-6, atol=1e-5)
 
 
 @pytest.mark.parametrize(

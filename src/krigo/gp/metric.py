@@ -11,12 +11,12 @@ Bends serve surfaces that are steep at one end of a range, like an epidemic's si
 infections or a queue's length near full load. One length scale for the whole range would be too
 long at that end, and so falsely sure, and too short everywhere else.
 
-A choice with descriptors f has a relevance r for each, and [x ≠ x′] becomes
+For a choice with descriptors f₁, f₂, …, [x ≠ x′] becomes a weighted sum of terms:
 
-    ([x ≠ x′] + Σ e^r (f − f′)²) / (1 + Σ e^r v),   where v is the mean of (f − f′)²
+    w₀ [x ≠ x′] + Σ wₖ (fₖ − fₖ′)²
 
-So two choices are 1 apart on average, and θ keeps its meaning. The first term holds what the
-descriptors miss, and takes over if they mislead.
+Each term has a relevance r, and w ∝ e^r is scaled so that two choices are 1 apart on average. So θ
+keeps its meaning. The first term holds what the descriptors miss, and takes over if they mislead.
 """
 
 from collections.abc import Mapping
@@ -34,16 +34,16 @@ _LEAST_BEND = 1e-5  # stands in for 0, where the formulas are 0/0
 class _Weighted(NamedTuple):
     """The terms of one described column."""
 
-    identity: float  # the weight of [x ≠ x′]
-    features: Floats  # each times the root of its weight
-    shares: Floats  # of the mean distance, for each feature
+    identity: float  # w₀
+    features: Floats  # √w f, after a column of zeros in the place of the first term
+    shares: Floats  # each term's, of the mean distance
 
     @classmethod
-    def of(cls, features: Floats, relevance: Floats) -> Self:
-        weights, mean_squares = np.exp(relevance), 2 * features[:-1].var(0, ddof=1)
-        identity = 1 / (1 + float(weights @ mean_squares))
-        weights *= identity
-        return cls(identity, features * np.sqrt(weights), weights * mean_squares)
+    def of(cls, table: Floats, relevance: Floats) -> Self:
+        mean_squares, weights = np.append(1, 2 * table[:-1].var(0, ddof=1)), np.exp(relevance)
+        weights /= weights @ mean_squares
+        features = np.hstack([np.zeros((len(table), 1)), table]) * np.sqrt(weights)
+        return cls(weights[0], features, weights * mean_squares)
 
     def at(self, codes: Floats) -> Floats:
         return self.features.take(codes.astype(np.intp), 0)
@@ -52,7 +52,7 @@ class _Weighted(NamedTuple):
 class Metric:
     """`descriptors` has a table for each described column: a row for each code, and then for −1.
 
-    `relevance` runs through all their columns in turn.
+    `relevance` runs through the terms of each in turn.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Metric:
         relevance: Floats | None = None,
     ) -> None:
         self.descriptors = descriptors or {}
-        counts = [table.shape[1] for table in self.descriptors.values()]
+        counts = [1 + table.shape[1] for table in self.descriptors.values()]
         self.relevance = np.zeros(sum(counts)) if relevance is None else relevance
         each = zip(self.descriptors.items(), counts, accumulate(counts), strict=True)
         self.described = {
@@ -180,5 +180,6 @@ class Derivatives:
         for column, terms in self._described.items():
             end = start + len(terms.shares)
             sums[..., start:end] += 0.5 * sums[..., column, None] * terms.shares
+            sums[..., start] = -sums[..., start + 1 : end].sum(-1)  # only ratios of weights count
             start = end
         return sums

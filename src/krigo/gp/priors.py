@@ -33,9 +33,9 @@ _NOISE_SD = 4.0
 SLOPE_VARIANCE, CURVE_VARIANCE = 12.0, 100.0
 # Over √d. A screen's is firm, or a few runs would dismiss a variable.
 _LENGTH, _SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
-# The logarithm of a descriptor's weight: its guess, its sd, and the sd of a shift that all of a
-# choice's descriptors take together.
-_RELEVANCE = -1.0, 2.0, 2.0
+# A descriptor's relevance beside that of a choice's identity, which gives them together about a
+# quarter of a distance, and the sd of each. A few may matter far more than the rest.
+_RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
 AMPLITUDE_SD = 0.65  # of the logarithm of a surface's sd, where it has not been seen
@@ -87,10 +87,9 @@ def of_tasks(is_seen: Bools, sd: float) -> Belief:
 
 
 def _relevance(descriptors: Mapping[int, Floats] | None) -> Belief:
-    guess, sd, together = _RELEVANCE
-    columns = np.array([j for j, table in (descriptors or {}).items() for _ in table.T])
-    covariance = sd**2 * np.eye(len(columns)) + together**2 * (columns[:, None] == columns)
-    return Belief(np.full(len(columns), guess), covariance, -20, 20)
+    tables = (descriptors or {}).values()
+    centre = np.array([r for table in tables for r in [0.0, *[_RELEVANCE] * table.shape[1]]])
+    return Belief.each(centre, _RELEVANCE_SD, -12, 12, is_sparse=True)
 
 
 def _positive(guess: float, sd: float, least: float, most: float) -> Belief:
