@@ -212,7 +212,7 @@ def test_tasks_have_their_own_level_scale_and_noise(rng, finite_differences):
     sites, amplitude = Sites.from_samples(x, y), ByTask(Tasks({1: 2}), np.zeros(2))
     metric = Metric(np.ones(2), np.array([False, True]))
     kernel = Kernel(FAMILIES["squared-exponential"], metric, 1.0, 1.0, amplitude=amplitude)
-    sizes = {"length": 2, "bend": 2, "relevance": 0, "variance": 1, "scale": 2, "noise": 1, "loudness": 2}
+    sizes = {"length": 2, "bend": 2, "variance": 1, "scale": 2, "noise": 1, "loudness": 2}
 
     def likelihood(vector):
         return Likelihood(kernel, sites, np.ones(12))(named(vector, **sizes))

@@ -76,5 +76,5 @@ def test_a_ranking_learns_which_descriptor_decides(rng):
     for name, sign in [("a", 1), ("b", -1)]:
         values = sign * lead[tried] + rng.normal(0, 0.05, 40)
         study.add_table(pd.DataFrame({"m": tried, "alternative": name, "value": values}))
-    chosen = study.result().best({"m": range(40, 120)})
+    chosen = study.result().choose({"m": range(40, 120)})
     assert np.mean((np.asarray(chosen) == "b") == (lead[40:] > 0)) > 0.9

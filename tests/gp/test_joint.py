@@ -23,9 +23,10 @@ from krigo.gp.joint.noise import (
 from krigo.gp.joint.prior import Identity
 from krigo.gp.priors import joint_beliefs, joint_noise_beliefs
 
-# Four numbered tasks, out of order, over a number and a choice of three.
+# Four numbered tasks, out of order, over a number and a choice of three with two descriptors.
 K = 4
-SPEC = JointSpec(np.array([False, True]), K, places=np.array([0, 2, 1, 3]) / 3, levels=(3,))
+DESCRIPTORS = {1: np.array([[-0.5, 0.1], [0.2, 0.5], [0.3, -0.6], [0, 0]])}
+SPEC = JointSpec(np.array([False, True]), K, np.array([0, 2, 1, 3]) / 3, DESCRIPTORS, levels=(3,))
 OF_KERNEL = joint_beliefs(SPEC, 1.0)
 OF_NOISE = joint_noise_beliefs(SPEC, degrees_of_features(SPEC), is_shared=True, overdispersion=1.0)
 # Each group's tasks and its number of samples.
@@ -91,8 +92,8 @@ def matern52(r):
 def dense_kernel(prior, x, task):
     p, places = prior.values, SPEC.places[task]
     r0, r1, r2 = (
-        np.sqrt(Metric(np.exp(lengths), SPEC.categorical, p["bend"])(x, x))
-        for lengths in p["length"].reshape(3, -1)
+        np.sqrt(Metric(lengths, SPEC.categorical, p["bend"], DESCRIPTORS, p["relevance"])(x, x))
+        for lengths in np.exp(p["length"]).reshape(3, -1)
     )
     v = np.exp(p["variance"])
     k0, k1, k2 = (

@@ -6,7 +6,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import krigo as kg
-from krigo import gp
 
 SQUARE = {"x": (0.0, 1.0), "y": (0.0, 1.0)}
 PARTS = list("abcdefgh")

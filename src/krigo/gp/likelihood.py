@@ -62,8 +62,8 @@ class _Term:
 def kernel_like(template: Kernel, p: Values, prefix: str = "") -> Kernel:
     """The template gives the family, the kinds of column, the tasks and the trend's prior."""
     like, amplitude = template.metric, template.amplitude
-    length, bend, relevance = (p[prefix + name] for name in ("length", "bend", "relevance"))
-    metric = Metric(np.exp(length), like.categorical, bend, like.descriptors, relevance)
+    length, bend = np.exp(p[prefix + "length"]), p[prefix + "bend"]
+    metric = Metric(length, like.categorical, bend, like.descriptors, p.get(prefix + "relevance"))
     trend = template.level, template.slope, template.curve
     amplitude = amplitude and ByTask(amplitude.tasks, p[prefix + "scale"])
     return Kernel(template.family, metric, math.exp(p[prefix + "variance"][0]), *trend, amplitude)

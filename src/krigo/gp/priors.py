@@ -70,7 +70,7 @@ def kernel_beliefs(
         )
     if spec.variance is not None:
         variance = variance.given(math.log(spec.variance / unit))
-    bends = spec.typical_bend * has_bend
+    bends = np.where(has_bend, spec.typical_bend, 0.0)
     bend = Belief.each(bends, np.where(has_bend, _BEND_SD, 0), -far, far + bends, is_sparse=True)
     relevance = _relevance(spec.descriptors)
     beliefs = {"length": length, "bend": bend, "relevance": relevance, "variance": variance}

@@ -86,7 +86,9 @@ class JointKernel:
         )
         parts = [
             Part(
-                Metric(np.exp(lengths), spec.categorical, p["bend"], spec.descriptors, p["relevance"]),
+                Metric(
+                    np.exp(lengths), spec.categorical, p["bend"], spec.descriptors, p["relevance"]
+                ),
                 [FAMILIES[family] for family in families],
                 variances,
                 power,
