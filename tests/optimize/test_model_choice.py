@@ -24,6 +24,33 @@ def test_a_penalty_counts_as_a_failure(study_of):
     assert safe < 0.1 < 0.9 < unsafe
 
 
+@pytest.mark.parametrize(("goal", "sign"), [(kg.Minimize, 1), (kg.Maximize, -1)])
+def test_a_far_value_that_recurs_exactly_is_a_penalty(study_of, goal, sign):
+    best = study_of(X, sign * np.where(X > 0.75, 999, 1 + X), goal=goal).result()
+    assert best.trace["penalty"].tolist() == (X > 0.75).tolist()
+
+
+@pytest.mark.parametrize(
+    ("x", "values"),
+    [
+        (X, np.minimum(2000 * X**2, 999)),
+        (X, np.where(X > 0.75, 0, X / 100 - 60)),
+        (X, 20.0 ** np.round(4 * X)),
+        (np.append(X, X[-1]), np.append(np.where(X > 0.75, 999, 1 + X), 2)),
+    ],
+    ids=["a cap", "no yield", "steps by factors", "a rare event"],
+)
+def test_a_real_plateau_is_no_penalty(study_of, x, values):
+    assert not study_of(x, values).result().trace["penalty"].any()
+
+
+def test_a_tie_at_the_steep_end_of_a_range_is_no_penalty(rng):
+    study = kg.Study({"x": (1e-3, 1.0), "y": (0.0, 1.0)}, kg.Minimize(), seed=0)
+    x = np.append([1e-3, 1e-3], np.linspace(0.2, 1, 9))
+    study.add_table({"x": x, "y": rng.random(11), "value": 1 / x})
+    assert not study.result().trace["penalty"].any()
+
+
 def test_waits_whose_noise_grows_with_their_mean_take_a_link(study_of, rng):
     waits = rng.exponential(np.exp(4 * X), (6, len(X))).T
     assert isinstance(study_of(X, waits).result()._fitted.objective.warp, LinkScale)

@@ -68,6 +68,15 @@ def test_a_limit_on_an_objective_narrows_the_search(front):
     assert len(narrow.points) > 2 * (front.points["a"] <= 0.01).sum()
 
 
+def test_a_diverged_run_does_not_end_the_front():
+    def run(x, y):
+        return bowls(x, y) | ({"b": 999} if x < 0.3 else {})
+
+    found = kg.pareto(run, SQUARE, objectives=BOTH, budget=25, seed=0)
+    assert found.points["b"].max() < 1
+    assert len(found.points) > 6
+
+
 def test_limits_failures_and_penalties_are_kept_off_the_front():
     def run(x, y):
         if y < 0.15:
@@ -160,7 +169,7 @@ def test_few_or_equal_results_will_do(runs, tmp_path):
         ({"objectives": {"a": "min", "b": "least"}}, "direction of 'b'"),
         ({"objectives": BOTH, "limits": {"a": (0, 1)}}, "only have an upper limit"),
         ({"objectives": {"a": "min", "x": "max"}}, "cannot be named 'x'"),
-        ({"objectives": BOTH, "tolerance": 0.1}, "no option 'tolerance'"),
+        ({"objectives": BOTH, "tolerance": -0.1}, "tolerance must be"),
     ],
 )
 def test_mistakes_are_refused_by_name(options, message):

@@ -1,14 +1,17 @@
 """Results that lie so far from the others' prediction that they may be slips of the hand."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Bools
+from krigo.arrays import Bools, Floats
 from krigo.models.output import OutputModel
 from krigo.models.warp import Warp
 
 _FEWEST = 6
 _FAR = 6.0  # sds
+_LONG_TAIL = 4.0  # the farthest value from one end, over the median one
 
 
 def outliers(sites: gp.Sites, suspects: Bools, categorical: Bools) -> list[tuple[int, float]]:
@@ -33,13 +36,25 @@ def outliers(sites: gp.Sites, suspects: Bools, categorical: Bools) -> list[tuple
 
 
 def _fits_as_logarithm(row: int, sites: gp.Sites, categorical: Bools) -> bool:
-    """The largest value of an output that grows by factors is far from the rest, yet no slip."""
-    if sites.mean.min() < 0:
-        return False
-    mean = np.maximum(sites.mean, sites.mean[sites.mean > 0].min() / 2)  # a zero may be rounded
-    logs = sites._replace(mean=np.log(mean), scatter=sites.scatter / mean / mean)
-    predicted, sd = _prediction_without(row, logs, categorical)
-    return bool(abs(logs.mean[row] - predicted) <= _FAR * sd)
+    """The extreme of an output that grows by factors is far from the rest, yet no slip."""
+    for size in _sizes(row, sites.mean):
+        logs = sites._replace(mean=np.log(size), scatter=sites.scatter / size / size)
+        predicted, sd = _prediction_without(row, logs, categorical)
+        if abs(logs.mean[row] - predicted) <= _FAR * sd:
+            return True
+    return False
+
+
+def _sizes(row: int, values: Floats) -> Iterator[Floats]:
+    """The values' distances from each level that they may grow from."""
+    if values.min() >= 0 or values.max() <= 0:
+        size = np.abs(values)
+        yield np.maximum(size, size[size > 0].min() / 2)  # a zero may be rounded
+    # Growth from another level, upwards or downwards, shows in a long tail of the other values.
+    distance = np.ptp(values) - np.abs(values - values[row])
+    others = np.delete(distance, row)
+    if others.max() > _LONG_TAIL * (usual := np.median(others)) > 0:
+        yield distance + usual / _LONG_TAIL
 
 
 def _prediction_without(row: int, sites: gp.Sites, categorical: Bools) -> tuple[float, float]:

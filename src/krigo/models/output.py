@@ -12,8 +12,8 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.models.warp import LinkScale, Scale, Warp
 from krigo.space import PointIndex
 
-# A site predicted this well from the others, relative to the values' spread, rules noise out.
-_NEGLIGIBLE_ERROR = 3e-3
+# A few sites predicted this well from the others, relative to the values' spread, rule noise out.
+_NEGLIGIBLE_ERROR, _SUREST = 3e-3, 4
 _FEWEST_TO_CHECK = 10  # sites
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _RECENT_ERRORS = 0.05, 100.0  # the least and the most that are believed
@@ -169,18 +169,16 @@ class OutputModel:
             return shown
         if len(np.unique(self.data.mean)) < 5:
             return None
-        errors = self.posterior.leave_one_out()[1].min(), self.prior.noise(self.sites.x).max()
-        return True if max(errors) < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
+        # A fit to a few noisy sites can be sure of itself, so its actual misses count too.
+        residual, variance = self.posterior.leave_one_out()
+        misses = np.abs(residual[variance.argsort()[:_SUREST]]).sum()
+        error = max(misses**2, variance.min(), self.prior.noise(self.sites.x).max())
+        return True if error < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
 
     def noise_sd(self, x: Floats) -> Floats:
         """That of a sample, in the output's units."""
         slope = self.warp.slope(self.warp.inverse(self.posterior.mean(x)))
         return np.asarray(np.sqrt(self.prior.noise(x)) / slope)
-
-    @property
-    def relative_noise(self) -> float:
-        """The sd of a sample as fitted, over the spread of the values."""
-        return float(np.sqrt(self.prior.noise(self.sites.x).mean())) / (self.sites.spread() or 1.0)
 
     @cached_property
     def is_informative(self) -> bool:
@@ -244,13 +242,21 @@ def shown_deterministic(data: gp.Sites) -> bool | None:
         return False
     count, repeats = len(data.x), data.size.sum() - len(data.x)
     if not is_discrete(data):
-        return True if repeats >= (1 if count >= 5 else 8) else None
+        telling = (data.size - 1) @ ~is_at_bound(data)
+        return True if telling >= (1 if count >= 5 else 8) else None
     values, which = np.unique(data.mean, return_inverse=True)
     if len(values) > 2:
         return True if repeats >= TIES_OF_A_COUNT else None
     # Wins or rare events may come out alike many times running.
     ties = np.bincount(which, data.size - 1, 2)
     return True if ties.min() >= _TIES_OF_A_WIN else None
+
+
+def is_at_bound(data: gp.Sites) -> Bools:
+    """The sites on a floor or a ceiling, such as no yield at all, where even noisy results tie."""
+    _, value, frequency = np.unique(data.mean, return_inverse=True, return_counts=True)
+    is_extreme = (value == 0) | (value == value.max())
+    return np.asarray(is_extreme & ((frequency[value] > 1) | (data.mean == 0)))
 
 
 def is_discrete(data: gp.Sites) -> bool:

@@ -12,11 +12,14 @@ from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.models.data import Dataset, Rows, check_magnitude
 from krigo.models.feasibility import Output
+from krigo.space import PointIndex
 
 # Beyond this the squares in a likelihood overflow.
 _LARGEST = 1e100
 # A value this many typical ranges above the usual ones is a penalty that stands for a failure.
 _PENALTY = 1e4
+_SENTINEL = 10.0  # the same for a value that recurs exactly, in sizes of the largest other
+_FEW_LEVELS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +75,7 @@ class TrialArrays:
     def _is_real(self, objective: int) -> Bools:
         values = self.mean[:, objective]
         sound = values < _LARGEST
+        sound &= ~self._is_sentinel(objective, sound)
         early = self._early(objective, sound)
         if len(early) < 3:
             return sound
@@ -85,6 +89,24 @@ class TrialArrays:
         below = values - values[sound].min() <= height[gaps.argmax()]
         # A cluster of nearby runs has a narrow range of values too, and says nothing of the rest.
         return np.asarray(below if self.x[below].std(0).max() > 0.1 else sound)
+
+    def _is_sentinel(self, objective: int, sound: Bools) -> Bools:
+        """The runs with a worst value, such as 999, that recurs exactly and far from all others."""
+        values = self.mean[:, objective]
+        worst = values[sound].max(initial=0)
+        tied, others = values == worst, sound & (values < worst)
+        if tied.sum() < 2 or len(early := self._early(objective, others)) < 3:
+            return np.zeros_like(sound)
+        # An output that grows by factors has wide gaps among its real values too.
+        largest = np.abs(values[others]).max()
+        is_far = worst / largest > _SENTINEL * largest / np.median(np.abs(early))
+        # Runs at one end of a range tie if the output depends on that variable alone.
+        shared = self.x[:, np.ptp(self.x[tied], axis=0) == 0]
+        is_explained = any(len(np.unique(column)) > _FEW_LEVELS for column in shared.T)
+        if not is_far or is_explained:
+            return np.zeros_like(sound)
+        # Where a point has also given a usual value, this one is a rare event, and counts.
+        return np.asarray(tied & ~PointIndex(self.x[others])(self.x[tied]).any())
 
     @cached_property
     def complete(self) -> Bools:

@@ -13,7 +13,7 @@ from krigo.models.output import is_discrete
 from krigo.models.runs import group_of
 from krigo.models.surrogate import SurrogateFitter, scaled
 from krigo.optimize.confirmation import CONFIRM, point_to_confirm
-from krigo.optimize.repeats import repeat
+from krigo.optimize.repeats import points_to_repeat
 from krigo.optimize.rules import Progress, Stream
 from krigo.space import Params, PointIndex
 from krigo.trials import History, Proposal, affordable
@@ -116,10 +116,12 @@ class Batch:
         search = replace(search, shortlist=self._shortlist[0])
         most_runs = schedule.budget / (schedule.given or 1)
         progress = Progress(len(self._runs), started, most_runs, group)
-        x = repeat(model, self._pending, progress, strategy.initial, schedule.is_free)
-        if x is not None and strategy.may_run(x[None])[0]:
+        again = points_to_repeat(
+            model.surrogate, self._pending, progress, strategy.initial, schedule.is_free
+        )
+        if len(again) and (allowed := self._space.feasible(again) & strategy.may_run(again)).any():
             is_thorough = any(is_discrete(own.data) for own in model.surrogate.models)
-            return _Choice(self._space.decode_point(x), "repeat", is_thorough)
+            return _Choice(self._space.decode_point(again[allowed.argmax()]), "repeat", is_thorough)
         is_early, origin = self._spent < schedule.budget / 2, "model"
         if strategy.rule.needs_feasible_site and not model.feasible.any():
             # With nothing to meet, the runs so far all lie outside today's space.

@@ -36,6 +36,7 @@ from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.contexts import Contexts
 from krigo.search.weights import Weights, stored_weights
 from krigo.space import Space, SpaceLike, as_space
+from krigo.space.listed import within_limits
 from krigo.trials import Strategy, TrialSpec
 
 # Each acquisition's rule, made from the exploration ratio.
@@ -128,7 +129,8 @@ class Optimize(FunctionGoal):
                 objective = objective._replace(deterministic=self.model.noise_sd == 0)
         given = space, budget, seed, [objective, *limited]
         if names := self._context_names:
-            contexts = Contexts.of(space, names, self.weights)
+            allowed = within_limits(space, check_limits(self.objective, self.limits))
+            contexts = Contexts.of(allowed, names, self.weights)
             loss = partial(loss_for_stopping, contexts, seed)
             return self._strategy(
                 ContextStrategy, *given, loss, rule=ContextRule(contexts, contexts)

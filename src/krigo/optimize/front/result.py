@@ -11,6 +11,7 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_choice, check_ranges
 from krigo.models.data import values_at
 from krigo.models.feasibility import SURE, is_feasible
+from krigo.models.output import TIES_OF_A_COUNT, OutputModel
 from krigo.optimize.bias import interval_of_winners
 from krigo.optimize.front.loss import missed_share
 from krigo.optimize.front.region import hypervolumes, is_undominated
@@ -53,7 +54,7 @@ class Front(ModelledResult):
     def points(self) -> pd.DataFrame:
         """The undominated points and their outputs, by trial, in order of the first objective.
 
-        A noisy output is the model's estimate, with a 90% interval in two further columns.
+        An output that may be noisy is the model's estimate, with a 90% interval in two columns.
         """
         return self._undominated({})
 
@@ -180,7 +181,7 @@ class Front(ModelledResult):
         values, intervals = [], []
         for i, (name, model) in enumerate(zip(self.outputs, surrogate.models, strict=True)):
             mean = runs.unit[i] * model.quantiles(x, [0])[0]
-            if model.deterministic is False:
+            if _is_estimated(model):
                 ends = runs.unit[i] * interval_of_winners(model, x)
                 intervals += [(f"{name} low", ends.min(0)), (f"{name} high", ends.max(0))]
             else:
@@ -188,3 +189,11 @@ class Front(ModelledResult):
                 mean = np.where(np.isnan(measured), mean, measured)
             values.append((name, mean))
         return with_columns(columns, values + intervals).set_axis(pd.Index(numbers, name="id"))
+
+
+def _is_estimated(model: OutputModel) -> bool:
+    """Unless noise is ruled out. With only one or two values, that would take very many repeats."""
+    if model.deterministic is not None:
+        return not model.deterministic
+    data = model.data
+    return bool(data.spread() and (data.size - 1).sum() < TIES_OF_A_COUNT)

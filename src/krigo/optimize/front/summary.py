@@ -51,4 +51,6 @@ def summarize_front(front: "Front") -> Summary:
         found = (
             f"These are {which} best trade-offs found: a gain in one objective costs in another."
         )
+    if estimated := [name for name in front.outputs if f"{name} low" in best]:
+        found += f" The values of {listed(estimated)} are estimates, since one result may be luck."
     return replace(summary, headline=headline, table=table, figures=figures, certainty=found)
