@@ -303,7 +303,9 @@ def test_a_context_with_another_scale_or_noise_does_not_spoil_the_rest(scale, no
 
 @pytest.mark.parametrize("context", [None, {"d": 1.5}])
 def test_candidates_over_a_known_limit_are_never_proposed(context):
-    shelf = kg.Space({"q": kg.Integer(1, 10)}, candidates={"q": range(1, 11), "price": range(1, 11)})
+    shelf = kg.Space(
+        {"q": kg.Integer(1, 10)}, candidates={"q": range(1, 11), "price": range(1, 11)}
+    )
     goal = kg.Maximize(context={"d": (1.0, 2.0)}, limits={"price": (None, 5)})
     study = kg.Study(shelf, goal, seed=0)
     for _ in range(3):

@@ -34,7 +34,7 @@ def test_a_far_value_that_recurs_exactly_is_a_penalty(study_of, goal, sign):
     ("x", "values"),
     [
         (X, np.minimum(2000 * X**2, 999)),
-        (X, np.where(X > 0.75, 0, X / 100 - 60)),
+        (X, np.where(X > 0.75, 0, X - 60)),
         (X, 20.0 ** np.round(4 * X)),
         (np.append(X, X[-1]), np.append(np.where(X > 0.75, 999, 1 + X), 2)),
     ],

@@ -65,7 +65,9 @@ def test_an_exact_objective_with_two_values_is_shown_as_measured():
     def run(x, y):
         return {"value": hill(x, y), "cost": 1 + (x > 0.4)}
 
-    assert kg.pareto(run, SQUARE, objectives=BOTH, budget=24, seed=0).points["cost"].isin([1, 2]).all()
+    assert (
+        kg.pareto(run, SQUARE, objectives=BOTH, budget=24, seed=0).points["cost"].isin([1, 2]).all()
+    )
 
 
 def test_a_few_noisy_results_on_a_plane_do_not_pass_for_exact():
@@ -73,7 +75,9 @@ def test_a_few_noisy_results_on_a_plane_do_not_pass_for_exact():
     for seed in range(15):
         rng = np.random.default_rng(seed)
         x, y = rng.random((2, 8))
-        exact += of_table(kg.Maximize(), x, y, 60 * x + 30 * y + rng.normal(0, 0.3, 8)).deterministic
+        exact += of_table(
+            kg.Maximize(), x, y, 60 * x + 30 * y + rng.normal(0, 0.3, 8)
+        ).deterministic
     assert exact <= 1
     assert of_table(kg.Maximize(), x, y, 60 * x + 30 * y).deterministic
 
