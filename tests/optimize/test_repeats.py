@@ -87,3 +87,12 @@ def test_no_yield_twice_does_not_rule_noise_out(rng):
     x[:2] = y[:2] = 0
     value = np.append([0, 0], 20 + rng.normal(hill(x, y), 5)[2:])
     assert not of_table(kg.Maximize(), x, y, value).deterministic
+
+
+def test_a_repeat_at_an_exact_plant_does_not_vouch_for_a_noisy_lab(rng):
+    study = kg.Study(SQUARE, kg.Maximize(context={"site": ["lab", "plant"]}), seed=0)
+    x, y = rng.random((2, 60))
+    x[-1], y[-1], is_lab = x[-2], y[-2], np.arange(60) < 40
+    value = rng.normal(hill(x, y), 15 * is_lab)
+    study.add_table({"x": x, "y": y, "site": np.where(is_lab, "lab", "plant"), "value": value})
+    assert not study.result().deterministic

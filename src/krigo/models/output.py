@@ -166,7 +166,7 @@ class OutputModel:
         if self.declared_deterministic is not None:
             return self.declared_deterministic
         if (shown := shown_deterministic(self.data)) is not None:
-            return shown
+            return None if shown and self._has_noisier_task else shown
         if len(np.unique(self.data.mean)) < 5:
             return None
         # A fit to a few noisy sites can be sure of itself, so its actual misses count too.
@@ -174,6 +174,12 @@ class OutputModel:
         misses = np.abs(residual[variance.argsort()[:_SUREST]]).sum()
         error = max(misses**2, variance.min(), self.prior.noise(self.sites.x).max())
         return True if error < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
+
+    @property
+    def _has_noisier_task(self) -> bool:
+        """Than those with repeats: a plant that is exact does not vouch for a lab."""
+        noise = self.prior.noise(self.data.x)
+        return bool(self.spec.tasks and noise.max() > 2 * noise[self.data.size > 1].max())
 
     def noise_sd(self, x: Floats) -> Floats:
         """That of a sample, in the output's units."""

@@ -41,7 +41,7 @@ def points_to_repeat(
     first = max(min(2 * initial, progress.most_runs / 2), _FEWEST_BEFORE)
     if repeats >= 2 or progress.started < first + _BETWEEN * repeats:
         return runs.x[:0]
-    return _surprising(in_doubt) if in_doubt else _surprising(undeclared, _SURPRISE)
+    return _surprising(in_doubt) if in_doubt and not repeats else _surprising(undeclared, _SURPRISE)
 
 
 def _rarest(data: gp.Sites) -> Floats:
