@@ -165,8 +165,9 @@ class OutputModel:
         """Whether a point always gives the same value; None if nothing shows it either way."""
         if self.declared_deterministic is not None:
             return self.declared_deterministic
-        if (shown := shown_deterministic(self.data)) is not None:
-            return None if shown and self._has_noisier_task else shown
+        shown = shown_deterministic(self.data)
+        if shown is False or (shown and self._repeats_every_task):
+            return shown
         if len(np.unique(self.data.mean)) < 5:
             return None
         # A fit to a few noisy sites can be sure of itself, so its actual misses count too.
@@ -176,15 +177,20 @@ class OutputModel:
         return True if error < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
 
     @property
-    def _has_noisier_task(self) -> bool:
-        """Than those with repeats: a plant that is exact does not vouch for a lab."""
-        noise = self.prior.noise(self.data.x)
-        return bool(self.spec.tasks and noise.max() > 2 * noise[self.data.size > 1].max())
+    def _repeats_every_task(self) -> bool:
+        """A plant that is exact does not vouch for a lab."""
+        labels = self.data.x[:, list(self.spec.tasks.labels if self.spec.tasks else ())]
+        return all(np.isin(column, column[self.data.size > 1]).all() for column in labels.T)
 
     def noise_sd(self, x: Floats) -> Floats:
         """That of a sample, in the output's units."""
         slope = self.warp.slope(self.warp.inverse(self.posterior.mean(x)))
         return np.asarray(np.sqrt(self.prior.noise(x)) / slope)
+
+    @property
+    def relative_noise(self) -> float:
+        """The sd of a sample as fitted, over the spread of the values."""
+        return float(np.sqrt(self.prior.noise(self.sites.x).mean())) / (self.sites.spread() or 1.0)
 
     @cached_property
     def is_informative(self) -> bool:

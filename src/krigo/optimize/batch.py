@@ -119,9 +119,10 @@ class Batch:
         again = points_to_repeat(
             model.surrogate, self._pending, progress, strategy.initial, schedule.is_free
         )
-        if len(again) and (allowed := self._space.feasible(again) & strategy.may_run(again)).any():
+        again = again[self._space.feasible(again)][:1]
+        if len(again) and strategy.may_run(again)[0]:
             is_thorough = any(is_discrete(own.data) for own in model.surrogate.models)
-            return _Choice(self._space.decode_point(again[allowed.argmax()]), "repeat", is_thorough)
+            return _Choice(self._space.decode_point(again[0]), "repeat", is_thorough)
         is_early, origin = self._spent < schedule.budget / 2, "model"
         if strategy.rule.needs_feasible_site and not model.feasible.any():
             # With nothing to meet, the runs so far all lie outside today's space.

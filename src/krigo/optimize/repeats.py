@@ -12,8 +12,9 @@ from krigo.models.surrogate import Surrogate
 from krigo.optimize.rules import Progress
 from krigo.space import PointIndex
 
+_VISIBLE_NOISE = 0.03  # as a share of the values' spread
 _SURPRISE = 3.0  # sds
-_FEWEST_BEFORE, _BETWEEN = 6, 4  # runs: before a repeat, and from one to the next
+_FEWEST_BEFORE, _LATE, _BETWEEN = 6, 30, 4  # runs: before a repeat, and from one to the next
 
 
 def points_to_repeat(
@@ -38,7 +39,10 @@ def points_to_repeat(
     if is_ample:
         # Much of a large budget hangs on it, and one point may be quiet where others are not.
         return _surprising(undeclared) if steps >= (2**repeats - 1) * initial else runs.x[:0]
-    first = max(min(2 * initial, progress.most_runs / 2), _FEWEST_BEFORE)
+    # An exact function may yet show itself so, which saves the run.
+    seems_noisy = any(model.relative_noise > _VISIBLE_NOISE for model in in_doubt)
+    first = min(progress.most_runs / 2, 2 * initial if seems_noisy else max(2 * initial, _LATE))
+    first = max(first, _FEWEST_BEFORE)
     if repeats >= 2 or progress.started < first + _BETWEEN * repeats:
         return runs.x[:0]
     return _surprising(in_doubt) if in_doubt and not repeats else _surprising(undeclared, _SURPRISE)
