@@ -136,7 +136,7 @@ class Contexts(Question):
     def judge(self, decisions):
         contexts = {"x0": (z := np.linspace(0.02, 0.98, 25))}
         chosen = decisions.choose(contexts).assign(**contexts)[list(self.problem.space)]
-        truth, table = self.value(chosen.to_numpy()), decisions.predict(chosen)
+        truth, table = self.value(chosen.to_numpy()), decisions.predict(contexts)
         true = np.mean(truth - self.value(self.best(z)))
         return Figures(holds(table["low"], truth, table["high"]), true, decisions.expected_loss)
 

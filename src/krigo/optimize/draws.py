@@ -9,6 +9,7 @@ Symbols
     z       (outputs, g, draws, k) on the models' scales: the objectives, and then the limits
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from krigo.arrays import Bools, Floats
 from krigo.gp import priors
 from krigo.gp.normal import normal_draws
 from krigo.models.fantasy import FantasyModel
+from krigo.models.surrogate import Surrogate
 from krigo.search.contexts import Contexts
 from krigo.search.maximize import Scorer
 
@@ -28,6 +30,13 @@ _STEPS = np.array([-0.5, -0.15, -0.04, 0.04, 0.15, 0.5])  # along an axis of the
 class Draws(NamedTuple):
     values: Floats  # (objectives, g, draws, points), in the runs' units
     is_feasible: Bools  # (g, draws, points)
+
+
+def as_fitted(surrogate: Surrogate) -> FantasyModel:
+    """Without any widening of the objectives. The draws allow for what mostly fails a check."""
+    objectives = [replace(model, widening=1.0) for model in surrogate.objectives]
+    models = objectives + surrogate.models[surrogate.limited]
+    return FantasyModel.plain(replace(surrogate, models=models))
 
 
 def promising(score: Scorer, x: Floats, count: int, rng: Generator) -> Floats:

@@ -7,7 +7,7 @@ from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize import acquisitions
-from krigo.optimize.draws import axial_draws, joint_draws, promising
+from krigo.optimize.draws import as_fitted, axial_draws, joint_draws, promising
 from krigo.search.contexts import Contexts
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
@@ -19,7 +19,7 @@ _WIDER = 2.0  # sds, for rivals that only the draws' heavy tails can favour
 def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
     """E[f(x) − min f] in the user's units, by joint draws at the most promising points."""
     space, rng = surrogate.space, np.random.default_rng(seed)
-    model = FantasyModel.plain(surrogate)
+    model = as_fitted(surrogate)
     best = model.posterior.mean(x[None]).item()
     score = model.score(acquisitions.expected_improvement(best, _WIDER))
     search = Search(space, rng, lambda x: np.zeros(len(x), bool))

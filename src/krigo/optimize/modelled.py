@@ -15,6 +15,7 @@ from krigo.models.check import ModelCheck
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.importance import total_effects
+from krigo.optimize.winners import Winners
 from krigo.space import Table
 from krigo.study.result import Result
 from krigo.trials import History, index_of, with_columns
@@ -127,6 +128,11 @@ class ModelledResult(Result):
         if self._fitted is None or all(model.deterministic for model in self._fitted.models):
             return self._fitted
         return self._model
+
+    @cached_property
+    def _winners(self) -> Winners:
+        assert self._surrogate is not None
+        return Winners(self._surrogate.objective)
 
     @cached_property
     def _is_all_noise(self) -> bool:

@@ -10,7 +10,6 @@ import pandas as pd
 
 from krigo.arrays import Floats
 from krigo.checks import check_between, check_choice, check_count
-from krigo.optimize.bias import corrected_value
 from krigo.optimize.confirmation import confirmed, confirming
 from krigo.optimize.loss import expected_loss
 from krigo.optimize.modelled import ModelledResult
@@ -210,8 +209,9 @@ class Optimum(ModelledResult):
         params = dict(trial.params) if trial else self.space.decode_point(pick.x)
         runs, rng = surrogate.runs, np.random.default_rng(self._strategy.seed)
         rivals = runs.x[feasible_runs(self.space, runs, surrogate.outputs, surrogate.models)]
-        ends = corrected_value(surrogate.objective, pick.x, rivals, rng)
-        value, (low, high) = unit * ends.item(0), sorted((unit * ends[1:]).tolist())
+        value = unit * self._winners.value(pick.x, rivals, rng)
+        low, high = sorted((unit * self._winners.interval(pick.x[None])[:, 0]).tolist())
+        value = min(max(value, low), high)
         if pick.observed:
             value = unit * pick.score
             low, high = (value, value) if self.deterministic else (low, high)

@@ -63,6 +63,9 @@ class Decisions(ModelledResult):
             return super().predict(points, output)
         x, is_sure = self._best(points)
         table = self._predict(x, output, index_of(points))
+        if output in (None, self.objective):
+            unit = self._model.runs.unit[0]
+            table["low"], table["high"] = np.sort(unit * self._winners.interval(x), 0)
         table.loc[~is_sure] = math.nan
         return table
 

@@ -10,7 +10,7 @@ import numpy as np
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
-from krigo.optimize.draws import axial_draws, joint_draws, promising
+from krigo.optimize.draws import as_fitted, axial_draws, joint_draws, promising
 from krigo.optimize.front.region import is_undominated
 from krigo.optimize.front.rule import STATED_MARGIN, HypervolumeRule, reference
 from krigo.optimize.recommend import feasible_runs
@@ -23,7 +23,7 @@ _CANDIDATES, _RIVALS, _DRAWS, _STARTS, _DIRECTIONS = 2000, 150, 64, 12, 256
 def missed_share(rule: HypervolumeRule, seed: int, surrogate: Surrogate) -> float:
     """By joint draws at the front and its most promising rivals. It is 1 without a front."""
     space, runs, rng = surrogate.space, surrogate.runs, np.random.default_rng(seed)
-    model, objectives = FantasyModel.plain(surrogate), surrogate.objectives
+    model, objectives = as_fitted(surrogate), surrogate.objectives
     x = np.unique(runs.x[feasible_runs(space, runs, surrogate.outputs, surrogate.models)], axis=0)
     if not (len(x) and model.feasible.any()):
         return 1.0

@@ -12,13 +12,13 @@ from krigo.checks import check_choice, check_ranges
 from krigo.models.data import values_at
 from krigo.models.feasibility import SURE, is_feasible
 from krigo.models.output import TIES_OF_A_COUNT, OutputModel
-from krigo.optimize.bias import interval_of_winners
 from krigo.optimize.front.loss import missed_share
 from krigo.optimize.front.region import hypervolumes, is_undominated
 from krigo.optimize.front.rule import STATED_MARGIN, reference
 from krigo.optimize.front.summary import summarize_front
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.options import Ranges
+from krigo.optimize.winners import Winners
 from krigo.study.summary import Summary
 from krigo.trials import History, with_columns
 from krigo.trials.table import typed_column
@@ -182,7 +182,7 @@ class Front(ModelledResult):
         for i, (name, model) in enumerate(zip(self.outputs, surrogate.models, strict=True)):
             mean = runs.unit[i] * model.quantiles(x, [0])[0]
             if _is_estimated(model):
-                ends = runs.unit[i] * interval_of_winners(model, x)
+                ends = runs.unit[i] * Winners(model).interval(x)
                 intervals += [(f"{name} low", ends.min(0)), (f"{name} high", ends.max(0))]
             else:
                 measured = runs.unit[i] * values_at(runs.sites(i), x)
