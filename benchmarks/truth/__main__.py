@@ -12,6 +12,7 @@ from itertools import chain
 import numpy as np
 
 from benchmarks.harness import over_seeds, print_header, print_row, print_setting
+from benchmarks.truth import selection
 from benchmarks.truth.problems import PROBLEMS
 from benchmarks.truth.questions import QUESTIONS
 
@@ -32,6 +33,9 @@ def figures(name, problem, budget, seed):
 
 
 def rows(name, seeds, processes):
+    if name == "selection":
+        yield from selection.rows(seeds, processes=processes)
+        return
     for kind, budget, is_held_out, problem in cases(name):
         each = over_seeds(partial(figures, name, problem, budget), range(seeds), processes)
         coverage, true, stated, right = np.ma.masked_invalid(each).mean(0).filled(np.nan)
@@ -40,7 +44,7 @@ def rows(name, seeds, processes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("questions", nargs="*", default=list(QUESTIONS))
+    parser.add_argument("questions", nargs="*", default=[*QUESTIONS, "selection"])
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--processes", type=int)
     args, misses = parser.parse_args(), 0

@@ -193,12 +193,6 @@ class Posterior(Generic[K]):
         """Of the sites' means, up to a constant."""
         return float(-0.5 * self._whitened @ self._whitened - np.log(self._factor.diagonal()).sum())
 
-    def later_residuals(self, early: int) -> tuple[Floats, Floats]:
-        """The later sites less their prediction from the first so many, and its covariance."""
-        # With the factor in blocks, these are L₂₂ w₂ and L₂₂ L₂₂ᵀ.
-        factor = self._factor[early:, early:]
-        return factor @ self._whitened[early:], factor @ factor.T
-
     def innovations(self, residuals: Floats | None = None) -> Floats:
         """Each site's mean less its prediction from those before it, in sds.
 

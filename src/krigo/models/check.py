@@ -63,10 +63,13 @@ class ModelCheck:
         if self.verdict == "not possible":
             return "There are too few trials to check it, so treat the answer as provisional."
         if self.verdict == "good":
-            return "The model predicted later results as well as it said that it would."
+            return (
+                f"From the earlier trials, the model predicted {self.predictions:,} later results "
+                "as well as it said that it would. That tests it only where runs were made."
+            )
         return (
             "The model missed later results by more than it expected to, so its intervals were "
-            f"made up to {self.widening:,.1f} times as wide, and the stated loss allows for that."
+            f"made up to {self.widening:,.1f} times as wide."
         )
 
     @property

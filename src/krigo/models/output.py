@@ -120,17 +120,26 @@ class OutputModel:
     def held_out(self, *, in_hindsight: bool) -> list[gp.Errors]:
         if self.order is None or len(self.order) < _FEWEST_TO_CHECK:
             return []
-        model, half = self.take(self.order), len(self.order) // 2
-        model = model if in_hindsight else model._fitted_to_first(half, "typical")
-        late, share = (
-            model.sites.take(slice(half, None)),
-            model.common[0].own if model.common else 1,
-        )
-        residual, covariance = model.posterior.later_residuals(half)
-        noise = share * model.prior.noise(late.x) / late.size
+        model, is_late = self.take(self.order), np.arange(len(self.order)) >= len(self.order) // 2
+        if model.common:  # a seed's luck must not show in both halves
+            is_late = ~np.isin(model.common[1], model.common[1][~is_late])
+        if not is_late.any():
+            return []
+        early, late = model.take(~is_late), model.take(is_late)
+        predicted = (early if in_hindsight else early.refitted()).posterior.at(late.sites.x).joint()
+        # The noise is not on trial, so it is the best known.
+        sites, residual = late.sites, late.sites.mean - predicted.mean
+        noise = self.prior.noise(sites.x) / sites.size
+        seen = sites.sample_variance() / sites.size
         slight = (_SLIGHT * model.sites.spread()) ** 2 * (not model.data.scatter.any())
-        seen = share * late.sample_variance() / late.size
-        return [gp.Errors.of(late.x, residual, covariance - np.diag(noise), noise + slight, seen)]
+        if late.common is None:
+            return [gp.Errors.of(sites.x, residual, predicted.covariance, noise + slight, seen)]
+        common, groups = late.common
+        shared = common.between(self.prior, sites, groups, sites, groups)
+        shared += np.diag((common.own + _SLIGHT**2) * noise)
+        whitening = np.linalg.inv(np.linalg.cholesky(shared))
+        whitened = whitening @ residual, whitening @ predicted.covariance @ whitening.T
+        return [gp.Errors.of(sites.x, *whitened, np.ones(len(noise)), seen / noise)]
 
     def reconsidered(self) -> Self:
         return self
@@ -143,14 +152,11 @@ class OutputModel:
         if self.order is None or len(self.order) < _FEWEST_TO_CHECK:
             return 1.0
         early = 3 * len(self.order) // 4
-        errors = self.take(self.order)._fitted_to_first(early, self.prior).posterior.innovations()
+        model = self.take(self.order)
+        before = model.take(np.arange(early)).refitted(self.prior)
+        common = before.common and model.common and (before.common[0], model.common[1])
+        errors = replace(model, prior=before.prior, common=common).posterior.innovations()
         return float(np.clip(np.mean(errors[early:] ** 2), *_RECENT_ERRORS))
-
-    def _fitted_to_first(self, count: int, start: gp.Start) -> Self:
-        """With all of its sites, but hyperparameters from only the first so many."""
-        before = self.take(np.arange(count)).refitted(start)
-        common = before.common and self.common and (before.common[0], self.common[1])
-        return replace(self, prior=before.prior, common=common)
 
     @cached_property
     def evidence(self) -> float:

@@ -65,6 +65,8 @@ class Surrogate:
     def _in_order(self, model: OutputModel) -> OutputModel:
         """With its sites in the order of their first runs, or a sample of them."""
         first = PointIndex(self.runs.x).find(model.sites.x)
+        if model.common:
+            first = PointIndex(self.runs.group[:, None]).find(model.common[1][:, None])
         # A table is often sorted by its inputs, so its rows alternate between early and late.
         first += len(self.runs) * self.runs.added[first] * (first % 2)
         step = 1 + len(first) // (2 * gp.MOST_FITTED_SITES)

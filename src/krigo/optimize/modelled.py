@@ -63,9 +63,16 @@ class ModelledResult(Result):
     @cached_property
     def importance(self) -> "pd.Series[float]":
         """The share of the objective's variation that the runs show to involve each variable."""
-        effects = total_effects(self._model.objective.posterior, self.space)
-        effects *= not self._is_all_noise
-        return pd.Series(effects, self.space.names, name="importance").sort_values(ascending=False)
+        return self.importance_range["importance"]
+
+    @cached_property
+    def importance_range(self) -> pd.DataFrame:
+        """The `importance`, with how `low` and `high` it may be, given where nothing was run."""
+        shown, low, high = total_effects(self._model.objective.posterior, self.space)
+        if self._is_all_noise:
+            shown, low, high = 0 * shown, 0 * low, 1.0 * self.space.free
+        table = pd.DataFrame({"importance": shown, "low": low, "high": high}, self.space.names)
+        return table.sort_values("importance", ascending=False)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
         """The `mean` and `sd` of the objective, or of an output with limits, and a 90% interval."""

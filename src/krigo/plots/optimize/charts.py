@@ -92,12 +92,14 @@ def plot_importance(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Le
     shown = importance.head(_MOST_BARS)
     canvas = Canvas.single(ax)
     (panel,) = canvas.panels
-    bars = panel.barh(range(len(shown)), shown, color=BLUE)
+    ends = result.importance_range.head(_MOST_BARS)
+    reach = [shown - ends["low"], ends["high"] - shown]
+    bars = panel.barh(range(len(shown)), shown, xerr=reach, color=BLUE, ecolor="0.45")
     panel.bar_label(bars, fmt="{:.0%}", padding=3, fontsize="small")
     panel.set_yticks(range(len(shown)), [literal(name) for name in shown.index])
     panel.set(
         xlabel=f"share of the variation in {literal(result.objective)} that involves it",
-        xlim=(0, 1.1 * shown.max() or 1.0),
+        xlim=(0, 1.1 * ends["high"].max() or 1.0),
         ylim=(len(shown) - 0.5, -0.5),
     )
     panel.xaxis.set_major_formatter(PercentFormatter(1.0))
