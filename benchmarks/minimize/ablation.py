@@ -32,7 +32,6 @@ SUITES = {
     "noisy fronts": (partial(suite.fronts, True), 27),
     "unconfirmed": (suite.unconfirmed, 67),
     "predictions": (suite.predictions, 67),
-    "contexts": (suite.contexts, 27),
     "decisions": (suite.decisions, 14),
     "slips": (suite.slips, 53),
     "hidden wells": (suite.hidden_wells, 32),
@@ -56,8 +55,8 @@ def unanchored(leader, model):
     return model.score(acquisitions.expected_improvement(model.posterior.mean(leader[None]).item()))
 
 
-def uncorrected(model, x, rivals, rng):
-    return model.quantiles(x[None], [0, -NINETY, NINETY])[:, 0]
+def uncorrected(winners, x):
+    return winners._model.quantiles(x, [-NINETY, NINETY])
 
 
 def usual_prior(space):
@@ -102,17 +101,18 @@ PARTS = {
         "hidden valleys, noisy", "optimize.strategy.OptimizeStrategy.checks_itself"
     ),
     "confirmation": part(NOISY, "optimize.schedule.Schedule.confirming", lambda self, total: 0),
-    "correction for luck": part("unconfirmed", "optimize.result.corrected_value", uncorrected),
-    "a noisier reading": part(
-        "unconfirmed, noisy fronts", "optimize.bias._readings", lambda model: [(model, 1.0)]
+    "correction for luck": Part(
+        ["unconfirmed"], {"krigo.optimize.winners.Winners.interval": uncorrected}
     ),
-    "wider intervals on a front": part("noisy fronts", "optimize.bias._PICKED", NINETY),
+    "a noisier model": part(
+        "unconfirmed", "optimize.winners._with_more_noise", lambda model: [(model, 1.0)]
+    ),
+    "one length scale": part("unconfirmed", "optimize.winners._even", lambda model: []),
     "widening after a failed check": part("predictions", "gp.Errors.is_too_large"),
     "doubt above all runs": part("predictions", "models.output.OutputModel._is_exact", True),
     "a last fit as if noisy": part(
         "predictions", "models.surrogate.SurrogateFitter.final", surrogate.SurrogateFitter.surrogate
     ),
-    "recent errors": part("contexts", "models.output.OutputModel.recent_error", lambda self: 1.0),
     "a screen's prior": part("screens", "models.surrogate._spec", usual_prior),
     "outliers": part("slips", "models.outliers._FEWEST", np.inf),
     "outliers on a log scale": part("slips", "models.outliers._fits_as_logarithm"),

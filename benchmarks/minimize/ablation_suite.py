@@ -260,24 +260,6 @@ def predictions(number):
     return accuracy(best, problem, generator("predictions", number))
 
 
-def contexts(number):
-    """The factor by which the stated loss of decisions is wrong. It has no interval."""
-    rng = generator("contexts", number)
-    turns, phase, sd = rng.uniform(2, 6), rng.uniform(0, 7), 10 ** rng.uniform(-2, -0.7)
-    power = rng.uniform(1, 2)
-
-    def gap(x, z):
-        return 3 * np.abs(x - 0.5 - 0.3 * np.sin(turns * z + phase)) ** power
-
-    def simulate(x, z, rng):
-        return gap(x, z) + np.cos(3 * z) + rng.normal(0, sd * (number % 3 > 0))
-
-    options = {"context": {"z": (0.0, 1.0)}, "budget": 40, "path": file_of("contexts", number)}
-    best = kg.minimize(simulate, {"x": (0.0, 1.0)}, seed=number, **options)
-    z = (np.arange(50) + 0.5) / 50
-    return abs(np.log(best.expected_loss / gap(best.choose({"z": z})["x"], z).mean()))
-
-
 def decisions(number):
     """The true loss on the quicker of the held-out problems with contexts."""
     name = ("throw", "camel", "shifts", "fertiliser")[number // 4 % 4]

@@ -52,7 +52,7 @@ def main():
     for *case, is_held_out, coverage, ratio, right in chain.from_iterable(
         rows(name, args.seeds, args.processes) for name in args.questions
     ):
-        is_miss = coverage < 0.8 or ratio < 0.3 or ratio > 2 or right < 0.92
+        is_miss = selection.misses(coverage, ratio, right)
         cells = f"{coverage:.0%}", f"{ratio:.2f}", f"{right:.0%}"
         cells = (cell * ("nan" not in cell) for cell in cells)
         print_row(*case, "yes" * is_held_out, *cells, "**miss**" * bool(is_miss))

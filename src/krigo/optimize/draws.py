@@ -21,7 +21,7 @@ from krigo.gp import priors
 from krigo.gp.normal import normal_draws
 from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
-from krigo.search.contexts import Contexts
+from krigo.search.contexts import MOST_AT_RANDOM, Contexts
 from krigo.search.maximize import Scorer
 
 _STEPS = np.array([-0.5, -0.15, -0.04, 0.04, 0.15, 0.5])  # along an axis of the cube
@@ -70,7 +70,7 @@ def _along_axes(
     """(outputs, g, draws): the change from the best step along every axis, if those add up."""
     space = model.surrogate.space
     is_axis = space.free & ~space.categorical & (~contexts.columns if contexts else True)
-    if len(axes := np.eye(space.dimension)[is_axis]) < 2:
+    if len(axes := np.eye(space.dimension)[is_axis]) <= MOST_AT_RANDOM:
         return np.zeros((len(model.posteriors) + len(model.limits), len(x), count))
     steps = (_STEPS[:, None, None] * axes).reshape(-1, space.dimension)
     moved = space.snap((x[:, None] + steps).reshape(-1, space.dimension))

@@ -31,7 +31,11 @@ def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
         near = search.perturbed(centres, _CANDIDATES, 1e-3)
         groups = [centres, near, space.sample(_CANDIDATES, rng)]
     points = np.vstack([x, *(promising(score, each, _RIVALS, rng) for each in groups)])
-    return loss_of_first(model, points[None], _DRAWS, rng)[0].item()
+    loss, objective = loss_of_first(model, points[None], _DRAWS, rng)[0].item(), model.objective
+    if not objective.deterministic:
+        return loss
+    room = objective.quantiles(x[None], [0]).item() - max(objective.floor, objective.possible[0])
+    return min(loss, abs(surrogate.runs.unit.item(0)) * room)
 
 
 def loss_of_first(

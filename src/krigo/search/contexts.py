@@ -96,10 +96,16 @@ class Contexts:
         others = [own for own in self.space.constraints if own not in self.own.constraints]
         return Space(self.space.variables, others)
 
-    def untried(self, x: Floats) -> list[str]:
-        """The context variables that some points leave untried: a choice, or half of a range."""
+    def untried(self, x: Floats, least: int = 1) -> list[str]:
+        """The context variables that some points leave untried.
+
+        Such a variable lacks half of its range, or has a choice with under `least` points.
+        """
         z, run = self.draw(_DRAWS, np.random.default_rng(0)), x[:, self.columns]
-        is_new = [not np.isin(wanted, had).all() for wanted, had in zip(z.T, run.T, strict=True)]
+        is_new = [
+            (np.unique(wanted)[:, None] == had).sum(1).min() < least
+            for wanted, had in zip(z.T, run.T, strict=True)
+        ]
         is_narrow = np.ptp(run, axis=0) < np.ptp(z, axis=0) / 2
         return list(compress(self.own.names, np.where(self.own.categorical, is_new, is_narrow)))
 

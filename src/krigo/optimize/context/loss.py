@@ -1,13 +1,12 @@
 """How good the best decisions are, on average over the contexts."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.context.contests import Contests, leaders
+from krigo.optimize.draws import as_fitted
 from krigo.optimize.loss import loss_of_first
 from krigo.search.contexts import Contexts
 
@@ -27,8 +26,7 @@ class Assessment(NamedTuple):
 
 def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     """By joint draws, in each context, at its decision and the most promising rivals."""
-    surrogate, factor = _calibrated(surrogate)
-    model, rng = FantasyModel.plain(surrogate), np.random.default_rng(seed)
+    model, rng = as_fitted(surrogate), np.random.default_rng(seed)
     z, weight = np.unique(contexts.draw(_CONTEXTS, rng), axis=0, return_counts=True)
     leading = leaders(model, contexts, z, rng, thorough=True)
     count = int(np.clip(contexts.decisions.free.sum(), 1, _MOST_DECISIONS))
@@ -38,7 +36,6 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     places *= contests.allowed[rows, places]  # the leader stands in for one that is ruled out
     loss, may_be_met = loss_of_first(model, contests.x[rows, places], _DRAWS, rng, contexts)
     may_be_met *= contests.allowed[rows, places].any(1)
-    loss *= factor
     value = surrogate.objective.quantiles(leading[0], [0])[0]
     if (
         np.ptp(surrogate.objective.sites.x[:, contexts.columns], axis=0) < 1e-9 * np.ptp(z, axis=0)
@@ -53,21 +50,10 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     return Assessment(*averages.tolist(), decided, missed)  # type: ignore[call-arg]
 
 
-def _calibrated(surrogate: Surrogate) -> tuple[Surrogate, float]:
-    """With the objective's variances as fitted, and the factor by which they understate errors.
-
-    The loss goes as the variance near the leaders, where the latest runs test it. Drawing from a
-    widened model instead would make rivals of far regions, which no error has put in doubt.
-    """
-    objective, *others = surrogate.models
-    fitted = replace(surrogate, models=[replace(objective, widening=1.0), *others])
-    factor = fitted.recent_error()
-    return fitted, factor if objective.widening == 1 else max(factor, objective.widening)
-
-
 def loss_for_stopping(contexts: Contexts, seed: int, surrogate: Surrogate) -> float:
     """A context that lacks a decision, and may have one, counts for the values' whole spread."""
-    if contexts.untried(surrogate.objective.sites.x):
+    # A label's first runs show only its level.
+    if contexts.untried(surrogate.objective.sites.x, least=3):
         return np.inf
     found = assess(surrogate, contexts, seed)
     spread = surrogate.objective.data.spread() * abs(float(surrogate.runs.unit[0]))

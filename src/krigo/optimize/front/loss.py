@@ -8,7 +8,6 @@ number of objectives (Zhang and Golovin, 2020), which is cheap for many draws at
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.models.fantasy import FantasyModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.draws import as_fitted, axial_draws, joint_draws, promising
 from krigo.optimize.front.region import is_undominated

@@ -1,0 +1,97 @@
+"""An optimization's stated loss and intervals, against the truth."""
+
+import numpy as np
+import pytest
+
+import krigo as kg
+
+
+def cube(dimension):
+    return {f"x{i}": (0.0, 1.0) for i in range(dimension)}
+
+
+def result_of(x, values, goal):
+    study = kg.Study(space := cube(x.shape[1]), goal, seed=0)
+    study.add_table(dict(zip(space, x.T, strict=True)) | {"value": values})
+    return study.result()
+
+
+def point_of(optimum):
+    return np.array([*optimum.params.values()])
+
+
+def test_the_loss_allows_for_a_dip_that_no_run_has_met():
+    def dips(x, y):
+        narrow = np.exp(-((x - 0.2) ** 2 + (y - 0.5) ** 2) / 0.02)
+        return np.sin(9 * x) * np.cos(7 * y) + 0.6 * x - narrow
+
+    def noisy(x, y, rng):
+        return rng.normal(dips(x, y), 0.2)
+
+    grid, space = np.linspace(0, 1, 200), dict.fromkeys("xy", (0.0, 1.0))
+    found = [kg.minimize(noisy, space, seed=seed) for seed in range(8)]
+    true = np.mean([dips(**each.params) for each in found]) - dips(grid[:, None], grid).min()
+    assert true < 2.5 * np.mean([each.expected_loss for each in found])
+
+
+def test_the_loss_adds_up_what_each_of_many_variables_may_gain(rng):
+    ratios = []
+    for _ in range(4):
+        centre = rng.uniform(0.3, 0.7, 25)
+        x = centre + rng.normal(0, 0.15, 25) + rng.normal(0, 0.05, (80, 25))
+        best = result_of(x.clip(0, 1), ((x - centre) ** 2).sum(1) - 5, kg.Minimize())
+        ratios.append(((point_of(best) - centre) ** 2).sum() / best.expected_loss)
+    assert 0.2 < np.mean(ratios) < 2
+
+
+@pytest.mark.parametrize(("goal", "sign"), [(kg.Minimize, 1), (kg.Maximize, -1)])
+def test_values_that_fall_by_decades_towards_zero_cannot_lose_more(goal, sign, rng):
+    x = np.vstack([rng.random((40, 5)), np.full(5, 0.41)])
+    values = 2 + 1e4 * (np.sin(5 * (x - 0.4)) ** 2).sum(1)
+    best = result_of(x, sign * values, goal(deterministic=True))
+    assert 0 < best.expected_loss <= values.min()
+
+
+def test_values_intervals_and_the_loss_stay_within_what_is_possible(rng):
+    x = rng.random((15, 2))
+    values = (150 * x[:, 0] - 40 + rng.normal(0, 8, 15)).clip(0, 100)
+    best = result_of(x, values, kg.Maximize(possible={"value": (0, 100)}, deterministic=False))
+    table = best.predict({"x0": [0.0, 0.5, 1.0], "x1": [0.0, 1.0, 1.0]})[["low", "mean", "high"]]
+    assert ((table >= 0) & (table <= 100)).all(axis=None)
+    assert best.interval[0] <= best.value <= best.interval[1] <= 100
+    assert best.expected_loss <= 100 - best.interval[0]
+
+
+def test_a_decisions_interval_allows_for_its_luck_among_many_variables(rng):
+    def mean(x):
+        return ((x[:, 1:] - 0.3 - 0.4 * x[:, :1]) ** 2).mean(1)
+
+    covered, contexts = [], {"x0": np.linspace(0.1, 0.9, 5)}
+    for _ in range(6):
+        x = rng.random((50, 16))
+        goal = kg.Minimize(context=["x0"], deterministic=False)
+        decisions = result_of(x, rng.normal(mean(x), 0.01), goal)
+        truth = mean(decisions.choose(contexts).assign(**contexts)[list(cube(16))].to_numpy())
+        table = decisions.predict(contexts)
+        covered.append((table["low"] <= truth) & (truth <= table["high"]))
+    assert np.mean(covered) >= 0.7
+
+
+def test_importance_is_in_doubt_where_a_variable_never_varied(rng):
+    x = rng.random((30, 3))
+    x[:, 1] = 0.5
+    values = np.sin(6 * x[:, 0]) + 8 * (x[:, 1] - 0.5) ** 2
+    table = result_of(x, values, kg.Minimize(deterministic=True)).importance_range
+    assert (table["low"] <= table["importance"]).all()
+    assert table.loc["x1", "high"] > 5 * table.loc["x2", "high"]
+    assert table.loc["x1", "high"] > 2 * table.loc["x1", "importance"]
+
+
+def test_a_seeds_luck_does_not_fail_the_model_check():
+    def tilted(x, y, rng, replicates):
+        shift, tilt = rng.normal(0, 0.5, (2, replicates))
+        return 3 * (x - 0.4) ** 2 + (y - x) ** 2 + shift + tilt * (x - y)
+
+    space = dict.fromkeys("xy", (0.0, 1.0))
+    found = (kg.minimize(tilted, space, budget=60, paired=True, seed=seed) for seed in range(5))
+    assert [each.model_check.verdict for each in found].count("good") >= 4
