@@ -32,6 +32,7 @@ SUITES = {
     "noisy fronts": (partial(suite.fronts, True), 27),
     "unconfirmed": (suite.unconfirmed, 67),
     "predictions": (suite.predictions, 67),
+    "contexts": (suite.contexts, 16),
     "decisions": (suite.decisions, 14),
     "slips": (suite.slips, 53),
     "hidden wells": (suite.hidden_wells, 32),
@@ -113,6 +114,7 @@ PARTS = {
     "a last fit as if noisy": part(
         "predictions", "models.surrogate.SurrogateFitter.final", surrogate.SurrogateFitter.surrogate
     ),
+    "recent errors": part("contexts", "models.output.OutputModel.recent_error", lambda self: 1.0),
     "a screen's prior": part("screens", "models.surrogate._spec", usual_prior),
     "outliers": part("slips", "models.outliers._FEWEST", np.inf),
     "outliers on a log scale": part("slips", "models.outliers._fits_as_logarithm"),

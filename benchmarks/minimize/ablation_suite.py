@@ -260,6 +260,13 @@ def predictions(number):
     return accuracy(best, problem, generator("predictions", number))
 
 
+def contexts(number):
+    """The factor by which the stated loss is wrong, on the problems of `decisions`."""
+    name = ("throw", "camel", "shifts", "fertiliser")[number % 4]
+    true, stated, *_ = together(name, number // 4)
+    return abs(np.log(true / stated))
+
+
 def decisions(number):
     """The true loss on the quicker of the held-out problems with contexts."""
     name = ("throw", "camel", "shifts", "fertiliser")[number // 4 % 4]

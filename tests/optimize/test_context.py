@@ -1,6 +1,7 @@
 """The best decision in every context."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import krigo as kg
+from krigo.optimize.context.loss import assess
 
 X, Z = {"x": (0.0, 1.0)}, {"z": (0.0, 1.0)}
 GRID = np.linspace(0, 1, 41)
@@ -77,6 +79,15 @@ def test_decisions_reach_the_bottom_of_a_narrow_valley():
     best = kg.minimize(narrow, dict.fromkeys("abc", (0.0, 1.0)), context=Z, budget=60, seed=1)
     assert narrow(**best.choose({"z": GRID}), z=GRID).mean() < 1e-4
     assert best.expected_loss < 3e-8  # rounding alone would give more
+
+
+def test_a_failed_check_raises_the_loss_by_its_factor(exact):
+    def loss(widening):
+        models = [replace(exact._model.objective, widening=widening)]
+        return assess(replace(exact._model, models=models), exact._contexts, seed=0).loss
+
+    assert loss(1e6) == pytest.approx(1000 * loss(1e3))
+    assert loss(1e3) >= 10 * loss(1)
 
 
 @pytest.mark.parametrize("paired", [False, True])

@@ -149,6 +149,8 @@ class ModelChoice(NamedTuple):
             return best.model
         matern = form._replace(family="matern52", trend="constant")
         rivals = {matern, *_other_kernels(matern)}
+        if self.spec.tasks:  # a polynomial that explains one label would leave no doubt of the rest
+            rivals = {rival for rival in rivals if rival.trend == "constant"}
         if self.log_bends is not None:
             rivals.add(matern._replace(log_inputs=not form.log_inputs))
         fits = [best]

@@ -16,6 +16,7 @@ from krigo.space import PointIndex
 _NEGLIGIBLE_ERROR, _SUREST = 3e-3, 4
 _FEWEST_TO_CHECK = 10  # sites
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
+_RECENT_ERRORS = 0.05, 100.0  # the least and the most that are believed
 _NEAR_ZERO = 0.1  # as a share of the values' sd
 _TIES_OF_A_WIN = 50  # and as many of a loss
 TIES_OF_A_COUNT = 3  # repeats that must agree, where values are discrete, to rule noise out
@@ -145,6 +146,17 @@ class OutputModel:
 
     def widened(self, levels: Floats, gaps: float) -> Self:
         return replace(self, widening=self.widening * levels.item())
+
+    def recent_error(self) -> float:
+        """The mean square of the last quarter's errors in sds, each predicted from those before."""
+        if self.order is None or len(self.order) < _FEWEST_TO_CHECK:
+            return 1.0
+        early = 3 * len(self.order) // 4
+        model = self.take(self.order)
+        before = model.take(np.arange(early)).refitted(self.prior)
+        common = before.common and model.common and (before.common[0], model.common[1])
+        errors = replace(model, prior=before.prior, common=common).posterior.innovations()
+        return float(np.clip(np.mean(errors[early:] ** 2), *_RECENT_ERRORS))
 
     @cached_property
     def evidence(self) -> float:

@@ -58,6 +58,10 @@ class Surrogate:
         models, check = checked([*map(self._in_order, self.models)])
         return replace(self, models=models), check
 
+    def recent_error(self) -> float:
+        """By what factor the objective's variances understated its latest errors."""
+        return self._in_order(self.objective).recent_error()
+
     def _in_order(self, model: OutputModel) -> OutputModel:
         """With its sites in the order of their first runs, or a sample of them."""
         first = PointIndex(self.runs.x).find(model.sites.x)

@@ -35,6 +35,9 @@ def assess(surrogate: Surrogate, contexts: Contexts, seed: int) -> Assessment:
     rows = np.arange(len(z))[:, None]
     places *= contests.allowed[rows, places]  # the leader stands in for one that is ruled out
     loss, may_be_met = loss_of_first(model, contests.x[rows, places], _DRAWS, rng, contexts)
+    # The loss goes as the variance near the leaders, where the latest runs test it.
+    factor, widening = model.surrogate.recent_error(), surrogate.objective.widening
+    loss *= factor if widening == 1 else max(factor, widening)
     may_be_met *= contests.allowed[rows, places].any(1)
     value = surrogate.objective.quantiles(leading[0], [0])[0]
     if (
