@@ -93,7 +93,10 @@ PARTS = {
     "choice of kernel": part("decisions, smooth", "models.choice._other_kernels", lambda form: []),
     "its margin under noise": part("decisions", "models.choice._NOISY_MARGIN", 0.0),
     "links by evidence": part("awkward intervals", "models.choice.ModelChoice._linked"),
-    "evident links": part("noisy limits, awkward", "models.surrogate.evident_link"),
+    "evident links": Part(
+        ["noisy limits", "awkward"],
+        {f"krigo.gp.link_choice.{name}": nothing for name in ("_of_events", "_beside_limit")},
+    ),
     "penalties as failures": part("failures", "models.runs._PENALTY", np.inf),
     "repeats": part(NOISY, "optimize.batch.repeat"),
     "runs beyond the rival": part(NOISY, "optimize.noisy._REACH", np.ones(2)),

@@ -1,7 +1,8 @@
 """What each part of `rank` is worth: python -m benchmarks.rank.ablation [part ...]
 
 Each part is switched off in turn, on the suites where it is meant to help. It stays only if it wins
-on one of them by the rule of `benchmarks.ablation`, and a test fails without it.
+on one of them by the rule of `benchmarks.ablation`, and a test fails without it. A part also
+wins if, without it, the factor by which the stated loss is wrong rises by two standard errors.
 
 The loss is the true one, and the coverage that of the 90% interval of the gap to the runner-up.
 Under a tolerance they are the factor by which it is missed, and the share of runs that meet it.
@@ -20,8 +21,8 @@ import numpy as np
 from scipy.stats import qmc
 
 import krigo as kg
-from benchmarks.ablation import compare
-from benchmarks.harness import over_seeds, print_header, print_row, print_setting
+from benchmarks.ablation import STANDARD_ERRORS, compare
+from benchmarks.harness import mean_and_error, over_seeds, print_header, print_row, print_setting
 from benchmarks.rank import ablation_suite as problems
 from krigo import gp
 from krigo.gp.normal import NINETY
@@ -33,11 +34,18 @@ SUITES = {
     "badly scaled": (problems.badly_scaled, 30),
     "noisy": (problems.noisy, 30),
     "awkward": (problems.awkward, 42),
-    "tolerance": (problems.rare_events, 24),
+    "tolerance": (problems.rare_events, 12),
+    "narrow": (problems.narrow, 24),
+    "rates": (problems.rates, 16),
+    "waits": (problems.waits, 16),
+    "jumps": (problems.jumps, 16),
+    "quiet": (problems.quiet, 16),
+    "shocks": (problems.shocks, 16),
+    "wrong model": (problems.wrong_model, 16),
 }
 # Both are shares of the mean gap between the best two.
 NEGLIGIBLE = 1e-3  # so that a problem with hardly any loss does not decide a mean of logarithms
-TOLERANCE = 0.02
+TOLERANCE = 0.05
 
 
 class Part(NamedTuple):
@@ -51,7 +59,7 @@ class Always(NamedTuple):
 
     value: object
 
-    def __call__(self, *arguments):
+    def __call__(self, *arguments, **options):
         return self.value
 
 
@@ -99,7 +107,7 @@ def plain_least_samples(setup, snapshot):
     return setup.least_samples
 
 
-SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING = ([name] for name in SUITES)
+SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
 FIVE = SMOOTH + MULTIMODAL + SCALED + NOISY + AWKWARD
 ROUND = "krigo.ranking.spot_checks._Round."
 PARTS = {
@@ -123,7 +131,7 @@ PARTS = {
         {"krigo.models.tracking.Tracker._is_surprised": Always(False)},
     ),
     "joint model": Part(SMOOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
-    "joint link": Part(SCALED + AWKWARD, {"krigo.gp.joint.fitting._link": Always(None)}),
+    "joint link": Part(SCALED + AWKWARD, {"krigo.gp.joint.fitting.suggested_link": Always(None)}),
     "joint widening": Part(
         SMOOTH + NOISY + AWKWARD, {"krigo.gp.joint.JointPosterior.widening": 1.0}, answer_only=True
     ),
@@ -176,7 +184,7 @@ class Case:
     def run(self):
         problem, names = self.problem, list(self.problem.simulators)
         costs = problem.costs and dict(zip(names, problem.costs, strict=True))
-        ranking = kg.Rank(names, costs=costs, tolerance=self.tolerance)
+        ranking = kg.Rank(names, costs=costs, tolerance=self.tolerance, **problem.options)
         study = kg.Study(problem.space, ranking, budget=problem.budget, seed=self.seed)
         start = time.process_time()
         study.run(problem.simulators, progress=False)
@@ -229,9 +237,15 @@ def ablate(parts, suite, number):
         rows = [case.judge(*trials)]
     for name, part in parts.items():
         with patched(part.off):
-            rerun = name in acted and case.judge(*(trials if part.answer_only else case.run()))
+            keeps_trials = part.answer_only or "rule" in case.problem.options
+            rerun = name in acted and case.judge(*(trials if keeps_trials else case.run()))
         rows.append(rerun or rows[0])
     return rows
+
+
+def misstatement(figures):
+    """The log of the factor by which the stated loss is wrong, in either direction."""
+    return abs(np.log((figures.true + NEGLIGIBLE) / (figures.stated + NEGLIGIBLE)))
 
 
 def print_rows(parts, suite, figures):
@@ -240,11 +254,16 @@ def print_rows(parts, suite, figures):
         pair = (np.column_stack(f[:3]) for f in (whole, without))
         honesty = " to ".join(f"{f.true.sum() / f.stated.sum():.2f}" for f in (whole, without))
         loss, coverage, seconds, wins = compare(*pair)
-        print_row(name, suite, loss, coverage, honesty, seconds, wins)
+        worse, error = mean_and_error(misstatement(without) - misstatement(whole))
+        if worse > STANDARD_ERRORS * error:
+            wins = "stated loss" if wins == "no" else f"{wins} and stated loss"
+        wrong_by = f"{np.exp(worse):.2f} ({np.exp(worse) * error:.2f})"
+        print_row(name, suite, loss, coverage, honesty, wrong_by, seconds, wins)
 
 
 def main(names):
-    print_header("without", "suite", "loss", "coverage", "true / stated", "CPU", "the part wins")
+    figures = "loss", "coverage", "true / stated", "misstatement", "CPU"
+    print_header("without", "suite", *figures, "the part wins")
     for suite, (_, count) in SUITES.items():
         if parts := {name: PARTS[name] for name in names if suite in PARTS[name].suites}:
             print_rows(parts, suite, over_seeds(partial(ablate, parts, suite), range(count)))

@@ -1,15 +1,17 @@
 """Random ranking problems with exact means, on which nothing was tuned.
 
-In each suite, half of the problems have a common part, and half have noise that a seed shares.
+In each of the general suites, half of the problems have a common part, and half have noise that a seed shares.
+The others hold fresh instances of one kind of case that a test guards.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 from scipy import stats
 from scipy.special import expit, ndtr
 
+import krigo as kg
 from benchmarks.rank.suite import waves
 
 
@@ -21,6 +23,7 @@ class Problem:
     laws: list  # each gives samples from a mean, a point and standard normal draws
     sharing: float  # the correlation of two alternatives' draws on one seed
     costs: list | None = None
+    options: dict = field(default_factory=dict)  # of `Rank`
 
     @property
     def space(self):
@@ -164,3 +167,66 @@ def rare_events(number):
     means = [lambda x, f=f: np.exp(0.6 * f(x)) for f in contenders(rng, 1, 2, height / 2)]
     law = partial(RARE[number // 2 % 3], 10 ** rng.uniform(-2.8, -2))
     return Problem(1, 300_000, means, [law, law if rng.random() < 0.5 else normal(0.3)], sharing)
+
+
+def narrow(number):
+    """Under slight noise, a rival has a narrow dip or the leader a narrow peak."""
+    rng, _, sharing = start("narrow", number)
+    common, centre, width = waves(rng, 1, 8.0), rng.uniform(0.1, 0.9), rng.uniform(0.012, 0.025)
+    is_peak, lead, height = rng.random() < 0.5, rng.uniform(0.2, 0.5), rng.uniform(0, 2)
+
+    def mean(i, x):
+        feature = np.exp(-(((x[0] - centre) / width) ** 2)) * (1.5 if is_peak else -1.5)
+        return height * common(x) + lead * i + feature * (i == (not is_peak))
+
+    count, budget = rng.integers(2, 4), 10 ** rng.uniform(1.8, 2.5)
+    means, laws = [partial(mean, i) for i in range(count)], [normal(rng.uniform(0.05, 0.1))] * count
+    return Problem(1, int(budget * count), means, laws, sharing)
+
+
+def at_random(budget, means, law, dimension=1, **options):
+    """No model chooses the trials, so a part of the model is judged on the same ones."""
+    laws, options = [law] * len(means), {"rule": "uniform", **options}
+    return Problem(dimension, budget, means, laws, 0.0, options=options)
+
+
+def rates(number):
+    """Unrelated chances, with from a few events to a few dozen."""
+    rng, *_ = start("rates", number)
+    means = [lambda x, f=f: expit(2 * f(x) - 4) for f in contenders(rng, 1, 2, 0)]
+    return at_random(600, means, event, replicates=5)
+
+
+def waits(number):
+    """A common level that spans decades, with noise in proportion."""
+    rng, *_ = start("waits", number)
+    rate, plain = rng.uniform(3, 6), contenders(rng, 2, 3, 2.0)
+    means = [lambda x, f=f: np.exp(rate * x[0] + 0.4 * f(x)) for f in plain]
+    return at_random(480, means, lambda m, x, z: m * np.exp(0.4 * z - 0.08), 2, replicates=4)
+
+
+def jumps(number):
+    rng, *_ = start("jumps", number)
+    (plain, rival), at, height = contenders(rng, 1, 2, 0), rng.uniform(0.2, 0.8), rng.uniform(2, 4)
+    means = [lambda x: 0.3 * plain(x) + height * ((x[0] > at) - 0.5), lambda x: 0.3 * rival(x)]
+    return at_random(400, means, normal(rng.uniform(0.05, 0.2)), replicates=4)
+
+
+def quiet(number):
+    """Unrelated smooth means, from few samples with hardly any noise."""
+    rng, *_ = start("quiet", number)
+    return at_random(70, contenders(rng, 2, 2, 0, (4, 7)), normal(0.01), 2)
+
+
+def shocks(number):
+    """About a dozen large costs for each alternative, on top of a small scatter."""
+    rng, *_ = start("shocks", number)
+    means = [lambda x, f=f: 1 + 0.5 * f(x) for f in contenders(rng, 1, 2, 0)]
+    return at_random(2400, means, partial(shock, 0.01), replicates=20)
+
+
+def wrong_model(number):
+    """The user gives a model that is too smooth."""
+    rng, *_ = start("wrong model", number)
+    model = kg.GP(lengthscale=rng.uniform(2, 5), variance=0.1)
+    return at_random(200, contenders(rng, 1, 2, 0, (6, 12)), normal(0.2), models=model)

@@ -6,6 +6,7 @@ from krigo.gp.errors import Errors
 from krigo.gp.fitting import MOST_FITTED_SITES, condition, log_evidence
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import Link, LinkedPrior, working_sites
+from krigo.gp.link_choice import suggested_link
 from krigo.gp.linked_fitting import AnyPrior, fit, fit_behind
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
@@ -52,5 +53,6 @@ __all__ = [
     "rests_on_outliers",
     "select",
     "single_threaded",
+    "suggested_link",
     "working_sites",
 ]

@@ -14,7 +14,6 @@ Symbols
     z           η + (ȳ − μ)/(dμ/dη), the working value of a site's mean ȳ, with noise h·sᵖ⁻²/size
 """
 
-import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -30,8 +29,6 @@ from krigo.gp.views import RescaledPosterior
 
 # A mean within e⁻²⁰ of a bound is on it for all purposes, and weights stay finite.
 _FURTHEST = 20.0
-# Samples crowd towards a bound if they vary this many times less there than elsewhere.
-_CROWDING = 4.0
 _MOST_STEPS = 25
 _LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves
 _SETTLED = 0.02
@@ -49,6 +46,7 @@ class Link:
     is_logit: bool = False
     is_attained: bool = False  # whether samples were seen to lie on the bound
     step: float = 0.0  # the size of one event, if samples are known to count events
+    is_evident: bool = False  # whether it is taken without a contest against no link
 
     def __call__(self, eta: Floats) -> Floats:
         eta = eta.clip(-_FURTHEST, _FURTHEST)
@@ -69,6 +67,15 @@ class Link:
         low, high = eta - half_width, eta + half_width
         rise = expit(high) - expit(low) if self.is_logit else np.exp(high) - np.exp(low)
         return np.asarray(rise / (2 * half_width))
+
+    def stretch(self, eta: Floats, variance: Floats) -> Floats:
+        """The variance of μ over that of η, for a normal law whose 90% interval holds μ's.
+
+        That interval is lopsided, and its longer side is the one on which a few events mislead.
+        """
+        half = NINETY * np.sqrt(variance) / 2
+        steeper = np.maximum(self.chord(eta - half, half), self.chord(eta + half, half))
+        return np.asarray((self.reach * steeper) ** 2)
 
     def is_like(self, other: Self) -> bool:
         """Whether an η under one is a fair guess under the other."""
@@ -107,37 +114,6 @@ class Link:
         return (
             cls(0.0, sign, True) if name == "logit" else cls(0.0, float(sites.mean.mean()) or sign)
         )
-
-    @classmethod
-    def suggested_by(cls, sites: Sites) -> Self | None:
-        """A link with the bounds that the samples crowd towards, if there are any."""
-        floor, below = _lower_end(sites)
-        ceiling, above = _lower_end(sites._replace(mean=-sites.mean))
-        ceiling, average = -ceiling, float(sites.mean.mean())
-        if not floor < average < ceiling:
-            return None
-        # Where samples do not vary, they should lie on a bound. If not, it moves with the input.
-        still = sites.take((sites.scatter == 0) & (sites.size > 1))
-        apart = np.minimum(still.mean - sites.mean.min(), sites.mean.max() - still.mean)
-        if 2 * still.size @ (apart > 1e-6 * (ceiling - floor)) > still.size.sum():
-            return None
-        noise = math.sqrt(sites.scatter.sum() / sites.size.sum())
-        if _CROWDING * max(below, above) <= noise:
-            return cls(floor, ceiling - floor, True, not (below or above))
-        if _CROWDING * below < above:
-            return cls(floor, average - floor, False, not below)
-        if _CROWDING * above < below:
-            return cls(ceiling, average - ceiling, False, not above)
-        return None
-
-
-def _lower_end(sites: Sites) -> tuple[float, float]:
-    """A floor, and the sd of the samples next to it, which is 0 if several lie right on it."""
-    least = float(sites.mean.min())
-    if sites.size[(sites.mean == least) & (sites.scatter == 0)].sum() > 1:
-        return least, 0.0
-    sd = sites.take(sites.mean.argsort()[: max(3, len(sites.x) // 10)]).spread()
-    return least - sd, sd
 
 
 def working_sites(link: Link, sites: Sites, eta: Floats) -> Sites:
@@ -191,7 +167,7 @@ class LinkedPrior:
 
 @dataclass(frozen=True, eq=False)
 class LinkedPosterior:
-    """The mean is g at η's mean. The sd is that of a normal law with as wide a 90% interval."""
+    """The mean is g at η's mean. The sd is by `Link.stretch`."""
 
     prior: LinkedPrior
     latent: Posterior
@@ -206,12 +182,12 @@ class LinkedPosterior:
 
     def predict(self, x: Floats) -> tuple[Floats, Floats]:
         eta, variance = self.latent.predict(x)
-        return self.prior.link(eta), _stretch(self.prior.link, eta, variance) * variance
+        return self.prior.link(eta), self.prior.link.stretch(eta, variance) * variance
 
     def at(self, x: Floats) -> RescaledPosterior:
         link, view = self.prior.link, self.latent.at(x)
         slope = link.reach * link.slope(view.mean)
-        stretch = _stretch(link, view.mean, view.variance)
+        stretch = link.stretch(view.mean, view.variance)
         return RescaledPosterior(view, link(view.mean) - slope * view.mean, slope, stretch)
 
     def leave_one_out(self) -> tuple[Floats, Floats]:
@@ -222,8 +198,3 @@ class LinkedPosterior:
     def log_density(self) -> float:
         """Of the sites' means, up to a constant."""
         return self.latent.log_density() - float(np.log(self.site_slope).sum())
-
-
-def _stretch(link: Link, eta: Floats, variance: Floats) -> Floats:
-    """The variance of μ over that of η."""
-    return (link.reach * link.chord(eta, NINETY * np.sqrt(variance))) ** 2

@@ -12,6 +12,7 @@ from krigo.gp import priors
 from krigo.gp.fitting import MOST_FITTED_SITES, fit_unlinked, residual_variances, varying_noise
 from krigo.gp.hyperparameters import MapFit
 from krigo.gp.link import Link, LinkedPrior, working_sites
+from krigo.gp.link_choice import suggested_link
 from krigo.gp.noise import log_linear
 from krigo.gp.posterior import Constant, InputFunction, Prior
 from krigo.gp.selection import Scored, select
@@ -44,10 +45,16 @@ def fit(
     earlier, link = start if isinstance(start, LinkedPrior) else None, None
     if spec.link in ("log", "logit"):
         link = Link.named(spec.link, sites)
-    elif spec.link == "auto" and len(sites.x) >= _LEAST_SITES and not isinstance(start, Prior):
-        link = Link.suggested_by(sites)
+    elif spec.link == "auto":
+        link = suggested_link(sites, spec.possible)
+        if (
+            link
+            and not link.is_evident
+            and (len(sites.x) < _LEAST_SITES or isinstance(start, Prior))
+        ):
+            link = None
     # Until the samples vary, they give η no scale.
-    if link is not None and sites.spread() and (earlier is not None or spec.link != "auto"):
+    if link and sites.spread() and (earlier or link.is_evident or spec.link != "auto"):
         return fit_behind(link, spec, sites, earlier)
     warm = None if isinstance(start, LinkedPrior) else start
     plain = fit_unlinked(spec, sites, start=warm, fallback_spread=fallback_spread)

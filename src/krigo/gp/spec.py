@@ -31,6 +31,7 @@ class ModelSpec:
     trend: InputFunction | Literal["constant", "linear", "quadratic"] = "constant"
     noise: InputFunction | Literal["auto", "constant", "varying"] = "auto"
     link: str = "identity"  # or "log", "logit" or "auto"
+    possible: tuple[float, float] = (-np.inf, np.inf)  # the range of the samples
     # That of a link's η. Rates and waits are about exponential in their inputs.
     linked_trend: Literal["constant", "linear"] = "linear"
     skewed: bool = False  # whether learned noise is to allow for heavy tails
@@ -71,6 +72,7 @@ class JointSpec:
     descriptors: Mapping[int, Floats] | None = None  # as in `Metric`
     levels: tuple[int, ...] = ()  # of each categorical column
     difference: ModelSpec | None = None  # what is given about any task less the next
+    possible: tuple[float, float] = (-np.inf, np.inf)
 
     @property
     def families(self) -> list[tuple[str, ...]]:

@@ -107,7 +107,7 @@ class ModelChoice(NamedTuple):
         """A fit behind a link, where the noise is too large for a warp, or meets a bound."""
         if self.spec.link == "identity":
             return None
-        link = gp.Link.suggested_by(self.data)
+        link = gp.suggested_link(self.data, self.spec.possible)
         if link is None or (fit.form.warp and not link.is_attained):
             return None
         spec = replace(fit.spec, family="matern52", trend="constant", link=self.spec.link)

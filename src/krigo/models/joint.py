@@ -19,7 +19,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp import joint
-from krigo.gp.normal import FAR, NINETY
+from krigo.gp.normal import FAR
 from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import interpolated
@@ -43,7 +43,12 @@ class Joint:
     def sites(self, observations: Sequence[Observation]) -> joint.TaskSites:
         sites = task_sites(observations, self.output, self.spec.tasks)
         check_magnitude(np.abs(sites.mean).max())
-        return sites.with_doubt_of_constants()
+        return sites if self._step(sites) else sites.with_doubt_of_constants()
+
+    def _step(self, sites: joint.TaskSites) -> float:
+        """The size of an event, if that is what the samples count."""
+        link = joint.link_for(self.spec, sites)
+        return link.step if link else 0.0
 
     def fit(self, data: Dataset, count: int) -> joint.JointPrior:
         return joint.fit(self.spec, self.sites(data.observations[:count]))
@@ -52,6 +57,8 @@ class Joint:
         self, data: Dataset, count: int, earlier: joint.JointPrior, surprising: Collection[int]
     ) -> joint.JointPrior:
         sites = self.sites(data.observations[:count])
+        if self._step(sites) != earlier.link.step:
+            return joint.fit(self.spec, sites)
         return joint.refit(earlier, sites, surprised=bool(surprising))
 
     def condition(self, fitted: joint.JointPrior, data: Dataset, count: int) -> "JointSurface":
@@ -117,14 +124,12 @@ class JointSurface:
         return correlated_probabilities(*self._compared(x, slack=1 / FAR))
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
-        """The sd is that of a normal law with as wide a 90% interval."""
-
         def exact(x: Floats) -> tuple[Floats, Floats]:
             return self.latent.mean(x), self.latent.among_tasks(x).diagonal().T
 
         link, (eta, variance) = self.latent.prior.link, interpolated(exact, x, self.latent.metrics)
         variance = variance.clip(0) * self.of_levels * self.latent.widening
-        return link(eta), variance * (link.reach * link.chord(eta, NINETY * variance**0.5)) ** 2
+        return link(eta), variance * link.stretch(eta, variance)
 
     def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
         mean, variance = self.levels(x)

@@ -10,6 +10,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.link import LinkedPosterior
+from krigo.gp.normal import NINETY
 from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import interpolated
@@ -17,6 +18,8 @@ from krigo.models.minimum import probabilities
 from krigo.models.surface import Contest, Residuals
 
 _MANY, _CONTENDERS = 24, 10  # alternatives
+# In events: the spread at which n samples without one leave a rate of 3/n within the 90% interval.
+_EVENT_SPREAD = 3 / NINETY / 0.5**0.5
 
 
 class Priors(NamedTuple):
@@ -93,7 +96,9 @@ def _widest_spread(sites: list[gp.Sites]) -> float:
     """A surface whose samples are all equal borrows its sense of scale from the others."""
     levels = np.ptp([own.mean[0] for own in sites])
     check_magnitude(max(np.abs(own.mean).max() for own in sites))
-    return max(own.spread() for own in sites) or float(levels) or 1.0
+    steps = [link.step for link in map(gp.suggested_link, sites) if link]
+    spreads = [_EVENT_SPREAD * max(steps, default=0.0), *(each.spread() for each in sites)]
+    return max(spreads) or float(levels) or 1.0
 
 
 @dataclass(frozen=True, eq=False)

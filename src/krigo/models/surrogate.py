@@ -18,7 +18,7 @@ from krigo.models.known import with_sites
 from krigo.models.output import OutputModel, shown_deterministic
 from krigo.models.refits import Refits, round_down
 from krigo.models.runs import TrialArrays
-from krigo.models.warp import Warp, evident_link, limit_warps, objective_warps
+from krigo.models.warp import Warp, limit_warps, objective_warps
 from krigo.space import PointIndex, Space
 
 _FEW_LEVELS = 5
@@ -208,7 +208,9 @@ class SurrogateFitter:
         # A slope would draw the search to the corners.
         spec = replace(self._noisy, linked_trend="constant") if output.sign else self._noisy
         limited = scaled(self._outputs, runs)[subject]
-        return candidates._replace(spec=spec, link=evident_link(sites, [limited.low, limited.high]))
+        link = gp.suggested_link(sites, limited.possible, limits=[limited.low, limited.high])
+        spec = replace(spec, possible=limited.possible)
+        return candidates._replace(spec=spec, link=link if link and link.is_evident else None)
 
     def _sites_to_keep(self, runs: TrialArrays) -> Floats:
         """Which sites to keep under the cap: the best half, and an even sample of the rest."""

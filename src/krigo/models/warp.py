@@ -1,6 +1,5 @@
 """The scales on which an output may be modelled. Each is increasing."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -96,31 +95,3 @@ def limit_warps(typical: Floats, values: Floats) -> list[Warp]:
     mild = Warp("asinh", centre, 100 * span)
     from_zero = Warp("asinh", 0.0, 0.01 * np.abs(values).min()) if least * most > 0 else mild
     return [mild, Warp("asinh", least, span), from_zero, Warp("asinh", most, span)]
-
-
-def evident_link(sites: gp.Sites, limits: Sequence[float]) -> gp.Link | None:
-    """A link that needs no evidence: that of wins, or of a bound that a limit lies close to."""
-    least, most = float(sites.mean.min()), float(sites.mean.max())
-    if least == most:
-        return None
-    # Samples of two values, and no others, have the greatest variance that their mean allows.
-    for low, high in [(0.0, 1.0), (-1.0, 0.0), (least, most)]:
-        greatest = sites.size * (sites.mean - low) * (high - sites.mean)
-        if np.allclose(sites.scatter, greatest, rtol=1e-6, atol=0):
-            return gp.Link(low, high - low, is_logit=True, is_attained=True, step=high - low)
-    if not (step := sites.lattice_step()) and not sites.is_replicated():
-        return None
-    still, average = sites.take(sites.scatter == 0), float(sites.mean.mean())
-    for end, far_end, round_bounds in [(least, most, (0.0,)), (most, least, (1.0, 100.0))]:
-        # A bound is a value that samples stop at, or a round one that they come close to.
-        is_attained = still.size[still.mean == end].sum() > 1
-        near = [b for b in round_bounds if least >= 0 and 0 <= (b - end) / (end - far_end) < 0.05]
-        for bound in [end] if is_attained else near:
-            if any(0 < (limit - bound) / (far_end - bound) < 0.2 for limit in limits):
-                return gp.Link(
-                    bound,
-                    average - bound,
-                    is_attained=bool(is_attained or step),
-                    step=step * (not sites.is_replicated()),
-                )
-    return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from krigo.gp import GP
+from krigo.gp import GP, ModelSpec
 from krigo.gp.joint import JointSpec
 from krigo.models.joint import Joint
 from krigo.models.learned import Learned
@@ -27,7 +27,7 @@ def objective_model(
     if all(_is_same_model(model, default) for model in models):
         return _learned(space, spec, default, sign, 0)
     if not spec.paired:
-        return Separate([model.encoded(space) for model in models], sign)
+        return Separate([_encoded(model, space, spec, 0) for model in models], sign)
     if not all(_is_same_model(model, given) for model in others):
         raise ValueError("with paired=True, models is one GP: that of each difference")
     if given.link in ("log", "logit"):
@@ -44,10 +44,17 @@ def limited_models(space: Space, spec: TrialSpec, default: GP) -> list[Model]:
 
 
 def _learned(space: Space, spec: TrialSpec, default: GP, sign: float, output: int) -> Model:
-    apart = Separate([default.encoded(space)] * len(spec.costs), sign, output)
+    each = _encoded(default, space, spec, output)
+    apart = Separate([each] * len(spec.costs), sign, output)
     if len(spec.costs) > MOST_JOINT:
         return apart
-    return Learned(Joint(_joint_spec(space, spec), sign, output), apart)
+    together = replace(_joint_spec(space, spec), possible=each.possible)
+    return Learned(Joint(together, sign, output), apart)
+
+
+def _encoded(model: GP, space: Space, spec: TrialSpec, output: int) -> ModelSpec:
+    possible = spec.possible.get(spec.outputs[output], (-math.inf, math.inf))
+    return replace(model.encoded(space), possible=possible)
 
 
 def _joint_spec(space: Space, spec: TrialSpec) -> JointSpec:

@@ -141,9 +141,12 @@ class Ranking(Result):
 
         They are the objective's, or those of an `output` with limits.
         """
-        check_choice("output", output or self._spec.outputs[0], self._spec.outputs)
-        surface = self._answer.surfaces[self._spec.outputs.index(output) if output else 0]
-        return self._with_sds(*surface.levels(self._encode(points)), points)
+        name = output or self._spec.outputs[0]
+        check_choice("output", name, self._spec.outputs)
+        surface = self._answer.surfaces[self._spec.outputs.index(name)]
+        mean, variance = surface.levels(self._encode(points))
+        possible = self._spec.possible.get(name, (-np.inf, np.inf))
+        return self._with_sds(mean.clip(*possible), variance, points)
 
     def predict_feasible(self, points: Table) -> pd.DataFrame:
         """Each alternative's probability of meeting all the limits at each point."""

@@ -1,6 +1,6 @@
 """One Gaussian process over (input, task), with noise that tasks may share."""
 
-from krigo.gp.joint.fitting import fit, gain_from_sharing, refit
+from krigo.gp.joint.fitting import fit, gain_from_sharing, link_for, refit
 from krigo.gp.joint.posterior import JointPosterior, PosteriorAtRows
 from krigo.gp.joint.prior import JointPrior
 from krigo.gp.joint.sites import TaskSites
@@ -14,5 +14,6 @@ __all__ = [
     "TaskSites",
     "fit",
     "gain_from_sharing",
+    "link_for",
     "refit",
 ]

@@ -14,6 +14,7 @@ from krigo.gp.joint.prior import Identity, JointPrior
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import factor_of, with_noise
 from krigo.gp.link import Link
+from krigo.gp.link_choice import suggested_link
 from krigo.gp.parameters import Belief, Beliefs, Values, mode
 from krigo.gp.priors import joint_beliefs, joint_noise_beliefs
 from krigo.gp.spec import JointSpec
@@ -22,7 +23,7 @@ from krigo.gp.spec import JointSpec
 _MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
 _PRECISION = 0.7  # of a fit's log probability, which is itself uncertain by about 1
 _HEAVIEST = 1e3  # the overdispersion from which a first fit of the noise starts
-_FAR_FROM_ZERO = 20.0  # spreads, beyond which a log link is as straight as none
+_CLUSTERING_SD = 0.5  # of the log of a count's sd over Poisson's
 
 
 class _Fit(NamedTuple):
@@ -33,9 +34,10 @@ class _Fit(NamedTuple):
 
 def fit(spec: JointSpec, sites: TaskSites) -> JointPrior:
     """Afresh. The link is chosen on some of the sites."""
-    some, link = sites.thinned(_MOST_ROWS_AFRESH), None if spec.difference else _link(sites)
-    guess = _first_guess(spec, some)
-    guesses = [guess, _behind(link, guess, some)] if link else [guess]
+    some, link = sites.thinned(_MOST_ROWS_AFRESH), link_for(spec, sites)
+    guesses = [_first_guess(spec, some)]
+    if link:
+        guesses = guesses * (not link.is_evident) + [_behind(link, guesses[0], sites)]
     best = max((_fit(each, some, thorough=True) for each in guesses), key=lambda each: each.score)
     return best.prior if some is sites else refit(best.prior, sites)
 
@@ -51,7 +53,7 @@ def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> 
         guess = _behind(earlier.link, _first_guess(earlier.spec, sites), sites)
         lengths = guess.values["length"].reshape(3, -1) - [[1], [2.5], [0]]
         sd = guess.values["sd"].copy()
-        sd[: sites.tasks] -= 2 * (not sites.shows_noise())
+        sd[: sites.tasks] -= 2 * (not (sites.shows_noise() or earlier.link.step))
         guess = replace(guess, values=guess.values | {"length": lengths.ravel(), "sd": sd})
         fits.append(_fit(guess, sites, thorough=True))
     return min(fits, key=lambda each: each.misfit).prior
@@ -71,15 +73,11 @@ def gain_from_sharing(prior: JointPrior, sites: TaskSites) -> float:
     return _evidence(working.mean, covariance) - _evidence(working.mean, apart) + of_noise
 
 
-def _link(sites: TaskSites) -> Link | None:
-    """One with the bounds that the samples crowd towards, or else with their sign."""
-    samples = sites.marginal
-    mean, spread = samples.mean, samples.spread()
-    suggested, has_one_sign = Link.suggested_by(samples), mean.min() >= 0 or mean.max() <= 0
-    if suggested and (suggested.is_attained or suggested.is_logit or not has_one_sign):
-        return suggested
-    is_near_zero = has_one_sign and 0 < abs(mean.mean()) < _FAR_FROM_ZERO * spread
-    return Link(0.0, float(mean.mean())) if is_near_zero else None
+def link_for(spec: JointSpec, sites: TaskSites) -> Link | None:
+    """The one to try. Constants are no events, although two of them have only two values."""
+    if spec.difference or all(map(sites.is_constant, range(sites.tasks))):
+        return None
+    return suggested_link(sites.marginal, spec.possible, by_sign=True)
 
 
 def _evidence(residual: Floats, covariance: Floats) -> float:
@@ -103,12 +101,13 @@ def _first_guess(spec: JointSpec, sites: TaskSites) -> JointPrior:
 
 
 def _behind(link: Link, guess: JointPrior, sites: TaskSites) -> JointPrior:
-    """With the same noise."""
+    """With the same noise, unless the link has a law for it."""
     if isinstance(link, Identity):
         return guess
     centre = link.rough_inverse(np.full(sites.tasks, sites.mean.mean()))
     prior = replace(guess, link=link, centre=centre)
-    return replace(prior, values=prior.values | _centres(_of_kernel(prior)))
+    values = prior.values | _centres(_of_kernel(prior))
+    return replace(prior, values=values | {"sd": values["sd"] * (not link.step)})
 
 
 def _centres(beliefs: dict[str, Belief]) -> Values:
@@ -121,17 +120,26 @@ def _of_kernel(prior: JointPrior) -> dict[str, Belief]:
 
 def _of_noise(prior: JointPrior, sites: TaskSites) -> dict[str, Belief]:
     is_shared = len(sites.first) < len(sites)
-    return joint_noise_beliefs(
+    beliefs = joint_noise_beliefs(
         prior.spec,
         degrees_of_features(prior.spec),
         is_shared=is_shared,
         overdispersion=prior.overdispersion,
     )
+    if prior.link.step:  # wins have just the variance of their law, and counts at least that
+        is_level = np.arange(len(beliefs["sd"].centre)) < sites.tasks
+        doubt = _CLUSTERING_SD * is_level * (not prior.link.is_logit)
+        beliefs["sd"] = Belief.each(0 * doubt, doubt, 0, 25)
+    return beliefs
 
 
 def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit:
     """The kernel is fitted under a fixed η and amplitude, which then catch up with it."""
     eta = prior.guess(sites)
+    if prior.link.step:  # the noise follows the mean
+        prior = replace(prior, amplitude=Amplitude.of(prior.spec, prior.values, sites))
+        prior = replace(prior, pilot=prior.conditioned(sites, eta)[0])
+        eta = prior.guess(sites)
     # Without replicates, only this fit shows the noise that the amplitude follows.
     for _ in range(1 + (thorough and not sites.shows_noise())):
         prior = _with_noise_fitted(prior, sites)
@@ -148,10 +156,10 @@ def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit
 
 def _with_noise_fitted(prior: JointPrior, sites: TaskSites) -> JointPrior:
     """To the replicates alone, which is cheap, and shows how heavy their tails are."""
-    if not (replicates := list(Replicates.of(sites))):
+    replicates, beliefs = list(Replicates.of(sites)), Beliefs(_of_noise(prior, sites))
+    if not (replicates and beliefs.free.any()):
         return prior
     noise = replace(prior, unshared=LEAST_UNSHARED).noise(sites.x, sites.task)
-    beliefs = Beliefs(_of_noise(prior, sites))
     found = mode(
         beliefs, lambda p: of_replicates(noise.under(p), replicates), [prior.values], _PRECISION
     )
@@ -184,7 +192,21 @@ def _unshared(prior: JointPrior, sites: TaskSites, eta: Floats) -> float:
     excess = squares * freedom.sum() / squares.sum() - freedom
     kurtosis = excess @ excess / freedom.sum() - 2
     together = sites.size[sites.first] @ (np.bincount(sites.point) > 1)
-    return float(np.clip(kurtosis / (together + 1), LEAST_UNSHARED, 1))
+    share = max(kurtosis / (together + 1), _disagreement(prior, sites))
+    return float(np.clip(share, LEAST_UNSHARED, 1))
+
+
+def _disagreement(prior: JointPrior, sites: TaskSites) -> float:
+    """The least share of their noise that events on one seed leave in a difference.
+
+    Two chances can differ only if their events sometimes do, so samples that agree show no tie.
+    """
+    rows, step = np.setdiff1d(np.arange(len(sites)), sites.first), prior.link.step
+    if not (step and len(rows)):
+        return 0.0
+    size, variance = sites.size[rows], prior.noise(sites.x, sites.task).variance
+    apart = size @ np.abs(sites.mean[rows] - sites.mean[rows - 1]) + step
+    return float(step * apart / (size @ (variance[rows] + variance[rows - 1])))
 
 
 def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fit:

@@ -6,6 +6,7 @@ t = 0 is a simulator that ignores its seed, and a large t one whose noise cancel
 
 Both log s and t are linear in features of the point and the task. Neither follows the fitted mean:
 among counts, a mean that fits a lucky zero would silence that row's noise, and then fit it closer.
+Only events have s in units of their law's sd, which their link makes safe.
 
 Symbols
     Σ       (groups, m, m) the covariance of one sample of each of a group's m rows

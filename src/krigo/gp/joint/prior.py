@@ -85,8 +85,16 @@ class JointPrior:
         spec, given, unshared = self.spec, None, self.unshared
         if spec.difference and not isinstance(spec.difference.noise, str):
             given, unshared = spec.difference.noise(x) / 2 / self.unit**2, _ROUNDING
-        columns = features(spec, x, task)
-        return Noise(spec, self.values, columns, task, slope / self.unit, given, unshared)
+        columns, unit = features(spec, x, task), self._unit_of_noise(x, task, eta)
+        return Noise(spec, self.values, columns, task, slope / unit, given, unshared)
+
+    def _unit_of_noise(self, x: Floats, task: Ints, eta: Floats | None) -> Floats | float:
+        """For events, the sd that their law has at the mean."""
+        if not self.link.step:
+            return self.unit
+        if eta is None:
+            eta = self.pilot(x)[task, np.arange(len(x))] if self.pilot else self.centre[task]
+        return np.sqrt(self.link.step * abs(self.link.reach) * self.link.slope(eta))
 
     def working(self, sites: TaskSites, eta: Floats) -> TaskSites:
         """The samples on the scale of η, less its trend, by the link's tangent at each row."""

@@ -67,15 +67,19 @@ class TaskSites:
         level = self.marginal._replace(mean=self.mean - offsets[self.task])
         return level.spread() or self.marginal.spread() or float(abs(self.mean[0])) or 1.0
 
+    def is_constant(self, task: int) -> bool:
+        samples = self.marginal.take(self.task == task)
+        return not ((samples.mean != samples.mean[:1]).any() or samples.scatter.any())
+
     def with_doubt_of_constants(self) -> Self:
         """A task whose samples are all equal may yet vary.
 
         Jeffreys's prior gives its next sample a chance of coming out a typical distance away.
         """
-        samples, scatter = self.marginal, self.scatter.copy()
+        scatter = self.scatter.copy()
         for task in range(self.tasks):
             rows = self.task == task
-            if rows.any() and not (np.ptp(self.mean[rows]) or samples.scatter[rows].any()):
+            if rows.any() and self.is_constant(task):
                 chance = 0.5 / (self.size[rows].sum() + 1)
                 variance = chance * self.spread(self.offsets()) ** 2
                 scatter[rows, task] = variance * (self.size[rows] - 1)

@@ -1,0 +1,73 @@
+"""Wins, rare counts and a possible range: what is known of an output before any model."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import krigo as kg
+from krigo import gp
+
+SPACE = {"x": (0.0, 1.0)}
+X = np.linspace(0, 1, 101)
+
+
+def told(goal, results):
+    """Single samples of each alternative, evenly over x."""
+    study = kg.Study(SPACE, goal, seed=0)
+    for name, outputs in results.items():
+        x = np.linspace(0, 1, len(outputs["value"]))
+        study.add_table({"x": x, "alternative": [name] * len(x), **outputs})
+    return study.result()
+
+
+@pytest.mark.parametrize("events", [{0: 1}, {60: 1}, {3: 1, 4: 1}, {10: 2, 90: 1}], ids=str)
+def test_a_limit_is_no_surer_than_the_count_allows(events, rng):
+    """Neither these events in 120 samples, nor none, show that a rate is below 1%."""
+    bad = np.zeros(120)
+    bad[list(events)] = list(events.values())
+    results = {
+        "some": {"value": rng.normal(1, 0.1, 120), "bad": bad},
+        "none": {"value": rng.normal(2, 0.1, 120), "bad": 0 * bad},
+    }
+    chance = told(kg.Rank(list(results), limits={"bad": (None, 0.01)}), results).predict_feasible
+    assert chance({"x": X}).max(axis=None) < 0.95
+
+
+def test_the_interval_of_a_rate_reaches_as_far_as_its_law():
+    """By Clopper and Pearson, two events in 200 samples leave a rate of 3.1% open."""
+    x = np.linspace(0, 1, 200)
+    mean, sd = kg.GP().fit(x, np.isin(np.arange(200), [50, 150]) * 1.0).predict([0.5])
+    assert 0.028 < mean + 1.645 * sd < 0.06
+
+
+def test_wins_that_agree_on_one_seed_are_no_proof_of_a_tie():
+    chances = {"a": lambda x: 0.4 + 0.1 * x, "b": lambda x: 0.45 + 0 * x}
+    simulators = {
+        name: lambda x, rng, p=p: 1.0 * (rng.random() < p(x)) for name, p in chances.items()
+    }
+    covered = []
+    for seed in range(4):
+        ranking = kg.rank(simulators, SPACE, budget=100, seed=seed)
+        table, sd = ranking.predict({"x": X}), ranking.gaps({"x": X}).xs("sd", axis=1, level=1)
+        error = table["a", "mean"] - table["b", "mean"] - (0.1 * X - 0.05)
+        covered.append(np.mean(abs(error) < 1.645 * sd.max(axis=1)))
+    assert np.mean(covered) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("possible", "bound", "is_logit"),
+    [((0, 100), 0, True), ((-np.inf, 100), 100, False), ((0, 1e9), 0, False)],
+)
+def test_the_possible_range_gives_the_link(possible, bound, is_logit, rng):
+    link = gp.suggested_link(gp.Sites.from_samples(X[:, None], rng.uniform(20, 90, 101)), possible)
+    assert (link.bound, link.is_logit) == (bound, is_logit)
+
+
+@pytest.mark.parametrize("models", [None, kg.GP(link="identity")], ids=["learned", "no link"])
+def test_predictions_stay_within_what_is_possible(models, rng):
+    yields = {"up": 100 * expit(30 * X - 15), "down": 100 * expit(15 - 30 * X)}
+    results = {name: {"value": rng.normal(y, 3).clip(0, 100)} for name, y in yields.items()}
+    goal = kg.Rank(list(results), possible={"value": (0, 100)}, models=models)
+    means = told(goal, results).predict({"x": X}).xs("mean", axis=1, level=1)
+    assert 0 <= means.min(axis=None) < 3
+    assert 97 < means.max(axis=None) <= 100
