@@ -1,7 +1,7 @@
 """Random ranking problems with exact means, on which nothing was tuned.
 
-In each of the general suites, half of the problems have a common part, and half have noise that a seed shares.
-The others hold fresh instances of one kind of case that a test guards.
+In each general suite, half of the problems have a common part, and half have noise that a seed
+shares. The others hold fresh instances of one kind of case that a test guards.
 """
 
 from dataclasses import dataclass, field

@@ -68,14 +68,16 @@ class Link:
         rise = expit(high) - expit(low) if self.is_logit else np.exp(high) - np.exp(low)
         return np.asarray(rise / (2 * half_width))
 
-    def stretch(self, eta: Floats, variance: Floats) -> Floats:
-        """The variance of μ over that of η, for a normal law whose 90% interval holds μ's.
+    def stretch(self, eta: Floats, variance: Floats, *, longer_side: bool) -> Floats:
+        """The variance of μ over that of η, for a normal law with as wide a 90% interval.
 
-        That interval is lopsided, and its longer side is the one on which a few events mislead.
+        That interval is lopsided. To hold it, and so to judge a limit, go by its `longer_side`.
         """
-        half = NINETY * np.sqrt(variance) / 2
-        steeper = np.maximum(self.chord(eta - half, half), self.chord(eta + half, half))
-        return np.asarray((self.reach * steeper) ** 2)
+        reach = NINETY * np.sqrt(variance)
+        if not longer_side:
+            return (self.reach * self.chord(eta, reach)) ** 2
+        below, above = (self.chord(eta + side * reach / 2, reach / 2) for side in (-1, 1))
+        return np.asarray((self.reach * np.maximum(below, above)) ** 2)
 
     def is_like(self, other: Self) -> bool:
         """Whether an η under one is a fair guess under the other."""
@@ -180,14 +182,14 @@ class LinkedPosterior:
     def mean(self, x: Floats) -> Floats:
         return self.prior.link(self.latent.mean(x))
 
-    def predict(self, x: Floats) -> tuple[Floats, Floats]:
-        eta, variance = self.latent.predict(x)
-        return self.prior.link(eta), self.prior.link.stretch(eta, variance) * variance
+    def predict(self, x: Floats, *, longer_side: bool = True) -> tuple[Floats, Floats]:
+        link, (eta, variance) = self.prior.link, self.latent.predict(x)
+        return link(eta), link.stretch(eta, variance, longer_side=longer_side) * variance
 
     def at(self, x: Floats) -> RescaledPosterior:
         link, view = self.prior.link, self.latent.at(x)
         slope = link.reach * link.slope(view.mean)
-        stretch = link.stretch(view.mean, view.variance)
+        stretch = link.stretch(view.mean, view.variance, longer_side=False)
         return RescaledPosterior(view, link(view.mean) - slope * view.mean, slope, stretch)
 
     def leave_one_out(self) -> tuple[Floats, Floats]:

@@ -42,6 +42,7 @@ AMPLITUDE_SD = 0.65  # of the logarithm of a surface's sd, where it has not been
 # On common random numbers, as shares of a sample's variance.
 TILT, OWN_NOISE = (0.3, 1.5), (0.05, 3.0)
 POWER_SD = 0.3  # of the power of a link's slope that its noise follows
+CLUSTERING_SD = 0.5  # of the log of a count's sd over Poisson's, in the joint model
 # In the logarithm of a noise that varies: of its trend's coefficients, and of its bandwidths.
 NOISE_TREND_SD, BANDWIDTH_SD = 4.0, 1.5
 

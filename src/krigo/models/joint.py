@@ -129,7 +129,7 @@ class JointSurface:
 
         link, (eta, variance) = self.latent.prior.link, interpolated(exact, x, self.latent.metrics)
         variance = variance.clip(0) * self.of_levels * self.latent.widening
-        return link(eta), variance * link.stretch(eta, variance)
+        return link(eta), variance * link.stretch(eta, variance, longer_side=True)
 
     def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
         mean, variance = self.levels(x)

@@ -1,6 +1,6 @@
 """An independent Gaussian process for each alternative."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -141,7 +141,7 @@ class SeparateSurface:
         return replace(self, widening=self.widening * levels[:, None])
 
     def contrasts(self, x: Floats) -> tuple[Floats, Floats]:
-        mean, variance = self.levels(x)
+        mean, variance = self._predict(x, longer_side=False)
         return self.model.sign * mean, variance
 
     def means(self, x: Floats) -> Floats:
@@ -154,14 +154,23 @@ class SeparateSurface:
         return probabilities(*self.contrasts(x))
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
+        return self._predict(x, longer_side=True)
+
+    def _predict(self, x: Floats, *, longer_side: bool) -> tuple[Floats, Floats]:
+        predictors = [
+            partial(p.predict, longer_side=longer_side)
+            if isinstance(p, LinkedPosterior)
+            else p.predict
+            for p in self.posteriors
+        ]
         mean, variance = np.empty((2, len(self.posteriors), len(x)))
         metrics = {i: m for i, p in enumerate(self.posteriors) if (m := _smooth_metric(p))}
         if smooth := list(metrics):
-            exact = partial(_predict_each, [self.posteriors[i] for i in smooth])
+            exact = partial(_predict_each, [predictors[i] for i in smooth])
             mean[smooth], variance[smooth] = interpolated(exact, x, list(metrics.values()))
-        for i, posterior in enumerate(self.posteriors):
+        for i, predict in enumerate(predictors):
             if i not in metrics:
-                mean[i], variance[i] = posterior.predict(x)
+                mean[i], variance[i] = predict(x)
         return mean, variance * self.widening
 
     def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
@@ -204,8 +213,10 @@ class SeparateSurface:
         return errors._replace(task=task)
 
 
-def _predict_each(posteriors: list[gp.SurfacePosterior], x: Floats) -> tuple[Floats, Floats]:
-    mean, variance = np.array([posterior.predict(x) for posterior in posteriors]).swapaxes(0, 1)
+def _predict_each(
+    predictors: Sequence[Callable[[Floats], tuple[Floats, Floats]]], x: Floats
+) -> tuple[Floats, Floats]:
+    mean, variance = np.array([predict(x) for predict in predictors]).swapaxes(0, 1)
     return mean, variance
 
 

@@ -16,14 +16,13 @@ from krigo.gp.joint.solvers import factor_of, with_noise
 from krigo.gp.link import Link
 from krigo.gp.link_choice import suggested_link
 from krigo.gp.parameters import Belief, Beliefs, Values, mode
-from krigo.gp.priors import joint_beliefs, joint_noise_beliefs
+from krigo.gp.priors import CLUSTERING_SD, joint_beliefs, joint_noise_beliefs
 from krigo.gp.spec import JointSpec
 
 # Each evaluation costs n³, and a few hundred rows pin the hyperparameters down.
 _MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
 _PRECISION = 0.7  # of a fit's log probability, which is itself uncertain by about 1
 _HEAVIEST = 1e3  # the overdispersion from which a first fit of the noise starts
-_CLUSTERING_SD = 0.5  # of the log of a count's sd over Poisson's
 
 
 class _Fit(NamedTuple):
@@ -128,7 +127,7 @@ def _of_noise(prior: JointPrior, sites: TaskSites) -> dict[str, Belief]:
     )
     if prior.link.step:  # wins have just the variance of their law, and counts at least that
         is_level = np.arange(len(beliefs["sd"].centre)) < sites.tasks
-        doubt = _CLUSTERING_SD * is_level * (not prior.link.is_logit)
+        doubt = CLUSTERING_SD * is_level * (not prior.link.is_logit)
         beliefs["sd"] = Belief.each(0 * doubt, doubt, 0, 25)
     return beliefs
 
