@@ -47,12 +47,8 @@ def fit(
         link = Link.named(spec.link, sites)
     elif spec.link == "auto":
         link = suggested_link(sites, spec.possible)
-        if (
-            link
-            and not link.is_evident
-            and (len(sites.x) < _LEAST_SITES or isinstance(start, Prior))
-        ):
-            link = None
+        is_open = len(sites.x) >= _LEAST_SITES and not isinstance(start, Prior)
+        link = link if link and (is_open or link.is_evident) else None
     # Until the samples vary, they give η no scale.
     if link and sites.spread() and (earlier or link.is_evident or spec.link != "auto"):
         return fit_behind(link, spec, sites, earlier)
