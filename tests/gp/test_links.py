@@ -69,9 +69,9 @@ def test_a_view_follows_a_result_as_a_new_posterior_would(rng):
     view, points = fitted.posterior.at(GRID[:, None]), GRID[:, None]
     news = rng.poisson(np.exp(1.0), 200)
     followed = view.updated(10, news.mean(), fitted.posterior.prior.noise(points)[10] / 200)
-    mean, sd = fitted.update([0.5] * 200, news).predict(GRID)
+    mean, variance = fitted.update([0.5] * 200, news).posterior.predict(points, longer_side=False)
     assert_allclose(followed.mean, mean, rtol=0.005)
-    assert_allclose(np.sqrt(followed.variance), sd, rtol=0.05)
+    assert_allclose(np.sqrt(followed.variance), np.sqrt(variance), rtol=0.05)
 
 
 @pytest.mark.parametrize(
