@@ -226,7 +226,7 @@ def test_force_replaces_neither_the_inputs_nor_the_study():
     [
         ("", lambda x, i: 10 * x + i, True),
         ("", lambda x, i: 10 * x + i if x else "", True),
-        ("", lambda x, i: i, False),
+        ("", lambda x, i: i, True),
         ("", lambda x, i: "", False),
         ("paired = false", lambda x, i: 10 * x + i, False),
     ],

@@ -95,3 +95,12 @@ def test_a_seeds_luck_does_not_fail_the_model_check():
     space = dict.fromkeys("xy", (0.0, 1.0))
     found = (kg.minimize(tilted, space, budget=60, paired=True, seed=seed) for seed in range(5))
     assert [each.model_check.verdict for each in found].count("good") >= 4
+
+
+@pytest.mark.parametrize("level", [1.0, 1e-6, -300.0])
+def test_an_output_that_never_varies_meets_limits_that_leave_it_room(level):
+    def run(x0, x1):
+        return {"value": (x0 - 0.3) ** 2 + x1, "load": level}
+
+    limits = {"load": tuple(sorted([0, 2 * level]))}
+    assert kg.minimize(run, cube(2), limits=limits, budget=12, seed=0).has_answer

@@ -169,7 +169,8 @@ def test_every_callback_sees_each_run_and_any_can_stop():
 
 def test_no_run_starts_after_the_time_limit(monkeypatch):
     runs = []
-    monkeypatch.setattr("krigo.study.runner.time", SimpleNamespace(monotonic=lambda: len(runs)))
+    clock = SimpleNamespace(monotonic=lambda: len(runs), time=lambda: len(runs))
+    monkeypatch.setattr("krigo.study.runner.time", clock)
     optimum = kg.minimize(lambda x: runs.append(x) or x, LINE, budget=None, time_limit=3.5)
     assert (len(optimum.trials), optimum.stop_reason) == (4, "time limit")
 

@@ -50,8 +50,12 @@ class Warp:
         return sites._replace(mean=self(sites.mean), scatter=scatter)
 
     def standardising(self, sites: gp.Sites) -> Self:
-        """The same shape, with the gain that gives these sites a spread of 1."""
-        return replace(self, gain=self.gain / (self.apply(sites).spread() or 1.0))
+        """The same shape, with the gain that gives these sites a spread of 1.
+
+        If their values are all equal, the size of that value stands in for the spread.
+        """
+        size = self.slope(sites.mean[:1]).item() * (abs(sites.mean.item(0)) or 1.0)
+        return replace(self, gain=self.gain / (self.apply(sites).spread() or size))
 
 
 @dataclass(frozen=True)
