@@ -17,6 +17,7 @@ from krigo.optimize.trust_region import trust_region_step
 from krigo.search.maximize import Score, Search
 
 _RESOLVED = 1e-3  # an expected improvement, as a share of the objective's typical range
+_SCREENING = 2.0  # a factor on the sd: a choice that did badly may yet suit other partners
 _MANY_PENDING = 24
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 
@@ -25,7 +26,8 @@ class DefaultRule(AcquisitionRule):
     def score(self, model: FantasyModel, search: Search) -> Score:
         if model.surrogate.is_noisy:
             return improvement_on(model.incumbents[0], model)
-        return model.score(acquisitions.expected_improvement(model.best))
+        sd_factor = _SCREENING if search.space.is_screen else 1.0
+        return model.score(acquisitions.expected_improvement(model.best, sd_factor))
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
         if len(model.pending) >= _MANY_PENDING and search.space.continuous.any():
