@@ -104,3 +104,10 @@ def test_an_output_that_never_varies_meets_limits_that_leave_it_room(level):
 
     limits = {"load": tuple(sorted([0, 2 * level]))}
     assert kg.minimize(run, cube(2), limits=limits, budget=12, seed=0).has_answer
+
+
+def test_untried_choices_are_not_taken_in_the_order_of_their_table():
+    space = {"place": [f"m{place}" for place in range(400)]}
+    best = kg.maximize(lambda place: float(place[1:]), space, budget=20, seed=0)
+    chosen = best.trials.query("origin == 'model'")["value"]
+    assert chosen.median() > 80

@@ -88,7 +88,9 @@ class Search:
         if (
             grid := space.grid(LARGEST_GRID) if self.shortlist is None else self.shortlist
         ) is not None:
-            return self._highest(grid, score(grid))
+            # Untried choices tie, and a table's order may well be that of their merit.
+            order = self.rng.permutation(len(grid))
+            return self._highest(grid[order], score(grid)[order])
         x, value = self._starts(score, near)
         if not len(x):
             return None
@@ -117,6 +119,7 @@ class Search:
             return None
         if (x := space.grid(MOST_CANDIDATES)) is None:
             return None
+        x = self.rng.permutation(x)
         value = np.where(self.excluded(x), -np.inf, np.nan_to_num(score()(x), nan=-np.inf))
         best, rest = np.split(np.argsort(-value, kind="stable"), [3 * LARGEST_GRID // 4])
         return x[np.append(best, self.rng.choice(rest, LARGEST_GRID // 4, replace=False))]
