@@ -9,9 +9,9 @@ from scipy.stats import norm
 
 import krigo as kg
 from krigo.gp.joint import JointPrior, JointSpec
-from krigo.gp.joint.noise import Amplitude
+from krigo.gp.joint.noise import Amplitude, degrees_of_features
 from krigo.gp.joint.prior import Identity
-from krigo.gp.priors import kernel_beliefs, noise_beliefs
+from krigo.gp.priors import joint_beliefs, joint_noise_beliefs
 from krigo.models.data import Dataset, Observation
 from krigo.models.joint import Joint
 from krigo.models.lookahead import Lookahead
@@ -42,7 +42,9 @@ def separate(sign, seen):
 def joint(sign, seen):
     """At the beliefs' centres, where the alternatives share more than half of their noise."""
     spec = JointSpec(SPACE.categorical, 3)
-    beliefs = kernel_beliefs(spec, 1.0) | noise_beliefs(spec, is_shared=True, overdispersion=1.0)
+    beliefs = joint_beliefs(spec, 1.0) | joint_noise_beliefs(
+        spec, degrees_of_features(spec), is_shared=True, overdispersion=1.0
+    )
     values = {name: belief.centre for name, belief in beliefs.items()}
     values["sd"][:4] = *np.log(NOISE_SD / 2), 0.3
     model = Joint(spec, sign)
