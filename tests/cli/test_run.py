@@ -232,6 +232,12 @@ def test_a_program_that_is_told_to_end_twice_has_failed(home):
     assert (home / "s.trials/calls").read_text() == "\n" * 2
 
 
+def test_a_program_may_delete_its_logs(home):
+    write(home, "rm -f stderr.log; echo 1", budget=1)
+    krigo("run")
+    assert trials(home)["status"].tolist() == ["ok"]
+
+
 CANCELLED = "slurmstepd: error: *** STEP 2.0 ON n1 CANCELLED AT 2027-01-03T01:30:12 DUE TO"
 
 

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 import krigo as kg
 from krigo import gp
 from krigo.gp.metric import Derivatives
+from krigo.space.descriptors import descriptor_rows
 
 
 def score(table):
@@ -78,3 +79,8 @@ def test_a_ranking_learns_which_descriptor_decides(rng):
         study.add_table(pd.DataFrame({"m": tried, "alternative": name, "value": values}))
     chosen = study.result().choose({"m": range(40, 120)})
     assert np.mean((np.asarray(chosen) == "b") == (lead[40:] > 0)) > 0.9
+
+
+def test_a_measurement_that_is_headed_like_a_row_number_is_a_descriptor():
+    table = pd.DataFrame({"ID": [12.5, 20.1, 33.0], "index": [0, 1, 2]}, list("abc"))
+    assert descriptor_rows(kg.Choice(list("abc"), descriptors=table)).shape == (3, 1)

@@ -69,3 +69,9 @@ def test_a_limited_output_that_soars_is_modelled_on_a_log_scale():
     study = kg.Study({"x": (0.0, 1.0)}, kg.Minimize(limits={"sag": (None, 4)}, deterministic=True))
     study.add_table({"x": X, "value": X, "sag": np.exp(8 * np.sin(3 * X))})
     assert study.result()._fitted.models[1].warp.unit < 1
+
+
+def test_noisy_counts_are_offered_no_logarithm(study_of, rng):
+    counts = rng.poisson(np.exp(6 * X - 2))
+    fitter = study_of(X, counts, deterministic=False).result()._fitter
+    assert {warp.kind for warp in fitter._candidates(fitter.runs(), 0).warps} == {"linear"}

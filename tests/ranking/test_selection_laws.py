@@ -123,3 +123,12 @@ def test_a_few_whole_numbers_that_vary_widely_have_intervals_that_cover(rng):
     table = selection_of(rng.normal(1e5, 1e4, (300, 3)).round()).predict()
     half = 1.645 * 1e4 / 3**0.5
     assert (table["high"] - table["low"]).median() > 2 * half
+
+
+@pytest.mark.parametrize("margins", [[-100, 102], [-3, 6]])
+def test_signed_whole_numbers_are_not_taken_for_counts(margins):
+    goal = kg.Rank(["a", "b"], limits={"margin": (0, None)}, replicates=4)
+    study = kg.Study(None, goal, budget=16, seed=0)
+    for trial in study.ask(4):
+        study.tell(trial, {"value": [0.1, 0.5, 0.2, 0.9], "margin": margins * 2})
+    assert (study.result().predict_feasible() < 0.9).all()

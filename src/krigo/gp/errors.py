@@ -14,10 +14,12 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import solve_triangular
 from scipy.spatial import KDTree
 
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR
+from krigo.gp.posterior import cholesky
 
 _FACTORS = 2.0 ** np.linspace(0, 20, 81)  # λ
 _FEWEST_FOR_A_PATTERN = 20
@@ -66,6 +68,16 @@ class Errors(NamedTuple):
         if pattern > FAR:
             factor = max(factor, float(common @ noise / (variance.sum() + 1e-300)))
         return cls(z, factor, evidence, pattern)
+
+    @classmethod
+    def under(
+        cls, noise: Floats, x: Floats, residual: Floats, covariance: Floats, seen: Floats
+    ) -> Self:
+        """The same for a whole matrix of noise, of which `seen` is a multiple."""
+        factor = cholesky(noise.copy, np.zeros(len(x)), 1e-13 * noise.diagonal())
+        whitening = solve_triangular(factor, np.eye(len(x)), lower=True)
+        whitened = whitening @ residual, whitening @ covariance @ whitening.T
+        return cls.of(x, *whitened, np.ones(len(x)), seen)
 
     def is_too_large(self, tests: int) -> bool:
         """Allowing for how many sets of errors are put to this test."""

@@ -137,9 +137,7 @@ class OutputModel:
         common, groups = late.common
         shared = common.between(self.prior, sites, groups, sites, groups)
         shared += np.diag((common.own + _SLIGHT**2) * noise)
-        whitening = np.linalg.inv(np.linalg.cholesky(shared))
-        whitened = whitening @ residual, whitening @ predicted.covariance @ whitening.T
-        return [gp.Errors.of(sites.x, *whitened, np.ones(len(noise)), seen / noise)]
+        return [gp.Errors.under(shared, sites.x, residual, predicted.covariance, seen / noise)]
 
     def reconsidered(self) -> Self:
         return self
@@ -234,12 +232,14 @@ class OutputModel:
         """From the model's scale to the output's units."""
         return self.warp.inverse(z).clip(*self.possible)
 
-    @property
+    @cached_property
     def floor(self) -> float:
         """Of a loss. Values that come down close to 0 would hardly stop there by chance."""
         least = self.data.mean.min()
         is_positive = least > 0 if self.deterministic else least >= 0
-        return 0.0 if is_positive and least < _NEAR_ZERO * self.data.spread() else -np.inf
+        is_near = is_positive and least < _NEAR_ZERO * self.data.spread()
+        is_open = np.isinf(self.possible[0]) and not self._is_exact  # or something better is known
+        return 0.0 if is_near and is_open else -np.inf
 
 
 @dataclass(frozen=True, eq=False)

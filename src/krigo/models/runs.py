@@ -19,7 +19,6 @@ _LARGEST = 1e100
 # A value this many typical ranges above the usual ones is a penalty that stands for a failure.
 _PENALTY = 1e4
 _SENTINEL = 10.0  # the same for a value that recurs exactly, in sizes of the largest other
-_FEW_LEVELS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +99,9 @@ class TrialArrays:
         # An output that grows by factors has wide gaps among its real values too.
         largest = np.abs(values[others]).max()
         is_far = worst / largest > _SENTINEL * largest / np.median(np.abs(early))
-        # Runs at one end of a range tie if the output depends on that variable alone.
-        shared = self.x[:, np.ptp(self.x[tied], axis=0) == 0]
-        is_explained = any(len(np.unique(column)) > _FEW_LEVELS for column in shared.T)
+        # Runs with one value of some variable tie if the output depends on that alone.
+        is_alike = self.x == self.x[tied][0]
+        is_explained = (is_alike[tied].all(0) & ~is_alike[others].any(0)).any()
         if not is_far or is_explained:
             return np.zeros_like(sound)
         # Where a point has also given a usual value, this one is a rare event, and counts.

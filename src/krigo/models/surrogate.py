@@ -15,7 +15,7 @@ from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
 from krigo.models.known import with_sites
-from krigo.models.output import OutputModel, shown_deterministic
+from krigo.models.output import OutputModel, is_discrete, shown_deterministic
 from krigo.models.refits import Refits, round_down
 from krigo.models.runs import TrialArrays
 from krigo.models.warp import Warp, limit_warps, objective_warps
@@ -205,6 +205,8 @@ class SurrogateFitter:
         candidates = ModelChoice(self._noiseless, warps, sites, groups, _log_bends(self._space))
         if not is_noisy:
             return candidates
+        if is_discrete(sites):  # a logarithm would gain without limit from ties
+            candidates = candidates._replace(warps=warps[:1] * len(warps))
         # A slope would draw the search to the corners.
         spec = replace(self._noisy, linked_trend="constant") if output.sign else self._noisy
         limited = scaled(self._outputs, runs)[subject]

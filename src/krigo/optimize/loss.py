@@ -34,7 +34,7 @@ def expected_loss(surrogate: Surrogate, x: Floats, seed: int) -> float:
     loss, objective = loss_of_first(model, points[None], _DRAWS, rng)[0].item(), model.objective
     if not objective.deterministic:
         return loss
-    room = objective.quantiles(x[None], [0]).item() - max(objective.floor, objective.possible[0])
+    room = objective.quantiles(x[None], [0]).item() - objective.possible[0]
     return min(loss, abs(surrogate.runs.unit.item(0)) * room)
 
 

@@ -53,6 +53,11 @@ class ModelledResult(Result):
     @property
     def cautions(self) -> list[str]:
         cautions = super().cautions
+        if count := int(((runs := self._fitter.runs()).ok & ~runs.usable).sum()):
+            cautions.append(
+                f"Values far beyond all the others were taken for penalties that stand for failed "
+                f"runs: {count:,} were. If they are real results, the answer leaves them out."
+            )
         if self._is_all_noise:
             cautions.append(
                 "The model can hardly tell better points from worse ones: the results are mostly "

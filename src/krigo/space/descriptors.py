@@ -17,6 +17,12 @@ def is_row_index(heading: object) -> bool:
     return bool(re.fullmatch(r"unnamed: \d+|column 1|index|id|#|no\.?", str(heading).casefold()))
 
 
+def _numbers_the_rows(column: Any) -> bool:
+    """A column named "ID" or "index" may also be an inner diameter or a refractive index."""
+    has_fractions = column.dtype.kind == "f" and (column.dropna() % 1).any()
+    return is_row_index(column.name) and not has_fractions
+
+
 def descriptor_rows(choice: Choice) -> Floats:
     """A row for each value, from a DataFrame indexed by them, a dict by them, or a list of rows."""
     table: Any = choice.descriptors
@@ -25,7 +31,7 @@ def descriptor_rows(choice: Choice) -> Floats:
             raise ValueError(
                 f"the descriptors have two rows for {table.index[table.index.duplicated()][0]!r}"
             )
-        table = table[[name for name in table.columns if not is_row_index(name)]]
+        table = table[[name for name in table.columns if not _numbers_the_rows(table[name])]]
         cells = table.astype(object).where(table.notna(), np.nan).to_numpy()
         table = dict(zip(table.index, cells, strict=True))
     if isinstance(table, Mapping):

@@ -15,6 +15,8 @@ _NOTICE = re.compile(
 
 def check_not_cancelled(errors: Path) -> None:
     """Raise NoResult if the job ran out of time, and Retry if it lost its nodes."""
+    if not errors.exists():  # the program has tidied its folder
+        return
     with errors.open("rb") as log:
         log.seek(max(0, errors.stat().st_size - _TAIL))
         notice = _NOTICE.search(log.read().decode(errors="replace"))

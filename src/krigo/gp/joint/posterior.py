@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 from scipy.linalg.blas import dtrmm
 
 from krigo.arrays import Floats, Ints
@@ -20,7 +19,7 @@ from krigo.gp.joint.kernel import JointKernel
 from krigo.gp.joint.noise import Noise, Replicates
 from krigo.gp.joint.prior import Expansion, JointPrior
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.joint.solvers import Spread, factor_of, with_noise
+from krigo.gp.joint.solvers import Spread, with_noise
 from krigo.gp.metric import Metric
 
 _BLOCK = 384  # rows
@@ -106,11 +105,9 @@ class JointPosterior:
             seen[each.rows] = each.ratios(noise)
 
         def errors(rows: Ints, contrasts: Floats, tasks: Ints) -> Errors:
-            factor = factor_of(contrasts @ of_means @ contrasts.T)
-            whitening = solve_triangular(factor, contrasts, lower=True)
-            whitened = whitening @ residual, whitening @ covariance @ whitening.T
+            of_noise, of_model = (contrasts @ each @ contrasts.T for each in (of_means, covariance))
             x = np.column_stack([sites.x[rows], 10 * tasks])  # so that neighbours are of one task
-            return Errors.of(x, *whitened, np.ones(len(x)), seen[rows])
+            return Errors.under(of_noise, x, contrasts @ residual, of_model, seen[rows])
 
         unit = np.eye(n)
         yield errors(np.arange(n), unit, sites.task)

@@ -19,6 +19,8 @@ from krigo.optimize.context.contests import Contests, leaders
 from krigo.optimize.rules import AcquisitionRule, Progress
 from krigo.search.contexts import Contexts
 from krigo.search.maximize import Scorer, Search
+from krigo.space import PointIndex
+from krigo.space.design import least_crowded
 
 _CONTEXTS, _POINTS, _RIVALS = 32, 36, 3
 _RANDOM_RUNS, _FINALISTS, _MOVES = 96, 4, 24
@@ -35,6 +37,8 @@ class ContextRule(AcquisitionRule):
         return self._worth(model, search.rng, math.nan)[0]
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
+        if len(scarce := self._under_scarce_labels(model, search, progress)):
+            return np.asarray(least_crowded(search.space, scarce, 1, model.posterior.x)[0])
         rng, (worth, contenders) = search.rng, self._worth(model, search.rng, progress.group)
         if self.open is not self.contexts:
             z = self.open.draw(len(contenders), rng)
@@ -49,6 +53,22 @@ class ContextRule(AcquisitionRule):
                 moved = self.open.moved(t, steps, options, rng).reshape(-1, t.shape[1])
                 t = np.vstack([t, self.open.shifted(moved, longest / 3, rng)])
         return t[0] if len(t) else None
+
+    def _under_scarce_labels(
+        self, model: FantasyModel, search: Search, progress: Progress
+    ) -> Floats:
+        """Points under labels with too few runs to show a shape that may be theirs alone."""
+        sites, tasks = model.posterior.x, model.objective.spec.tasks
+        if not tasks or self.open is not self.contexts:
+            return sites[:0]
+        least = min(
+            2 * self.contexts.decisions.free.sum() + 2, progress.most_runs / 2 // len(tasks)
+        )
+        if not (is_scarce := tasks(np.unique(sites, axis=0)).sum(0) < least).any():
+            return sites[:0]
+        x = self.contexts.sample(_RANDOM_RUNS, search.rng)
+        is_new = ~search.excluded(x) & ~PointIndex(sites)(x)
+        return np.asarray(x[is_new & (tasks(x) @ is_scarce > 0)])
 
     def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
         """The log of the fall in the loss from a run, and the points whose contests that is of."""

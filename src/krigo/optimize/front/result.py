@@ -11,7 +11,7 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.checks import check_choice, check_ranges
 from krigo.models.data import values_at
 from krigo.models.feasibility import SURE, is_feasible
-from krigo.models.output import TIES_OF_A_COUNT, OutputModel
+from krigo.models.output import TIES_OF_A_COUNT, OutputModel, is_discrete
 from krigo.optimize.front.loss import missed_share
 from krigo.optimize.front.region import hypervolumes, is_undominated
 from krigo.optimize.front.rule import STATED_MARGIN, reference
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from krigo.optimize.front.goal import ParetoStrategy
+
+_NEGLIGIBLE_NOISE = 0.02  # as a share of the values' spread
 
 
 class Front(ModelledResult):
@@ -184,7 +186,9 @@ class Front(ModelledResult):
             if _is_estimated(model):
                 ends = runs.unit[i] * Winners(model).interval(x)
                 intervals += [(f"{name} low", ends.min(0)), (f"{name} high", ends.max(0))]
-            else:
+            # Estimates would break the ties between points that cost just the same.
+            has_ties = model.deterministic is None and is_discrete(model.data)
+            if not _is_estimated(model) or (has_ties and model.relative_noise < _NEGLIGIBLE_NOISE):
                 measured = runs.unit[i] * values_at(runs.sites(i), x)
                 mean = np.where(np.isnan(measured), mean, measured)
             values.append((name, mean))

@@ -31,8 +31,9 @@ def bound(samples: Samples, estimates: Estimates, chance: Floats, side: float) -
 
 
 def chance_beyond(samples: Samples, estimates: Estimates, limit: Floats, side: Floats) -> Floats:
-    if samples.law is None:
-        z = side * (estimates.mean - limit) / np.sqrt(estimates.level)
+    z = side * (estimates.mean - limit) / np.sqrt(estimates.level)
+    # Whole numbers that seem never to be negative are no proof that they cannot be.
+    if samples.law is None or (samples.law == "count" and (limit <= 0).all() and (side < 0).any()):
         return np.asarray(stdtr(estimates.freedom, z))
     a, b = _parameters(samples, side)
     if samples.law == "share":

@@ -68,7 +68,8 @@ class Samples:
         sums = self.size * self.mean
         squares = self.scatter + sums * self.mean
         is_whole = abs(sums - sums.round()) <= _ROUNDING * np.minimum(sums, 1)
-        if not is_whole.all() or sums.max() > _MOST_EVENTS:
+        has_negatives = (squares > sums**2 * (1 + _ROUNDING)).any()
+        if has_negatives or not is_whole.all() or sums.max() > _MOST_EVENTS:
             return None
         if (abs(squares - sums) <= _ROUNDING * sums).all():
             return "share"
