@@ -26,7 +26,6 @@ from benchmarks.harness import mean_and_error, over_seeds, print_header, print_r
 from benchmarks.rank import ablation_suite as problems
 from krigo import gp
 from krigo.gp.normal import NINETY
-from krigo.ranking import goal, integrated, strategy
 
 SUITES = {
     "smooth": (problems.smooth, 30),
@@ -36,6 +35,7 @@ SUITES = {
     "awkward": (problems.awkward, 42),
     "tolerance": (problems.rare_events, 12),
     "narrow": (problems.narrow, 24),
+    "wins": (problems.wins, 16),
     "rates": (problems.rates, 16),
     "waits": (problems.waits, 16),
     "jumps": (problems.jumps, 16),
@@ -91,22 +91,6 @@ def without_links(spec, sites, fit=gp.fit, **options):
     return fit(replace(spec, link="identity"), sites, **options)
 
 
-def without_crowding(space, weights, crowd_edges, domain_of=goal.domain_of):
-    return domain_of(space, weights)
-
-
-def in_proportion(loss, weight, n, rng, draw=integrated.where_loss_lies):
-    return draw((loss * weight) ** (1 / 0.7) / (weight + 1e-300), weight, n, rng)
-
-
-def unpaired_checks(self, learner, trial, paired=strategy.RankStrategy._paired):
-    return trial if trial.origin == "check" else paired(self, learner, trial)
-
-
-def plain_least_samples(setup, snapshot):
-    return setup.least_samples
-
-
 SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
 FIVE = SMOOTH + MULTIMODAL + SCALED + NOISY + AWKWARD
 ROUND = "krigo.ranking.spot_checks._Round."
@@ -118,18 +102,7 @@ PARTS = {
         MULTIMODAL, {ROUND + "_is_due_with_little_doubt": Always(False)}
     ),
     "checks' share of 8%": Part(MULTIMODAL + AWKWARD, {ROUND + "_is_under_share": Always(False)}),
-    "checks' smaller size": Part(MULTIMODAL, {ROUND + "_smaller": lambda self, size: size}),
-    "checks' priorities": Part(MULTIMODAL + SCALED, {ROUND + "_priority": 1.0}),
-    "checks' pairing": Part(
-        MULTIMODAL, {"krigo.ranking.strategy.RankStrategy._paired": unpaired_checks}
-    ),
     "horizon": Part(SMOOTH + NOISY, {"krigo.ranking.integrated.resolvable_share": Always(1.0)}),
-    "edge crowding": Part(SMOOTH + SCALED, {"krigo.ranking.goal.domain_of": without_crowding}),
-    "power of 0.7": Part(SMOOTH, {"krigo.ranking.integrated.where_loss_lies": in_proportion}),
-    "refits on a surprise": Part(
-        MULTIMODAL + SCALED + AWKWARD,
-        {"krigo.models.tracking.Tracker._is_surprised": Always(False)},
-    ),
     "joint model": Part(SMOOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
     "joint link": Part(SCALED + AWKWARD, {"krigo.gp.joint.fitting.suggested_link": Always(None)}),
     "joint widening": Part(
@@ -145,7 +118,6 @@ PARTS = {
     "rough kernel": Part(
         MULTIMODAL, separate_fits_with({"krigo.gp.fitting._ROUGH_MARGIN": np.inf})
     ),
-    "local variance": Part(MULTIMODAL, {"krigo.gp.LocalVariance.of": lambda whole, sites: whole}),
     "separate links": Part(SCALED + AWKWARD, {"krigo.gp.fit": without_links}),
     "heavy tails": Part(
         AWKWARD,
@@ -159,14 +131,6 @@ PARTS = {
     "check's widening": Part(
         FIVE, {"krigo.gp.Errors.is_too_large": Always(False)}, answer_only=True
     ),
-    "fourfold wait": Part(
-        STOPPING,
-        {
-            f"krigo.ranking.{module}.least_samples": plain_least_samples
-            for module in ("stopping", "spot_checks")
-        },
-    ),
-    "doubt of the noise": Part(STOPPING, {"krigo.ranking.stopping._ENOUGH_FREEDOM": 0.0}),
 }
 
 

@@ -184,6 +184,13 @@ def narrow(number):
     return Problem(1, int(budget * count), means, laws, sharing)
 
 
+def wins(number):
+    """Chances that differ a little, in single samples on one seed, where they mostly agree."""
+    rng, *_ = start("wins", number)
+    means = [lambda x, f=f: expit(0.3 * f(x)) for f in contenders(rng, 1, 2, 3.0)]
+    return Problem(1, 100, means, [event] * 2, 1.0)
+
+
 def at_random(budget, means, law, dimension=1, **options):
     """No model chooses the trials, so a part of the model is judged on the same ones."""
     laws, options = [law] * len(means), {"rule": "uniform", **options}

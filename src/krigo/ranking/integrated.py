@@ -166,8 +166,7 @@ def where_loss_lies(loss: Floats, weight: Floats, n: int, rng: Generator) -> tup
     """Up to n of some weighted points and their new weights, by importance sampling on the loss."""
     if len(loss) <= n:
         return np.arange(len(loss)), weight
-    # A power below 1 widens the band, which leaves room for boundaries to shift.
-    chance = (weight * (loss + TINY) / (loss.max() + TINY) + TINY) ** 0.7
+    chance = weight * (loss + TINY) / (loss.max() + TINY) + TINY
     chance *= n / chance.sum()
     chosen = np.unique(resample(chance, n, rng))
     return chosen, weight[chosen] / np.minimum(chance[chosen], 1)

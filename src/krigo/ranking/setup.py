@@ -89,10 +89,6 @@ class RankingSetup:
     shares_seeds: bool  # whether they are run on one seed at all, in one trial or in several
 
     @property
-    def is_noise_learned(self) -> list[bool]:
-        return [bool(least) for least in self.least_samples]
-
-    @property
     def trials_in_a_round(self) -> int:
         """About ten of each alternative, after which a set of candidates is stale."""
         return 8 << len(self.costs).bit_length()

@@ -15,12 +15,11 @@ from krigo.models.data import Observation
 from krigo.ranking.learner import Counts, Learner, Snapshot
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
-from krigo.ranking.stopping import is_near_tolerance, least_samples
+from krigo.ranking.stopping import is_near_tolerance
 
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
 _POINTS = 256
-_OUTSIDER_DENSITY = 0.5  # of checks on a third choice or worse, relative to the first two
 _SETTLED = 3.0  # sds of a lead
 _LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
 _AMPLE_CHECKS = 40  # for each alternative
@@ -62,7 +61,7 @@ class _Round:
     ) -> Observation | None:
         if not is_near_tolerance(self.setup, self.snapshot):
             return None
-        least = least_samples(self.setup, self.snapshot)
+        least = self.setup.least_samples
         if self.setup.schedule.growth:
             size = max(size, max(least) // _CONFIRMING_TRIALS)
         return self._farthest(short, since, size) if (short := counts.short_of(least)) else None
@@ -75,7 +74,7 @@ class _Round:
         if wanted := self._with_few_events(counts):
             return self._farthest(wanted, since, size)
         if self._is_due_with_little_doubt(counts) or self._is_under_share(counts):
-            return self._farthest(range(len(self.setup.costs)), since, self._smaller(size))
+            return self._farthest(range(len(self.setup.costs)), since, size)
         return None
 
     def _next_outlier(self, since: Sequence[Observation]) -> tuple[Floats, int] | None:
@@ -98,17 +97,13 @@ class _Round:
         spent = np.dot(costs, np.subtract(counts.samples, counts.added)) - initial * sum(costs)
         return bool(np.dot(costs, counts.checked) < _SHARE * spent)
 
-    def _smaller(self, size: int) -> int:
-        """Than the rule's trials, so that a larger budget also checks more points."""
-        return max(1, round(size**0.85 / 2)) if self.setup.schedule.growth else size
-
     def _farthest(
         self, alternatives: Sequence[int], since: Sequence[Observation], size: int
     ) -> Observation:
         """A trial of one of these alternatives, far from its other trials."""
         distance = np.minimum(self._past_distance, self._distance(since))
-        # In a finite space every distance may be 0, and the priorities then decide.
-        score = ((distance + 1e-9) * self._priority)[list(alternatives)]
+        # In a finite space every distance may be 0, and chance then decides.
+        score = (distance + self._ties)[list(alternatives)]
         row, point = divmod(int(score.argmax()), _POINTS)
         return Observation(self._x[point], (alternatives[row],), size, origin="check")
 
@@ -131,12 +126,9 @@ class _Round:
         )
 
     @cached_property
-    def _priority(self) -> Floats:
-        setup = self.setup
-        place = self.snapshot.objective.means(self._x).argsort(0).argsort(0)
-        density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(setup.costs)[:, None]
-        chance = 1 + 0.01 * Stream.TIES.rng(setup.seed, self.snapshot.count).random(place.shape)
-        return np.asarray(density ** (1 / setup.domain.dimension) * chance)
+    def _ties(self) -> Floats:
+        rng = Stream.TIES.rng(self.setup.seed, self.snapshot.count)
+        return 1e-9 * rng.random((len(self.setup.costs), _POINTS))
 
     @cached_property
     def _in_doubt(self) -> float:
