@@ -34,13 +34,14 @@ SUITES = {
     "noisy": (problems.noisy, 30),
     "awkward": (problems.awkward, 42),
     "tolerance": (problems.rare_events, 12),
-    "narrow": (problems.narrow, 24),
+    "narrow": (problems.narrow, 48),
     "wins": (problems.wins, 16),
-    "rates": (problems.rates, 16),
-    "waits": (problems.waits, 16),
-    "jumps": (problems.jumps, 16),
+    "rates": (problems.rates, 32),
+    "waits": (problems.waits, 60),
+    "jumps": (problems.jumps, 48),
+    "jumps, to a tolerance": (problems.jumps_to_a_tolerance, 16),
     "quiet": (problems.quiet, 16),
-    "shocks": (problems.shocks, 16),
+    "shocks": (problems.shocks, 48),
     "wrong model": (problems.wrong_model, 16),
 }
 # Both are shares of the mean gap between the best two.
@@ -92,35 +93,33 @@ def without_links(spec, sites, fit=gp.fit, **options):
 
 
 SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
-FIVE = SMOOTH + MULTIMODAL + SCALED + NOISY + AWKWARD
 ROUND = "krigo.ranking.spot_checks._Round."
 PARTS = {
     "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
-    "checks of outliers": Part(MULTIMODAL + AWKWARD, {ROUND + "_next_outlier": Always(None)}),
+    "checks of outliers": Part(NARROW, {ROUND + "_next_outlier": Always(None)}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
-    "checks with little doubt": Part(
-        MULTIMODAL, {ROUND + "_is_due_with_little_doubt": Always(False)}
-    ),
-    "checks' share of 8%": Part(MULTIMODAL + AWKWARD, {ROUND + "_is_under_share": Always(False)}),
-    "horizon": Part(SMOOTH + NOISY, {"krigo.ranking.integrated.resolvable_share": Always(1.0)}),
+    "checks' share of 8%": Part(MULTIMODAL + NARROW, {ROUND + "_is_under_share": Always(False)}),
     "joint model": Part(SMOOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
-    "joint link": Part(SCALED + AWKWARD, {"krigo.gp.joint.fitting.suggested_link": Always(None)}),
+    "joint link": Part(["wins", "waits"], {"krigo.gp.joint.fitting.suggested_link": Always(None)}),
     "joint widening": Part(
         SMOOTH + NOISY + AWKWARD, {"krigo.gp.joint.JointPosterior.widening": 1.0}, answer_only=True
     ),
     "separate models": Part(
-        MULTIMODAL + SCALED + AWKWARD,
+        ["rates", "shocks", "jumps", "quiet"],
         {"krigo.models.learned.Learned.fit": lambda self, *data: self.together.fit(*data)},
     ),
     "squared exponential": Part(
-        SMOOTH + NOISY, separate_fits_with({"krigo.gp.fitting.SMOOTH_MARGIN": np.inf})
+        ["quiet"], separate_fits_with({"krigo.gp.fitting.SMOOTH_MARGIN": np.inf})
     ),
     "rough kernel": Part(
         MULTIMODAL, separate_fits_with({"krigo.gp.fitting._ROUGH_MARGIN": np.inf})
     ),
-    "separate links": Part(SCALED + AWKWARD, {"krigo.gp.fit": without_links}),
+    "local variance": Part(
+        ["jumps, to a tolerance"], {"krigo.gp.LocalVariance.of": lambda whole, sites: whole}
+    ),
+    "separate links": Part(["rates"], {"krigo.gp.fit": without_links}),
     "heavy tails": Part(
-        AWKWARD,
+        ["shocks"],
         separate_fits_with(
             {
                 "krigo.gp.fitting._allowing_for_tails": lambda fit, prior, *estimates: prior,
@@ -129,7 +128,7 @@ PARTS = {
         ),
     ),
     "check's widening": Part(
-        FIVE, {"krigo.gp.Errors.is_too_large": Always(False)}, answer_only=True
+        ["wrong model"], {"krigo.gp.Errors.is_too_large": Always(False)}, answer_only=True
     ),
 }
 
@@ -148,7 +147,7 @@ class Case:
     def run(self):
         problem, names = self.problem, list(self.problem.simulators)
         costs = problem.costs and dict(zip(names, problem.costs, strict=True))
-        ranking = kg.Rank(names, costs=costs, tolerance=self.tolerance, **problem.options)
+        ranking = kg.Rank(names, costs=costs, **{"tolerance": self.tolerance} | problem.options)
         study = kg.Study(problem.space, ranking, budget=problem.budget, seed=self.seed)
         start = time.process_time()
         study.run(problem.simulators, progress=False)

@@ -219,6 +219,15 @@ def jumps(number):
     return at_random(400, means, normal(rng.uniform(0.05, 0.2)), replicates=4)
 
 
+def jumps_to_a_tolerance(number):
+    """One line jumps past the other, and the default rule must locate that before it stops."""
+    rng, *_ = start("jumps to a tolerance", number)
+    at, (rise, fall), sd = rng.uniform(0.3, 0.75), rng.uniform(0.2, 0.5, 2), rng.uniform(0.1, 0.3)
+    means = [lambda x: rise * x[0] + (x[0] > at), lambda x: 0.9 - fall * x[0]]
+    options = {"paired": False, "tolerance": 1e-3}
+    return Problem(1, 100_000, means, [normal(sd)] * 2, 0.0, options=options)
+
+
 def quiet(number):
     """Unrelated smooth means, from few samples with hardly any noise."""
     rng, *_ = start("quiet", number)

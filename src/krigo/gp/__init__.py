@@ -8,6 +8,7 @@ from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import Link, LinkedPrior, working_sites
 from krigo.gp.link_choice import suggested_link
 from krigo.gp.linked_fitting import AnyPrior, fit, fit_behind
+from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, SurfacePosterior
 from krigo.gp.selection import Scored, select
@@ -31,6 +32,7 @@ __all__ = [
     "Kernel",
     "Link",
     "LinkedPrior",
+    "LocalVariance",
     "Metric",
     "ModelSpec",
     "Posterior",

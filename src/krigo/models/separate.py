@@ -84,7 +84,9 @@ class Separate:
 def _posterior(spec: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites) -> gp.SurfacePosterior:
     if isinstance(prior, gp.LinkedPrior):
         return prior.condition(sites)
-    return gp.condition(spec, prior, sites)
+    posterior = gp.condition(spec, prior, sites)
+    is_jump = spec.family == "auto" and prior.kernel.is_rough
+    return gp.LocalVariance.of(posterior, sites) if is_jump else posterior
 
 
 def _widest_spread(sites: list[gp.Sites]) -> float:
