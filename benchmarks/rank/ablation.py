@@ -39,7 +39,7 @@ SUITES = {
     "rates": (problems.rates, 32),
     "waits": (problems.waits, 60),
     "jumps": (problems.jumps, 48),
-    "jumps, to a tolerance": (problems.jumps_to_a_tolerance, 16),
+    "jumps, to a tolerance": (problems.jumps_to_a_tolerance, 48),
     "quiet": (problems.quiet, 16),
     "shocks": (problems.shocks, 48),
     "wrong model": (problems.wrong_model, 16),
@@ -99,6 +99,9 @@ PARTS = {
     "checks of outliers": Part(NARROW, {ROUND + "_next_outlier": Always(None)}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
     "checks' share of 8%": Part(MULTIMODAL + NARROW, {ROUND + "_is_under_share": Always(False)}),
+    "refits on a surprise": Part(
+        ["jumps, to a tolerance"], {"krigo.models.tracking.Tracker._is_surprised": Always(False)}
+    ),
     "joint model": Part(SMOOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
     "joint link": Part(["wins", "waits"], {"krigo.gp.joint.fitting.suggested_link": Always(None)}),
     "joint widening": Part(

@@ -1,4 +1,4 @@
-"""Spot checks, the model check, and the confirmation of a tolerance."""
+"""Spot checks, surprises, the model check, and the confirmation of a tolerance."""
 
 import json
 
@@ -58,6 +58,18 @@ def test_a_lone_outlier_is_run_again(lines, rng):
     study.add({"x": 0.51}, 0.3, "down")
     trial = study.ask()
     assert (trial.params, trial.alternative, trial.origin) == ({"x": 0.11}, "up", "check")
+
+
+def test_a_surprise_brings_a_new_fit_before_one_is_due(lines, rng):
+    study = with_results(lines, rng, 64)  # the next refit is due after 192 results
+    for x in np.linspace(0.09, 0.11, 4):
+        study.add({"x": x}, rng.normal(2.0, 0.1, 4), "up")
+    for x in rng.uniform(0.3, 0.5, 28):
+        study.add({"x": x}, lines["down"](x, rng, 1), "down")
+    near = [abs(trial.params["x"] - 0.1) < 0.03 for trial in study.ask(30)]
+    trace = study.result().loss_trace().set_index("samples").expected_loss
+    assert any(near)
+    assert trace[172] > 3 * trace[128]
 
 
 def test_an_honest_model_passes(lines):

@@ -8,7 +8,7 @@ Symbols
     v       (k, k, p) the variances of differences
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, compress
@@ -53,11 +53,13 @@ class Joint:
     def fit(self, data: Dataset, count: int) -> joint.JointPrior:
         return joint.fit(self.spec, self.sites(data.observations[:count]))
 
-    def refit(self, data: Dataset, count: int, earlier: joint.JointPrior) -> joint.JointPrior:
+    def refit(
+        self, data: Dataset, count: int, earlier: joint.JointPrior, surprising: Collection[int]
+    ) -> joint.JointPrior:
         sites = self.sites(data.observations[:count])
         if self._step(sites) != earlier.link.step:
             return joint.fit(self.spec, sites)
-        return joint.refit(earlier, sites)
+        return joint.refit(earlier, sites, surprised=bool(surprising))
 
     def condition(self, fitted: joint.JointPrior, data: Dataset, count: int) -> "JointSurface":
         observations = data.observations[:count]

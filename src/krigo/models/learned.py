@@ -1,5 +1,6 @@
 """The default model of a ranking: the joint one, unless the alternatives prove to be strangers."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from krigo.gp import joint
@@ -34,11 +35,15 @@ class Learned:
         return prior if is_shared else self.apart.fit(data, count)
 
     def refit(
-        self, data: Dataset, count: int, earlier: joint.JointPrior | Priors
+        self,
+        data: Dataset,
+        count: int,
+        earlier: joint.JointPrior | Priors,
+        surprising: Collection[int],
     ) -> joint.JointPrior | Priors:
         if isinstance(earlier, Priors):
-            return self.apart.refit(data, count, earlier)
-        return self.together.refit(data, count, earlier)
+            return self.apart.refit(data, count, earlier, surprising)
+        return self.together.refit(data, count, earlier, surprising)
 
     def condition(self, fitted: joint.JointPrior | Priors, data: Dataset, count: int) -> Surface:
         if isinstance(fitted, Priors):

@@ -1,6 +1,6 @@
 """An independent Gaussian process for each alternative."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
@@ -62,13 +62,16 @@ class Separate:
         priors = [gp.fit(spec, own, start=s, fallback_spread=spread) for spec, own, s in each]
         return Priors(priors, [own.size.sum() for own in sites])
 
-    def refit(self, data: Dataset, count: int, earlier: Priors) -> Priors:
+    def refit(
+        self, data: Dataset, count: int, earlier: Priors, surprising: Collection[int]
+    ) -> Priors:
         sites = data.sites(count)
         priors, samples, spread = earlier.each[:], earlier.samples[:], _widest_spread(sites)
         for i, (spec, own) in enumerate(zip(self.specs, sites, strict=True)):
             # An alternative that is out of contention gains few samples, and needs no new fit.
-            if (total := own.size.sum()) >= 1.1 * samples[i]:
-                priors[i] = gp.fit(spec, own, start=priors[i], fallback_spread=spread)
+            if (total := own.size.sum()) >= 1.1 * samples[i] or i in surprising:
+                start = None if i in surprising else priors[i]
+                priors[i] = gp.fit(spec, own, start=start, fallback_spread=spread)
                 samples[i] = total
         return Priors(priors, samples)
 

@@ -1,6 +1,6 @@
 """A `Surface` is what is known of one output over (input, task), and a `Model` fits one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -107,7 +107,7 @@ class Model(Protocol):
     def fit(self, data: Dataset, count: int) -> Any:
         """To the first so many observations."""
 
-    def refit(self, data: Dataset, count: int, earlier: Any) -> Any:
-        """From an earlier fit."""
+    def refit(self, data: Dataset, count: int, earlier: Any, surprising: Collection[int]) -> Any:
+        """From an earlier fit, which some alternatives' results may have belied."""
 
     def condition(self, fitted: Any, data: Dataset, count: int) -> Surface: ...
