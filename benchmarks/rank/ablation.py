@@ -35,6 +35,8 @@ SUITES = {
     "awkward": (problems.awkward, 42),
     "tolerance": (problems.rare_events, 12),
     "narrow": (problems.narrow, 48),
+    "narrow, few samples": (problems.narrow_with_few_samples, 40),
+    "narrower, many samples": (problems.narrower_with_many_samples, 16),
     "wins": (problems.wins, 16),
     "rates": (problems.rates, 32),
     "waits": (problems.waits, 60),
@@ -98,7 +100,8 @@ PARTS = {
     "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
     "checks of outliers": Part(NARROW, {ROUND + "_next_outlier": Always(None)}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
-    "checks' share of 8%": Part(MULTIMODAL + NARROW, {ROUND + "_is_under_share": Always(False)}),
+    "checks with little doubt": Part([*NARROW, "narrow, few samples"], {ROUND + "_is_due_with_little_doubt": Always(False)}),
+    "checks' share of 8%": Part(["narrower, many samples"], {ROUND + "_is_under_share": Always(False)}),
     "refits on a surprise": Part(
         ["jumps, to a tolerance"], {"krigo.models.tracking.Tracker._is_surprised": Always(False)}
     ),

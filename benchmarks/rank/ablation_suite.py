@@ -169,19 +169,27 @@ def rare_events(number):
     return Problem(1, 300_000, means, [law, law if rng.random() < 0.5 else normal(0.3)], sharing)
 
 
-def narrow(number):
+def narrow(number, suite="narrow", widths=(0.012, 0.025), decades=(1.8, 2.5)):
     """Under slight noise, a rival has a narrow dip or the leader a narrow peak."""
-    rng, _, sharing = start("narrow", number)
-    common, centre, width = waves(rng, 1, 8.0), rng.uniform(0.1, 0.9), rng.uniform(0.012, 0.025)
+    rng, _, sharing = start(suite, number)
+    common, centre, width = waves(rng, 1, 8.0), rng.uniform(0.1, 0.9), rng.uniform(*widths)
     is_peak, lead, height = rng.random() < 0.5, rng.uniform(0.2, 0.5), rng.uniform(0, 2)
 
     def mean(i, x):
         feature = np.exp(-(((x[0] - centre) / width) ** 2)) * (1.5 if is_peak else -1.5)
         return height * common(x) + lead * i + feature * (i == (not is_peak))
 
-    count, budget = rng.integers(2, 4), 10 ** rng.uniform(1.8, 2.5)
+    count, budget = rng.integers(2, 4), 10 ** rng.uniform(*decades)
     means, laws = [partial(mean, i) for i in range(count)], [normal(rng.uniform(0.05, 0.1))] * count
     return Problem(1, int(budget * count), means, laws, sharing)
+
+
+def narrow_with_few_samples(number):
+    return narrow(number, "few samples", (0.012, 0.02), (1.6, 1.8))
+
+
+def narrower_with_many_samples(number):
+    return narrow(number, "many samples", (0.002, 0.003), (3.3, 3.6))
 
 
 def wins(number):

@@ -24,6 +24,11 @@ def test_spot_checks_take_a_small_share_and_leave_no_wide_gap(lines):
         assert np.diff(np.sort(own.x)).max() < 0.04
 
 
+def test_with_little_in_doubt_a_third_of_the_trials_are_checks(lines):
+    far = {"down": lambda x, rng: rng.normal(5, 0.1)}
+    assert len(checks(kg.rank(lines | far, SPACE, budget=200, seed=0))) > 40
+
+
 def test_an_alternative_with_few_events_is_checked_the_more(lines):
     def down(x, rng, replicates):
         return lines["down"](x, rng, replicates) + 20 * (rng.random(replicates) < 0.003)

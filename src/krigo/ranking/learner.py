@@ -31,7 +31,7 @@ class Counts:
         self.checked = [0] * alternatives  # the samples that spot checks took
         self.added = [0] * alternatives  # those from elsewhere
         self.failed = [0] * alternatives  # and those of trials that gave nothing
-        self.total = 0  # trials
+        self.total = self.checks = 0  # trials
         for trial in finished:
             self.add(trial, finished=True)
 
@@ -39,6 +39,7 @@ class Counts:
         is_check, has_failed = trial.origin == "check", finished and not trial.results
         is_whole = not any(np.isnan(mean).any() for mean, _ in trial.results[1:])
         self.total += 1
+        self.checks += is_check
         for alternative in trial.alternatives:
             self.trials[alternative] += is_whole
             self.samples[alternative] += trial.size + trial.dropped

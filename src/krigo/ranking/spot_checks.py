@@ -20,6 +20,9 @@ from krigo.ranking.stopping import is_near_tolerance
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
 _POINTS = 256
+_SETTLED = 3.0  # sds of a lead
+_LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
+_AMPLE_CHECKS = 40  # for each alternative
 _OUTLIER = 4.0  # sds
 _MOST_OUTLIERS = 3  # for each snapshot
 _CONFIRMING_TRIALS = 40  # over which the least samples for a tolerance are spread
@@ -70,7 +73,7 @@ class _Round:
             return Observation(x, (alternative,), size, origin="check")
         if wanted := self._with_few_events(counts):
             return self._farthest(wanted, since, size)
-        if self._is_under_share(counts):
+        if self._is_due_with_little_doubt(counts) or self._is_under_share(counts):
             return self._farthest(range(len(self.setup.costs)), since, size)
         return None
 
@@ -82,6 +85,11 @@ class _Round:
         """Events may be far commoner away from where the rule has looked."""
         few = self.snapshot.with_few_events
         return [i for i in few if counts.checked[i] < _EVENT_SHARE * counts.samples[i]]
+
+    def _is_due_with_little_doubt(self, counts: Counts) -> bool:
+        """A feature not yet seen is then a greater risk than a boundary's place."""
+        is_sparse = counts.checks < _AMPLE_CHECKS * len(self.setup.costs)
+        return self._in_doubt < _LITTLE_DOUBT and is_sparse and not counts.total % 3
 
     def _is_under_share(self, counts: Counts) -> bool:
         costs, schedule = self.setup.costs, self.setup.schedule
@@ -121,6 +129,10 @@ class _Round:
     def _ties(self) -> Floats:
         rng = Stream.TIES.rng(self.setup.seed, self.snapshot.count)
         return 1e-9 * rng.random((len(self.setup.costs), _POINTS))
+
+    @cached_property
+    def _in_doubt(self) -> float:
+        return float(self.snapshot.rough.weight @ (self.snapshot.rough.margin < _SETTLED))
 
     @cached_property
     def _outliers(self) -> list[tuple[Floats, int]]:
