@@ -74,7 +74,7 @@ class _Round:
         if wanted := self._with_few_events(counts):
             return self._farthest(wanted, since, size)
         if self._is_due_with_little_doubt(counts) or self._is_under_share(counts):
-            return self._farthest(range(len(self.setup.costs)), since, size)
+            return self._farthest(range(len(self.setup.costs)), since, self._smaller(size))
         return None
 
     def _next_outlier(self, since: Sequence[Observation]) -> tuple[Floats, int] | None:
@@ -96,6 +96,10 @@ class _Round:
         initial = schedule.initial_sites * schedule.initial_replicates
         spent = np.dot(costs, np.subtract(counts.samples, counts.added)) - initial * sum(costs)
         return bool(np.dot(costs, counts.checked) < _SHARE * spent)
+
+    def _smaller(self, size: int) -> int:
+        """Than the rule's trials, so that a larger budget also checks more points."""
+        return max(1, round(size**0.85 / 2)) if self.setup.schedule.growth else size
 
     def _farthest(
         self, alternatives: Sequence[int], since: Sequence[Observation], size: int
