@@ -100,8 +100,12 @@ PARTS = {
     "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
     "checks of outliers": Part(NARROW, {ROUND + "_next_outlier": Always(None)}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
-    "checks with little doubt": Part([*NARROW, "narrow, few samples"], {ROUND + "_is_due_with_little_doubt": Always(False)}),
-    "checks' share of 8%": Part(["narrower, many samples"], {ROUND + "_is_under_share": Always(False)}),
+    "checks with little doubt": Part(
+        [*NARROW, "narrow, few samples"], {ROUND + "_is_due_with_little_doubt": Always(False)}
+    ),
+    "checks' share of 8%": Part(
+        ["narrower, many samples"], {ROUND + "_is_under_share": Always(False)}
+    ),
     "checks' smaller size": Part(MULTIMODAL, {ROUND + "_smaller": lambda self, size: size}),
     "refits on a surprise": Part(
         ["jumps, to a tolerance"], {"krigo.models.tracking.Tracker._is_surprised": Always(False)}

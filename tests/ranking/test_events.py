@@ -20,7 +20,7 @@ def told(goal, results):
     return study.result()
 
 
-@pytest.mark.parametrize("events", [{0: 1}, {60: 1}, {3: 1, 4: 1}, {10: 2, 90: 1}], ids=str)
+@pytest.mark.parametrize("events", [{0: 0}, {0: 1}, {60: 1}, {3: 1, 4: 1}, {10: 2, 90: 1}], ids=str)
 def test_a_limit_is_no_surer_than_the_count_allows(events, rng):
     """Neither these events in 120 samples, nor none, show that a rate is below 1%."""
     bad = np.zeros(120)

@@ -98,7 +98,8 @@ def _widest_spread(sites: list[gp.Sites]) -> float:
     check_magnitude(max(np.abs(own.mean).max() for own in sites))
     steps = [link.step for link in map(gp.suggested_link, sites) if link]
     spreads = [_EVENT_SPREAD * max(steps, default=0.0), *(each.spread() for each in sites)]
-    return max(spreads) or float(levels) or 1.0
+    # Where all samples are equal, they may be those of an event that has yet to come.
+    return max(spreads) or float(levels) or _EVENT_SPREAD
 
 
 @dataclass(frozen=True, eq=False)
