@@ -29,6 +29,8 @@ class Learned:
 
     def fit(self, data: Dataset, count: int) -> joint.JointPrior | Priors:
         sites = self.together.sites(data.observations[:count])
+        if not sites.marginal.spread():  # equal samples show no sharing, and no lack of noise
+            return self.apart.fit(data, count)
         prior = joint.fit(self.together.spec, sites)
         # Whether the samples show a common part, an order or common noise, and no jump.
         is_shared = not prior.is_rough and joint.gain_from_sharing(prior, sites) > _MARGIN
