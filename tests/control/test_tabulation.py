@@ -1,4 +1,4 @@
-"""Problems with few dimensions are tabulated, and the others are ranked."""
+"""Problems with few dimensions are tabulated, and the others are not."""
 
 import numpy as np
 import pytest
@@ -7,13 +7,14 @@ from scipy.stats import kstest, poisson
 import krigo as kg
 from krigo import problems
 from krigo.control import induction
-from krigo.control.layout import Tables
+from krigo.control.method import Choice
 from krigo.control.stratified import StratifiedGenerator
 from krigo.control.tabulation import _debiased
 
 
 def is_tabulated(policy):
-    return [not record.solved.kernels.size for record in policy._records.values() if record.solved]
+    solved = [record for record in policy._records.values() if record.solved]
+    return [not (record.solved.kernels.size or record.surfaces) for record in solved]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +58,9 @@ def test_both_methods_solve_a_swing_on_a_lattice(put, best_stopping, monkeypatch
     swing = put(dates=20, rights=2, wait=2)
     best = best_stopping(swing)
     assert_solved(kg.solve(swing, budget=600_000, seed=0), best, tabulated=True)
-    monkeypatch.setattr(induction, "plan_tables", lambda plan, *_, **__: Tables([], 0, plan.budget))
+    monkeypatch.setattr(
+        induction, "choose_method", lambda plan, *_, **__: Choice(None, 0, plan.budget)
+    )
     assert_solved(kg.solve(swing, budget=200_000, seed=0), best, tabulated=False)
 
 
@@ -101,7 +104,7 @@ def test_a_node_that_cannot_occur_hands_over_to_the_ranking():
     assert list(policy.act(2, {"price": [-1, 1], "on": True, "hours": 1})) == actions
 
 
-def test_states_that_do_not_fill_their_box_are_ranked():
+def test_states_that_do_not_fill_their_box_are_not_tabulated():
     def step(t, x, rng):
         price = x[:, 0] * np.exp(rng.normal(0, 0.1, len(x)))
         return np.column_stack([price, price * np.exp(rng.normal(0, 0.01, len(x)))])

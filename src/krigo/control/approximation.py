@@ -1,5 +1,6 @@
 """Fitted surfaces in forms that are quick along millions of paths, and plain to store."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from krigo import gp
-from krigo.arrays import Bools, Floats
+from krigo.arrays import Bools, Floats, Ints
 from krigo.control.process import Process
 
 Arrays = dict[str, NDArray[Any]]
@@ -17,6 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 _NODES = 10_000
 _NODES_ON_AN_AXIS = 32, 400  # the fewest that resolve a continuous column, and the most needed
 FEW_VALUES = 48  # of a column, which then all have a node. Any other column is smooth
+_LARGE_TABLE = 1000  # nodes
 _LONG_AXIS = 16  # nodes, from which an axis is taken for a continuum
 
 
@@ -105,6 +107,7 @@ class Grid:
 
     axes: list[Floats]
     values: Floats  # (surfaces, nodes), with the last axis running fastest
+    unit: float = 0.0  # a power of two of which all values are multiples, or 0
 
     @staticmethod
     def axes_over(states: Floats, labelled: Bools, effort_factor: float) -> list[Floats] | None:
@@ -139,12 +142,22 @@ class Grid:
     def __call__(self, process: Process, t: int, states: Floats) -> Floats:
         return self._interpolated(states, 0.0)
 
-    def extended(self, states: Floats) -> Floats:
-        """The same, but straight on beyond the ends of a long axis, for up to a third of it."""
-        return self._interpolated(states, 1 / 3)
+    def rounded(self, unit: float) -> "Grid":
+        """To no more than that unit. A small table is left as it is."""
+        if self.values.shape[1] < _LARGE_TABLE or unit <= 2.0**-50 * np.abs(self.values).max():
+            return self
+        unit = 2.0 ** math.floor(math.log2(unit))
+        return Grid(self.axes, (self.values / unit).round() * unit, unit)
 
-    def _interpolated(self, states: Floats, reach: float) -> Floats:
-        corner, between = np.zeros(len(states), dtype=np.intp), []
+    def extended(self, states: Floats, offset: Ints | int = 0) -> Floats:
+        """The same, but straight on beyond the ends of a long axis, for up to a third of it.
+
+        Where the values hold several grids end to end, `offset` is the start of each state's.
+        """
+        return self._interpolated(states, 1 / 3, offset)
+
+    def _interpolated(self, states: Floats, reach: float, offset: Ints | int = 0) -> Floats:
+        corner, between = np.zeros(len(states), dtype=np.intp) + offset, []
         for axis, stride, column in zip(self.axes, self._strides, states.T, strict=True):
             if len(axis) > 1:
                 place = np.interp(column, *_places(axis, reach * (len(axis) >= _LONG_AXIS)))
@@ -162,12 +175,33 @@ class Grid:
         return layers[0]
 
     def to_arrays(self) -> Arrays:
-        return {"values": self.values} | {f"axis{i}": axis for i, axis in enumerate(self.axes)}
+        arrays: Arrays = {f"axis{i}": axis for i, axis in enumerate(self.axes)}
+        if not self.unit:
+            return arrays | {"values": self.values}
+        # Differences along every axis are small whole numbers, which compress well.
+        steps = (self.values / self.unit).astype(np.int64).reshape(-1, *map(len, self.axes))
+        for axis in range(1, steps.ndim):
+            steps = np.diff(steps, axis=axis, prepend=0) if steps.shape[axis] > 2 else steps
+        folded = ((steps << 1) ^ (steps >> 63)).astype("<u8")
+        planes = np.moveaxis(folded[..., None].view(np.uint8), -1, 0)
+        size = max(1, -(-int(folded.max()).bit_length() // 8))
+        return arrays | {
+            "steps": planes[:size].copy(),
+            "unit": np.array(self.unit, self.values.dtype),
+        }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        count = sum(name.startswith("axis") for name in arrays)
-        return cls([arrays[f"axis{i}"] for i in range(count)], arrays["values"])
+        axes = [arrays[f"axis{i}"] for i in range(sum(name.startswith("axis") for name in arrays))]
+        if "values" in arrays:
+            return cls(axes, arrays["values"])
+        folded = np.sum([p.astype(np.int64) << 8 * i for i, p in enumerate(arrays["steps"])], 0)
+        steps, unit = (folded >> 1) ^ -(folded & 1), arrays["unit"]
+        for axis in range(1, steps.ndim):
+            steps = steps.cumsum(axis) if steps.shape[axis] > 2 else steps
+        return cls(
+            axes, (steps.reshape(len(steps), -1) * float(unit)).astype(unit.dtype), float(unit)
+        )
 
     @cached_property
     def _strides(self) -> list[int]:
@@ -188,4 +222,4 @@ Approximation = Grid | Expansion
 
 
 def approximation_from_arrays(arrays: Arrays) -> Approximation:
-    return (Grid if "values" in arrays else Expansion).from_arrays(arrays)
+    return (Expansion if "offsets" in arrays else Grid).from_arrays(arrays)

@@ -36,6 +36,10 @@ class _Reachable(NamedTuple):
     successor: Ints  # (actions, states): a row of the next date, or −1 where nothing follows
 
 
+class TooManyStatesError(ValueError):
+    """The actions of a `Control` lead to more states than can be followed one by one."""
+
+
 def duality_gap(rollout: Rollout, paths: int, inner: int, sample: PathSampler) -> Estimate:
     """At most how much the best policy is worth more than this one."""
     dates = _reachable(rollout.process, paths, sample)
@@ -73,9 +77,11 @@ def _reachable(process: Process, paths: int, sample: PathSampler) -> list[_Reach
         successor[action, row] = inverse.ravel()
         states, path = moved[first], path[row[first]]
         if not isinstance(process, Stopping) and (most := np.bincount(path).max()) > _MOST_STATES:
-            raise ValueError(
+            raise TooManyStatesError(
                 f"no upper bound for this Control: on the same shocks its actions lead to {most} "
-                f"states by date {t + 1}, and the bound can follow at most {_MOST_STATES}"
+                f"states by date {t + 1}, and the bound can follow at most {_MOST_STATES}. More "
+                f"take one or two stocks beside parts that no action moves, and a budget that "
+                f"was large enough to put the stocks on a grid"
             )
     return dates
 

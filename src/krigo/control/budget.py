@@ -95,20 +95,22 @@ class BudgetAllocator:
 
     plan: BudgetPlan
     weights: Floats
+    effort: float = 1.0  # the part of the usual work for which there is time
 
     def for_ranking(self, t: int, spent: int, dimension: int) -> "StageBudget":
-        effort_factor = self.plan.effort_factor(t, dimension)
+        effort_factor = self.effort * self.plan.effort_factor(t, dimension)
         return self._stage_budget(
             2 * t + 1, spent, 30 * dimension * effort_factor, round(2 * effort_factor)
         )
 
     def for_value(self, t: int, spent: int, dimension: int) -> "StageBudget":
-        return self._stage_budget(2 * t, spent, 60 * dimension, 0)
+        return self._stage_budget(2 * t, spent, 60 * dimension * self.effort, 0)
 
     def _stage_budget(self, job: int, spent: int, sites: float, rounds: int) -> "StageBudget":
         plan, weights = self.plan, self.weights.ravel()[: job + 1]
         ceiling = plan.budget - int(plan.floors.ravel()[:job].sum())
         allotted = min(weights[-1] / weights.sum() * (plan.budget - spent), ceiling - spent)
+        allotted *= self.effort
         worst_cost = plan.worst_cost(job // 2)
         sites = min(sites, 600, allotted / worst_cost / (2 * _FEWEST_REPLICATES))
         first = _FIRST_ROUND * sites if rounds else sites

@@ -13,14 +13,17 @@ from krigo.control.process import Process
 from krigo.control.rollout import DecisionRule
 from krigo.control.stage import Solved
 from krigo.control.stopping import Stopping
+from krigo.control.surfaces import Surfaces
 from krigo.storage.database import Database
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SCHEMA = [
     "CREATE TABLE heading (data TEXT NOT NULL)",
     """CREATE TABLE dates (
         date INTEGER PRIMARY KEY, transitions INTEGER NOT NULL, arrays BLOB NOT NULL)""",
 ]
+
+_DIFFERENCES = {"fingerprint": "a problem that behaves differently", "timed": "another time limit"}
 
 Metadata = dict[str, Any]
 
@@ -30,6 +33,12 @@ class Stage(NamedTuple):
     value: Approximation | None
     extent: Floats  # (2, columns): between which values nearly all the pilot's states lay
     transitions: int  # simulated for this date and all later ones
+
+    @property
+    def surfaces(self) -> Surfaces | None:
+        """Those of a date that was solved by regression."""
+        rule = self.solved and self.solved.rule
+        return rule.differences if rule and isinstance(rule.differences, Surfaces) else None
 
 
 class PolicyFile:
@@ -57,7 +66,7 @@ class PolicyFile:
         for name, given in (metadata or outline(process)).items():
             if stored.get(name) != given:
                 what = f"{name}={stored.get(name)!r}, not {given!r}"
-                what = "a problem that behaves differently" if name == "fingerprint" else what
+                what = _DIFFERENCES.get(name, what)
                 raise ValueError(f"{self._database.path} was solved with {what}. It is unchanged.")
         with self._database.transaction() as connection:
             rows = connection.execute("SELECT * FROM dates").fetchall()
@@ -66,7 +75,9 @@ class PolicyFile:
     def add(self, date: int, record: Stage) -> None:
         with self._database.transaction(write=True) as connection:
             row = date, record.transitions, _blob(record)
-            connection.execute("INSERT OR IGNORE INTO dates VALUES (?, ?, ?)", row)
+            if connection.execute("INSERT OR IGNORE INTO dates VALUES (?, ?, ?)", row).rowcount:
+                # Rows of an earlier format are valid as they stand, so this is all of a migration.
+                connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def outline(process: Process) -> Metadata:
@@ -89,7 +100,7 @@ def _blob(record: Stage) -> bytes:
     if record.value is not None:
         arrays |= {f"value.{name}": array for name, array in record.value.to_arrays().items()}
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
 
 
@@ -97,14 +108,16 @@ def _read(blob: bytes, transitions: int) -> Stage:
     with np.load(io.BytesIO(blob), allow_pickle=False) as file:
         arrays = dict(file)
 
-    def part(prefix: str) -> Approximation | None:
-        own = {
+    def part(prefix: str) -> Arrays:
+        return {
             name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)
         }
-        return approximation_from_arrays(own) if own else None
 
-    solved = None
-    if (differences := part("rule.")) is not None:
+    solved, rule, value = None, part("rule."), part("value.")
+    if rule:
         pairs = [(i, j) for i, j in arrays["pairs"].tolist()]
-        solved = Solved(DecisionRule(pairs, differences), arrays["kernels"])
-    return Stage(solved, part("value."), arrays["extent"], transitions)
+        surfaces = approximation_from_arrays(rule) if pairs else Surfaces.from_arrays(rule)
+        solved = Solved(DecisionRule(pairs, surfaces), arrays["kernels"])
+    return Stage(
+        solved, approximation_from_arrays(value) if value else None, arrays["extent"], transitions
+    )

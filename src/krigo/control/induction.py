@@ -1,6 +1,7 @@
-"""`solve`: rank or tabulate the actions at each date, from the last to the first."""
+"""`solve`: tabulate, regress or rank the actions at each date, from the last to the first."""
 
 import hashlib
+import math
 import secrets
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -9,15 +10,17 @@ from os import PathLike
 import numpy as np
 
 from krigo.arrays import Floats
-from krigo.checks import check_count
+from krigo.checks import check_count, check_positive
 from krigo.control.approximation import Grid
 from krigo.control.budget import BudgetAllocator, BudgetPlan
-from krigo.control.file import PolicyFile, Stage
-from krigo.control.layout import Tables, plan_tables
+from krigo.control.file import Metadata, PolicyFile, Stage
+from krigo.control.layout import Tables
+from krigo.control.method import Method, choose_method
+from krigo.control.pace import Pace
 from krigo.control.policy import Policy
 from krigo.control.problem import Control
-from krigo.control.process import Process
-from krigo.control.rollout import PathSampler, Rollout, Stream, generator
+from krigo.control.regression import regress
+from krigo.control.rollout import PathSampler, Rollout, Stream, Value, generator
 from krigo.control.stage import States, fit_value, rank_actions
 from krigo.control.stopping import Stopping
 from krigo.control.tabulation import tabulate
@@ -29,6 +32,7 @@ def solve(
     problem: Control | Stopping,
     *,
     budget: int | None = None,
+    time_limit: float | None = None,
     seed: int | None = None,
     path: str | PathLike[str] | None = None,
     workers: int | None = None,
@@ -40,6 +44,7 @@ def solve(
     Args:
         problem: A `Stopping` or a `Control`.
         budget: How many one-date transitions to simulate, all told. The default suits the horizon.
+        time_limit: About how many seconds it may take. Dates get less work, so that all are solved.
         seed: Decides all that is random.
         path: A file that keeps each date as it is solved. Solving again goes on from there.
         workers: How many local processes simulate. The policy does not depend on it.
@@ -51,59 +56,69 @@ def solve(
     plan = BudgetPlan.of(
         problem, None if budget is None else check_count("budget", budget, least=1)
     )
+    pace = Pace(math.inf if time_limit is None else check_positive("time_limit", time_limit))
     file = None if path is None else PolicyFile(path, create=True)
-    if seed is None:
-        seed = (file.metadata() or {}).get("seed") if file else None
+    stored = (file.metadata() or {}) if file else {}
+    seed = stored.get("seed") if seed is None else seed
     seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
-    pilot, fingerprint = _pilot(plan, seed)
-    metadata = {"seed": seed, "budget": plan.budget, "fingerprint": fingerprint}
+    metadata: Metadata = {"seed": seed, "budget": plan.budget, "timed": stored.get("timed")}
+    if time_limit is not None and not stored:
+        metadata["timed"] = list(pace.affordable(plan))
+    # A solve that goes on keeps the budget with which it began.
+    affordable, spent = metadata["timed"] or (math.inf, 0)
+    plan = replace(plan, budget=int(min(plan.budget, affordable)))
+    pilot, metadata["fingerprint"] = _pilot(plan, seed)
     records = file.resume(problem, metadata) if file else {}
+    if 0 in records:
+        return Policy(problem, records, metadata)
     contested = [
         (problem.allowed_at(t, reached).sum(0) > 1).any() for t, reached in enumerate(pilot)
     ]
-    tables = plan_tables(plan, pilot, seed, is_default=budget is None)
-    spent = plan.pilot_paths * (problem.stages - 1) + tables.probing
-    allocator = BudgetAllocator(
-        replace(plan, budget=tables.budget), plan.weights(np.array(contested))
-    )
 
     with (
         parallel_map(workers, executor) as map_,
         progress_bar("dates", problem.stages, progress) as show,
     ):
+        most = affordable if budget is None else plan.budget
+        method, probing, total = choose_method(plan, pilot, seed, map_, most=most, spent=spent)
+        spent += plan.pilot_paths * (problem.stages - 1) + probing
+        allocator = BudgetAllocator(replace(plan, budget=total), plan.weights(np.array(contested)))
         for t in reversed(range(problem.stages)):
             if t not in records:
                 later = records.get(t + 1)
                 sample = PathSampler(
                     seed, Stream.TRAINING, map_, later.transitions if later else spent
                 )
-                stage = _tabulated(problem, t, tables, pilot[t], later, sample)
-                records[t] = stage or _ranked(allocator, t, pilot[t], records, sample)
-                if file:
-                    file.add(t, records[t])
+                with pace.date(t) as effort:
+                    stage = method and _one_step(t, method, effort, later, sample)
+                    records[t] = stage or _ranked(
+                        replace(allocator, effort=effort), t, pilot[t], records, sample
+                    )
+                    if file:
+                        file.add(t, records[t])
             show(lambda: len(records))
     return Policy(problem, records, metadata)
 
 
-def _tabulated(
-    process: Process,
-    t: int,
-    tables: Tables,
-    pilot: Floats,
-    later: Stage | None,
-    sample: PathSampler,
+def _one_step(
+    t: int, method: Method, effort: float, later: Stage | None, sample: PathSampler
 ) -> Stage | None:
-    """None if there are no tables, or once a later date was ranked, which leaves kernels."""
+    """From the next date's value. None if that was solved in another way, or this fails."""
+    process, pilot, value = method.survey.process, method.survey.pilot[t], None
     table = later.value if later and isinstance(later.value, Grid) else None
-    if not tables.layouts:
+    surfaces = later.surfaces if later else None
+    if later and later.solved and later.solved.kernels.size:
         return None
-    if later and (table is None or (later.solved and later.solved.kernels.size)):
+    if later and (table if isinstance(method, Tables) else surfaces) is None:
         return None
     try:
-        solved, value = tabulate(process, t, tables.layouts[t], table, sample)
+        if isinstance(method, Tables):
+            solved, value = tabulate(process, t, method.layout(t, effort), table, sample)
+        else:
+            solved = regress(process, t, method.design(t, effort), pilot, surfaces, sample)
     except Exception:
         # A node may be a state that cannot occur. Any other fault shows again in the ranking.
-        sample.transitions += tables.share
+        sample.transitions += int(method.share)
         return None
     return Stage(solved or (later and later.solved), value, _extent(pilot), sample.transitions)
 
@@ -118,7 +133,9 @@ def _ranked(
     plan = allocator.plan
     process, end = plan.process, plan.horizon(t)
     rules = {s: solved.rule for s in range(t + 1, end) if (solved := records[s].solved)}
-    ending = records[end].value if end in records else None
+    ending: Value | None = None
+    if last := records.get(end):
+        ending = last.value or (last.solved.rule.value if last.solved and last.surfaces else None)
     rollout = Rollout(process, rules, None if ending is None else (end, ending))
     solved = records[t + 1].solved if t + 1 in records else None
     # Where the pilot met no choice, the next date's rule is the best guess.

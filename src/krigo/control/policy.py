@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from krigo.arrays import Floats, Ints
 from krigo.checks import check_count
-from krigo.control.bound import duality_gap
+from krigo.control.bound import TooManyStatesError, duality_gap
 from krigo.control.evaluation import CommonPaths, Estimate, follow
 from krigo.control.file import Metadata, PolicyFile, Stage, outline
 from krigo.control.problem import Control
 from krigo.control.rollout import PathSampler, Rollout, Stream
 from krigo.control.sensitivities import finite_differences, read_bumps
 from krigo.control.states import read_finite, read_start, read_states
+from krigo.control.stock_bound import stock_gap
 from krigo.control.stopping import Stopping
 from krigo.control.summary import summarize_policy
 from krigo.execution.parallel import parallel_map
@@ -56,7 +57,9 @@ class Policy:
     def save(self, path: str | PathLike[str]) -> None:
         """Write it as plain data. A file that holds anything else is refused."""
         file = PolicyFile(path, create=True)
-        file.resume(self.problem, self._metadata)
+        stored = file.resume(self.problem, self._metadata)
+        if any(record.transitions != self._records[t].transitions for t, record in stored.items()):
+            raise ValueError(f"{path} holds another policy for this problem. It is unchanged.")
         for t in reversed(range(self.problem.stages)):
             file.add(t, self._records[t])
 
@@ -173,12 +176,17 @@ class Policy:
     ) -> Estimate:
         """At most how much more than this policy the best is worth. More `inner` tightens it.
 
-        A `Control` is refused if its actions lead to too many states on the same shocks.
+        A `Control` is refused if its actions steer all of a continuous state, or three stocks.
         """
         paths, inner = check_count("paths", paths, least=2), check_count("inner", inner, least=1)
         with parallel_map(workers, executor) as map_:
             sample = PathSampler(check_count("seed", seed, least=0), Stream.BOUND, map_)
-            return duality_gap(self._rollout, paths, inner, sample)
+            try:
+                return duality_gap(self._rollout, paths, inner, sample)
+            except TooManyStatesError:
+                if (gap := stock_gap(self._rollout, self._records, paths, inner, sample)) is None:
+                    raise
+                return gap
 
     def upper_bound(
         self,

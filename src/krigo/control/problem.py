@@ -77,7 +77,7 @@ class Control:
         self.start, self.actions, self.names = dict(start), names, tuple(start)
         self.dates = self.stages = check_count("dates", dates, least=1)
         self.shocks, self.step, self.allowed, self.terminal = shocks, step, allowed, terminal
-        self.arms = len(names)
+        self.arms, self.allows_all = len(names), allowed is None
         self._kinds = [np.asarray(value).dtype.kind for value in start.values()]
         self._labels: dict[float, str] = {}
         self.labelled: Bools = np.array([kind == "U" for kind in self._kinds])

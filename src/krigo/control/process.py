@@ -46,6 +46,10 @@ class Process(Protocol):
     def labelled(self) -> Bools:
         """Which columns hold codes that have no order."""
 
+    @property
+    def allows_all(self) -> bool:
+        """Whether every action is known to be allowed everywhere."""
+
     def allowed_at(self, t: int, states: Floats) -> Bools:
         """(actions, states): those worth considering, which is at least one for each state."""
 

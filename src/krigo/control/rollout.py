@@ -1,6 +1,6 @@
 """Follow a policy forward, with several arms on each path that share its shocks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
@@ -14,16 +14,36 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.control.approximation import Approximation
 from krigo.control.differences import Pairs, regrets
 from krigo.control.process import Process
+from krigo.control.surfaces import Surfaces
 from krigo.execution.parallel import Map, serial_map
 
 _BLOCK = 16_384  # paths: enough to hide Python's overhead, and few enough to stay in cache
 
+Value = Callable[[Process, int, Floats], Floats]  # of shape (1, states)
+
 
 class DecisionRule(NamedTuple):
-    """One date's policy: for some pairs of actions, how much more the first is worth."""
+    """One date's policy: for some pairs of actions, how much more the first is worth.
+
+    Without pairs, it has what each action is worth.
+    """
 
     pairs: Pairs
-    differences: Approximation
+    differences: Approximation | Surfaces
+
+    def regrets(self, process: Process, t: int, states: Floats, allowed: Bools) -> Floats:
+        ahead = self.differences(process, t, states)
+        return (
+            regrets(-ahead, self.pairs, allowed)
+            if self.pairs
+            else np.where(allowed, -ahead, np.inf)
+        )
+
+    def value(self, process: Process, t: int, states: Floats) -> Floats:
+        """(1, states). Only a rule without pairs has one."""
+        return np.asarray(
+            -self.regrets(process, t, states, process.allowed_at(t, states)).min(0)[None]
+        )
 
 
 def pairs_allowed_together(allowed: Bools) -> list[tuple[int, int]]:
@@ -38,7 +58,7 @@ class Rollout:
 
     process: Process
     rules: Mapping[int, DecisionRule]
-    ending: tuple[int, Approximation] | None = None  # a date, and the fitted value there
+    ending: tuple[int, Value] | None = None  # a date, and the fitted value there
 
     def choose(self, t: int, states: Floats) -> Ints:
         allowed, rule = self.process.allowed_at(t, states), self.rules.get(t)
@@ -48,8 +68,8 @@ class Rollout:
             action[allowed[number] & ~allowed[:number].any(0)] = number
         contested = np.flatnonzero(allowed.sum(0, dtype=np.int8) > 1)
         if rule is not None and len(contested):
-            ahead = rule.differences(self.process, t, states.take(contested, axis=0))
-            regret = regrets(-ahead, rule.pairs, allowed.take(contested, axis=1))
+            among = states.take(contested, axis=0)
+            regret = rule.regrets(self.process, t, among, allowed.take(contested, axis=1))
             best, least = np.zeros(len(contested), dtype=np.intp), regret[0]
             for number, own in enumerate(regret[1:], 1):
                 best, least = np.where(own < least, number, best), np.minimum(own, least)

@@ -30,6 +30,7 @@ class Stopping:
 
     actions = ("continue", "stop")
     arms = 1  # both actions share one transition
+    allows_all = False
 
     def __init__(
         self,

@@ -6,8 +6,10 @@ tabulated value. All of them share a few stratified shocks, so their differences
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import distance_transform_edt
 
 from krigo.arrays import Bools, Floats
@@ -26,9 +28,10 @@ from krigo.control.stratified import advance_groups, exogenous_columns
 
 _BLOCK = 16_384  # rows
 _SPREAD_SHOCKS = 16
-# Shocks are drawn for many more paths than are used, or the number of paths could be mistaken for
-# that of a shock's own parts.
-_SHARED_GROUP = 96
+_UNITS = 64  # to a close call. Tables are rounded to whole units, which keeps files small
+# Shocks are drawn for at least so many paths, or their number could be mistaken for that of a
+# shock's own parts.
+_FEWEST_PATHS = 400
 
 
 def tabulate(
@@ -52,9 +55,17 @@ def tabulate(
     value = Grid(axes, _debiased(np.where(allowed, worth, -np.inf).max(0), spread, axes)[None])
     if not (pairs := pairs_allowed_together(allowed)):
         return None, value
-    gaps = [_filled(worth[i] - worth[j], allowed[i] & allowed[j], axes) for i, j in pairs]
-    rule = DecisionRule(pairs, Grid(axes, np.array(gaps, np.float32)))
-    return Solved(rule, np.empty((0, 0))), value
+    gaps = np.array([filled(worth[i] - worth[j], allowed[i] & allowed[j], axes) for i, j in pairs])
+    unit = close_call(gaps) / _UNITS
+    rule = DecisionRule(pairs, Grid(axes, gaps.astype(np.float32)).rounded(unit))
+    return Solved(rule, np.empty((0, 0))), value.rounded(unit)
+
+
+def close_call(gaps: Floats) -> float:
+    """The size of a small difference between actions, leaving out ties. 0 if all are ties."""
+    sizes = np.abs(gaps.ravel()[:: 1 + gaps.size // 50_000])
+    sizes = sizes[sizes > 1e-12 * sizes.max(initial=0)]
+    return float(np.quantile(sizes, 0.1)) if len(sizes) else 0.0
 
 
 def _worth(
@@ -69,7 +80,8 @@ def _worth(
     """(actions, nodes); the mean absolute deviation of each node's next state; and the cost."""
     nodes, allowed, key = job
     action, node = np.nonzero(allowed)
-    group = node // sharing if exogenous_columns(process) else np.full_like(node, _SHARED_GROUP)
+    shared = np.full_like(node, _FEWEST_PATHS // shocks)
+    group = node // sharing if exogenous_columns(process) else shared
     rng = generator(seed, Stream.TRAINING, t, key)
     reward, moved, cost = advance_groups(process, t, nodes[node], action, group, shocks, rng)
     rest = process.final_reward(moved) if later is None else later.extended(moved)[0]
@@ -97,7 +109,7 @@ def _debiased(values: Floats, spread: Floats, axes: list[Floats]) -> Floats:
     return table.ravel()
 
 
-def _filled(values: Floats, is_known: Bools, axes: list[Floats]) -> Floats:
+def filled(values: NDArray[Any], is_known: Bools, axes: list[Floats]) -> NDArray[Any]:
     """The nearest known value elsewhere, above all along the longest axes."""
     if is_known.all():
         return values
