@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import krigo as kg
+from krigo.control.approximation import Grid
+from krigo.control.file import Stage, _blob, _read
 
 
 @pytest.fixture
@@ -86,3 +88,17 @@ def test_an_interrupted_solve_goes_on_to_the_same_policy(put, path):
     whole = kg.solve(problem, budget=20_000, seed=3)
     assert resumed.transitions == whole.transitions
     assert resumed.evaluate(20_000) == whole.evaluate(20_000)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_large_table_is_stored_exactly_in_under_a_byte_for_each_value(kind):
+    axes = [np.linspace(-2, 2, 40), np.arange(2.0), np.linspace(0, 8, 300)]
+    price, mode, stock = Grid.nodes(axes).T
+    values = np.array([np.exp(price) * np.sqrt(stock) - 1e3 * mode, np.abs(price - stock)], kind)
+    table = Grid(axes, values).rounded(1e-3)
+    blob = _blob(Stage(None, table, np.zeros((2, 3)), 0))
+    stored = _read(blob, 0).value.values
+    assert len(blob) < 0.6 * values.size
+    assert np.abs(table.values - values).max() <= 5e-4
+    assert stored.dtype == kind
+    assert (stored == table.values).all()

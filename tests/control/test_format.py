@@ -1,10 +1,13 @@
-"""Files of format version 1 must open for ever. Never write these fixtures again: add new ones."""
+"""Files of every format must open for ever. Never write these fixtures again: add new ones."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import krigo as kg
 
@@ -31,8 +34,35 @@ CALL = kg.Stopping(
 )
 
 
-def stored(name, problem, folder):
-    return kg.Policy.load(shutil.copy(FIXTURES / f"v1-policy-{name}.krigo", folder), problem)
+def trade(t, state, action, shock):
+    after = np.clip(state["stock"] + {"buy": 0.3, "sell": -0.4}[action] + 0.01 * state["a"], 0, 1)
+    factors = {
+        name: 0.5 * state[name] + shock[:, i] for i, name in enumerate("ab") if name in state
+    }
+    return (state["stock"] - after) * (5 + sum(state[name] for name in factors)), factors | {
+        "stock": after
+    }
+
+
+def store(factors):
+    return kg.Control(
+        start={"stock": 0.5} | dict.fromkeys(factors, 0.0),
+        dates=4,
+        actions=["buy", "sell"],
+        shocks=lambda t, paths, rng: rng.standard_normal((paths, 2)),
+        step=trade,
+        terminal=lambda state: 5 * state["stock"],
+    )
+
+
+def stored(name, problem, folder, version=1):
+    path = shutil.copy(FIXTURES / f"v{version}-policy-{name}.krigo", folder)
+    return kg.Policy.load(path, problem)
+
+
+def execute(path, statement):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        return connection.execute(statement).fetchall()
 
 
 def test_a_grid(tmp_path):
@@ -48,3 +78,29 @@ def test_a_sum_of_kernels_over_three_assets(tmp_path):
     letters = "".join(action[0] for action in actions)
     assert letters == "cccscccsccccsscccccsccccccccssccccccccccccccscccssccssccsccccccc"
     assert policy.transitions == 8862
+
+
+def test_an_unfinished_file_of_format_1_is_finished_in_format_2(tmp_path):
+    old, path = stored("grid", PLANT, tmp_path), tmp_path / "v1-policy-grid.krigo"
+    old.save(path)
+    assert execute(path, "PRAGMA user_version") == [(1,)]
+    execute(path, "DELETE FROM dates WHERE date = 0")
+    kept = execute(path, "SELECT * FROM dates")
+    new = kg.solve(PLANT, budget=old._metadata["budget"], path=path)
+    assert execute(path, "PRAGMA user_version") == [(2,)]
+    assert execute(path, "SELECT * FROM dates WHERE date = 1") == kept
+    assert kg.Policy.load(path, PLANT).evaluate(500) == new.evaluate(500) == old.evaluate(500)
+
+
+@pytest.mark.parametrize(
+    ("name", "factors", "letters"),
+    [
+        ("rounded", "a", "bbbbbbssbbbbssssbbbsssss"),
+        ("regression", "ab", "bbbbbsssbbbsssssbsssssss"),
+    ],
+)
+def test_format_2(tmp_path, name, factors, letters):
+    policy = stored(name, store(factors), tmp_path, version=2)
+    stock, a = np.array(list(product([0.1, 0.5, 0.9], np.linspace(-1.05, 1.05, 8)))).T
+    actions = policy.act(2, {"stock": stock, "a": a, "b": 0.4})
+    assert "".join(action[0] for action in actions) == letters

@@ -56,6 +56,9 @@ def choose_method(
         shocks = min(tables.layout(t).shocks for t in range(dates))
         if survey is not tables.survey and (survey.shocks > shocks or survey.rarities[1:].any()):
             method = Tables.within(survey, share(survey))
+    elif may_regress and 2 * EVENTS * survey.rarities.max() > share(survey):
+        # An event that showed once may be far rarer than it seems.
+        survey = survey.deepened(_CHECKING_SHARE * share(survey) * dates, map_)
     rarity = survey.rarities.max()
     # A ranking has few sites, most of which would never meet a rare event.
     if method is None and may_regress and (smooth > 1 or rarity):

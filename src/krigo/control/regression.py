@@ -25,11 +25,12 @@ from krigo.control.surfaces import Inputs, Surfaces, at_levels
 from krigo.control.tabulation import close_call, filled
 from krigo.gp.inducing import InducingRegression
 
-_FEWEST_SITES, _SITES_FOR_A_FACTOR = 200, 1000
-_FEWEST_NODES, _MOST_NODES = 12, 128  # on a smooth axis of the levels
-_SITES_TO_A_LEVEL = 20
-_FEWEST_SHOCKS, _MOST_SHOCKS = 2, 64
-_SITES_TO_A_POINT, _POINTS_FOR_A_FACTOR, _MOST_POINTS = 5, 70, 400  # inducing points
+_FEWEST_SITES, _SITES_FOR_A_FACTOR = 200, 500
+_FEWEST_NODES, _MOST_NODES = 12, 250  # on a smooth axis of the levels
+_SITES_TO_A_LEVEL = 5
+_MOST_ENTRIES = 10_000  # levels times actions
+_FEWEST_SHOCKS, _MOST_SHOCKS = 2, 32
+_SITES_TO_A_POINT, _POINTS_FOR_A_FACTOR, _MOST_POINTS = 5, 60, 400  # inducing points
 _USUAL_DATES = 60  # beyond so many, each gets less
 _WORK = 3e7  # kernels and entries of tables at one date, beyond which no more shocks are drawn
 _ERROR = 1 / 32  # of a close call, by which a fit may be changed to lower its rank
@@ -87,9 +88,9 @@ class Regressions:
         rows = 1 if process.arms == 1 else entries
         each, fixed = (1, rows) if is_certain else (rows, 0)
         length = effort * min(_USUAL_DATES / dates, 1 if stocks else 6)
-        usual = _SITES_FOR_A_FACTOR * factors * math.sqrt(min(length, 1)) * (1 + (not stocks))
+        usual = _SITES_FOR_A_FACTOR * factors * math.sqrt(min(length, 1)) * (1 if stocks else 4)
         sites = int(min(share / (fixed + _FEWEST_SHOCKS * (1 + is_certain) * each), usual))
-        if sites < _FEWEST_SITES or entries > 50 * _MOST_NODES:
+        if sites < _FEWEST_SITES or entries > _MOST_ENTRIES:
             return None
         sites = min(sites, len(survey.pilot[t]))
         points = min(sites // _SITES_TO_A_POINT, _POINTS_FOR_A_FACTOR * factors, _MOST_POINTS)

@@ -1,7 +1,7 @@
 """What each action is worth: on a grid in the steered parts, and by kernels in the others."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,12 +66,14 @@ class Surfaces:
     def best(self, process: Process, t: int, states: Floats) -> Floats:
         """(states, nodes): the value at each state's factors, and every node of the levels."""
         terms, (rank, actions, nodes) = self._terms(process, t, states), self.loadings.shape
-        worth = (terms @ self.loadings.reshape(rank, -1)).reshape(-1, actions, nodes)
+        worth = (terms.astype(np.float32) @ self.loadings.reshape(rank, -1)).reshape(
+            -1, actions, nodes
+        )
         if not process.allows_all:
             every = at_levels(states, self.is_level, self.axes).reshape(-1, states.shape[1])
             allowed = process.allowed_at(t, every).reshape(actions, -1, nodes)
             worth[~allowed.swapaxes(0, 1)] = -np.inf
-        return np.asarray(worth.max(1))
+        return np.asarray(reduce(np.maximum, worth.swapaxes(0, 1)), dtype=float)
 
     def to_arrays(self) -> Arrays:
         arrays = {name: getattr(self, name) for name in ("is_level", "weights", "loadings")}

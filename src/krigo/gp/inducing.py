@@ -24,7 +24,7 @@ _LENGTH = 2.0  # of the kernel, in root mean square distances from the centre
 _TREND_VARIANCE, _LEVEL_VARIANCE = 10.0, 1e4  # where the kernel's is 1
 _RIDGES = np.logspace(-7, 7, 29)
 _JITTER = 1e-7
-_METRIC_ROUNDS, _METRIC_POWER, _LEAST_STRETCH = 2, 0.25, 0.02
+_METRIC_ROUNDS, _METRIC_POWER, _LEAST_STRETCH = 3, 0.5, 0.02
 _METRIC_SHARE = 2  # the metric is learned on this many times fewer inputs and inducing points
 _SLOPE_INPUTS, _SLOPE_STEP = 200, 1e-3
 
