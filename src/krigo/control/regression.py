@@ -35,7 +35,8 @@ _USUAL_DATES = 60  # beyond so many, each gets less
 _WORK = 3e7  # kernels and entries of tables at one date, beyond which no more shocks are drawn
 _ERROR = 1 / 32  # of a close call, by which a fit may be changed to lower its rank
 _IMPUTATIONS = 4
-_BLOCK = 32_768  # rows
+_BLOCK = 32_768  # rows in a job
+_ENTRIES_TO_A_ROW = 32  # of a table, that take about as much memory
 
 
 class Design(NamedTuple):
@@ -113,7 +114,8 @@ def regress(
     rng = generator(sample.seed, Stream.DESIGN, t, 1, 0)
     rows = _sites(Inputs.over(process, t, pilot, is_level)(process, t, pilot), count, rng)
     sites, entries = pilot[rows], math.prod(map(len, axes)) * len(process.actions)
-    step = max(1, _BLOCK // (entries * (1 if structure.is_certain else shocks)))
+    tabled = later.loadings[0].size * shocks / _ENTRIES_TO_A_ROW if later else 0
+    step = max(1, int(_BLOCK / max(entries * (1 if structure.is_certain else shocks), tabled)))
     jobs = [(i, sites[i : i + step]) for i in range(0, count, step)]
     worths, costs = zip(
         *sample.map(partial(_worth, process, t, design, later, sample.seed), jobs), strict=True
