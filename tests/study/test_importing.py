@@ -108,8 +108,8 @@ def test_a_mixture_counts_to_the_precision_written_and_others_are_named():
     assert "cannot be the answer: 2, 3." in repr(study.result())
 
 
-def test_one_alternative_cannot_take_the_sites_of_all():
-    study = kg.Study({"x": (0.0, 1.0)}, kg.Rank(["a", "b"]))
+def test_under_given_models_one_alternative_cannot_take_the_sites_of_all():
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Rank(["a", "b"], models=kg.GP(kernel="matern52")))
     with pytest.raises(ValueError, match="'a' would have 2,501 sites"):
         study.add_table({"x": np.linspace(0, 1, 2501), "alternative": "a", "value": 0.0})
     assert study.trials.empty

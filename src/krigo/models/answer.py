@@ -4,18 +4,21 @@ from collections.abc import Sequence
 
 from krigo.models.check import ModelCheck, checked
 from krigo.models.data import Dataset, Observation
+from krigo.models.logs import LogModel
 from krigo.models.recurring import allowing_for_seeds
 from krigo.models.surface import Model, Surface
 
 
 def fit_and_check(
-    models: Sequence[Model], observations: Sequence[Observation]
+    models: Sequence[Model], of_logs: Sequence[LogModel | None], observations: Sequence[Observation]
 ) -> tuple[list[Surface], ModelCheck]:
-    """There is a model for each output, in order."""
+    """There is a model for each output, in order, and perhaps one for a log of it."""
 
-    def fitted(model: Model) -> Surface:
+    def fitted(model: Model, of_log: LogModel | None) -> Surface:
+        if of_log and (surface := of_log.surface(observations)):
+            return surface
         data = Dataset(model.layout, len(observations[0].x), observations)
         return model.condition(model.fit(data, len(data)), data, len(data))
 
-    surfaces, check = checked([*map(fitted, models)])
+    surfaces, check = checked([*map(fitted, models, of_logs)])
     return [allowing_for_seeds(each, output) for output, each in enumerate(surfaces)], check

@@ -44,6 +44,8 @@ C = TypeVar("C", bound=Checkable)
 class ModelCheck:
     """How the models did on the later half of the trials, when fitted to the earlier half.
 
+    The model of a log predicts each point from all the others.
+
     Attributes:
         verdict: "good", "overconfident", or "not possible" with too few trials.
         fewest_samples: Those of the least sampled alternative, which bound what it could see.
@@ -64,7 +66,7 @@ class ModelCheck:
             return "There are too few trials to check it, so treat the answer as provisional."
         if self.verdict == "good":
             return (
-                f"From the earlier trials, the model predicted {self.predictions:,} later results "
+                f"The model predicted {self.predictions:,} results that it had not seen "
                 "as well as it said that it would. That tests it only where runs were made."
             )
         return (

@@ -28,6 +28,7 @@ class Observation(NamedTuple):
     paired: bool = False  # whether it may share its random numbers
     batches: Sequence[Floats | None] = ()  # for each output, as in `Moments`
     dropped: int = 0  # samples that were paid for, beside `size`
+    is_unseeded: bool = False  # from elsewhere, with no word on what it shares its noise with
 
     @classmethod
     def of(
@@ -52,6 +53,7 @@ class Observation(NamedTuple):
             trial.paired,
             [moments.batches_of(output) for output in spec.outputs] if moments else (),
             outcome.dropped if moments else 0,
+            spec.shares_seeds and trial.origin == "added" and not trial.paired,
         )
 
 

@@ -1,10 +1,11 @@
 """From trials to groups of results that share their random numbers.
 
 A paired trial of several alternatives is such a group, and has its co-moments. So are paired trials
-with one point, seed and size, whose batch means show how their samples are correlated.
+with one point, seed and size, whose batch means show how their samples are correlated. So are
+single results from elsewhere at one point, if they have no seed: how much they share is learned.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,8 +19,14 @@ from krigo.models.data import Observation
 def by_seed(observations: Sequence[Observation]) -> list[list[Observation]]:
     """Those that share their random numbers, in the order of each group's first."""
     groups: dict[Any, list[Observation]] = {}
+    runs = Counter(
+        (each.x.tobytes(), each.alternatives) for each in observations if each.is_unseeded
+    )
     for place, each in enumerate(observations):
-        key = (each.x.tobytes(), each.seed, each.size) if each.paired else place
+        key: Any = (each.x.tobytes(), each.seed, each.size) if each.paired else place
+        # Of several results, nothing says which goes with another alternative's.
+        if each.is_unseeded and each.size == runs[each.x.tobytes(), each.alternatives] == 1:
+            key = each.x.tobytes()
         if any(set(each.alternatives) & set(other.alternatives) for other in groups.get(key, ())):
             key = place
         groups.setdefault(key, []).append(each)
@@ -32,7 +39,8 @@ def task_sites(observations: Sequence[Observation], output: int, tasks: int) -> 
     for group in by_seed([each for each in observations if each.results]):
         run, mean, scatter = _joined(group, output)
         first, measured = group[0], sorted((a, i) for i, a in enumerate(run) if mean[i] == mean[i])
-        for shared in [measured] if first.paired and measured else [[one] for one in measured]:
+        is_shared = first.paired or len(group) > 1
+        for shared in [measured] if is_shared and measured else [[one] for one in measured]:
             names, rows = zip(*shared, strict=True)
             moments = first.size, mean.take(rows), scatter.take(rows, 0).take(rows, 1)
             pooled[tuple(first.x.tolist()), names].append(moments)

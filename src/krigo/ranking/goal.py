@@ -33,7 +33,7 @@ from krigo.ranking.strategy import RankStrategy
 from krigo.search.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
 from krigo.trials import Name, TrialSpec
-from krigo.trials.goal import Strategy
+from krigo.trials.goal import MOST_SITES_IN_ALL, MOST_SITES_OF_ONE, Strategy
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ _RULES: dict[str, Callable[[], Rule]] = {
 _NEED_INPUTS = ("weights", "tolerance", "models", "rule", "gamma", "epsilon")
 _LEARNED = GP(kernel="auto")
 _MOST_ALTERNATIVES, _MOST_WITHOUT_INPUTS = 100, 5000
-_MOST_SITES = 2500  # of each
+_MOST_ADDED = 1_000_000  # trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +57,15 @@ class Rank(ChecksOptions):
         alternatives: Their names, as text or numbers.
         maximize: Whether the highest mean wins, rather than the lowest.
         paired: Whether alternatives run on the same random numbers. By default, trials at one
-            point may share a seed. With True, one trial runs several. False forbids it.
+            point may share a seed. With True, one trial runs several. False forbids it, and
+            takes a log's rows at one point to be independent.
         objective: The output that counts, when simulators return a dict.
         limits: (low, high) for the means of other outputs by name, with None for an open side.
         confidence: Without inputs, stop once the answer is this sure to be good enough.
         indifference: By how much such an answer may fall short of the best.
         weights: How much each input matters: a density, as a function of the variables, or a
-            table of typical inputs. By default all matter alike.
+            table of typical inputs. By default all matter alike, or in a study that is only a log,
+            as often as they occur there.
         costs: What a sample of each alternative takes from the budget, by default 1. The
             default rule and "gap-sur" weigh it against the gain.
         tolerance: Stop once the expected loss is this low, and fresh samples have confirmed it.
@@ -150,15 +152,17 @@ class Rank(ChecksOptions):
     @property
     def trial_spec(self) -> TrialSpec:
         costs = self._each("costs", self.costs, 1.0)
+        models = self._each("models", self.models, _LEARNED).values()
         return TrialSpec(
             costs,
             (self.objective, *(self.limits or ())),
             self.on_error,
-            min(20_000, _MOST_SITES * len(costs)),
+            min(MOST_SITES_IN_ALL, MOST_SITES_OF_ONE * len(costs)),
             bool(self.paired),
             check_ranges("possible", self.possible),
-            _MOST_SITES,
+            MOST_SITES_OF_ONE,
             shares_seeds=self.paired is None,
+            most_added=_MOST_ADDED * planning.are_default(models, _LEARNED),
         )
 
     @property
@@ -238,6 +242,8 @@ class Rank(ChecksOptions):
             paired=bool(self.paired),
             shares_seeds=bool(self.paired)
             or (self.paired is None and is_joint and rule.checks_itself),
+            log_models=planning.log_models(space, spec, self._sign),
+            has_weights=self.weights is not None or bool(space.function_constraints),
         )
         return RankStrategy(space, spec, setup, rule, self.epsilon)
 

@@ -1,9 +1,11 @@
 """What a ranking has learned so far."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from krigo.ranking.setup import RankingSetup, Stream
 from krigo.search.domain import Domain
 
 _MOST_CONTESTS = 192
+_AMPLE_ADDED = 1500  # trials from elsewhere, of which at most thrice as many steer the runs
 _ROUNDING = 1e-11  # relative to a difference, which may be far smaller than its two terms
 
 
@@ -116,6 +119,9 @@ class Learner:
         self.counts = Counts(len(setup.costs))
         self.first: int | None = None  # how many observations completed the initial design
         self._snapshots: dict[int, Snapshot] = {}
+        self.observations: list[Observation] = []  # with those of a long log that `data` leaves out
+        self._places: list[int] = []  # there, of those in `data`
+        self._added = Counter[int]()  # trials from elsewhere, by their first alternative
 
     @property
     def fewest_results(self) -> int:
@@ -123,11 +129,28 @@ class Learner:
         return min(min(data.successes) for data in self._datasets)
 
     def observe(self, observation: Observation) -> None:
+        self.observations.append(observation)
+        self.counts.add(observation, finished=True)
+        if not self._steers(observation):
+            return
+        self._places.append(len(self.observations) - 1)
         for data in self._datasets:
             data.add(observation)
-        self.counts.add(observation, finished=True)
         if self.first is None and self.fewest_results >= self.setup.schedule.initial_sites:
             self.first = len(self.data)
+
+    def _steers(self, observation: Observation) -> bool:
+        """A long log is thinned ever more, by its points, so that rows at one stay together."""
+        if observation.origin != "added" or not self.setup.log_models[0]:
+            return True
+        self._added[first := observation.alternatives[0]] += 1
+        chance = (_AMPLE_ADDED / len(self.setup.costs) / self._added[first]) ** 1.5
+        enough = self.setup.schedule.initial_sites
+        is_needed = any(  # as is an output that was seldom measured
+            data.successes[first] < enough and not np.isnan(mean).any()
+            for data, (mean, _) in zip(self._datasets, observation.results, strict=False)
+        )
+        return is_needed or crc32(observation.x.tobytes()) < chance * 2**32
 
     def snapshot(self, count: int | None = None) -> Snapshot:
         """The one in use after so many observations, or now. It needs the initial design."""
@@ -140,7 +163,8 @@ class Learner:
 
     def answer(self, count: int) -> tuple[Snapshot, ModelCheck]:
         """From a fresh fit to the first so many observations."""
-        surfaces, check = fit_and_check(self.setup.models, self.data.observations[:count])
+        setup, end = self.setup, self._places[count] if count < len(self.data) else None
+        surfaces, check = fit_and_check(setup.models, setup.log_models, self.observations[:end])
         return self.snapshot_of(surfaces, count), check
 
     def snapshot_of(self, surfaces: Sequence[Surface], count: int) -> Snapshot:

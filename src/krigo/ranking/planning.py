@@ -10,6 +10,7 @@ from krigo.gp import GP, ModelSpec
 from krigo.gp.joint import JointSpec
 from krigo.models.joint import Joint
 from krigo.models.learned import Learned
+from krigo.models.logs import LogModel
 from krigo.models.separate import Separate
 from krigo.models.surface import Model
 from krigo.ranking.setup import LEAST_SITES, ReplicationSchedule
@@ -24,7 +25,7 @@ def objective_model(
     space: Space, spec: TrialSpec, models: Collection[GP], default: GP, sign: float
 ) -> Model:
     given, *others = models
-    if all(_is_same_model(model, default) for model in models):
+    if are_default(models, default):
         return _learned(space, spec, default, sign, 0)
     if not spec.paired:
         return Separate([_encoded(model, space, spec, 0) for model in models], sign)
@@ -36,6 +37,22 @@ def objective_model(
         )
     return Joint(
         replace(_joint_spec(space, spec), places=None, difference=given.encoded(space)), sign
+    )
+
+
+def are_default(models: Collection[GP], default: GP) -> bool:
+    distinct = {repr(model): model for model in models}  # of thousands, perhaps
+    return all(_is_same_model(model, default) for model in distinct.values())
+
+
+def log_models(space: Space, spec: TrialSpec, sign: float) -> tuple[LogModel | None, ...]:
+    """For each output. A model that the user has given is kept."""
+    is_plain = _joint_spec(space, spec).places is None and not space.descriptors
+    return tuple(
+        LogModel(1.0 if output else sign, output, len(spec.costs), space.categorical, is_plain)
+        if spec.most_added
+        else None
+        for output in range(len(spec.outputs))
     )
 
 

@@ -1,6 +1,7 @@
 """`Ranking`: which alternative is best where, and how sure that is."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,13 +12,16 @@ from numpy.typing import NDArray
 from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
 from krigo.models.check import ModelCheck
+from krigo.models.logs import Log, LogSurface, Unrun, is_log, unrun_regions
 from krigo.models.recurring import recurring_seeds
 from krigo.ranking.boxes import box_table
 from krigo.ranking.learner import Learner, Snapshot
+from krigo.ranking.logs import inputs_of, unrun_cautions
 from krigo.ranking.loss import Assessment, Loss
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
 from krigo.ranking.summary import summarize_ranking
+from krigo.search.domain import Domain
 from krigo.search.sensitivity import one_at_a_time
 from krigo.space import Space, Table
 from krigo.study.result import Result
@@ -87,14 +91,25 @@ class Ranking(Result):
 
     @property
     def cautions(self) -> list[str]:
-        cautions, observations = super().cautions, self._learner.data.observations
+        cautions, observations = super().cautions, self._learner.observations
         is_one_draw = len({(each.seed, each.size) for each in observations}) == 1
         if is_one_draw and observations[0].size == 1 and recurring_seeds(observations):
             cautions.append(
                 "Every result is of one seed, so the answer is that seed's, and its intervals "
                 "cannot allow for the others."
             )
-        return cautions
+        return cautions + unrun_cautions(self._unrun, self.space, self.alternatives)
+
+    @cached_property
+    def is_log(self) -> bool:
+        """Whether all results are from elsewhere, with no budget left for more."""
+        is_open = self.stop_reason is None and self._setup.budget < np.inf
+        return is_log(self._learner.observations) and not (is_open or self._history.pending)
+
+    @property
+    def is_over_log(self) -> bool:
+        """Whether shares and losses are averaged over a log's inputs, for want of `weights`."""
+        return self._domain is not self._setup.domain
 
     @property
     def shares(self) -> "pd.Series[float]":
@@ -110,9 +125,7 @@ class Ranking(Result):
 
         It is what the choice loses if it is made for another value of that input.
         """
-        x, changed = one_at_a_time(
-            self.space, partial(self._setup.domain.candidates, _IMPORTANCE_POINTS)
-        )
+        x, changed = one_at_a_time(self.space, partial(self._domain.candidates, _IMPORTANCE_POINTS))
         losses = np.zeros(self.space.dimension)
         costs, points = self._loss.options(x, self.alternatives).cost, np.arange(len(x))
         for column, moved in changed.items():
@@ -162,7 +175,7 @@ class Ranking(Result):
         Each row has its `share` of the inputs, and the `added loss` that it brings in all.
         """
         most = (100 if self.space.free.sum() == 1 else 12) if most is None else most
-        x, weight = self._setup.domain.draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
+        x, weight = self._domain.draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
         options = self._loss.options(x, self.alternatives)
         return box_table(self.space, x, weight, options, check_count("most", most, least=1))
 
@@ -184,7 +197,7 @@ class Ranking(Result):
             (sum(told[:count]), learner.snapshot(count).rough.expected_loss)
             for count in sorted({learner.tracker.last_refresh(count) for count in counts})
         ]
-        return pd.DataFrame([*rows, (sum(told), final)], columns=["samples", "expected_loss"])
+        return pd.DataFrame([*rows, (self.samples, final)], columns=["samples", "expected_loss"])
 
     def leave_one_out(self) -> pd.DataFrame:
         """For each site, its mean less the prediction from the other sites, and the sd of that."""
@@ -232,9 +245,33 @@ class Ranking(Result):
             raise ValueError(f"there is no answer yet: {cause} has no samples")
         return self._learner.answer(len(self._learner.data))
 
-    @property
+    @cached_property
     def _assessed(self) -> Assessment:
-        return self._answer.fine
+        if not self.is_over_log:
+            return self._answer.fine
+        # A log's points stand for those to come, whose results the model has not seen.
+        surfaces = [
+            replace(each, as_if_new=True) if isinstance(each, LogSurface) else each
+            for each in self._answer.surfaces
+        ]
+        snapshot = self._learner.snapshot_of(surfaces, self._answer.count)
+        return replace(snapshot, domain=self._domain).fine
+
+    @cached_property
+    def _log(self) -> Log | None:
+        if not (self.has_answer and is_log(self._learner.observations)):
+            return None
+        return Log.of(self._learner.observations, 0, len(self.alternatives))
+
+    @cached_property
+    def _unrun(self) -> list[Unrun]:
+        return unrun_regions(self._log, self.space.categorical) if self._log else []
+
+    @cached_property
+    def _domain(self) -> Domain:
+        if self._setup.has_weights or not (self.is_log and self._log):
+            return self._setup.domain
+        return inputs_of(self._log, self.space) or self._setup.domain
 
     def _with_sds(self, mean: Floats, variance: Floats, points: Table) -> pd.DataFrame:
         both = np.stack([mean, np.sqrt(variance)], axis=1)

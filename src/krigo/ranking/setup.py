@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from krigo.models.logs import LogModel
 from krigo.models.surface import Model
 from krigo.search.domain import Domain
 
@@ -87,6 +88,8 @@ class RankingSetup:
     least_cost: float  # of a trial
     paired: bool  # whether one trial may run several alternatives on one seed
     shares_seeds: bool  # whether they are run on one seed at all, in one trial or in several
+    log_models: tuple[LogModel | None, ...]  # which may stand in for `models` in an answer
+    has_weights: bool  # whether the user has said which inputs matter
 
     @property
     def trials_in_a_round(self) -> int:

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 _UNCLEAR = 0.25  # the chance of a wrong choice from which the headline is hedged
 
 
-def summarize_choice(result: "Ranking | Selection", inputs: str = "") -> Summary:
+def summarize_choice(
+    result: "Ranking | Selection", inputs: str = "", over: str = "the inputs"
+) -> Summary:
     """The question, and the figures that say how sure the choice is."""
     wins = "highest" if result.maximize else "lowest"
     question = f"Which of {listed(result.alternatives)} has the {wins} mean"
@@ -29,7 +31,7 @@ def summarize_choice(result: "Ranking | Selection", inputs: str = "") -> Summary
         headline = f"There is no answer yet: there are no results for {lacking}."
         return replace(summary, headline=headline) if result.samples else summary
     chance, loss = result.error_probability, result.expected_loss
-    where = "averaged over the inputs" if inputs else "that another alternative is the best"
+    where = f"averaged over {over}" if inputs else "that another alternative is the best"
     cost = rounded(loss, loss) if chance > NEGLIGIBLE else "almost 0"
     figures = [
         Figure("Chance of a wrong choice", chance, probability(chance), where),
@@ -57,16 +59,23 @@ def with_limits(
 
 
 def summarize_ranking(ranking: "Ranking") -> Summary:
-    summary = summarize_choice(ranking, listed(free_names(ranking.space) or ranking.space.names))
+    inputs = listed(free_names(ranking.space) or ranking.space.names)
+    summary = summarize_choice(ranking, inputs, _inputs(ranking))
     if not ranking.has_answer:
         return with_limits(summary.with_check(None).with_data(shares=None), ranking.limits, None)
     check, shares = ranking.model_check, ranking.shares.iloc[: len(ranking.alternatives)]
     certainty = f"The doubt is greatest where the choice changes. {check.caveat}"
+    if ranking.is_over_log:
+        certainty = f"The shares and the loss are averaged over the log's inputs. {certainty}"
     summary = replace(
         summary, headline=_headline(ranking), table=_table(ranking), certainty=certainty
     )
     summary = summary.with_check(check).with_data(shares=shares.to_dict())
     return with_limits(summary, ranking.limits, ranking.break_probability)
+
+
+def _inputs(ranking: "Ranking") -> str:
+    return "the log's inputs" if ranking.is_over_log else "the inputs"
 
 
 def _headline(ranking: "Ranking") -> str:
@@ -77,11 +86,11 @@ def _headline(ranking: "Ranking") -> str:
     hedge = "The ranking is not clear yet. " * is_hedged
     if not winners:
         return f"{hedge}No alternative is sure to meet the limits at any input."
-    where = f"on {percent(shares.iloc[0])} of the inputs"
+    where = f"on {percent(shares.iloc[0])} of {_inputs(ranking)}"
     if len(winners) > 1:
         where += f", {'and ' * (len(winners) == 2)}{listed(winners[1:], most=4)}"
     elif not none:
-        where = "everywhere"
+        where = "throughout the log" if ranking.is_over_log else "everywhere"
     rest = f" On {percent(none)}, no alternative is sure to meet the limits." * bool(none)
     guess = "As a best guess, " * is_hedged
     return f"{hedge}{guess}{shares.index[0]} is the best choice {where}.{rest}"

@@ -53,7 +53,8 @@ class TrialQueue:
                     raise ValueError(
                         "only a minimize or maximize with a context can be asked in one"
                     )
-            check_sites(first + len(proposals), self.space, self.spec)
+            exempt = history.added * bool(self.spec.most_added)
+            check_sites(first + len(proposals) - exempt, self.space, self.spec)
             # A runner's trial follows from the results, so losing it to a power cut costs nothing.
             with self.storage.writing(durable=not runner) as change:
                 if history.next_id == first:

@@ -44,6 +44,11 @@ class Result(ABC):
     def has_answer(self) -> bool:
         """Whether the results so far are enough to give one."""
 
+    @property
+    def is_log(self) -> bool:
+        """Whether all results are from elsewhere, and no more are planned."""
+        return False
+
     @cached_property
     def summary(self) -> Summary:
         """The answer, its figures and its cautions, as values and in words."""

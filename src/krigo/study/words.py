@@ -84,7 +84,8 @@ def unanswered(result: "Result", question: str) -> Summary:
     if set(counts) - {"ok"}:
         parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.most_common()]
         total += f": {listed(parts)}"
-    state = f"{total}. {_STOPS.get(reason, f'The study stopped ({reason}).')}"
+    ending = _STOPS.get(reason, f"The study stopped ({reason}).")
+    state = f"{total}. {'All are from elsewhere.' if result.is_log and not reason else ending}"
     why = "the first trials are still pending" if counts["pending"] else "the study has no results"
     if counts["ok"]:
         why = "no trial has given every output"

@@ -1,6 +1,14 @@
 """Trials, their results and their history. Nothing here knows a model or a file."""
 
-from krigo.trials.goal import Goal, Strategy, TrialSpec, affordable, check_sites, total_cost
+from krigo.trials.goal import (
+    Goal,
+    Strategy,
+    TrialSpec,
+    affordable,
+    check_added,
+    check_sites,
+    total_cost,
+)
 from krigo.trials.history import History, HistoryCursor
 from krigo.trials.table import index_of, trials_table, with_columns
 from krigo.trials.trial import Moments, Name, Outcome, Proposal, Retry, Trial
@@ -18,6 +26,7 @@ __all__ = [
     "Trial",
     "TrialSpec",
     "affordable",
+    "check_added",
     "check_sites",
     "index_of",
     "total_cost",

@@ -13,6 +13,9 @@ from krigo.trials.trial import Name, Proposal, Trial
 
 R_co = TypeVar("R_co", covariant=True)
 
+# Of a ranking's exact models.
+MOST_SITES_OF_ONE, MOST_SITES_IN_ALL = 2500, 20_000
+
 
 @dataclass(frozen=True)
 class TrialSpec:
@@ -30,6 +33,7 @@ class TrialSpec:
     context: tuple[str, ...] = ()  # the variables that are the world's to set
     shares_seeds: bool = False  # whether results with one point and seed may share their noise
     added: Space | None = None  # variables that the goal adds to the study's own
+    most_added: int = 0  # trials from elsewhere, if the limits on sites leave those out
 
     def known_in(self, space: Space) -> tuple[str, ...]:
         """The outputs that are columns of the candidates."""
@@ -98,19 +102,30 @@ def check_sites(trials: float, space: Space, spec: TrialSpec) -> None:
         )
 
 
+def check_added(trials: int, space: Space, spec: TrialSpec) -> None:
+    """Refuse more results from elsewhere than a study can take."""
+    if not spec.most_added:
+        check_sites(trials, space, spec)
+    elif trials > spec.most_added:
+        raise ValueError(
+            f"{trials:,} trials would pass the limit of {spec.most_added:,} that a study holds in "
+            f"memory: give it a random sample of the log's points"
+        )
+
+
 def check_imported_sites(
     known: list[Trial], new: list[Trial], space: Space, spec: TrialSpec
 ) -> None:
     """Unlike a study's own trials, imported ones may all be of one alternative."""
-    check_sites(len(known) + len(new), space, spec)
-    if len(known) + len(new) <= spec.most_of_one:
+    check_added(len(known) + len(new), space, spec)
+    if spec.most_added or len(known) + len(new) <= spec.most_of_one:
         return
     for name in {name for trial in new for name in trial.alternatives}:
         sites = {repr(t.params) for t in [*known, *new] if name in t.alternatives}
         if len(sites) > spec.most_of_one:
             raise ValueError(
                 f"alternative {name!r} would have {len(sites):,} sites, and the limit is "
-                f"{spec.most_of_one:,}: round the inputs, so that near ones become replicates"
+                f"{spec.most_of_one:,}: leave out `models`, and a log may be far longer"
             )
 
 

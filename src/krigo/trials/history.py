@@ -21,6 +21,7 @@ class History:
         self.told: list[int] = []  # ids, in the order of their first outcomes
         self.samples: Counter[str] = Counter()  # what counts against the budget, by alternative
         self.total = 0  # of those
+        self.added = 0  # trials from elsewhere
         self.revisions = 0  # outcomes replaced: what was learned from them is out of date
 
     @property
@@ -29,6 +30,7 @@ class History:
 
     def open(self, trial: Trial) -> None:
         self.trials[trial.id] = self.pending[trial.id] = trial
+        self.added += trial.origin == "added"
         self._charge(trial, PENDING, 1)
 
     def record(self, trial_id: int, outcome: Outcome) -> None:

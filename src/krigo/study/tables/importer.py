@@ -26,7 +26,7 @@ from krigo.study.tables.earlier import (
 from krigo.study.tables.matching import BY_A_FILE, BY_HAND, Match, Matcher
 from krigo.study.tables.rows import Rows, Site
 from krigo.study.tables.statistics import EXACT
-from krigo.trials import Name, Outcome, check_sites
+from krigo.trials import Name, Outcome, check_added
 from krigo.trials.trial import TABLE
 
 PAST = "past"  # the source of `past=`
@@ -90,7 +90,7 @@ class _Import:
         self._batch, self._digits = batch, BY_A_FILE if recorder.correct else BY_HAND
         self._rows, self._recorder, self._source = rows, recorder, source
         self._pools = len(rows) > _LONG or bool(rows.spec.paired and rows.space.dimension)
-        check_sites(len(rows.sites) if self._pools else len(rows), rows.space, rows.spec)
+        check_added(len(rows.sites) if self._pools else len(rows), rows.space, rows.spec)
         # The candidates' own values replace those of a table.
         known = recorder.queue.whole_spec.known_in(rows.space)
         self._matcher = Matcher(rows, known, latest=recorder.correct)

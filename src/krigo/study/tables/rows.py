@@ -119,7 +119,7 @@ class Rows:
 
     def params(self, row: int) -> Params:
         names = (name for name in self.space.names if name in self._cells)
-        return self.space.check({name: self._cells[name][row] for name in names})
+        return self.space.check({name: plain(self._cells[name][row]) for name in names})
 
     def notes(self, row: int) -> dict[str, Any]:
         if row not in self._notes:
