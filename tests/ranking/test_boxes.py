@@ -7,9 +7,9 @@ import pytest
 import krigo as kg
 
 
-def ranked(space, means, sites=60):
+def ranked(space, means, sites=60, **options):
     space, rng = kg.Space(space), np.random.default_rng(0)
-    study = kg.Study(space, kg.Rank(list(means)), seed=0)
+    study = kg.Study(space, kg.Rank(list(means), **options), seed=0)
     points = pd.DataFrame(space.decode(space.spread(sites, rng)))
     for name, mean in means.items():
         study.add_table(
@@ -47,7 +47,8 @@ def test_in_one_input_the_rules_are_the_thresholds():
 @pytest.mark.parametrize("most", [1, 4, 12])
 def test_the_added_loss_is_what_following_the_boxes_costs(most):
     space = {"x": (0.0, 1.0), "y": kg.Real(1.0, 100.0, log=True)}
-    ranking, points = ranked(space, {0: lambda p: p.x, 1: lambda p: np.log10(p.y) / 2})
+    means = {0: lambda p: p.x, 1: lambda p: np.log10(p.y) / 2}
+    ranking, points = ranked(space, means, weights=lambda x, y: 1 / y)  # as the points are spread
     rules, gap = ranking.rules(most), (points.x - np.log10(points.y) / 2).to_numpy()
     loss = np.abs(gap) @ (applied(rules, points) != (gap > 0)) / len(points)
     assert len(rules) <= most

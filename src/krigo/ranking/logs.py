@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.models.logs import Log, Unrun
 from krigo.percentages import percent
-from krigo.search.domain import PointSet
+from krigo.search.domain import Domain, PointSet
 from krigo.space import Space
-from krigo.space.columns import Numeric
+from krigo.space.columns import Numeric, reflect
 from krigo.study.words import listed
 from krigo.trials import Name
 
@@ -25,6 +26,20 @@ def inputs_of(log: Log, space: Space) -> PointSet | None:
         return None
     weight = log.size.max(1)[is_allowed]
     return PointSet(x[is_allowed], weight / weight.sum())
+
+
+def around(inputs: Domain, space: Space, n: int, rng: Generator) -> tuple[Floats, Floats]:
+    """Weighted points like a log's but between them, so that rules do not fit those alone."""
+    x = inputs.candidates(n, rng)
+    steps = rng.normal(0, len(np.unique(x, axis=0)) ** -0.5, x.shape)
+    ranks = reflect((x.argsort(0).argsort(0) + 0.5) / n + steps)
+    moved = np.empty(x.shape)
+    for j, column in enumerate(x.T):
+        values, counts = np.unique(column, return_counts=True)
+        middles = (counts.cumsum() - counts / 2) / n
+        moved[:, j] = np.interp(ranks[:, j], np.r_[0, middles, 1], np.r_[0, values, 1])
+    moved = space.snap(np.where(space.continuous, moved, x))
+    return np.where(space.feasible(moved)[:, None], moved, x), np.full(n, 1 / n)
 
 
 def unrun_cautions(boxes: Sequence[Unrun], space: Space, names: Sequence[Name]) -> list[str]:

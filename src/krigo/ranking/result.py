@@ -16,7 +16,7 @@ from krigo.models.logs import Log, LogSurface, Unrun, is_log, unrun_regions
 from krigo.models.recurring import recurring_seeds
 from krigo.ranking.boxes import box_table
 from krigo.ranking.learner import Learner, Snapshot
-from krigo.ranking.logs import inputs_of, unrun_cautions
+from krigo.ranking.logs import around, inputs_of, unrun_cautions
 from krigo.ranking.loss import Assessment, Loss
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
@@ -175,7 +175,8 @@ class Ranking(Result):
         Each row has its `share` of the inputs, and the `added loss` that it brings in all.
         """
         most = (100 if self.space.free.sum() == 1 else 12) if most is None else most
-        x, weight = self._domain.draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
+        draw = partial(around, self._domain, self.space) if self.is_over_log else self._domain.draw
+        x, weight = draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
         options = self._loss.options(x, self.alternatives)
         return box_table(self.space, x, weight, options, check_count("most", most, least=1))
 
