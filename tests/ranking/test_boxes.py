@@ -7,9 +7,9 @@ import pytest
 import krigo as kg
 
 
-def ranked(space, means, sites=60, **options):
+def ranked(space, means, sites=60, budget=None):
     space, rng = kg.Space(space), np.random.default_rng(0)
-    study = kg.Study(space, kg.Rank(list(means), **options), seed=0)
+    study = kg.Study(space, kg.Rank(list(means)), seed=0, budget=budget)
     points = pd.DataFrame(space.decode(space.spread(sites, rng)))
     for name, mean in means.items():
         study.add_table(
@@ -48,7 +48,7 @@ def test_in_one_input_the_rules_are_the_thresholds():
 def test_the_added_loss_is_what_following_the_boxes_costs(most):
     space = {"x": (0.0, 1.0), "y": kg.Real(1.0, 100.0, log=True)}
     means = {0: lambda p: p.x, 1: lambda p: np.log10(p.y) / 2}
-    ranking, points = ranked(space, means, weights=lambda x, y: 1 / y)  # as the points are spread
+    ranking, points = ranked(space, means, budget=1000)  # so that all inputs matter alike
     rules, gap = ranking.rules(most), (points.x - np.log10(points.y) / 2).to_numpy()
     loss = np.abs(gap) @ (applied(rules, points) != (gap > 0)) / len(points)
     assert len(rules) <= most
