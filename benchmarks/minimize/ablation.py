@@ -15,7 +15,7 @@ from benchmarks.minimize import ablation_suite as suite
 from krigo import gp
 from krigo.gp.normal import NINETY
 from krigo.models import surrogate
-from krigo.optimize import acquisitions, trust_region
+from krigo.optimize import acquisitions
 
 SUITES = {
     "smooth": (partial(suite.regret, suite.smooth), 48),
@@ -70,11 +70,8 @@ def part(suites, name, replacement=nothing):
 
 NOISELESS, NOISY = "smooth, badly scaled, multimodal", "noisy, awkward"
 PARTS = {
-    "trust region": part("badly scaled, smooth", "optimize.default.trust_region_step"),
-    "its rotation": part("badly scaled, smooth", "optimize.trust_region._LEAST_TO_ROTATE", np.inf),
-    "its choice of model": part(
-        "badly scaled, smooth", "optimize.trust_region._forms", first_of(trust_region._forms)
-    ),
+    "local steps": part("badly scaled, smooth", "optimize.default.DefaultRule.propose_locally"),
+    "their metric": part("badly scaled, smooth", "models.neighbourhood._RATE", 0.0),
     "polishing at the end": part(NOISELESS, "optimize.default._is_ending"),
     "restarts": part("hidden wells, multimodal", "optimize.default.restart_step"),
     "warps": part(

@@ -1,14 +1,11 @@
 """Each part of the default rule, on a problem that it is there for."""
 
 import math
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import krigo as kg
-from krigo.optimize import default
-from krigo.optimize.trust_region import neighbourhood
 
 ROTATION = np.array([[2, -2, 1], [1, 2, 2], [2, 1, -2]]) / 3
 
@@ -44,10 +41,9 @@ def test_a_restart_finds_a_narrow_well_beside_a_wide_one():
     assert np.median(minima(wells, "xy", 45, 3)) < -1.25  # the wide one is 1 deep
 
 
-def test_the_last_runs_all_polish_the_best_point(bowl, monkeypatch):
-    monkeypatch.setattr(default, "trust_region_step", step := Mock(wraps=default.trust_region_step))
-    minima(bowl, "xy", 25, 1)
-    assert [len(call.args[0].surrogate.runs) for call in step.call_args_list[-3:]] == [22, 23, 24]
+def test_the_last_runs_all_polish_the_best_point(bowl):
+    best = kg.minimize(bowl, dict.fromkeys("xy", (0.0, 1.0)), budget=25, seed=0, deterministic=True)
+    assert list(best.trials["origin"][22:]) == ["local"] * 3
 
 
 def test_a_noisy_step_may_go_far_beyond_the_leader_and_its_rival(study_of, rng):
@@ -66,11 +62,3 @@ def test_the_leaders_value_counts_as_known_in_a_rivals_score(study_of, rng):
     leader = x[best.predict({"x": x})["mean"].argmin()]
     at_leader, *beside = best.acquisition({"x": leader + np.array([0, -0.02, 0.02])})
     assert at_leader < max(beside) - 2
-
-
-def test_a_neighbourhood_turns_its_axes_along_a_valley(rng):
-    x, y = rng.random((2, 24))
-    study = kg.Study(dict.fromkeys("xy", (0.0, 1.0)), kg.Minimize(deterministic=True), seed=0)
-    study.add_table({"x": x, "y": y, "value": np.sin(7 * (x - y)) + 0.01 * (x + y)})
-    local = neighbourhood(study.space, study.result()._fitted.objective, np.full(2, 0.5))
-    assert np.abs(local.frame.axes).min() > 0.1

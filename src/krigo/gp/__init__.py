@@ -11,6 +11,7 @@ from krigo.gp.linked_fitting import AnyPrior, fit, fit_behind
 from krigo.gp.local_variance import LocalVariance
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, SurfacePosterior
+from krigo.gp.quadratic import QuadraticGP
 from krigo.gp.selection import Scored, select
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
@@ -38,6 +39,7 @@ __all__ = [
     "Posterior",
     "PosteriorAtPoints",
     "Prior",
+    "QuadraticGP",
     "RescaledPosterior",
     "Scored",
     "Sites",

@@ -45,6 +45,10 @@ POWER_SD = 0.3  # of the power of a link's slope that its noise follows
 CLUSTERING_SD = 0.5  # of the log of a count's sd over Poisson's, in the joint model
 # In the logarithm of a noise that varies: of its trend's coefficients, and of its bandwidths.
 NOISE_TREND_SD, BANDWIDTH_SD = 4.0, 1.5
+# A neighbourhood: its remainders' kernels and length scales, a guess of the weight of each part,
+# and the degrees of freedom that those guesses are worth.
+LOCAL_REMAINDERS = ("squared-exponential", 1.0), ("squared-exponential", 3.0)
+LOCAL_WEIGHTS, LOCAL_STRENGTH = (1.0, 1.0, 0.3, 0.1, 0.01, 0.3, 1e-5), 0.3
 
 
 def kernel_beliefs(

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
@@ -29,7 +30,7 @@ class TrialArrays:
     size: Floats
     seconds: Floats  # NaN if not known
     group: Floats  # equal for runs on the same random numbers
-    added: Bools  # a result from elsewhere
+    origin: NDArray[np.str_]  # as that of a trial
     x: Floats
     mean: Floats  # (runs, outputs), NaN for a failed run, and for an output not measured
     scatter: Floats
@@ -51,13 +52,18 @@ class TrialArrays:
         with np.errstate(over="ignore"):
             mean = (mean / unit).clip(-_LARGEST, _LARGEST)
         group = np.array([group_of(each.seed, each.size) for each in data.observations[:count]])
-        added = np.array([each.origin == "added" for each in data.observations[:count]], bool)
+        origin = np.array([each.origin for each in data.observations[:count]], str)
         scatter = scatter / unit / unit
-        columns = rows.id, rows.size, rows.seconds, group, added, rows.x, mean, scatter
+        columns = rows.id, rows.size, rows.seconds, group, origin, rows.x, mean, scatter
         return cls(*columns, unit, len(signs))
 
     def __len__(self) -> int:
         return len(self.id)
+
+    @cached_property
+    def added(self) -> Bools:
+        """The results from elsewhere."""
+        return np.asarray(self.origin == "added")
 
     @cached_property
     def ok(self) -> Bools:

@@ -15,6 +15,7 @@ from krigo.models.choice import Fit, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
 from krigo.models.known import with_sites
+from krigo.models.neighbourhood import Neighbourhood, neighbourhood
 from krigo.models.output import OutputModel, is_discrete, shown_deterministic
 from krigo.models.refits import Refits, round_down
 from krigo.models.runs import TrialArrays
@@ -34,6 +35,7 @@ class Surrogate:
     models: list[OutputModel]  # one for each output
     failure: OutputModel | None  # of +1 where a run failed and −1 elsewhere, if any has failed
     run_time: Callable[[], OutputModel | None]  # fits log seconds, if any run was timed
+    neighbourhood: Callable[[], Neighbourhood | None]  # fits that of the best run
 
     @property
     def objective(self) -> OutputModel:
@@ -100,6 +102,7 @@ class SurrogateFitter:
         self._noiseless = replace(noiseless_spec(space), tasks=tasks)
         self._noisy = replace(_spec(space), tasks=tasks, link="auto", skewed=True)
         self._refits: dict[_Subject, Refits[Fit | None]] = {}
+        self._neighbourhoods = Refits(self._neighbourhood, self._last_local_run, ancestors=1)
         self._runs: TrialArrays | None = None  # the last that were asked for
 
     def runs(self, count: int | None = None) -> TrialArrays:
@@ -117,8 +120,8 @@ class SurrogateFitter:
             return None
         models = [self._model(runs, output) for output in range(len(self._outputs))]
         failure = None if runs.usable.all() else self._model(runs, "failure")
-        run_time = partial(self.run_time, runs)
-        return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, run_time)
+        later = partial(self.run_time, runs), partial(self._neighbourhoods, len(runs))
+        return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, *later)
 
     def final(self, count: int | None = None) -> Surrogate | None:
         """The surrogate to report. An output that may or may not be noisy is fitted as if it were.
@@ -136,6 +139,14 @@ class SurrogateFitter:
 
     def run_time(self, runs: TrialArrays) -> OutputModel | None:
         return None if np.isnan(runs.seconds).all() else self._model(runs, "time")
+
+    def _neighbourhood(self, count: int, earlier: Neighbourhood | None) -> Neighbourhood | None:
+        runs = self.runs(count)
+        return neighbourhood(self._space, runs, scaled(self._outputs, runs), earlier)
+
+    def _last_local_run(self, count: int) -> int | None:
+        observations = self.data.observations
+        return next((i for i in range(count - 1, 0, -1) if observations[i].origin == "local"), None)
 
     def _model(self, runs: TrialArrays, subject: _Subject) -> OutputModel:
         if subject not in self._refits:

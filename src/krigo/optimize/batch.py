@@ -43,6 +43,7 @@ class Batch:
         self._runs, self._pending = fitter.runs(), strategy.pending(history)
         self._spent = strategy.spec.spent(history)
         self._paired = [trial for trial in history.trials.values() if trial.paired]
+        self._probes = sum(trial.origin == "slope" for trial in history.trials.values())
         self._model: FantasyModel | None = None
         self._shortlist: list[Floats | None] = []
         self._known_to_model = 0  # of the pending points
@@ -64,6 +65,7 @@ class Batch:
         self._paired += [proposal.numbered(-1, 0)] * proposal.paired
         self._pending = np.vstack([self._pending, self._space.encode_point(proposal.params)])
         self._spent += proposal.replicates
+        self._probes += proposal.origin == "slope"
         return proposal
 
     def _search(self, room: float, size: int, at_random: bool) -> Proposal:
@@ -91,7 +93,7 @@ class Batch:
             copies = np.tril((x[:, None] == x).all(2)).sum(1)
             if (fresh := (PointIndex(used).count(x) < copies) & strategy.may_run(x)).any():
                 return _Choice(strategy.given[int(fresh.argmax())], "given")
-        if len(used) < strategy.initial:
+        if len(used) < self._initial:
             x = strategy.design
             if (fresh := ~PointIndex(used)(x) & strategy.may_run(x)).any():
                 return _Choice(self._space.decode_point(x[fresh.argmax()]), "initial")
@@ -115,9 +117,9 @@ class Batch:
             self._shortlist.append(search.shortlisted(score))
         search = replace(search, shortlist=self._shortlist[0])
         most_runs = schedule.budget / (schedule.given or 1)
-        progress = Progress(len(self._runs), started, most_runs, group)
+        progress = Progress(len(self._runs), started, most_runs, group, self._probes)
         again = points_to_repeat(
-            model.surrogate, self._pending, progress, strategy.initial, schedule.is_free
+            model.surrogate, self._pending, progress, self._initial, schedule.is_free
         )
         again = again[self._space.feasible(again)][:1]
         if len(again) and strategy.may_run(again)[0]:
@@ -131,6 +133,8 @@ class Batch:
         elif strategy.checks_itself(self._runs) and started % _CHECK_EVERY == 0 and is_early:
             # Where a model is wrong and sure, its own steps never go.
             return self._elsewhere("check")
+        elif local := strategy.rule.propose_locally(model, search, progress):
+            x, origin = local
         else:
             x = strategy.rule.propose(model, search, progress)
         if x is None:
@@ -151,6 +155,12 @@ class Batch:
                 self._model = self._model.with_pending(x[None])
         self._known_to_model = len(self._pending)
         return self._model
+
+    @property
+    def _initial(self) -> int:
+        """The size of the design. Under noise there are no probes to take the place of its end."""
+        strategy = self._strategy
+        return strategy.initial if self._runs.shows_noise(strategy.outputs) else strategy.first_runs
 
     @property
     def _used(self) -> Floats:

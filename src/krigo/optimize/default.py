@@ -1,25 +1,34 @@
 """The default rule. It depends on the seed and the results, never on timings.
 
-Steps by expected improvement over the whole space take turns with steps in a trust region. When
-neither promises anything, the search restarts outside the basins that are resolved, and it comes
-back to polish the best point as the budget ends. Under noise, see `noisy`.
+Local steps and steps by expected improvement over the whole space share the runs, in proportion to
+what each kind has been gaining. When neither promises anything, the search restarts outside the
+basins that are resolved, and it comes back to polish the best point as the budget ends. Under
+noise, see `noisy`.
 """
 
 import math
 
+import numpy as np
+
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
+from krigo.models.neighbourhood import feasible_values, first_radius, local_columns
 from krigo.optimize import acquisitions
+from krigo.optimize.local import probe, trust_region_step
 from krigo.optimize.noisy import improvement_on, noisy_step
 from krigo.optimize.restart import restart_step
 from krigo.optimize.rules import AcquisitionRule, Progress, Step
-from krigo.optimize.trust_region import trust_region_step
 from krigo.search.maximize import Score, Search
+from krigo.space import Space
 
 _RESOLVED = 1e-3  # an expected improvement, as a share of the objective's typical range
 _SCREENING = 2.0  # a factor on the sd: a choice that did badly may yet suit other partners
 _MANY_PENDING = 24
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
+_SHORT_DESIGN = 10  # runs, which also come before any local step
+_RUNS_TO_PROBE = 2.5  # the least budget for each variable
+_LEAST_LOCAL = 0.25  # share of the runs
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread any share of the runs evenly
 
 
 class DefaultRule(AcquisitionRule):
@@ -36,27 +45,68 @@ class DefaultRule(AcquisitionRule):
             return search.roughly(improvement, model.incumbents)
         if model.surrogate.is_noisy:
             return noisy_step(model, search, progress.group)
-        ending = _is_ending(progress)
-        is_local = progress.started % 2 and progress.finished > 3 * search.space.free.sum() + 2
-        local = trust_region_step(model, search) if ending or is_local else None
-        step = local or self._global_step(model, search)
-        if step is None:
+        step = self._global_step(model, search)
+        return step and (_restart(step.gain, model, search, progress) or step).x
+
+    def propose_locally(
+        self, model: FantasyModel, search: Search, progress: Progress
+    ) -> tuple[Floats, str] | None:
+        surrogate, centre = model.surrogate, model.incumbents[0]
+        columns = np.flatnonzero(local_columns(search.space, centre))
+        k, is_ending = len(columns), _is_ending(progress)
+        if surrogate.is_noisy or not k or progress.started < _SHORT_DESIGN:
             return None
-        # From the best value to that of a fairly good early run, which wild values cannot sway.
-        typical = model.surrogate.runs.typical(0)
-        typical_range = abs(float(typical[len(typical) // 3]) - model.best_value)
-        negligible = _RESOLVED * typical_range
         if (
-            step.gain < negligible
-            and not (ending or search.space.is_screen)
-            and (away := restart_step(model, search, negligible))
+            progress.probes < k <= progress.most_runs / _RUNS_TO_PROBE
+            and not is_ending
+            and (x := probe(centre, columns[progress.probes], first_radius(k), search)) is not None
         ):
-            return away.x
-        return step.x
+            return x, "slope"
+        if not is_ending and progress.started * _GOLDEN % 1 > _local_share(model, k):
+            return None
+        if not (local := surrogate.neighbourhood()):
+            return None
+        if not (step := trust_region_step(local, model, search)):
+            return None
+        # In a valley, a step gains only a small part of what is left.
+        away = _restart(step.gain * (10 * k) ** 2, model, search, progress)
+        return (away.x, "model") if away else (step.x, "local")
 
     def _global_step(self, model: FantasyModel, search: Search) -> Step | None:
         found = search.maximize(self.score(model, search), model.incumbents)
         return found and Step.of(*found, model.objective.warp, model.best_value)
+
+
+def short_design(space: Space, initial: int) -> int:
+    """Probes take the place of the rest, where most of the variables are real."""
+    return min(initial, _SHORT_DESIGN + 2 * int((space.free & ~space.continuous).sum()))
+
+
+def _restart(gain: float, model: FantasyModel, search: Search, progress: Progress) -> Step | None:
+    """In place of a step that promises too little."""
+    negligible = _negligible(model)
+    is_due = gain < negligible and not (_is_ending(progress) or search.space.is_screen)
+    return restart_step(model, search, negligible) if is_due else None
+
+
+def _negligible(model: FantasyModel) -> float:
+    # From the best value to that of a fairly good early run, which wild values cannot sway.
+    typical = model.surrogate.runs.typical(0)
+    return _RESOLVED * abs(float(typical[len(typical) // 3]) - model.best_value)
+
+
+def _local_share(model: FantasyModel, k: int) -> float:
+    """By the mean gain of a local run and that of a global one, with the latest counting most."""
+    surrogate = model.surrogate
+    runs = surrogate.runs
+    best = np.minimum.accumulate(feasible_values(surrogate.space, runs, surrogate.outputs))
+    rows = np.flatnonzero(best[:-1] < np.inf) + 1
+    gains, weights = best[rows - 1] - best[rows], np.exp((rows - len(runs)) / (k + 2))
+    kinds = np.isin(runs.origin[rows], ["slope", "local"]), runs.origin[rows] == "model"
+    nearby, afar = (gains @ (weights * kind) / (weights @ kind + 1) for kind in kinds)
+    # In more variables a local model needs more runs, and a global step is less likely to gain.
+    most, doubt = k / (k + 2), 0.01 * (k + 2) * _negligible(model) + 1e-300
+    return float(np.clip((nearby + most * doubt) / (nearby + afar + doubt), _LEAST_LOCAL, most))
 
 
 def _is_ending(progress: Progress) -> bool:

@@ -30,6 +30,7 @@ class Progress(NamedTuple):
     started: int  # those and the pending ones
     most_runs: float  # that the budget allows
     group: float  # of the next run's random numbers, or NaN if they are its own
+    probes: int = 0  # of the runs started
 
 
 class AcquisitionRule(ABC):
@@ -45,6 +46,12 @@ class AcquisitionRule(ABC):
         """The next point, or None if every candidate is excluded."""
         found = search.maximize(self.score(model, search), model.incumbents)
         return None if found is None else found[0]
+
+    def propose_locally(
+        self, model: FantasyModel, search: Search, progress: Progress
+    ) -> tuple[Floats, str] | None:
+        """A point near the best and its origin, if it is the turn of such a step."""
+        return None
 
 
 class Step(NamedTuple):

@@ -16,11 +16,12 @@ from krigo.models.data import Observation
 from krigo.models.fantasy import FantasyModel, Imputation
 from krigo.models.feasibility import Output
 from krigo.models.known import with_known
+from krigo.models.neighbourhood import local_columns
 from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.batch import Batch
 from krigo.optimize.confirmation import confirming
-from krigo.optimize.default import DefaultRule
+from krigo.optimize.default import DefaultRule, short_design
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Stream
 from krigo.optimize.schedule import Schedule
@@ -137,7 +138,21 @@ class OptimizeStrategy:
     @cached_property
     def design(self) -> Floats:
         avoid = self.given_x if self.given else None
-        return self.space.as_seen(self.spread(self.initial, Stream.DESIGN.rng(self.seed), avoid))
+        rng, short = Stream.DESIGN.rng(self.seed), self.first_runs
+        x = self.spread(short, rng, avoid)
+        if short < self.initial:
+            # In many variables the centre is better than nearly any random point.
+            centre = self.space.snap(np.where(local_columns(self.space, x[0]), 0.5, x[:1]))
+            x[0] = centre if self.space.feasible(centre)[0] else x[0]
+            x = np.concatenate([x, self.spread(self.initial - short, rng, x)])
+        return self.space.as_seen(x)
+
+    @cached_property
+    def first_runs(self) -> int:
+        """The size of the design, until noise shows."""
+        if not isinstance(self.rule, DefaultRule) or self.least_successes == self.initial:
+            return self.initial
+        return short_design(self.space, self.initial)
 
     @cached_property
     def _tasks(self) -> gp.Tasks | None:
