@@ -31,6 +31,12 @@ def test_many_variables_start_at_the_centre_and_are_probed_in_turn():
     assert best.value < 0.01 * values[0]
 
 
+def test_probes_go_on_from_those_in_past_results():
+    past = exactly(chain, cube(8), 40).trials[:14]
+    trials = exactly(chain, cube(8), 40, past=past).trials
+    assert (trials["origin"] == "slope").sum() == 4
+
+
 def test_a_good_start_is_improved_on():
     def well(**point):  # flat nearly everywhere
         return -np.exp(-30 * chain(**point))

@@ -43,7 +43,6 @@ class Batch:
         self._runs, self._pending = fitter.runs(), strategy.pending(history)
         self._spent = strategy.spec.spent(history)
         self._paired = [trial for trial in history.trials.values() if trial.paired]
-        self._probes = sum(trial.origin == "slope" for trial in history.trials.values())
         self._model: FantasyModel | None = None
         self._shortlist: list[Floats | None] = []
         self._known_to_model = 0  # of the pending points
@@ -65,7 +64,6 @@ class Batch:
         self._paired += [proposal.numbered(-1, 0)] * proposal.paired
         self._pending = np.vstack([self._pending, self._space.encode_point(proposal.params)])
         self._spent += proposal.replicates
-        self._probes += proposal.origin == "slope"
         return proposal
 
     def _search(self, room: float, size: int, at_random: bool) -> Proposal:
@@ -117,7 +115,7 @@ class Batch:
             self._shortlist.append(search.shortlisted(score))
         search = replace(search, shortlist=self._shortlist[0])
         most_runs = schedule.budget / (schedule.given or 1)
-        progress = Progress(len(self._runs), started, most_runs, group, self._probes)
+        progress = Progress(len(self._runs), started, most_runs, group)
         again = points_to_repeat(
             model.surrogate, self._pending, progress, self._initial, schedule.is_free
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.neighbourhood import feasible_values, first_radius, local_columns
+from krigo.models.neighbourhood import feasible_values, local_columns
 from krigo.optimize import acquisitions
 from krigo.optimize.local import probe, trust_region_step
 from krigo.optimize.noisy import improvement_on, noisy_step
@@ -51,16 +51,14 @@ class DefaultRule(AcquisitionRule):
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
     ) -> tuple[Floats, str] | None:
-        surrogate, centre = model.surrogate, model.incumbents[0]
-        columns = np.flatnonzero(local_columns(search.space, centre))
-        k, is_ending = len(columns), _is_ending(progress)
+        surrogate = model.surrogate
+        columns = local_columns(search.space, model.incumbents[0])
+        k, is_ending = int(columns.sum()), _is_ending(progress)
         if surrogate.is_noisy or not k or progress.started < _SHORT_DESIGN:
             return None
-        if (
-            progress.probes < k <= progress.most_runs / _RUNS_TO_PROBE
-            and not is_ending
-            and (x := probe(centre, columns[progress.probes], first_radius(k), search)) is not None
-        ):
+        is_early = progress.started < 2 * _SHORT_DESIGN + 3 * k and not is_ending
+        may_probe = is_early and progress.most_runs >= _RUNS_TO_PROBE * k
+        if may_probe and (x := probe(model, columns, search)) is not None:
             return x, "slope"
         if not is_ending and progress.started * _GOLDEN % 1 > _local_share(model, k):
             return None

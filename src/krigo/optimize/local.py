@@ -10,10 +10,11 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.spatial.distance import pdist, squareform
 
-from krigo.arrays import Floats
+from krigo.arrays import Bools, Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.neighbourhood import Neighbourhood
+from krigo.models.neighbourhood import Neighbourhood, first_radius
 from krigo.optimize.rules import Step
 from krigo.search.maximize import Search
 
@@ -23,11 +24,17 @@ _ITERATIONS = 12
 _SHARES = np.array([1, 0.999, 0.95, 0.8, 0.6, 0.4, 0.2, 0.1, 0.03])  # of a step that is refused
 
 
-def probe(centre: Floats, column: int, length: float, search: Search) -> Floats | None:
-    """A move in one variable, which is all that tells its slope from the others' in one run."""
-    x = np.tile(centre, (2, 1))
-    x[:, column] += length * search.rng.permutation([-1, 1])
-    return _first_allowed(x[np.abs(x[:, column] - 0.5) <= 0.5], search)
+def probe(model: FantasyModel, columns: Bools, search: Search) -> Floats | None:
+    """A move from the best point in one variable, which no two runs yet differ in alone."""
+    used = np.unique(np.concatenate([model.surrogate.runs.x, model.pending]).round(9), axis=0)
+    differences = squareform(pdist(used, "hamming")) * used.shape[1]
+    first, second = np.nonzero(differences.round() == 1)
+    for column in np.flatnonzero(columns & (used[first] == used[second]).all(0)):
+        x = np.tile(model.incumbents[0], (2, 1))
+        x[:, column] += first_radius(columns.sum()) * search.rng.permutation([-1, 1])
+        if (found := _first_allowed(x[np.abs(x[:, column] - 0.5) <= 0.5], search)) is not None:
+            return found
+    return None
 
 
 def trust_region_step(local: Neighbourhood, model: FantasyModel, search: Search) -> Step | None:

@@ -30,7 +30,6 @@ class Progress(NamedTuple):
     started: int  # those and the pending ones
     most_runs: float  # that the budget allows
     group: float  # of the next run's random numbers, or NaN if they are its own
-    probes: int = 0  # of the runs started
 
 
 class AcquisitionRule(ABC):
