@@ -18,7 +18,7 @@ if TYPE_CHECKING:
         minimize,
         pareto,
     )
-    from krigo.ranking import Rank, Ranking, Selection, rank
+    from krigo.ranking import Rank, Ranking, Selection, rank, rank_log
     from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
     from krigo.study import Finished, Study, TrialError
     from krigo.trials import Retry, Trial
@@ -54,6 +54,7 @@ __all__ = [
     "minimize",
     "pareto",
     "rank",
+    "rank_log",
     "solve",
 ]
 
@@ -73,7 +74,7 @@ _HOMES = {
         "minimize",
         "pareto",
     ],
-    "ranking": ["Rank", "Ranking", "Selection", "rank"],
+    "ranking": ["Rank", "Ranking", "Selection", "rank", "rank_log"],
     "space": ["AtMost", "Choice", "Exclude", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study", "TrialError"],
     "trials": ["Retry", "Trial"],

@@ -13,6 +13,7 @@ from krigo.cli.ask import ask
 from krigo.cli.demo import demo
 from krigo.cli.init import init
 from krigo.cli.predict import predict
+from krigo.cli.rank import rank
 from krigo.cli.results import export, report, show
 from krigo.cli.run import run
 from krigo.cli.tell import tell
@@ -33,6 +34,7 @@ app.command()(report)
 app.command()(ask)
 app.command()(tell)
 app.command()(withdraw)
+app.command()(rank)
 app.command()(demo)
 
 

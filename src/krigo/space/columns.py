@@ -89,6 +89,7 @@ class Numeric(Column):
     """A column of numbers. Those outside the bounds are encoded too, outside 0..1."""
 
     whole = False
+    missing: float | None = None  # what a blank stands for
 
     def __init__(self, name: str, low: float, high: float, scale: Scale) -> None:
         self.name, self.low, self.high = name, low, high
@@ -97,6 +98,8 @@ class Numeric(Column):
             self.ratio = min(high / low, 1e12)
 
     def check(self, value: Any) -> Any:
+        if self.missing is not None and is_missing(value):
+            return self.missing
         if not (type(value) in (float, int) or is_number(value)) or not math.isfinite(value):
             raise ValueError(
                 f"variable {self.name!r} must be a finite number, got {plain(value)!r}"

@@ -36,6 +36,8 @@ def variable_to_data(name: str, variable: Variable) -> dict[str, Any]:
     if variable.earlier is not None:
         kind = {Real: float, Integer: int}.get(type(variable), partial(_pack, name))
         data["earlier"] = kind(variable.earlier)
+    if isinstance(variable, Real) and variable.missing is not None:
+        data["missing"] = float(variable.missing)
     if variable.when:
         data["when"] = {
             parent: _pack(name, list(values) if isinstance(values, range) else values)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 
-from krigo.space.columns import Categories, Column, Interval
+from krigo.space.columns import Categories, Column, Interval, Numeric
 from krigo.space.discrete import Lattice, Levels, count_steps
 from krigo.space.variables import Choice, Integer, Real, Variable, is_number
 
@@ -39,6 +39,13 @@ def column_for(name: str, variable: Variable) -> Column:
         return (Levels if variable.ordered else Categories)(name, variable.values)
 
     _refuse(name, _range_fault(variable))
+    column = _numeric(name, variable)
+    if isinstance(variable, Real) and variable.missing is not None:
+        column.missing = float(variable.missing)
+    return column
+
+
+def _numeric(name: str, variable: Real | Integer) -> Numeric:
     low, high, log = float(variable.low), float(variable.high), bool(variable.log)
     whole = isinstance(variable, Integer)
     if low == high or (variable.step and count_steps(low, high, variable.step) == 0):
@@ -79,6 +86,10 @@ def _range_fault(variable: Real | Integer) -> str | None:
     if step is not None and (high - low) / step > MAX_STEPS:
         return f"it has more than {MAX_STEPS:.0e} values; use Real without a step"
     if isinstance(variable, Real):
+        if (blank := variable.missing) is not None and not (
+            is_number(blank) and low <= blank <= high
+        ):
+            return f"missing must be a number within the bounds, got {blank!r}"
         return f"log needs positive bounds, got low={low}" if variable.log and low <= 0 else None
     if any(v is None or v != int(v) or abs(v) > 2**53 for v in (low, high, step)):
         return f"bounds and step must be whole numbers up to 2**53, got {low}, {high} and {step}"

@@ -19,7 +19,8 @@ class Real:
 
     `log` searches it on a log scale, and `step` allows only low, low + step, and so on.
     With `when={"kernel": ["poly"]}` it is None unless `kernel` has one of those values. If it is
-    added to a study under way, `earlier` is the value that it had in the runs so far.
+    added to a study under way, `earlier` is the value that it had in the runs so far. A blank in
+    a table is read as `missing`, if that is given.
     """
 
     low: float
@@ -28,6 +29,7 @@ class Real:
     step: float | None = None
     when: When | None = None
     earlier: float | None = None
+    missing: float | None = None
 
 
 @dataclass(frozen=True)

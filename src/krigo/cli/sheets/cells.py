@@ -58,3 +58,8 @@ def guarded(text: str) -> str:
 
 def unguarded(text: str) -> str:
     return text.removeprefix("'") if _FORMULA.match(text) else text
+
+
+def is_absent(cell: Cell) -> bool:
+    """Blank, or as R and NumPy write a number that is not known."""
+    return is_blank(cell) or str(cell).casefold() in ("na", "nan")

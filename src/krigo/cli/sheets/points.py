@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from krigo.checks import suggestion
-from krigo.cli.sheets.cells import Cell, SheetError, folded, is_blank
+from krigo.cli.sheets.cells import Cell, SheetError, folded, is_absent, is_blank
 from krigo.cli.sheets.numbers import Numbers, as_written, is_rounding_of, readings
 from krigo.cli.sheets.sheet import Mistakes, Row, Sheet, read_sheet
 from krigo.space import Choice, Params, Space
@@ -180,6 +180,9 @@ class PointReader:
             return self._space.earlier[name]
         if name in self._labels:
             return self._labels[name].read(cell)
+        missing = getattr(self._space.variables[name], "missing", None)
+        if missing is not None and is_absent(cell):
+            return missing
         if is_blank(cell):
             raise ValueError("it is blank, and needs a number")
         if planned in readings(cell).values() or (planned and is_rounding_of(cell, planned)):

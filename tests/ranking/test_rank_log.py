@@ -1,0 +1,72 @@
+"""From a table to a ranking, with the space taken from the table."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import krigo as kg
+from krigo.cli import app
+
+NEW = pd.DataFrame({"size": [2.0, 500.0, np.nan], "cuts": 3, "kind": ["lp", None, "mip"]})
+BEST = ["dive", "cut", "cut"]
+
+
+@pytest.fixture
+def log(rng):
+    """`cut` wins on large instances, and on those whose size is not known."""
+    size = np.where(rng.random(120) < 0.2, np.nan, 10 ** rng.uniform(0, 3, 120))
+    kind = rng.choice(np.array(["lp", "mip", None]), 120)
+    cases = pd.DataFrame({"size": size, "cuts": rng.integers(9, size=120), "kind": kind})
+    cases = cases.assign(name=[f"case {i}" for i in range(120)])
+    luck, lead = rng.normal(5, 1, 120), np.nan_to_num(np.log10(size) - 1.5, nan=1)
+    times = {"dive": luck + lead, "cut": luck + rng.normal(0, 0.1, 120)}
+    return pd.concat(cases.assign(alternative=name, time=t) for name, t in times.items())
+
+
+def test_the_space_is_taken_from_the_table_and_blanks_are_values(log, tmp_path):
+    ranking = kg.rank_log(log, objective="time", path=tmp_path / "log.krigo")
+    assert ranking.space.names == ("size", "cuts", "kind")
+    assert ranking.space.variables["size"].log
+    assert list(ranking.choose(NEW)) == BEST
+    assert ranking.importance["size"] > 0.9
+    study = kg.load(tmp_path / "log.krigo")
+    assert study.add_table(log.drop(columns="name"), source="log").known == 240
+    assert study.result().expected_loss == pytest.approx(ranking.expected_loss)
+
+
+def test_the_command_ranks_a_sheet_and_keeps_it_for_predictions(log, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    log.assign(time=-log.time).to_csv("log.csv", index=False, sep=";", decimal=",")
+    NEW.to_csv("new.csv", index=False)
+    command = ["rank", "log.csv", "--objective", "time", "--maximize", "-o", "log.krigo"]
+    assert "depending on size, cuts and kind?" in CliRunner().invoke(app, command).output
+    predicted = CliRunner().invoke(app, ["predict", "log.krigo", "new.csv"]).stdout
+    assert list(pd.read_csv(io.StringIO(predicted))["best"]) == BEST
+    assert "exists already" in CliRunner().invoke(app, command).output
+
+
+@pytest.mark.parametrize(
+    ("change", "inputs", "message"),
+    [
+        (lambda log: log.drop(columns="time"), None, "no column 'time'"),
+        (lambda log: log, ["sise"], "no column 'sise'"),
+        (lambda log: log, [], "no inputs"),
+        (lambda log: log.assign(size=np.inf), None, "'size' has an infinite value"),
+        (lambda log: log.assign(time="slow"), None, "'slow' must be a number"),
+        (lambda log: log[:120], None, "two or more alternatives"),
+    ],
+)
+def test_a_bad_log_is_refused_and_leaves_no_file(log, tmp_path, change, inputs, message):
+    with pytest.raises(ValueError, match=message):
+        kg.rank_log(change(log), inputs, objective="time", path=tmp_path / "log.krigo")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_blank_needs_a_number_to_stand_for_it():
+    with pytest.raises(ValueError, match="missing must be"):
+        kg.Space({"x": kg.Real(1.0, 2.0, log=True, missing=0.0)})
+    with pytest.raises(ValueError, match="finite number"):
+        kg.Space({"x": (1.0, 2.0)}).encode({"x": [np.nan]})
