@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 import krigo as kg
 from krigo.cli import app
+from krigo.space.inferred import variable_of
 
 NEW = pd.DataFrame({"size": [2.0, 500.0, np.nan], "cuts": 3, "kind": ["lp", None, "mip"]})
 BEST = ["dive", "cut", "cut"]
@@ -63,6 +64,10 @@ def test_a_bad_log_is_refused_and_leaves_no_file(log, tmp_path, change, inputs, 
     with pytest.raises(ValueError, match=message):
         kg.rank_log(change(log), inputs, objective="time", path=tmp_path / "log.krigo")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_uniform_column_is_not_put_on_a_log_scale(rng):
+    assert not variable_of("x", rng.random(1000)).log
 
 
 def test_a_blank_needs_a_number_to_stand_for_it():

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from krigo.space.variables import Choice, Integer, Real, Variable, is_missing, is_number
 
-_DECADES = 100.0  # the ratio of the ends from which a range is on a log scale
+_CROWDED = 0.1  # of a range: with half the values in so little, it is on a log scale
 _APART = 0.1  # of a range: how far below it a blank is put
 
 
@@ -24,7 +24,7 @@ def variable_of(name: str, cells: NDArray[Any]) -> Variable:
     if (is_blank := np.isnan(cells)).all():
         return Choice([None])
     low, high = np.nanmin(cells).item(), np.nanmax(cells).item()
-    log = 0 < _DECADES * low < high
+    log = low > 0 and bool(np.nanmedian(cells) - low < _CROWDED * (high - low))
     if not is_blank.any():
         return Integer(low, high, log) if cells.dtype.kind != "f" else Real(low, high, log)
     below = low * (low / high) ** _APART if log else low - _APART * (high - low or abs(low) or 1)

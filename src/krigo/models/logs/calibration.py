@@ -62,7 +62,7 @@ def within_hindsight(seen: LeftOut, factor: float, correlation: Floats, sign: fl
     contests = _Contests.of(seen, correlation, sign)
     is_paired = np.all(contests.both(seen.weight), axis=0)
     sd, gap = np.sqrt(factor * contests.variance(seen.variance)), sign * contests.gap(seen.lead)
-    regret = (-sign * contests.gap(seen.lead + seen.residual)).clip(0) * seen.emphasis[:, 0].clip(1)
+    regret = (-sign * contests.gap(seen.lead + seen.residual)).clip(0) * seen.emphasis[:, 0]
     weight = seen.scale[:, 0] * is_paired
     ratio = weight @ regret / (weight @ shortfall(gap, sd) + TINY)
     count = is_paired @ ndtr(-gap / sd)  # of the wrong choices that the model expects

@@ -14,7 +14,7 @@ from krigo.models.logs.surface import LogSurface
 from krigo.models.recurring import recurring_seeds
 from krigo.trials.goal import MOST_SITES_IN_ALL, MOST_SITES_OF_ONE
 
-_FEWEST_POINTS, _FEWEST_EVENTS = 100, 30  # in all, and of each alternative on average
+_FEWEST_POINTS, _FEWEST_EVENTS = 100, 100  # in all, and of each alternative on average
 _LONG = 1400  # sites, up to which the joint model is exact
 
 
@@ -54,7 +54,7 @@ class LogModel:
         events = np.count_nonzero(values != np.median(values))
         return bool(
             len(log.x) >= _FEWEST_POINTS
-            and events >= _FEWEST_EVENTS * self.tasks
+            and events >= min(_FEWEST_EVENTS * self.tasks, len(values) / 4)
             and not self.output
             and (self.is_plain or len(values) > _LONG)
         )
