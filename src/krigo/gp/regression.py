@@ -109,11 +109,6 @@ def _alike(w: Floats) -> Iterator[tuple[Ints, list[int]]]:
     return ((np.flatnonzero(w[:, each[0]]), each) for each in sets.values() if w[:, each[0]].any())
 
 
-def _count(weights: Floats) -> int:
-    """Rows of next to no weight say nothing of the noise."""
-    return int(np.count_nonzero(weights > 1e-4 * weights.mean()))
-
-
 def _inverse_factor(matrix: Floats) -> Floats:
     return np.asarray(dtrtri(cholesky(matrix, lower=True, check_finite=False), lower=1)[0])
 
@@ -163,10 +158,9 @@ class _Evidence:
             beta = inverse @ (design.T @ y)
             residual = y - design @ beta
             squares = (residual**2).sum(0) + ratio * (beta**2).sum(0) + 1e-200
-            count = _count(root**2)
-            value += count / 2 * np.log(squares).sum()
+            value += len(y) / 2 * np.log(squares).sum()
             value -= c * (np.log(factor.diagonal()).sum() + m / 2 * logs[-1])
-            push = beta * count / squares
+            push = beta * len(y) / squares
             term = design @ (c * inverse @ whitening) - residual @ (push.T @ whitening)
             by_cross[rows] += root * term
             by_among += (ratio * (push @ beta.T + c * inverse) - c * unit) / 2
@@ -221,10 +215,9 @@ class Regression:
             ratios = _RATIOS[w[:, columns[0]].sum() >= _RATIOS]
             left = total - (1 / (values + ratios)).T @ moments**2
             left = np.maximum(left, 1e-9 * total + 1e-200)
-            count = _count(w[rows, columns[0]])
-            misfit = count * np.log(left) + np.log1p(values / ratios).sum(0)[:, None]
+            misfit = len(rows) * np.log(left) + np.log1p(values / ratios).sum(0)[:, None]
             ratio = ratios[best := misfit.argmin(0)]
-            noise[columns] = left[best, np.arange(len(columns))] / max(count - 1, 1)
+            noise[columns] = left[best, np.arange(len(columns))] / max(len(rows) - 1, 1)
             signal[columns] = noise[columns] / ratio
             weights[:, columns] = rotation @ (moments / (values + ratio))
             designs.append(_Design(columns, rotation, values / (values + ratio)))

@@ -1,14 +1,13 @@
-"""Factors on the variances of a log's leads, from how its left-out points fared."""
+"""The factor on the variances of a log's leads, from how its left-out points fared."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtr
 
 from krigo.arrays import Floats, Ints
 from krigo.models.logs.fitting import LeftOut
 from krigo.models.minimum import TINY
-from krigo.models.stakes import density, shortfall
+from krigo.models.stakes import density
 
 _DOUBT = 2.0  # points that are taken to have borne the model out, beside those seen
 
@@ -47,23 +46,10 @@ def at_contests(seen: LeftOut, noise: Floats, correlation: Floats, sign: float) 
     closeness = density(contests.gap(seen.lead) / sd) + 1e-3  # in case none is close
     stakes = closeness * sd * seen.scale[:, 0]
     # What a result adds to the fit's error, and what the fit took that to be.
+    unsettled = seen.log.across(noise / (noise + seen.weight * seen.variance))  # 1 − leverage
+    stakes *= unsettled[:, 0] ** 2
     squares = contests.gap(seen.weight * seen.residual) ** 2
     claimed = stakes * contests.variance(seen.weight * noise + seen.weight**2 * seen.variance)
     ratio = stakes @ squares / (claimed.sum() + TINY)
     count = 1 / np.sum((claimed / (claimed.sum() + TINY)) ** 2).clip(1 / len(sd))
     return float(max(ratio, (count * ratio + _DOUBT) / (count + _DOUBT)))
-
-
-def within_hindsight(seen: LeftOut, factor: float, correlation: Floats, sign: float) -> float:
-    """At most 1. A choice cannot lose more than it does against each point's own best result.
-
-    That bound tells where results vary much in size and little in order.
-    """
-    contests = _Contests.of(seen, correlation, sign)
-    is_paired = np.all(contests.both(seen.weight), axis=0)
-    sd, gap = np.sqrt(factor * contests.variance(seen.variance)), sign * contests.gap(seen.lead)
-    regret = (-sign * contests.gap(seen.lead + seen.residual)).clip(0) * seen.emphasis[:, 0]
-    weight = seen.scale[:, 0] * is_paired
-    ratio = weight @ regret / (weight @ shortfall(gap, sd) + TINY)
-    count = is_paired @ ndtr(-gap / sd)  # of the wrong choices that the model expects
-    return float(min(1, (count * ratio + _DOUBT) / (count + _DOUBT)))

@@ -21,6 +21,7 @@ from krigo.models.logs.log import MOST_JUDGED, Log
 
 _HEAVY = 4.5  # the kurtosis from which a relative fit is tried
 _FLOOR = 0.1  # of a mean size, which is added before its logarithm is taken
+_TIE = 1e-6  # a spread, over the scale
 _SWEEPS = 3  # between the level and the leads, where points lack some alternatives
 
 
@@ -138,9 +139,10 @@ def _fit(log: Log, regress: Regressions, *, is_relative: bool) -> LogFit:
             spread = np.sqrt(log.across(lead**2))
             scale, scales = Scale.of(regress, "scale", x[log.is_shared], spread[log.is_shared])
             scales = np.where(is_shared, scales[np.cumsum(log.is_shared) - 1], scale(x))
-            spread = np.where(is_shared, np.maximum(spread, 1e-6 * scales), scales)
+            spread = np.where(is_shared, np.maximum(spread, _TIE * scales), scales)
         y, w = lead / spread, log.size * shown * spread / scales
         w *= _precision_alone(log, (lead - pilot) / scales)
+        w *= spread > _TIE * scales  # or ties would pass for results with no noise
         leads = regress("leads", x, y, w)
         if (shown < 1).any():
             pilot = scales * _unseen(leads, x, y, w)

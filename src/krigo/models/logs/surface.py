@@ -15,7 +15,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.models.data import Observation
-from krigo.models.logs.calibration import at_contests, within_hindsight
+from krigo.models.logs.calibration import at_contests
 from krigo.models.logs.fitting import LogFit
 from krigo.models.logs.log import Log
 from krigo.models.logs.overlap import Unrun
@@ -118,12 +118,12 @@ class LogSurface:
         seen = self.fit.left_out
         residual = seen.scale * (seen.emphasis * (seen.lead + seen.residual) - seen.lead)
         noise = seen.scale**2 * np.mean(
-            seen.log.size * (residual / seen.scale) ** 2, axis=0, where=seen.weight > 0
+            seen.log.size * (residual / seen.scale) ** 2, axis=0, where=seen.log.size > 0
         )
         variance = noise / seen.log.size.clip(1) + seen.scale**2 * seen.variance
         return [
             Residuals(seen.log.sites(i), residual[rows, i], variance[rows, i], noise[rows, i])
-            for i, rows in enumerate(seen.weight.T > 0)
+            for i, rows in enumerate(seen.log.size.T > 0)
         ]
 
     def at(self, x: Floats) -> "_Candidates":
@@ -137,7 +137,7 @@ class LogSurface:
         """The means, with lower better, and the (k, k, p) variances of their differences."""
         scale, (lead, variance) = self.fit.scale(x), self._leads(x)
         sd, unseen = (
-            (scale * np.sqrt(self._calibration * self._restraint * variance)).T,
+            (scale * np.sqrt(self._calibration * variance)).T,
             self._unseen(x),
         )
         apart = sd[:, None] ** 2 + sd**2 - 2 * self._correlation[..., None] * sd[:, None] * sd
@@ -180,10 +180,6 @@ class LogSurface:
     @cached_property
     def _calibration(self) -> float:
         return at_contests(self.fit.left_out, self.fit.leads.noise, self._correlation, self.sign)
-
-    @cached_property
-    def _restraint(self) -> float:
-        return within_hindsight(self.fit.left_out, self._calibration, self._correlation, self.sign)
 
 
 @dataclass(frozen=True, eq=False)
