@@ -22,3 +22,12 @@ def test_noise_alone_is_not_followed_and_equal_inputs_give_the_mean(rng):
         regression = InducingRegression(x, y, 50, rng)
         weights, loadings = regression.low_rank(y, 0.0)
         assert np.abs(regression.basis.times(x, weights) @ loadings - 3).mean() < 0.2
+
+
+def test_exact_outputs_at_inputs_that_lie_on_a_line(rng):
+    """The kernel among the inducing points is then all but singular."""
+    x = rng.lognormal(0, 0.5, (4000, 1)) + [0, 1e-6] * rng.standard_normal((4000, 2))
+    for y in 3 * x[:, :1], np.exp(-x[:, :1]):
+        regression = InducingRegression(x, y, 300, rng)
+        weights, loadings = regression.low_rank(y, 0.0)
+        assert (regression.basis.times(x, weights) @ loadings - y).std() < 1e-3 * y.std()

@@ -25,13 +25,15 @@ from krigo.control.surfaces import Inputs, Surfaces, at_levels
 from krigo.control.tabulation import close_call, filled
 from krigo.gp.inducing import InducingRegression
 
-_FEWEST_SITES, _SITES_FOR_A_FACTOR = 200, 500
+_FEWEST_SITES = 200
+# For each factor, sites and inducing points: without a stock, and with one to share the work.
+_SITES, _POINTS = (2000, 500), (100, 60)
 _FEWEST_NODES, _MOST_NODES = 12, 250  # on a smooth axis of the levels
 _SITES_TO_A_LEVEL = 5
 _MOST_ENTRIES = 10_000  # levels times actions
-_FEWEST_SHOCKS, _MOST_SHOCKS = 2, 32
-_SITES_TO_A_POINT, _POINTS_FOR_A_FACTOR, _MOST_POINTS = 5, 60, 400  # inducing points
-_USUAL_DATES = 60  # beyond so many, each gets less
+_FEWEST_SHOCKS, _MOST_SHOCKS = 2, 96
+_SITES_TO_A_POINT, _MOST_POINTS = 5, 500
+_USUAL_DATES, _MOST_PORTION = 60, 4  # dates share the work of so many, up to that multiple each
 _WORK = 3e7  # kernels and entries of tables at one date, beyond which no more shocks are drawn
 _ERROR = 1 / 32  # of a close call, by which a fit may be changed to lower its rank
 _IMPUTATIONS = 4
@@ -88,15 +90,15 @@ class Regressions:
         # The transitions at a site: those for each shock, and the rest.
         rows = 1 if process.arms == 1 else entries
         each, fixed = (1, rows) if is_certain else (rows, 0)
-        length = effort * min(_USUAL_DATES / dates, 1 if stocks else 6)
-        usual = _SITES_FOR_A_FACTOR * factors * math.sqrt(min(length, 1)) * (1 if stocks else 4)
+        portion = effort * min(_USUAL_DATES / dates, _MOST_PORTION)
+        usual = _SITES[bool(stocks)] * factors * math.sqrt(min(portion, 1))
         sites = int(min(share / (fixed + _FEWEST_SHOCKS * (1 + is_certain) * each), usual))
         if sites < _FEWEST_SITES or entries > _MOST_ENTRIES:
             return None
         sites = min(sites, len(survey.pilot[t]))
-        points = min(sites // _SITES_TO_A_POINT, _POINTS_FOR_A_FACTOR * factors, _MOST_POINTS)
+        points = min(sites // _SITES_TO_A_POINT, _POINTS[bool(stocks)] * factors, _MOST_POINTS)
         work = (points + entries) * (1 if is_level.any() else len(process.actions))
-        wanted = min(length * _WORK / work / sites, _MOST_SHOCKS)
+        wanted = min(portion * _WORK / work / sites, _MOST_SHOCKS)
         wanted = max(wanted, _FEWEST_SHOCKS, 10 * EVENTS * survey.rarities.max() / sites)
         shocks = 2 * int(min(wanted, (share / sites - fixed) / each) / 2 + 1e-9)
         return Design(Structure(is_level, is_certain), axes, sites, shocks, points)
@@ -147,7 +149,7 @@ def regress(
         axes,
         inputs,
         regression.basis,
-        weights.astype(np.float32),
+        weights,
         loadings.astype(np.float32),
     )
     return Solved(DecisionRule([], surfaces), np.empty((0, 0)))

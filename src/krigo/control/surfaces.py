@@ -94,7 +94,7 @@ class Surfaces:
     def _terms(self, process: Process, t: int, states: Floats) -> Floats:
         x = self.inputs(process, t, states)
         with gp.single_threaded():
-            return self.basis.times(x, self.weights.astype(float))
+            return self.basis.times(x, self.weights)
 
     @cached_property
     def _grid(self) -> Grid:

@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import block_diag, eigh
+from scipy.linalg import block_diag, solve_triangular
 
 from krigo.arrays import Floats
 from krigo.gp.kernel import BLOCK_ENTRIES, FAMILIES
 
 _LENGTH = 2.0  # of the kernel, in root mean square distances from the centre
 _TREND_VARIANCE, _LEVEL_VARIANCE = 10.0, 1e4  # where the kernel's is 1
-_RIDGES = np.logspace(-7, 7, 29)
-_JITTER = 1e-7
+_RIDGES = np.logspace(-5, 7, 25)
+_JITTER = 1e-6
 _METRIC_ROUNDS, _METRIC_POWER, _LEAST_STRETCH = 3, 0.5, 0.02
 _METRIC_SHARE = 2  # the metric is learned on this many times fewer inputs and inducing points
 _SLOPE_INPUTS, _SLOPE_STEP = 200, 1e-3
@@ -83,7 +83,11 @@ class InducingRegression:
         self._phi = np.vstack([self.basis(x[i : i + step]) for i in range(0, len(x), step)])
         among = Basis(np.eye(x.shape[1]), points)(points)[:, :m] + _JITTER * np.eye(m)
         prior = block_diag(among, np.eye(x.shape[1]) / _TREND_VARIANCE, [1 / _LEVEL_VARIANCE])
-        spectrum, self._transform = eigh(self._phi.T @ self._phi, prior, check_finite=False)
+        # Whitening Φ first keeps the rounding in ΦᵀΦ from being magnified by K⁻¹.
+        whitening = solve_triangular(np.linalg.cholesky(prior), np.eye(len(prior)), lower=True).T
+        blocks = (self._phi[i : i + 1024] @ whitening for i in range(0, len(x), 1024))
+        spectrum, vectors = np.linalg.eigh(sum(block.T @ block for block in blocks))
+        self._transform = whitening @ vectors
         self._spectrum = s = spectrum.clip(0)
         # −2 log likelihood = n log yᵀ(I − H)y + Σ log(1 + s/λ), where H has eigenvalues s/(s + λ)
         power = ((self._transform.T @ (self._phi.T @ guide)) ** 2).sum(1)
