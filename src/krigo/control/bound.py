@@ -51,10 +51,15 @@ def duality_gap(rollout: Rollout, paths: int, inner: int, sample: PathSampler) -
             advantage[:, rows] = own = _advantages(rollout, t, states[rows], arms, inner, sample)
             stakes = np.append(stakes, own[own != 0])
         gaps = np.where(allowed, advantage + np.append(gaps, 0)[successor], -np.inf).max(0)
+    return mean_gap(gaps, stakes)
+
+
+def mean_gap(gaps: Floats, stakes: Floats) -> Estimate:
+    """From each outer path's gap, and what other actions would have gained or lost along them."""
     # Most paths meet no wrong decision, so a sample may well show no spread at all. Allow for
     # one more path, on which a decision picked at random is wrong.
     gap = Estimate.of(gaps)
-    unseen = math.sqrt(np.sum(stakes**2) / max(1, len(stakes))) / paths
+    unseen = math.sqrt(np.sum(stakes**2) / max(1, len(stakes))) / len(gaps)
     return Estimate(gap.value, math.hypot(gap.standard_error, unseen))
 
 

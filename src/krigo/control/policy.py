@@ -181,10 +181,14 @@ class Policy:
         paths, inner = check_count("paths", paths, least=2), check_count("inner", inner, least=1)
         with parallel_map(workers, executor) as map_:
             sample = PathSampler(check_count("seed", seed, least=0), Stream.BOUND, map_)
+            on_a_grid = partial(stock_gap, self._rollout, self._records, paths, inner, sample)
+            # Whole inner paths are slow under a regression, whose fitted value spares them.
+            is_regressed = isinstance(self.problem, Control) and self._records[0].surfaces
             try:
-                return duality_gap(self._rollout, paths, inner, sample)
+                gap = on_a_grid() if is_regressed else None
+                return gap or duality_gap(self._rollout, paths, inner, sample)
             except TooManyStatesError:
-                if (gap := stock_gap(self._rollout, self._records, paths, inner, sample)) is None:
+                if is_regressed or (gap := on_a_grid()) is None:
                     raise
                 return gap
 

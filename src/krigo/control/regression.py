@@ -81,6 +81,7 @@ class Regressions:
         room = share / process.arms / modes / (1 if is_certain else _FEWEST_SHOCKS)
         if stocks:
             count = min(room / _SITES_TO_A_LEVEL, _MOST_NODES**2) ** (1 / (len(stocks) + 1))
+            count = min(count, (_MOST_ENTRIES / len(process.actions) / modes) ** (1 / len(stocks)))
             if count < _FEWEST_NODES or process.labelled[stocks].any():
                 return None
             for j in stocks:
@@ -91,7 +92,7 @@ class Regressions:
         rows = 1 if process.arms == 1 else entries
         each, fixed = (1, rows) if is_certain else (rows, 0)
         portion = effort * min(_USUAL_DATES / dates, _MOST_PORTION)
-        usual = _SITES[bool(stocks)] * factors * math.sqrt(min(portion, 1))
+        usual = max(_SITES[bool(stocks)] * factors * math.sqrt(min(portion, 1)), _FEWEST_SITES)
         sites = int(min(share / (fixed + _FEWEST_SHOCKS * (1 + is_certain) * each), usual))
         if sites < _FEWEST_SITES or entries > _MOST_ENTRIES:
             return None

@@ -18,8 +18,10 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.control.approximation import FEW_VALUES, Grid
+from krigo.control.bound import mean_gap
 from krigo.control.evaluation import Estimate
 from krigo.control.file import Stage
+from krigo.control.layout import even_axis
 from krigo.control.lookahead import NextValue, Structure, check_factors, interpolated, look_ahead
 from krigo.control.probe import distinct, steered_columns
 from krigo.control.process import Process
@@ -50,7 +52,7 @@ def stock_gap(
     shocks, nodes = 2 * -(-inner // (2 * _INNER_TO_A_SHOCK)), _NODES[max(stocks, 1)]
     jobs = [(done, min(_PATHS, paths - done)) for done in range(0, paths, _PATHS)]
     follow = partial(_gaps, rollout, [*values, None], structure, shocks, nodes, sample.seed)
-    return Estimate.of(np.concatenate(sample.map(follow, jobs)))
+    return mean_gap(*map(np.concatenate, zip(*sample.map(follow, jobs), strict=True)))
 
 
 def _gaps(
@@ -61,10 +63,11 @@ def _gaps(
     nodes: int,
     seed: int,
     job: tuple[int, int],
-) -> Floats:
+) -> tuple[Floats, Floats]:
+    """Each path's gap, and the stakes of the policy's decisions."""
     (key, paths), process, is_level = job, rollout.process, structure.is_level
     followed, path, dates = np.tile(process.origin, (paths, 1)), np.arange(paths), []
-    axes, earned = list(process.origin[is_level, None]), np.zeros(paths)
+    axes, earned, stakes = list(process.origin[is_level, None]), np.zeros(paths), np.zeros(0)
     for t, value in enumerate(values[:-1]):
         # The last level of each path is the one to which the policy has led.
         states = np.concatenate([at_levels(followed, is_level, axes), followed[:, None]], axis=1)
@@ -81,7 +84,9 @@ def _gaps(
         moved = process.advance(t, states[site, level], action, site, rng).states
         check_factors(process, t, moved, site.searchsorted(site), is_level)
         chosen = rollout.choose(t, followed)
-        earned += worth[path, chosen, -1]
+        earned += (taken := worth[path, chosen, -1])
+        advantage = worth[..., -1] - taken[:, None]
+        stakes = np.append(stakes, advantage[np.abs(advantage) > 0])
         followed = moved[(level == states.shape[1] - 1) & (action == chosen[site])]
         axes = [_axis(column, nodes) for column in moved.T[is_level]]
         dates.append((worth, is_allowed, moved[:, is_level], axes))
@@ -89,12 +94,12 @@ def _gaps(
     for worth, is_allowed, levels, axes in reversed(dates):
         worth[is_allowed] += interpolated(rest, axes, np.nonzero(is_allowed)[0], levels)
         rest = np.nanmax(worth[..., :-1], axis=1)
-    return np.asarray(rest.ravel() - earned)
+    return rest.ravel() - earned, stakes
 
 
 def _axis(reached: Floats, nodes: int) -> Floats:
     values = distinct(reached)
-    return values if len(values) <= nodes else np.linspace(values[0], values[-1], nodes)
+    return values if len(values) <= nodes else even_axis(values, nodes, 0)
 
 
 def _value(process: Process, t: int, stage: Stage, is_level: Bools) -> NextValue | None:
