@@ -17,7 +17,7 @@ from krigo.control import Estimate
 
 CONTRACTS = {contract.name: contract for contract in TUNED + HELD_OUT}
 LEVELS, PATHS = 61, 20_000  # of the regression's stock; and on which policies are compared
-BOUND_PATHS, INNER = 48, 8000
+BOUND_PATHS, INNER = 40, 6400
 
 
 class ToldRegression:
@@ -88,9 +88,10 @@ def measure(name, seed):
     with threadpool_limits(1):
         policy, seconds = timed(kg.solve, contract.problem, seed=seed)
         megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        paths, its_seconds = 4000, timed(ToldRegression, contract, 4000, rng)[1]
-        # Its time for a path grows once the tables leave the cache.
-        paths = 2 * int(paths / 2 * (seconds / its_seconds) ** 0.85)
+        paths = 2000
+        while (trial := timed(ToldRegression, contract, paths, rng)[1]) < seconds / 16:
+            paths *= 3
+        paths = 2 * int(paths / 2 * (seconds / trial) ** 0.95)
         regression, its_seconds = timed(ToldRegression, contract, paths, rng)
         ours, theirs = (totals(each, contract.problem) for each in (policy, regression))
         gap = policy.duality_gap(BOUND_PATHS, INNER, seed)

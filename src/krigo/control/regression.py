@@ -26,8 +26,7 @@ from krigo.control.tabulation import close_call, filled
 from krigo.gp.inducing import InducingRegression
 
 _FEWEST_SITES = 200
-# For each factor, sites and inducing points: without a stock, and with one to share the work.
-_SITES, _POINTS = (2000, 500), (100, 60)
+_SITES, _POINTS = 500, 55  # for each factor; there are twice the sites if they have no stock
 _FEWEST_NODES, _MOST_NODES = 12, 250  # on a smooth axis of the levels
 _SITES_TO_A_LEVEL = 5
 _MOST_ENTRIES = 10_000  # levels times actions
@@ -92,12 +91,13 @@ class Regressions:
         rows = 1 if process.arms == 1 else entries
         each, fixed = (1, rows) if is_certain else (rows, 0)
         portion = effort * min(_USUAL_DATES / dates, _MOST_PORTION)
-        usual = max(_SITES[bool(stocks)] * factors * math.sqrt(min(portion, 1)), _FEWEST_SITES)
+        scale = factors * math.sqrt(portion)
+        usual = max(_SITES * scale * (1 if stocks else 2), _FEWEST_SITES)
         sites = int(min(share / (fixed + _FEWEST_SHOCKS * (1 + is_certain) * each), usual))
         if sites < _FEWEST_SITES or entries > _MOST_ENTRIES:
             return None
         sites = min(sites, len(survey.pilot[t]))
-        points = min(sites // _SITES_TO_A_POINT, _POINTS[bool(stocks)] * factors, _MOST_POINTS)
+        points = int(min(sites / _SITES_TO_A_POINT, _POINTS * max(scale, factors), _MOST_POINTS))
         work = (points + entries) * (1 if is_level.any() else len(process.actions))
         wanted = min(portion * _WORK / work / sites, _MOST_SHOCKS)
         wanted = max(wanted, _FEWEST_SHOCKS, 10 * EVENTS * survey.rarities.max() / sites)
