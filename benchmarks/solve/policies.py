@@ -77,8 +77,7 @@ def solve_all(names, budget, seed):
     )
     for name in names:
         case = CASES[name]
-        bounded = name != "gas_storage"  # which has too many states
-        own = run(kg.solve, name, budget, seed, bounded)
+        own = run(kg.solve, name, budget, seed, bounded=True)
         print_row(
             case.name,
             " to ".join(map(str, dict.fromkeys(case.interval))),
@@ -124,8 +123,7 @@ def main():
         seeds = range(arguments.seed, arguments.seed + 3)
         for name in names:
             is_stopping = isinstance(problem := CASES[name].problem, kg.Stopping)
-            is_slow = is_stopping and len(problem.start) > 2
-            usual = ["", ""] if is_slow else compare(name, arguments.budget, seeds)
+            usual = compare(name, arguments.budget, seeds)
             small = compare(name, SMALL_BUDGET, seeds) if is_stopping else ["", ""]
             print_row(CASES[name].name, *usual, *small)
     print_setting()
