@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
+
 from krigo.gp import joint
 from krigo.models.data import Dataset, Layout
 from krigo.models.joint import Joint
@@ -29,7 +31,7 @@ class Learned:
 
     def fit(self, data: Dataset, count: int) -> joint.JointPrior | Priors:
         sites = self.together.sites(data.observations[:count])
-        if not sites.marginal.spread():  # equal samples show no sharing, and no lack of noise
+        if not np.ptp(sites.mean):  # equal samples show no sharing, and no lack of noise
             return self.apart.fit(data, count)
         prior = joint.fit(self.together.spec, sites)
         # Whether the samples show a common part, an order or common noise, and no jump.
