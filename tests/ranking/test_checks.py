@@ -146,6 +146,14 @@ def test_a_tolerance_waits_for_a_thousand_samples_of_each_and_then_for_fresh_one
     assert ranking.trials.origin.tail(20).eq("model").any()
 
 
+def test_a_few_rare_events_call_for_more_samples(lines):
+    def down(x, rng, replicates):
+        return rng.normal(3, 0.1, replicates) + 20 * (rng.random(replicates) < 0.005)
+
+    trials = kg.rank(lines | {"down": down}, SPACE, tolerance=0.01, seed=0).trials
+    assert trials.groupby("alternative").replicates.sum()["down"] > 1400
+
+
 def test_dropped_samples_do_not_count_towards_them(lines):
     def up(x, rng, replicates):
         return lines["up"](x, rng, replicates) * (np.nan if 0.1 < x < 0.6 else 1)

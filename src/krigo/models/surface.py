@@ -1,6 +1,8 @@
 """A `Surface` is what is known of one output over (input, task), and a `Model` fits one."""
 
+import math
 from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -9,6 +11,9 @@ from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
 from krigo.models.check import Checkable
 from krigo.models.data import Dataset, Layout, Observation
+
+_LEAST_FREEDOM = 3.0
+_LOCAL_SHARE = 1 / 3  # of the sites that show the noise, those that bear on any one point
 
 
 class Contest(NamedTuple):
@@ -111,3 +116,18 @@ class Model(Protocol):
         """From an earlier fit, which some alternatives' results may have belied."""
 
     def condition(self, fitted: Any, data: Dataset, count: int) -> Surface: ...
+
+
+def noise_freedom(surface: Surface, is_learned: Sequence[bool]) -> float:
+    """The degrees of freedom of the fitted variances: about how many sites they rest on."""
+    freedom, samples = [], []
+    for own, residual, *_ in compress(surface.leave_one_out(), is_learned):
+        squares = np.where(own.size > 1, own.scatter, residual**2)
+        if squares.any():
+            squares /= squares.max()
+            freedom.append(
+                max(_LOCAL_SHARE * squares.sum() ** 2 / (squares @ squares), _LEAST_FREEDOM)
+            )
+            samples.append(own.size.sum())
+    # The surfaces that decide the answer are those with most samples.
+    return 1 / float(np.average(np.reciprocal(freedom), weights=samples)) if freedom else math.inf

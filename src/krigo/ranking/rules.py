@@ -26,6 +26,7 @@ class Progress(NamedTuple):
 
     trials: int
     replicates: int  # that are due in the next trial
+    spent: float  # the share of the budget
 
 
 @dataclass(eq=False)
@@ -48,7 +49,7 @@ class Batch:
     def progress(self) -> Progress:
         setup = self.setup
         replicates = setup.schedule.replicates(sum(self.counts.samples))
-        return Progress(self.counts.total, replicates)
+        return Progress(self.counts.total, replicates, self.cost / setup.budget)
 
 
 class Rule(ABC):

@@ -92,6 +92,10 @@ class RankingSetup:
     has_weights: bool  # whether the user has said which inputs matter
 
     @property
+    def is_noise_learned(self) -> list[bool]:
+        return [bool(least) for least in self.least_samples]
+
+    @property
     def trials_in_a_round(self) -> int:
         """About ten of each alternative, after which a set of candidates is stale."""
         return 8 << len(self.costs).bit_length()

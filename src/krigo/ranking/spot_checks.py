@@ -15,11 +15,12 @@ from krigo.models.data import Observation
 from krigo.ranking.learner import Counts, Learner, Snapshot
 from krigo.ranking.rules import Batch, Rule
 from krigo.ranking.setup import RankingSetup, Stream
-from krigo.ranking.stopping import is_near_tolerance
+from krigo.ranking.stopping import is_near_tolerance, least_samples
 
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
 _POINTS = 256
+_OUTSIDER_DENSITY = 0.5  # of checks on a third choice or worse, relative to the first two
 _SETTLED = 3.0  # sds of a lead
 _LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
 _AMPLE_CHECKS = 40  # for each alternative
@@ -61,7 +62,7 @@ class _Round:
     ) -> Observation | None:
         if not is_near_tolerance(self.setup, self.snapshot):
             return None
-        least = self.setup.least_samples
+        least = least_samples(self.setup, self.snapshot)
         if self.setup.schedule.growth:
             size = max(size, max(least) // _CONFIRMING_TRIALS)
         return self._farthest(short, since, size) if (short := counts.short_of(least)) else None
@@ -106,8 +107,8 @@ class _Round:
     ) -> Observation:
         """A trial of one of these alternatives, far from its other trials."""
         distance = np.minimum(self._past_distance, self._distance(since))
-        # In a finite space every distance may be 0, and chance then decides.
-        score = (distance + self._ties)[list(alternatives)]
+        # In a finite space every distance may be 0, and the priorities then decide.
+        score = ((distance + 1e-9) * self._priority)[list(alternatives)]
         row, point = divmod(int(score.argmax()), _POINTS)
         return Observation(self._x[point], (alternatives[row],), size, origin="check")
 
@@ -130,9 +131,12 @@ class _Round:
         )
 
     @cached_property
-    def _ties(self) -> Floats:
-        rng = Stream.TIES.rng(self.setup.seed, self.snapshot.count)
-        return 1e-9 * rng.random((len(self.setup.costs), _POINTS))
+    def _priority(self) -> Floats:
+        setup = self.setup
+        place = self.snapshot.objective.means(self._x).argsort(0).argsort(0)
+        density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(setup.costs)[:, None]
+        chance = 1 + 0.01 * Stream.TIES.rng(setup.seed, self.snapshot.count).random(place.shape)
+        return np.asarray(density ** (1 / setup.domain.dimension) * chance)
 
     @cached_property
     def _in_doubt(self) -> float:

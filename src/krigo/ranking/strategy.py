@@ -3,6 +3,8 @@
 from functools import partial
 from itertools import groupby
 
+import numpy as np
+
 from krigo import gp
 from krigo.models.data import Observation
 from krigo.ranking.learner import Learner
@@ -41,7 +43,7 @@ class RankStrategy:
                     break
                 if not (trial := self._on_the_same_seed(learner, batch, last)):
                     wanted = next(filter(None, (rule.propose(learner, batch) for rule in rules)))
-                    trial = self._within(remaining, self._paired(wanted))
+                    trial = self._within(remaining, self._paired(learner, wanted))
                     trial, last = trial._replace(seed=derive_seed(setup.seed, number)), []
                 batch.add(trial := trial._replace(id=number))
                 last.append(trial)
@@ -88,7 +90,7 @@ class RankStrategy:
         if first.origin == "initial":
             trials = batch.counts.trials
             wanted = [i for i, count in enumerate(trials) if count < trials[first.alternatives[0]]]
-        elif len(last) == 1 and first.origin == "model" and learner.first is not None:
+        elif len(last) == 1 and first.origin in ("model", "check") and learner.first is not None:
             wanted = [self._partner(learner, first)]
         else:
             return None
@@ -100,10 +102,15 @@ class RankStrategy:
         ]
         return first._replace(alternatives=(left[0],)) if left else None
 
-    def _paired(self, trial: Observation) -> Observation:
-        """With the others that are to run on its seed."""
+    def _paired(self, learner: Learner, trial: Observation) -> Observation:
+        """With the others that are to run on its seed. A spot check is made against the leader."""
         if self._setup.paired and not self._rule.checks_itself:
             trial = trial._replace(alternatives=tuple(range(len(self._setup.costs))))
+        elif self._setup.shares_seeds and trial.origin == "check":
+            pair = *trial.alternatives, self._partner(learner, trial)
+            noise = learner.snapshot().objective.of_runs(trial.x[None], np.array([pair]))[1][0]
+            if noise[1, 1] < 2 * noise[0, 1]:  # their difference is the less noisy
+                trial = trial._replace(alternatives=pair)
         is_shared = self._setup.shares_seeds and len(trial.alternatives) > 1
         return trial._replace(paired=self._setup.paired or is_shared)
 
