@@ -26,6 +26,7 @@ from benchmarks.harness import mean_and_error, over_seeds, print_header, print_r
 from benchmarks.rank import ablation_suite as problems
 from krigo import gp
 from krigo.gp.normal import NINETY
+from krigo.ranking import goal, integrated, strategy
 
 SUITES = {
     "smooth": (problems.smooth, 30),
@@ -94,9 +95,40 @@ def without_links(spec, sites, fit=gp.fit, **options):
     return fit(replace(spec, link="identity"), sites, **options)
 
 
+def without_crowding(space, weights, crowd_edges, domain_of=goal.domain_of):
+    return domain_of(space, weights)
+
+
+def in_proportion(loss, weight, n, rng, draw=integrated.where_loss_lies):
+    return draw((loss * weight) ** (1 / 0.7) / (weight + 1e-300), weight, n, rng)
+
+
+def unpaired_checks(self, learner, trial, paired=strategy.RankStrategy._paired):
+    return trial if trial.origin == "check" else paired(self, learner, trial)
+
+
+def plain_least_samples(setup, snapshot):
+    return setup.least_samples
+
+
 SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
 ROUND = "krigo.ranking.spot_checks._Round."
 PARTS = {
+    "checks' priorities": Part(MULTIMODAL + SCALED, {ROUND + "_priority": 1.0}),
+    "checks' pairing": Part(
+        MULTIMODAL, {"krigo.ranking.strategy.RankStrategy._paired": unpaired_checks}
+    ),
+    "horizon": Part(SMOOTH + NOISY, {"krigo.ranking.integrated.resolvable_share": Always(1.0)}),
+    "edge crowding": Part(SMOOTH + SCALED, {"krigo.ranking.goal.domain_of": without_crowding}),
+    "power of 0.7": Part(SMOOTH, {"krigo.ranking.integrated.where_loss_lies": in_proportion}),
+    "fourfold wait": Part(
+        STOPPING,
+        {
+            f"krigo.ranking.{module}.least_samples": plain_least_samples
+            for module in ("stopping", "spot_checks")
+        },
+    ),
+    "doubt of the noise": Part(STOPPING, {"krigo.ranking.stopping._ENOUGH_FREEDOM": 0.0}),
     "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
     "checks of outliers": Part(NARROW, {ROUND + "_next_outlier": Always(None)}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
