@@ -122,7 +122,7 @@ def main():
         print_header("problem", "krigo", "LSM", f"krigo at {SMALL_BUDGET:,}", "LSM")
         seeds = range(arguments.seed, arguments.seed + 3)
         for name in names:
-            is_stopping = isinstance(problem := CASES[name].problem, kg.Stopping)
+            is_stopping = isinstance(CASES[name].problem, kg.Stopping)
             usual = compare(name, arguments.budget, seeds)
             small = compare(name, SMALL_BUDGET, seeds) if is_stopping else ["", ""]
             print_row(CASES[name].name, *usual, *small)
