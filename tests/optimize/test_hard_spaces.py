@@ -36,8 +36,7 @@ def test_the_budget_for_six_noisy_settings_goes_to_the_contenders():
     assert counts[["b", "d"]].min(axis=1).median() > 15
     winners = [each.params["setting"] for each in optima]
     assert set(winners) <= {"b", "d"}
-    # Unlucky first samples rule "d" out in about one search in six.
-    assert winners.count("d") >= 8
+    assert winners.count("d") >= 10
 
 
 def test_two_booleans_stop_after_four_runs():

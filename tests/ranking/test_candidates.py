@@ -48,7 +48,7 @@ def joint(sign, seen):
     values = {name: belief.centre for name, belief in beliefs.items()}
     values["sd"][:4] = *np.log(NOISE_SD / 2), 0.3
     model = Joint(spec, sign)
-    sites = model.sites(Dataset(model.layout, 1, seen), len(seen))
+    sites = model.sites(seen)
     return model, JointPrior(
         spec,
         2.0,

@@ -28,8 +28,10 @@ def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | No
     if (found := search.maximize(improvement_on(leader, model), model.incumbents)) is None:
         return None
     rival, space = found[0], search.space
-    t = leader + _REACH[:, None] * np.where(space.categorical, 0, rival - leader)
-    t = np.where(space.categorical & (_REACH[:, None] > 0.5), rival, t.clip(0, 1))
+    choices = np.where(_REACH[:, None] > 0.5, rival, leader)
+    t = np.where(
+        space.categorical, choices, (leader + _REACH[:, None] * (rival - leader)).clip(0, 1)
+    )
     t = np.concatenate([rival[None], space.as_seen(space.snap(t[1:]))])
     t = t[space.feasible(t) & ~search.excluded(t) | (np.arange(len(t)) == 0)]
 
