@@ -74,6 +74,8 @@ class _Round:
             return Observation(x, (alternative,), size, origin="check")
         if wanted := self._with_few_events(counts):
             return self._farthest(wanted, since, size)
+        if self._is_due_without_doubt(counts):
+            return self._farthest(range(len(self.setup.costs)), since, size)
         if self._is_due_with_little_doubt(counts) or self._is_under_share(counts):
             return self._farthest(range(len(self.setup.costs)), since, self._smaller(size))
         return None
@@ -86,6 +88,9 @@ class _Round:
         """Events may be far commoner away from where the rule has looked."""
         few = self.snapshot.with_few_events
         return [i for i in few if counts.checked[i] < _EVENT_SHARE * counts.samples[i]]
+
+    def _is_due_without_doubt(self, counts: Counts) -> bool:
+        return self._in_doubt == 0 and counts.total % 4 > 0
 
     def _is_due_with_little_doubt(self, counts: Counts) -> bool:
         """A feature not yet seen is then a greater risk than a boundary's place."""
