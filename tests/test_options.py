@@ -52,7 +52,12 @@ def test_a_misspelt_option_names_the_nearest(call, meant):
 
 
 def test_maximize_takes_its_arguments_as_minimize_does():
-    assert inspect.signature(kg.maximize) == inspect.signature(kg.minimize)
+    # From Python 3.14, the copy's annotations are text.
+    of_maximize, of_minimize = (
+        [(p.name, p.kind, p.default) for p in inspect.signature(call).parameters.values()]
+        for call in (kg.maximize, kg.minimize)
+    )
+    assert of_maximize == of_minimize
     best = kg.maximize(space=SPACE, function=lambda x: x, budget=3, seed=0)
     assert best.params["x"] == best.trials["x"].max()
     with pytest.raises(TypeError, match="space"):

@@ -38,7 +38,8 @@ class Log(NamedTuple):
         x, point = np.unique(
             np.array([each.x for each in told])[trial], axis=0, return_inverse=True
         )
-        cell = point.ravel() * tasks + task
+        point = point.ravel()
+        cell = point * tasks + task
 
         def total(values: Floats) -> Floats:
             return np.asarray(np.bincount(cell, values, len(x) * tasks), float).reshape(-1, tasks)
