@@ -75,3 +75,17 @@ def test_a_blank_needs_a_number_to_stand_for_it():
         kg.Space({"x": kg.Real(1.0, 2.0, log=True, missing=0.0)})
     with pytest.raises(ValueError, match="finite number"):
         kg.Space({"x": (1.0, 2.0)}).encode({"x": [np.nan]})
+
+
+@pytest.mark.parametrize(
+    "as_day", [str, lambda day: day.date(), lambda day: day.tz_localize("UTC")]
+)
+def test_row_numbers_and_dates_are_no_inputs_but_an_origin_and_a_huge_count_are(as_day, rng):
+    origin, days = rng.choice(["EU", "US"], 40), pd.date_range("2020-01-01", periods=4).repeat(10)
+    cases = pd.DataFrame({"origin": origin, "bytes": rng.integers(1, 10**15, 40)})
+    cases["day"] = [as_day(day) for day in days]
+    costs = {"a": rng.normal(origin == "EU", 0.1), "b": rng.normal(origin == "US", 0.1)}
+    each = (cases.assign(alternative=name, value=cost) for name, cost in costs.items())
+    ranking = kg.rank_log(pd.concat(each, ignore_index=True).reset_index())
+    assert ranking.space.names == ("origin", "bytes")
+    assert list(ranking.choose({"origin": ["EU", "US"], "bytes": 10**12})) == ["b", "a"]

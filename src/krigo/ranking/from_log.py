@@ -1,21 +1,26 @@
 """`rank_log`: from a table of results to a ranking, in one call."""
 
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
+
+from numpy.typing import NDArray
 
 from krigo.checks import checking_options
 from krigo.ranking.goal import Rank
 from krigo.ranking.result import Ranking
 from krigo.search.weights import Weights
 from krigo.space import RESERVED_NAMES, Choice, Table
+from krigo.space.descriptors import is_row_index
 from krigo.space.inferred import variable_of
 from krigo.space.tables import columns_of, read_table
 from krigo.space.variables import Variable, is_missing
 from krigo.study import Study
 from krigo.trials.table import DETAIL_COLUMNS
 
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _MOST_LABELS = 50  # a column of text with more is taken for the names of cases
 
 
@@ -37,7 +42,7 @@ def rank_log(
     Args:
         log: A table with a row for each result: the inputs, the `alternative` and the outputs.
         inputs: The columns that are known before an alternative is chosen. By default, they are
-            all the others, but for dates and for text with over 50 values.
+            all the others, but for dates, row numbers and text with over 50 values.
         path: A file to keep the study in, where the log has the source "log".
 
     `Rank` describes the other options.
@@ -49,7 +54,9 @@ def rank_log(
         if name not in columns:
             raise ValueError(f"the log has no column {name!r}; it has {list(columns)}")
     details = {*RESERVED_NAMES, *DETAIL_COLUMNS, *outputs, *(f"{name} sd" for name in outputs)}
-    others = [n for n in columns if n not in details and columns[n].dtype.kind not in "mM"]
+    if "status" not in columns:  # it is no study's own table, so its origin is the user's
+        details.discard("origin")
+    others = [n for n in columns if n not in details and not _orders_rows(n, columns[n])]
     space = {name: variable_of(name, columns[name]) for name in inputs or others}
     if inputs is None:
         space = {name: each for name, each in space.items() if not _names_cases(each)}
@@ -70,6 +77,14 @@ def rank_log(
             Path(study.path).unlink(missing_ok=True)
         raise
     return study.result()
+
+
+def _orders_rows(name: str, cells: NDArray[Any]) -> bool:
+    """Whether it holds dates or row numbers, which a new case would not share."""
+    if cells.dtype.kind in "fiu":
+        return is_row_index(name) and not (cells % 1).any()
+    given = (cell for cell in cells.tolist() if not is_missing(cell))
+    return cells.dtype.kind in "mM" or all(_DATE.match(str(cell)) for cell in given)
 
 
 def _names_cases(variable: Variable) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from krigo.space.validation import MAX_STEPS
 from krigo.space.variables import Choice, Integer, Real, Variable, is_missing, is_number
 
 _CROWDED = 0.1  # of a range: with half the values in so little, it is on a log scale
@@ -26,6 +27,7 @@ def variable_of(name: str, cells: NDArray[Any]) -> Variable:
     low, high = np.nanmin(cells).item(), np.nanmax(cells).item()
     log = low > 0 and bool(np.nanmedian(cells) - low < _CROWDED * (high - low))
     if not is_blank.any():
-        return Integer(low, high, log) if cells.dtype.kind != "f" else Real(low, high, log)
+        is_whole = cells.dtype.kind != "f" and max(abs(low), abs(high)) < MAX_STEPS / 2
+        return Integer(low, high, log) if is_whole else Real(low, high, log)
     below = low * (low / high) ** _APART if log else low - _APART * (high - low or abs(low) or 1)
     return Real(below, high, log, missing=below)
