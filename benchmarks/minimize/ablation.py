@@ -21,6 +21,7 @@ SUITES = {
     "smooth": (partial(suite.regret, suite.smooth), 48),
     "multimodal": (partial(suite.regret, suite.multimodal), 48),
     "badly scaled": (partial(suite.regret, suite.badly_scaled), 48),
+    "many variables": (partial(suite.regret, suite.many_variables), 24),
     "noisy": (partial(suite.regret, suite.noisy), 48),
     "awkward": (partial(suite.regret, suite.awkward), 40),
     "failures": (suite.failures, 32),
@@ -34,6 +35,7 @@ SUITES = {
     "predictions": (suite.predictions, 67),
     "contexts": (suite.contexts, 16),
     "decisions": (suite.decisions, 14),
+    "valleys": (suite.valleys, 16),
     "slips": (suite.slips, 53),
     "hidden wells": (suite.hidden_wells, 32),
     "hidden valleys": (suite.hidden_valleys, 32),
@@ -72,6 +74,7 @@ NOISELESS, NOISY = "smooth, badly scaled, multimodal", "noisy, awkward"
 PARTS = {
     "local steps": part("badly scaled, smooth", "optimize.default.DefaultRule.propose_locally"),
     "their metric": part("badly scaled, smooth", "models.neighbourhood._RATE", 0.0),
+    "probes": part("many variables", "optimize.default.probe"),
     "polishing at the end": part(NOISELESS, "optimize.default._is_ending"),
     "restarts": part("hidden wells, multimodal", "optimize.default.restart_step"),
     "warps": part(
@@ -87,15 +90,17 @@ PARTS = {
         "limits", "models.surrogate.limit_warps", first_of(surrogate.limit_warps)
     ),
     "log inputs": part("wide ranges", "models.surrogate._log_bends"),
-    "choice of kernel": part("decisions, smooth", "models.choice._other_kernels", lambda form: []),
-    "its margin under noise": part("decisions", "models.choice._NOISY_MARGIN", 0.0),
+    "choice of kernel": part("decisions, smooth", "gp.likeliest_kernel", lambda *given: given[-1]),
+    "a quadratic trend": part("valleys", "models.choice.ModelChoice._curved", lambda self: []),
     "links by evidence": part("awkward intervals", "models.choice.ModelChoice._linked"),
     "evident links": Part(
         ["noisy limits", "awkward"],
         {f"krigo.gp.link_choice.{name}": nothing for name in ("_of_events", "_beside_limit")},
     ),
     "penalties as failures": part("failures", "models.runs._PENALTY", np.inf),
-    "repeats": part(NOISY, "optimize.batch.repeat"),
+    "repeats": part(
+        NOISY, "optimize.batch.points_to_repeat", lambda surrogate, *_: surrogate.runs.x[:0]
+    ),
     "runs beyond the rival": part(NOISY, "optimize.noisy._REACH", np.ones(2)),
     "improvement on the leader": part("noisy", "optimize.noisy.improvement_on", unanchored),
     "spot checks": part(

@@ -99,6 +99,13 @@ def badly_scaled(number):
     return Problem(bbob(function, dimension, number), dimension, 20 + 10 * dimension)
 
 
+def many_variables(number):
+    rng, dimension = generator("many variables", number), (20, 30, 40)[number % 3]
+    function = (2, 8, 14, None)[number % 4]
+    mean = bbob(function, dimension, number) if function else bowl(rng, dimension)
+    return Problem(mean, dimension, 3 * dimension)
+
+
 def noisy(number):
     rng, dimension = generator("noisy", number), (2, 3, 4)[number % 3]
     mean = wells(rng, dimension, 3) if number % 4 == 1 else bowl(rng, dimension)
@@ -271,6 +278,22 @@ def decisions(number):
     """The true loss on the quicker of the held-out problems with contexts."""
     name = ("throw", "camel", "shifts", "fertiliser")[number // 4 % 4]
     return np.log(together(name, number % 4 + number // 16 * 4)[0])
+
+
+def valleys(number):
+    """The true loss of decisions along a narrow valley, whose floor moves with the context."""
+    rng = generator("valleys", number)
+    rotation = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    start, end = rng.uniform(0.25, 0.75, (2, 3))
+    steepness, quartic = 10 ** rng.uniform([0, 1, 2], [0.5, 2, 3]), number % 2
+
+    def cost(x0, x1, x2, z):
+        off = (np.array([x0, x1, x2]).T - start - np.multiply.outer(z, end - start)) @ rotation
+        return (off**2 + quartic * off**4) @ steepness
+
+    best = kg.minimize(cost, cube(3), context={"z": (0.0, 1.0)}, budget=60, seed=number)
+    z = np.linspace(0, 1, 41)
+    return np.log(max(cost(**best.choose({"z": z}), z=z).mean(), 1e-6))
 
 
 def slips(number):

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.integrate import trapezoid
 from scipy.special import entr, ndtr
+from scipy.stats import t as student
 
 from krigo.models import minimum
 from krigo.ranking import Candidates, pointwise
@@ -92,6 +93,13 @@ def test_units_and_order_do_not_matter(k, scale, shift, rng):
     assert_allclose(m_gap(*moved) / scale, m_gap(m, v), atol=1e-6)
     p = minimum.probabilities(m, v)
     assert_allclose(minimum.probabilities(*moved)[::-1], p, atol=1e-6)
+
+
+@pytest.mark.parametrize("freedom", [4, 30])
+def test_chances_under_estimated_variances_are_those_of_a_t_test(freedom):
+    z = np.array([0.0, 0.7, 2.3, 4.0])
+    found = minimum.with_student_tails(ndtr([z, -z]), freedom)
+    assert_allclose(found, student.cdf([z, -z], freedom), atol=1e-4)
 
 
 @pytest.fixture(params=[2, 3])

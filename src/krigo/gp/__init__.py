@@ -3,7 +3,13 @@
 from krigo.gp.api import GP, FittedGP, input_function
 from krigo.gp.common_noise import CommonNoise, fit_with_common_noise
 from krigo.gp.errors import Errors
-from krigo.gp.fitting import MOST_FITTED_SITES, condition, log_evidence
+from krigo.gp.fitting import (
+    MOST_FITTED_SITES,
+    SMOOTH_MARGIN,
+    condition,
+    likeliest_kernel,
+    log_evidence,
+)
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import Link, LinkedPrior, working_sites
 from krigo.gp.link_choice import suggested_link
@@ -24,6 +30,7 @@ __all__ = [
     "FAMILIES",
     "GP",
     "MOST_FITTED_SITES",
+    "SMOOTH_MARGIN",
     "AnyPrior",
     "CommonNoise",
     "Constant",
@@ -51,6 +58,7 @@ __all__ = [
     "fit_behind",
     "fit_with_common_noise",
     "input_function",
+    "likeliest_kernel",
     "log_evidence",
     "rests_on_outliers",
     "select",

@@ -18,7 +18,7 @@ from scipy.linalg.blas import dtrsv
 from krigo.arrays import Floats
 from krigo.gp import priors
 from krigo.gp.fitting import MOST_FITTED_SITES
-from krigo.gp.kernel import FAMILIES, Kernel
+from krigo.gp.kernel import FAMILIES, USUAL, Kernel
 from krigo.gp.likelihood import Likelihood, kernel_like, parameters_of
 from krigo.gp.parameters import Beliefs, mode
 from krigo.gp.posterior import Posterior, Prior, cholesky
@@ -65,7 +65,7 @@ def fit_with_common_noise(
     unit = sites.spread() ** 2 or 1.0
     sd, centred = _sd(prior, sites) / math.sqrt(unit), sites.mean - prior.trend(sites.x)
     template = prior.kernel.scaled_by(1 / unit)
-    second = Kernel(FAMILIES["matern52"], prior.kernel.metric, 1.0, level=1.0)
+    second = Kernel(FAMILIES[USUAL], prior.kernel.metric, 1.0, level=1.0)
     likelihood = Likelihood(
         template,
         Sites(sites.x, np.ones(len(rows)), centred / math.sqrt(unit), np.zeros(len(rows))),

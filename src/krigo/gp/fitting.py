@@ -6,7 +6,7 @@ import numpy as np
 
 from krigo.arrays import Floats
 from krigo.gp.hyperparameters import MapFit
-from krigo.gp.kernel import ROUGH
+from krigo.gp.kernel import ROUGH, SMOOTH, USUAL
 from krigo.gp.noise import SmoothNoise, reconciled, smooth_noise
 from krigo.gp.posterior import Constant, InputFunction, Posterior, Prior, Product, Scaled
 from krigo.gp.selection import Scored, select
@@ -31,8 +31,12 @@ def fit_unlinked(
     """
     if spec.given is not None:
         return spec.given
-    if spec.family == "auto":
-        return _fit_likeliest(spec, sites, start, fallback_spread)
+    if spec.family == "auto":  # a warm fit keeps its family
+        usual = replace(
+            spec, family=start.kernel.family.name if isinstance(start, Prior) else USUAL
+        )
+        first = fit_unlinked(usual, sites, start=start, fallback_spread=fallback_spread)
+        return first if isinstance(start, Prior) else likeliest_kernel(spec, sites, first)
     if isinstance(spec.trend, str):
         trend: InputFunction = Constant(float(np.median(sites.mean)))
     else:
@@ -113,23 +117,19 @@ def _allowing_for_tails(
     return replace(tempered, noise=Scaled(prior.noise, allowance))
 
 
-def _fit_likeliest(spec: ModelSpec, sites: Sites, start: Start, fallback_spread: float) -> Prior:
-    """Matérn-5/2, or on good evidence a smoother or rougher kernel. A warm fit keeps its family."""
-    family = start.kernel.family.name if isinstance(start, Prior) else "matern52"
-    first = fit_unlinked(
-        replace(spec, family=family), sites, start=start, fallback_spread=fallback_spread
-    )
-    if isinstance(start, Prior) or not sites.spread():
+def likeliest_kernel(spec: ModelSpec, sites: Sites, first: Prior) -> Prior:
+    """A fit under the usual kernel, or on good evidence a smoother or a rougher one."""
+    if not sites.spread():
         return first
     some = sites.thinned(2 * MOST_FITTED_SITES)
 
     def scored(prior: Prior) -> Scored[Prior]:
         return Scored(prior, prior.condition(some).log_density())
 
-    smooth_spec = replace(spec, family="squared-exponential", noise=first.noise)
+    smooth_spec = replace(spec, family=SMOOTH, noise=first.noise)
     matern, smooth = scored(first), scored(fit_unlinked(smooth_spec, sites, start=first))
     best = select(matern, smooth, margin=SMOOTH_MARGIN)
-    if best is smooth and smooth.model.kernel.variance < first.kernel.variance:
+    if spec.skewed and best is smooth and smooth.model.kernel.variance < first.kernel.variance:
         # Heavy tails hide a signal, and a fit that has lost it is sure of a flat surface.
         estimates = residual_variances(first.condition(some), some, first.noise(some.x))
         best = matern if heavy_tails(*estimates) else smooth

@@ -18,10 +18,9 @@ from numpy.random import Generator
 from scipy.linalg import block_diag, solve_triangular
 
 from krigo.arrays import Floats
-from krigo.gp.kernel import BLOCK_ENTRIES, FAMILIES
+from krigo.gp import priors
+from krigo.gp.kernel import BLOCK_ENTRIES, FAMILIES, USUAL
 
-_LENGTH = 2.0  # of the kernel, in root mean square distances from the centre
-_TREND_VARIANCE, _LEVEL_VARIANCE = 10.0, 1e4  # where the kernel's is 1
 _RIDGES = np.logspace(-5, 7, 25)
 _JITTER = 1e-6
 _METRIC_ROUNDS, _METRIC_POWER, _LEAST_STRETCH = 3, 0.5, 0.02
@@ -38,7 +37,7 @@ class Basis(NamedTuple):
         q = z @ (-2 * points.T)
         q += (z**2).sum(1)[:, None]
         q += (points**2).sum(1)
-        kernel = FAMILIES["matern52"].correlation(np.abs(q, out=q))
+        kernel = FAMILIES[USUAL].correlation(np.abs(q, out=q))
         return np.hstack([kernel, x, np.ones((len(x), 1))])
 
     def times(self, x: Floats, weights: Floats) -> Floats:
@@ -76,13 +75,14 @@ class InducingRegression:
         self, x: Floats, guide: Floats, stretch: Floats, count: int, rng: Generator
     ) -> None:
         spread = np.sqrt((x @ stretch).var(0).sum())
-        projection = stretch / (_LENGTH * spread if spread > 1e-9 else 1)
+        projection = stretch / (priors.STATE_LENGTH * spread if spread > 1e-9 else 1)
         points = _spread_out(x @ projection, count, rng)
         self.basis, m = Basis(projection, points), len(points)
         step = 1 + BLOCK_ENTRIES // 2 // m
         self._phi = np.vstack([self.basis(x[i : i + step]) for i in range(0, len(x), step)])
         among = Basis(np.eye(x.shape[1]), points)(points)[:, :m] + _JITTER * np.eye(m)
-        prior = block_diag(among, np.eye(x.shape[1]) / _TREND_VARIANCE, [1 / _LEVEL_VARIANCE])
+        slope, level = priors.STATE_TREND
+        prior = block_diag(among, np.eye(x.shape[1]) / slope, [1 / level])
         # Whitening Φ first keeps the rounding in ΦᵀΦ from being magnified by K⁻¹.
         whitening = solve_triangular(np.linalg.cholesky(prior), np.eye(len(prior)), lower=True).T
         blocks = (self._phi[i : i + 1024] @ whitening for i in range(0, len(x), 1024))

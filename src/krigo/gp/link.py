@@ -14,6 +14,7 @@ Symbols
     z           η + (ȳ − μ)/(dμ/dη), the working value of a site's mean ȳ, with noise h·sᵖ⁻²/size
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,9 +30,9 @@ from krigo.gp.views import RescaledPosterior
 
 # A mean within e⁻²⁰ of a bound is on it for all purposes, and weights stay finite.
 _FURTHEST = 20.0
-_MOST_STEPS = 25
+_MOST_STEPS = 20
 _LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves
-_SETTLED = 0.02
+_SETTLED = 0.01
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Link:
     def curvature(self, eta: Floats) -> Floats:
         """d²μ/dη² over dμ/dη."""
         return -np.tanh(eta / 2) if self.is_logit else np.ones(eta.shape)
+
+    def stiffness(self, eta: Floats, residual: Floats) -> Floats:
+        """A factor on a site's weight in a step. Steps that ignore a large residual oscillate."""
+        return np.asarray(1 + (residual * self.curvature(eta)).clip(0))
 
     def chord(self, eta: Floats, half_width: Floats) -> Floats:
         """The average slope over η ± half_width."""
@@ -118,6 +123,17 @@ class Link:
         )
 
 
+def settled(smoothed: Callable[[Floats], Floats], eta: Floats) -> Floats:
+    """The η at the sites that is the posterior mean of its own working values, from a guess."""
+    for _ in range(_MOST_STEPS):
+        step = smoothed(eta) - eta
+        longest = np.abs(step).max()
+        eta = eta + step * _LONGEST_STEP / max(longest, _LONGEST_STEP)
+        if longest < _SETTLED:
+            break
+    return eta
+
+
 def working_sites(link: Link, sites: Sites, eta: Floats) -> Sites:
     """The samples on the scale of η, by the link's tangent at each site."""
     slope = link.slope(eta)
@@ -153,18 +169,16 @@ class LinkedPrior:
         """The most probable η at the sites, from a guess of it."""
         kernel, trend = self.latent.kernel, self.latent.trend(sites.x)
         covariance, dispersion = kernel(sites.x, sites.x), self.latent.noise(sites.x) / sites.size
-        for _ in range(_MOST_STEPS):
+
+        def smoothed(eta: Floats) -> Floats:
             residual = working_sites(self.link, sites, eta).mean - eta
-            # Above p = 1 a large residual adds curvature, and steps that ignore it oscillate.
-            stiffness = np.maximum(np.abs(residual), 1) ** max(self.power - 1, 0)
+            stiffness = self.link.stiffness(eta, residual)
             noise = dispersion * self.link.slope(eta) ** (self.power - 2) / stiffness
             factor = cholesky(covariance.copy, noise, kernel.jitter)
             weights, _ = dpotrs(factor, eta + residual / stiffness - trend, lower=1)
-            step = trend + covariance @ weights - eta
-            eta = eta + step.clip(-_LONGEST_STEP, _LONGEST_STEP)
-            if np.abs(step).max() < _SETTLED:
-                break
-        return eta
+            return np.asarray(trend + covariance @ weights)
+
+        return settled(smoothed, eta)
 
 
 @dataclass(frozen=True, eq=False)

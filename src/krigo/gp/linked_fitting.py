@@ -11,6 +11,7 @@ from krigo.arrays import Floats
 from krigo.gp import priors
 from krigo.gp.fitting import MOST_FITTED_SITES, fit_unlinked, residual_variances, varying_noise
 from krigo.gp.hyperparameters import MapFit
+from krigo.gp.kernel import USUAL
 from krigo.gp.link import Link, LinkedPrior, working_sites
 from krigo.gp.link_choice import suggested_link
 from krigo.gp.noise import log_linear
@@ -87,7 +88,7 @@ def _likelier(plain: Prior, linked: LinkedPrior, sites: Sites, fades: bool) -> A
 
 def fit_behind(link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | None) -> LinkedPrior:
     """Fit η, the noise and the kernel in turn."""
-    family = "matern52" if spec.family == "auto" else spec.family
+    family = USUAL if spec.family == "auto" else spec.family
     spec = replace(
         spec, family=family, trend=spec.linked_trend, signal=priors.LINKED_SIGNAL, screened=False
     )

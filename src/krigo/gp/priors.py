@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from krigo.arrays import Bools, Floats
-from krigo.gp.kernel import ROUGH
+from krigo.gp.kernel import ROUGH, SMOOTH
 from krigo.gp.parameters import Belief
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def kernel_beliefs(
     d, signal = len(spec.categorical), spec.signal
     if spec.trend == "quadratic":
         signal = _SIGNAL_BESIDE_A_CURVE
-    if spec.family == "squared-exponential":
+    if spec.family == SMOOTH:
         signal = _SMOOTHEST_SIGNAL
     guess, sd = np.where(np.reshape(spec.screened, (-1, 1)), _SCREENED_LENGTH, _LENGTH).T.astype(
         float
@@ -201,3 +201,15 @@ def joint_noise_beliefs(
         "sharing": sharing,
         "reach": Belief.each(np.array([-1.5]), 2.0 * is_ordered, -8, 4),
     }
+
+
+# Regressions on inducing points
+
+# Over a control problem's states: the kernel's length, in root mean square distances from the
+# centre, and the variances of a slope and of the level, where the kernel's is 1.
+STATE_LENGTH, STATE_TREND = 2.0, (10.0, 1e4)
+
+
+def sparse_rates(rates: Floats) -> tuple[float, Floats]:
+    """−log density, and its slopes in log θ. Few inputs matter: each √θ is exponential."""
+    return float(np.sqrt(rates).sum()), np.sqrt(rates) / 2

@@ -23,6 +23,7 @@ from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from krigo.arrays import Bools, Floats, Ints
+from krigo.gp.priors import sparse_rates
 
 _MOST_INDUCING, _CANDIDATES, _BLOCK = 700, 1500, 2048  # points
 _FITTED_CELLS = 120_000  # points times inputs, on which θ is fitted
@@ -149,8 +150,7 @@ class _Evidence:
         among, unit = np.exp(-rates @ self._among).reshape(m, m), np.eye(m)
         whitening = _inverse_factor(among + _JITTER * unit)
         features, by_cross, by_among = cross @ whitening.T, np.zeros((n, m)), np.zeros((m, m))
-        # Few inputs matter: each √θ has an exponential prior.
-        value, pull = np.sqrt(rates).sum(), np.sqrt(rates) / 2
+        value, pull = sparse_rates(rates)
         for rows, root, y in self._designs:
             design, c = features[rows] * root, y.shape[1]
             factor = _inverse_factor(design.T @ design + ratio * unit)

@@ -9,12 +9,12 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.gp import priors
-from krigo.gp.kernel import FAMILIES, ROUGH, Kernel
+from krigo.gp.kernel import FAMILIES, ROUGH, SMOOTH, USUAL, Kernel
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import InputFunction, Prior
 from krigo.gp.tasks import Tasks
 
-_SMOOTH, _KINKED = "squared-exponential", "matern32"
+_KINKED = "matern32"
 
 Start = Prior | Literal["typical"] | None
 
@@ -24,7 +24,7 @@ class ModelSpec:
     """What is given about one surface, in encoded units. The rest is learned."""
 
     categorical: Bools
-    family: str = "matern52"
+    family: str = USUAL
     lengthscale: Floats | None = None  # NaN where it is to be learned
     bends: bool = True  # whether a learned length scale may vary along its column
     variance: float | None = None
@@ -78,5 +78,5 @@ class JointSpec:
     def families(self) -> list[tuple[str, ...]]:
         """Of the kernel's common, own and plain parts."""
         given = self.difference.family if self.difference else "auto"
-        own = (_SMOOTH, _KINKED, ROUGH) if given == "auto" else (given,)
-        return [(_SMOOTH, _KINKED), own, (_SMOOTH,)]
+        own = (SMOOTH, _KINKED, ROUGH) if given == "auto" else (given,)
+        return [(SMOOTH, _KINKED), own, (SMOOTH,)]

@@ -1,4 +1,4 @@
-"""The choice of an output's model by evidence: its warp or link, its kernel, and log inputs."""
+"""The choice of an output's model by evidence: its warp or link, log inputs, trend and kernel."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,13 +8,12 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats, Ints
+from krigo.gp.kernel import USUAL
 from krigo.models.output import OutputModel
 from krigo.models.warp import Warp
 
 # On a log scale, noise this large makes the median, which is modelled, stray from the mean.
 _MOST_LOG_NOISE = 0.1
-# In log likelihood. Under noise, a smoother kernel that wins by luck is too sure of itself.
-_NOISY_MARGIN = 2.0
 _CELL = 0.01
 
 
@@ -22,9 +21,9 @@ class Form(NamedTuple):
     """What is chosen, as opposed to fitted."""
 
     warp: int  # which of the output's candidates
-    family: str = "matern52"
-    trend: str = "constant"
     log_inputs: bool = False
+    trend: str = "constant"
+    family: str = USUAL
 
 
 class Fit(NamedTuple):
@@ -110,7 +109,7 @@ class ModelChoice(NamedTuple):
         link = gp.suggested_link(self.data, self.spec.possible)
         if link is None or (fit.form.warp and not link.is_attained):
             return None
-        spec = replace(fit.spec, family="matern52", trend="constant", link=self.spec.link)
+        spec = replace(fit.spec, family=USUAL, trend="constant", link=self.spec.link)
         prior = gp.fit(spec, self.data, start=start)
         form = Form(0, log_inputs=fit.form.log_inputs)
         return Fit(form, spec, prior) if isinstance(prior, gp.LinkedPrior) else None
@@ -147,35 +146,32 @@ class ModelChoice(NamedTuple):
             best = scored(form, start)
         if not compare:
             return best.model
-        matern = form._replace(family="matern52", trend="constant")
-        rivals = {matern, *_other_kernels(matern)}
-        if self.spec.tasks:  # a polynomial that explains one label would leave no doubt of the rest
-            rivals = {rival for rival in rivals if rival.trend == "constant"}
+        plain = Form(form.warp, form.log_inputs)
+        rivals = [best if plain == form else scored(plain, start)]
         if self.log_bends is not None:
-            rivals.add(matern._replace(log_inputs=not form.log_inputs))
-        fits = [best]
-        for rival in sorted(rivals - {form}):
-            is_near = (rival.warp, rival.log_inputs) == (form.warp, form.log_inputs)
-            fits.append(scored(rival, start if is_near else "typical"))
-        margins = [_NOISY_MARGIN * (is_noisy and fit.form[1:3] != matern[1:3]) for fit, _ in fits]
-        each = zip(fits, margins, strict=True)
-        return gp.select(*(gp.Scored(f.model, f.evidence - margin) for f, margin in each)).model
+            rivals.append(scored(plain._replace(log_inputs=not form.log_inputs), "typical"))
+        curved = (scored(form, "typical") for form in self._curved())
+        best = gp.select(gp.select(*rivals), *curved, margin=gp.SMOOTH_MARGIN)
+        form, spec, usual, _ = best.model
+        assert isinstance(usual, gp.Prior)
+        prior = gp.likeliest_kernel(spec, warps[form.warp].apply(data), usual)
+        form = form._replace(family=prior.kernel.family.name)
+        return Fit(form, self._spec_of(form), prior)
+
+    def _curved(self) -> list[Form]:
+        """A polynomial is one only on the output's own scale."""
+        # One that explains a label would leave no doubt of the rest.
+        return [] if self.spec.tasks else [Form(0, trend="quadratic")]
 
     def _spec_of(self, form: Form) -> gp.ModelSpec:
         spec = replace(self.spec, link="identity")
-        if form.family != "matern52":
+        if form.family != USUAL:
             spec = replace(spec, family=form.family)
         if form.trend == "quadratic":
             spec = replace(spec, trend="quadratic")
         if form.log_inputs and self.log_bends is not None:
             spec = replace(spec, typical_bend=self.log_bends)
         return spec
-
-
-def _other_kernels(matern: Form) -> list[Form]:
-    # A polynomial is one only on the output's own scale, and its fit lies far from the others.
-    smooth = matern._replace(family="squared-exponential")
-    return [smooth, smooth._replace(warp=0), Form(0, trend="quadratic")]
 
 
 def _apart(x: Floats) -> Ints:

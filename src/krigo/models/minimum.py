@@ -6,10 +6,11 @@ Symbols
     u   (k, p) variances of independent variables that would have such differences
 """
 
+import math
 from functools import cache
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr, ndtr, ndtri, stdtr
 
 from krigo.arrays import Bools, Floats
 
@@ -55,6 +56,18 @@ def probabilities(m: Floats, v: Floats) -> Floats:
             entries = order[:k, block], block
             result[entries] = (probabilities if k == 2 else race)(m[entries], v[entries])
     return result
+
+
+def with_student_tails(p: Floats, freedom: float) -> Floats:
+    """The chances of outcomes that exclude each other, when the variances are only estimates.
+
+    They are to p as a t test is to a z test. What p lacks of 1 is a further outcome.
+    """
+    if math.isinf(freedom):
+        return p
+    rest, z = 1 - p.sum(0), np.linspace(-9, 9, 1801)
+    p = np.interp(ndtri(np.vstack([p, rest * (rest > 1e-9)])), z, stdtr(freedom, z), 0, 1)
+    return np.asarray(p / p.sum(0))[:-1]
 
 
 def feasible_probabilities(m: Floats, v: Floats, feasible: Floats) -> Floats:

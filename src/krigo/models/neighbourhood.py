@@ -10,9 +10,9 @@ Symbols
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import nnls
@@ -60,6 +60,15 @@ class Neighbourhood:
             for sign, bound in [(-1.0, output.low), (1.0, output.high)]
             if np.isfinite(bound)
         ]
+
+    def reaching_next_values(self, space: Space) -> Self | None:
+        """Trusted as far as each discrete variable's next value, if it is not already."""
+        levels = np.array([column.size for column in space.columns], float)[self.columns]
+        spans = np.linalg.norm(np.linalg.inv(self.to_z), axis=0) / self.scale
+        radius = float((1 / (levels - 1) / spans).max())
+        if radius <= self.inherited.radius:
+            return None
+        return replace(self, inherited=self.inherited._replace(radius=radius))
 
     def after(self, x: Floats, gain: float) -> Inheritance:
         """What is handed on, once a local run at x has gained so much on the centre."""

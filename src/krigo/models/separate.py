@@ -9,6 +9,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
+from krigo.gp.kernel import USUAL
 from krigo.gp.link import LinkedPosterior
 from krigo.gp.normal import NINETY
 from krigo.models.check import FEWEST_TRIALS, is_late
@@ -47,9 +48,7 @@ class Separate:
         place = np.argsort([-each.size.sum() for each in sites], kind="stable").argsort()
         is_minor = (place >= _CONTENDERS) & (len(sites) > _MANY)
         specs = [
-            replace(spec, family="matern52", bends=False)
-            if minor and spec.family == "auto"
-            else spec
+            replace(spec, family=USUAL, bends=False) if minor and spec.family == "auto" else spec
             for spec, minor in zip(self.specs, is_minor, strict=True)
         ]
         return replace(self, specs=specs).fit_to(

@@ -1,18 +1,15 @@
 """The default rule. It depends on the seed and the results, never on timings.
 
-Local steps and steps by expected improvement over the whole space share the runs, in proportion to
-what each kind has been gaining. When neither promises anything, the search restarts outside the
-basins that are resolved, and it comes back to polish the best point as the budget ends. Under
-noise, see `noisy`.
+Local steps take turns with steps by expected improvement over the whole space. When neither
+promises anything, the search restarts outside the basins that are resolved, and it comes back to
+polish the best point as the budget ends. Under noise, see `noisy`.
 """
 
 import math
 
-import numpy as np
-
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.neighbourhood import feasible_values, local_columns
+from krigo.models.neighbourhood import local_columns
 from krigo.optimize import acquisitions
 from krigo.optimize.local import probe, trust_region_step
 from krigo.optimize.noisy import improvement_on, noisy_step
@@ -27,7 +24,6 @@ _MANY_PENDING = 24
 _LAST_RUNS = 0.12  # the share of the budget kept for polishing
 _SHORT_DESIGN = 10  # runs, which also come before any local step
 _RUNS_TO_PROBE = 2.5  # the least budget for each variable
-_LEAST_LOCAL = 0.25  # share of the runs
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread any share of the runs evenly
 
 
@@ -60,12 +56,17 @@ class DefaultRule(AcquisitionRule):
         may_probe = is_early and progress.most_runs >= _RUNS_TO_PROBE * k
         if may_probe and (x := probe(model, columns, search)) is not None:
             return x, "slope"
-        if not is_ending and progress.started * _GOLDEN % 1 > _local_share(model, k):
+        # In more variables a local model needs more runs, and a global step is less likely to gain.
+        if not is_ending and progress.started * _GOLDEN % 1 > k / (k + 2):
             return None
         if not (local := surrogate.neighbourhood()):
             return None
         if not (step := trust_region_step(local, model, search)):
             return None
+        if step.gain < _negligible(model) and progress.started % 2:
+            # Polishing the real variables shrinks the region, until no other can move.
+            wider = local.reaching_next_values(search.space)
+            step = (wider and trust_region_step(wider, model, search)) or step
         # In a valley, a step gains only a small part of what is left.
         away = _restart(step.gain * (10 * k) ** 2, model, search, progress)
         return (away.x, "model") if away else (step.x, "local")
@@ -91,20 +92,6 @@ def _negligible(model: FantasyModel) -> float:
     # From the best value to that of a fairly good early run, which wild values cannot sway.
     typical = model.surrogate.runs.typical(0)
     return _RESOLVED * abs(float(typical[len(typical) // 3]) - model.best_value)
-
-
-def _local_share(model: FantasyModel, k: int) -> float:
-    """By the mean gain of a local run and that of a global one, with the latest counting most."""
-    surrogate = model.surrogate
-    runs = surrogate.runs
-    best = np.minimum.accumulate(feasible_values(surrogate.space, runs, surrogate.outputs))
-    rows = np.flatnonzero(best[:-1] < np.inf) + 1
-    gains, weights = best[rows - 1] - best[rows], np.exp((rows - len(runs)) / (k + 2))
-    kinds = np.isin(runs.origin[rows], ["slope", "local"]), runs.origin[rows] == "model"
-    nearby, afar = (gains @ (weights * kind) / (weights @ kind + 1) for kind in kinds)
-    # In more variables a local model needs more runs, and a global step is less likely to gain.
-    most, doubt = k / (k + 2), 0.01 * (k + 2) * _negligible(model) + 1e-300
-    return float(np.clip((nearby + most * doubt) / (nearby + afar + doubt), _LEAST_LOCAL, most))
 
 
 def _is_ending(progress: Progress) -> bool:

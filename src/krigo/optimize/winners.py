@@ -43,7 +43,8 @@ class Winners:
         for model, _ in self._weighted:
             mean, variance = model.posterior.predict(x)
             # A fitted valley is already shallower than the true one, so its lift counts twice.
-            lift, margin = 2 * _lift(model.posterior, x), _PICKED * np.sqrt(variance)
+            lift = 2 * _lift(model.posterior, x, model.posterior.smoother(x))
+            margin = _PICKED * np.sqrt(variance)
             lows.append(mean - lift.clip(0) - margin)
             highs.append(mean - lift.clip(None, 0) + margin)
         return self._model.values(np.array([np.min(lows, 0), np.max(highs, 0)]))
@@ -85,19 +86,19 @@ def _even(model: OutputModel) -> list[OutputModel]:
     return [even] * bool(gain < len(lengths) - 1 + model.spec.has_bend.sum())
 
 
-def _lift(posterior: gp.Posterior, x: Floats) -> Floats:
+def _lift(posterior: gp.Posterior, x: Floats, smoother: Floats) -> Floats:
     """By how much the mean would rise if it were the truth, and were fitted again."""
     sites, trend = posterior.x, posterior.prior.trend
-    again = trend(x) + posterior.smoother(x) @ (posterior.mean(sites) - trend(sites))
+    again = trend(x) + smoother @ (posterior.mean(sites) - trend(sites))
     return np.asarray(again - posterior.mean(x))
 
 
 def _unbiased(posterior: gp.Posterior, x: Floats, rivals: Floats, rng: Generator) -> float:
     kernel, sites = posterior.prior.kernel, posterior.x
     contenders = np.vstack([x, rivals[posterior.mean(rivals).argsort()[:_CONTENDERS]]])
-    mean, lift = posterior.mean(contenders), _lift(posterior, contenders)
+    mean, smoother = posterior.mean(contenders), posterior.smoother(contenders)
+    lift = _lift(posterior, contenders, smoother)
     # The noise has covariance C − K, so its part in the mean has S (C − K) Sᵀ.
-    smoother = posterior.smoother(contenders)
     covariance = smoother @ (kernel(sites, contenders) - kernel(sites, sites) @ smoother.T)
     noise = normal_draws(covariance, _DRAWS, rng)
     luck = -noise[np.arange(_DRAWS), (mean + lift + noise).argmin(1)].mean()

@@ -13,7 +13,9 @@ from krigo.arrays import Floats
 from krigo.checks import check_choice, check_count
 from krigo.models.check import ModelCheck
 from krigo.models.logs import Log, LogSurface, Unrun, is_log, unrun_regions
+from krigo.models.minimum import with_student_tails
 from krigo.models.recurring import recurring_seeds
+from krigo.models.surface import noise_freedom
 from krigo.ranking.boxes import box_table
 from krigo.ranking.learner import Learner, Snapshot
 from krigo.ranking.logs import around, inputs_of, unrun_cautions
@@ -77,7 +79,7 @@ class Ranking(Result):
     def error_probability(self) -> float:
         """The chance that the choice is not the best feasible one, averaged over the inputs."""
         wrong = self._assessed.wrong().clip(0, 1)
-        return float(self._assessed.weight @ wrong)
+        return float(self._assessed.weight @ with_student_tails(wrong[None], self._freedom)[0])
 
     @property
     def break_probability(self) -> float:
@@ -147,7 +149,8 @@ class Ranking(Result):
 
     def probabilities(self, points: Table) -> pd.DataFrame:
         """Each one's probability of being the best feasible one. Any rest is that of none."""
-        return self._frame(self._loss.probabilities(self._encode(points)), points)
+        chances = self._loss.probabilities(self._encode(points))
+        return self._frame(with_student_tails(chances, self._freedom), points)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
         """Each alternative's mean and its sd, in columns (alternative, "mean" or "sd").
@@ -273,6 +276,10 @@ class Ranking(Result):
         if self._setup.has_weights or not (self.is_log and self._log):
             return self._setup.domain
         return inputs_of(self._log, self.space) or self._setup.domain
+
+    @cached_property
+    def _freedom(self) -> float:
+        return noise_freedom(self._answer.objective, self._setup.is_noise_learned)
 
     def _with_sds(self, mean: Floats, variance: Floats, points: Table) -> pd.DataFrame:
         both = np.stack([mean, np.sqrt(variance)], axis=1)

@@ -25,7 +25,7 @@ from scipy.special import expit
 
 from krigo.arrays import Floats, Ints
 from krigo.gp.joint.sites import TaskSites
-from krigo.gp.kernel import FAMILIES, Family
+from krigo.gp.kernel import FAMILIES, USUAL, Family
 from krigo.gp.metric import Derivatives, Metric
 from krigo.gp.parameters import Values
 from krigo.gp.spec import JointSpec
@@ -143,7 +143,7 @@ def _order(places: Floats | None, p: Floats, k: int) -> tuple[Floats, Floats]:
     if places is None:
         return np.eye(k), np.zeros((2, k, k))
     q, w = (places[:, None] - places) ** 2 * np.exp(-2 * p[0]), expit(p[1])
-    near, slope = FAMILIES["matern52"].with_slope(q.copy())
+    near, slope = FAMILIES[USUAL].with_slope(q.copy())
     apart = near - np.eye(k)
     return np.eye(k) + w * apart, np.array([-2 * w * slope * q, w * (1 - w) * apart])
 

@@ -15,13 +15,10 @@ from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, features
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import Solution, Solver, solver_for
 from krigo.gp.kernel import BLOCK_ENTRIES
-from krigo.gp.link import Link
+from krigo.gp.link import Link, settled
 from krigo.gp.parameters import Values
 from krigo.gp.spec import JointSpec
 
-_MOST_STEPS = 20
-_LONGEST_STEP = 2.0  # in η, since a step along a tangent overshoots where the link curves
-_SETTLED = 0.01
 _ROUNDING = 1e-10  # of a correlation
 
 
@@ -121,19 +118,15 @@ class JointPrior:
         if not self.has_link:
             return eta
         solver, centre = solver or solver_for(self.kernel, sites), self.centre[sites.task]
-        for _ in range(_MOST_STEPS):
+
+        def smoothed(eta: Floats) -> Floats:
             residual = self.working(sites, eta).mean + centre - eta
-            # A large residual adds curvature, and steps that ignore it oscillate.
-            stiffness = 1 + (residual * self.link.curvature(eta)).clip(0)
-            stiffness = np.maximum.reduceat(stiffness, sites.first)[sites.point]
+            stiffness = np.maximum.reduceat(self.link.stiffness(eta, residual), sites.first)
+            stiffness = stiffness[sites.point]
             noise = self.noise(sites.x, sites.task, eta).of_means(sites, sites.size * stiffness)
-            target = eta + residual / stiffness - centre
-            step = centre + solver.solve(noise, target).fitted - eta
-            longest = np.abs(step).max()
-            eta = eta + step * _LONGEST_STEP / max(longest, _LONGEST_STEP)
-            if longest < _SETTLED:
-                break
-        return eta
+            return centre + solver.solve(noise, eta + residual / stiffness - centre).fitted
+
+        return settled(smoothed, eta)
 
 
 @dataclass(frozen=True, eq=False)
