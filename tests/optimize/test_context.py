@@ -312,3 +312,19 @@ def test_candidates_over_a_known_limit_are_never_proposed(context):
         for trial in study.ask(4, context=context):
             study.tell(trial, trial.params["q"] * trial.params["d"])
     assert study.trials["q"].max() == 5
+
+
+def test_intervals_reach_down_into_a_sharp_valley_of_rare_wins():
+    def chance(a, b, z):
+        height = np.log(np.cosh(4 * (b - 0.3 - 0.3 * z))) + 1.5 * (a - 0.6) ** 2
+        return 0.04 + 0.55 * height / (0.5 + height)
+
+    def wins(rng, replicates, **point):
+        return rng.binomial(1, chance(**point), replicates)
+
+    covered = []
+    for seed in range(5):
+        best = kg.minimize(wins, dict.fromkeys("ab", (0.0, 1.0)), context=Z, budget=1200, seed=seed)
+        truth, table = chance(**best.choose({"z": GRID}), z=GRID), best.predict({"z": GRID})
+        covered.append(truth.between(table["low"], table["high"]).mean())
+    assert np.mean(covered) > 0.7

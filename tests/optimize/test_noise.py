@@ -111,13 +111,13 @@ def test_evenly_spaced_past_runs_do_not_hide_a_valley():
         return (6 * x - 2) ** 2 * np.sin(12 * x - 4)
 
     x, found = np.array([0, 0.5, 1]), 0
-    for seed in range(5):
+    for seed in range(20):
         past = {"x": x, "value": np.random.default_rng(seed).normal(forrester(x), 0.1)}
         best = kg.minimize(
             lambda x, rng: rng.normal(forrester(x), 0.1), LINE, past=past, budget=43, seed=seed
         )
         found += forrester(best.params["x"]) < -5
-    assert found >= 4
+    assert found >= 16
 
 
 def test_some_early_noisy_runs_go_far_from_all_others():

@@ -6,9 +6,11 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
+from krigo.gp.kernel import ROUGH
 from krigo.models.warp import LinkScale, Scale, Warp
 from krigo.space import PointIndex
 
@@ -17,6 +19,7 @@ _NEGLIGIBLE_ERROR, _SUREST = 3e-3, 4
 _FEWEST_TO_CHECK = 10  # sites
 _SLIGHT = 0.02  # an error of no account, as a share of the spread of values without noise
 _RECENT_ERRORS = 0.05, 100.0  # the least and the most that are believed
+_SLIGHT_CHANCE = 0.05  # of another model
 _NEAR_ZERO = 0.1  # as a share of the values' sd
 _TIES_OF_A_WIN = 50  # and as many of a loss
 TIES_OF_A_COUNT = 3  # repeats that must agree, where values are discrete, to rule noise out
@@ -98,11 +101,10 @@ class OutputModel:
             self, data=self.data.take(rows), sites=self.sites.take(rows), common=common, order=None
         )
 
-    def refitted(self, start: gp.Start = "typical") -> Self:
+    def refitted(self, start: gp.Start = "typical", family: str | None = None) -> Self:
         """With a kernel fitted to its own sites alone. The scale and the noise stay."""
-        spec = replace(
-            self.spec, family=self.prior.kernel.family.name, noise=self.prior.noise, link="identity"
-        )
+        family = family or self.prior.kernel.family.name
+        spec = replace(self.spec, family=family, noise=self.prior.noise, link="identity")
         if isinstance(self.warp, LinkScale):
             spec = replace(spec, trend=spec.linked_trend)
         prior = gp.fit(spec, self.sites, start=start)
@@ -112,6 +114,18 @@ class OutputModel:
         noise, groups = self.common
         prior, noise = gp.fit_with_common_noise(spec, prior, self.sites, groups, noise)
         return replace(self, prior=prior, common=(noise, groups))
+
+    @cached_property
+    def rougher(self) -> list[tuple[Self, float]]:
+        """Behind a link, a fit under the rough kernel and its probability, unless that is slight.
+
+        Wins say so little that they seldom rule out a sharp valley, which a smooth fit fills in.
+        """
+        if not isinstance(self.warp, LinkScale) or self.is_given:
+            return []
+        rough, usual = self.refitted(family=ROUGH), self.refitted(self.prior)
+        odds = rough.posterior.log_density() - usual.posterior.log_density()
+        return [(rough, float(expit(odds)))] * bool(expit(odds) > _SLIGHT_CHANCE)
 
     @property
     def samples(self) -> Floats:
@@ -154,7 +168,9 @@ class OutputModel:
         before = model.take(np.arange(early)).refitted(self.prior)
         common = before.common and model.common and (before.common[0], model.common[1])
         errors = replace(model, prior=before.prior, common=common).posterior.innovations()
-        return float(np.clip(np.mean(errors[early:] ** 2), *_RECENT_ERRORS))
+        error = float(np.clip(np.mean(errors[early:] ** 2), *_RECENT_ERRORS))
+        # Under noise, small errors show a quiet stretch, and not a well-known surface.
+        return max(error, 1.0) if self.deterministic is False else error
 
     @cached_property
     def evidence(self) -> float:

@@ -86,9 +86,12 @@ def _margins(
             slopes.append(-sign * slope - _CAUTION * sd_slope)
         if failure is not None:
             x = local.centre + v @ to_space
-            label, _, label_slope, _ = failure.posterior.predict_with_gradient(x[None])
-            values.append(-label[0])
-            slopes.append(-to_space @ label_slope[0])
+            label, variance, slope, variance_slope = (
+                each[0] for each in failure.posterior.predict_with_gradient(x[None])
+            )
+            sd = np.sqrt(variance) + 1e-12
+            values.append(-label - _CAUTION * sd)
+            slopes.append(-to_space @ (slope + _CAUTION * variance_slope / (2 * sd)))
         return np.array(values), np.array(slopes)
 
     return margins

@@ -1,5 +1,7 @@
 """The expected loss of an answer: how much better the best feasible point may yet be."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.random import Generator
 
@@ -42,6 +44,16 @@ def loss_of_first(
     model: FantasyModel, x: Floats, count: int, rng: Generator, contexts: Contexts | None = None
 ) -> tuple[Floats, Floats]:
     """For each of the (g, k, d) groups, its first point's loss, and the chance that any will do."""
+    loss, may_be_met = _under(model, x, count, rng, contexts)
+    for rough, chance in model.objective.rougher:
+        surrogate = replace(model.surrogate, models=[rough, *model.surrogate.models[1:]])
+        loss += chance * (_under(FantasyModel.plain(surrogate), x, count, rng, contexts)[0] - loss)
+    return loss, may_be_met
+
+
+def _under(
+    model: FantasyModel, x: Floats, count: int, rng: Generator, contexts: Contexts | None
+) -> tuple[Floats, Floats]:
     among_rivals = joint_draws(model, x, count, rng)
     losses = [
         ((values[..., :1] - values) * is_feasible).max(2).mean(1)

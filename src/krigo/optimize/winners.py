@@ -33,7 +33,8 @@ class Winners:
         self._model, self._weighted = model, [(model, 1.0)]
         self._is_plain = model.deterministic or not model.data.spread() or model.spec.given
         if not self._is_plain:
-            self._weighted = _with_more_noise(model) + [(each, 0.0) for each in _even(model)]
+            others = _even(model) + [rough for rough, _ in model.rougher]
+            self._weighted = _with_more_noise(model) + [(each, 0.0) for each in others]
 
     def interval(self, x: Floats) -> Floats:
         """(2, p): the ends of 90% intervals at points that were picked for being low."""
