@@ -146,3 +146,16 @@ def test_a_paired_log_with_a_row_missing_is_used(rng):
     x = rng.random((30, 2))
     table = table_of(x, lines(x) + rng.normal(size=(30, 1))).assign(seed=np.arange(90) // 3)
     assert study_of(table.drop(index=4), paired=True).result().samples == 89
+
+
+def test_intervals_of_means_hold_where_skewed_results_span_decades():
+    covered = []
+    for rng in map(np.random.default_rng, range(3)):
+        x = rng.random((1500, 2))
+        means = np.exp(9 * x[:, :1] + lines(x[:, ::-1]))
+        results = means * rng.lognormal(-0.5, 1, (1500, 1)) * rng.lognormal(0, 0.1, means.shape)
+        ranking = study_of(table_of(x[:1000], results[:1000])).result()
+        table = ranking.predict({"x": x[1000:, 0], "z": x[1000:, 1]})
+        mean, sd = (table.xs(part, axis=1, level=1).to_numpy() for part in ("mean", "sd"))
+        covered.append(np.mean(np.abs(mean - means[1000:]) < 1.645 * sd))
+    assert np.mean(covered) > 0.8

@@ -89,3 +89,10 @@ def test_row_numbers_and_dates_are_no_inputs_but_an_origin_and_a_huge_count_are(
     ranking = kg.rank_log(pd.concat(each, ignore_index=True).reset_index())
     assert ranking.space.names == ("origin", "bytes")
     assert list(ranking.choose({"origin": ["EU", "US"], "bytes": 10**12})) == ["b", "a"]
+
+
+def test_the_command_takes_a_setting_of_numbers_and_words_for_choices(log, tmp_path):
+    log = log.assign(threads=np.resize(["1", "2", "4", "auto"], len(log)))
+    log.to_csv(path := tmp_path / "log.csv", index=False)
+    shown = CliRunner().invoke(app, ["rank", str(path), "--objective", "time"]).output
+    assert "depending on size, cuts, kind and threads?" in shown

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -55,7 +57,11 @@ def _column(sheet: Sheet, name: str, numbers: Numbers, is_result: bool) -> list[
 
     cells = [row.cells[name] for row in sheet.rows]
     is_given = [not is_absent(cell) for cell in cells]
-    is_numeric = is_result or 2 * sum(bool(readings(cell)) for cell in cells) > sum(is_given)
+    counts = Counter(compress(cells, is_given))
+    words = [count for cell, count in counts.items() if not readings(cell)]
+    # A setting such as 1, 2 or "auto" repeats all of its values.
+    is_setting = bool(words) and min(counts.values()) > 1
+    is_numeric = is_result or (2 * sum(words) < sum(is_given) and not is_setting)
     if name in ("alternative", "seed"):
         return [None if is_blank(cell) else as_written(cell) for cell in cells]
     if not is_numeric:

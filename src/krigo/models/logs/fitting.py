@@ -20,7 +20,7 @@ from krigo.gp.regression import PowerKernel, Regression, fit_kernel
 from krigo.models.logs.log import MOST_JUDGED, Log
 
 _HEAVY = 4.5  # the kurtosis from which a relative fit is tried
-_FLOOR = 0.1  # of a mean size, which is added before its logarithm is taken
+_FLOOR = 0.05  # the quantile of the positive sizes that is added before a logarithm is taken
 _TIE = 1e-6  # a spread, over the scale
 _SWEEPS = 3  # between the level and the leads, where points lack some alternatives
 
@@ -47,10 +47,11 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, regress: Regressions, role: str, x: Floats, sizes: Floats) -> tuple[Self, Floats]:
         """With its values at the points, each as if that point had not been seen."""
-        logs, w = np.log(sizes + (_FLOOR * sizes.mean() or 1)), np.ones(sizes.shape)
+        floor = np.quantile(sizes[sizes > 0], _FLOOR) if sizes.any() else 1
+        logs, w = np.log(sizes + floor), np.ones(sizes.shape)
         fitted = regress(role, x, logs, w)
         shape = np.exp(_unseen(fitted, x, logs, w))
-        factor = float(np.mean(sizes / shape)) or 1.0
+        factor = float(sizes.sum() / shape.sum()) or 1.0
         return cls(factor, fitted), factor * shape
 
     def __call__(self, x: Floats) -> Floats:
