@@ -70,3 +70,11 @@ def test_the_shop_reorders_sooner_when_demand_or_the_lead_time_is_greater(monkey
     chosen = best.choose({"demand": [8.0, 20.0, 20.0], "lead_time": [2, 2, 6]})
     assert chosen["reorder_point"].is_monotonic_increasing
     assert (chosen["up_to"] - chosen["reorder_point"]).between(20, 250).all()
+
+
+def test_the_drugs_fit_is_that_of_least_squares_and_forecasts(monkeypatch, capsys):
+    fit = run_example("drug_kinetics.py", monkeypatch)
+
+    assert abs(fit.params["absorption"] - 1.78) < 0.05
+    assert 0.3 < fit.predict()["mean"].iloc[-1] < 1.5
+    assert "The half-life is " in capsys.readouterr().out

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from krigo.calibration import Calibrate, Fit, calibrate
     from krigo.control import Control, Policy, Stopping, solve
     from krigo.gp import GP
     from krigo.loading import load
@@ -26,11 +27,13 @@ if TYPE_CHECKING:
 __all__ = [
     "GP",
     "AtMost",
+    "Calibrate",
     "Choice",
     "Control",
     "Decisions",
     "Exclude",
     "Finished",
+    "Fit",
     "Front",
     "Integer",
     "Linear",
@@ -49,6 +52,7 @@ __all__ = [
     "Study",
     "Trial",
     "TrialError",
+    "calibrate",
     "load",
     "maximize",
     "minimize",
@@ -60,6 +64,7 @@ __all__ = [
 
 # Names load on first use, so that the command starts without NumPy, SciPy and pandas.
 _HOMES = {
+    "calibration": ["Calibrate", "Fit", "calibrate"],
     "control": ["Control", "Policy", "Stopping", "solve"],
     "gp": ["GP"],
     "loading": ["load"],

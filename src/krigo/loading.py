@@ -4,6 +4,7 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
+from krigo.calibration import Calibrate
 from krigo.optimize import Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.study import Study
@@ -13,6 +14,7 @@ _GOALS: dict[str, Callable[[dict[str, Any]], Goal[Any]]] = {
     "minimize": Minimize.from_data,
     "maximize": Maximize.from_data,
     "pareto": Pareto.from_data,
+    "calibrate": Calibrate.from_data,
     "rank": Rank.from_data,
 }
 

@@ -29,6 +29,7 @@ def ask(
     from krigo.cli.studyfile import read_study_file
 
     file = read_study_file(study_file)
+    file.measured.check_takes_tables()
     study, headings = file.open(), file.settings.columns
     for remark in file.remarks:
         _say(remark)

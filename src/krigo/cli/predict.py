@@ -55,6 +55,8 @@ def predict(
     opened, headings = read_with_headings(study)
     if not opened.space.dimension:
         raise ValueError("this study has no inputs to predict at: `krigo show` gives its answer")
+    if opened.measured.reader:
+        raise ValueError("a calibration has no inputs to predict at: `krigo report` draws its fit")
     result = opened.result()
     space = opened.space
     if isinstance(result, Decisions):

@@ -5,13 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from krigo.calibration import Calibrate
 from krigo.cli.programs.patterns import compiled
-from krigo.cli.tables import read_candidates, read_descriptors
+from krigo.cli.tables import read_candidates, read_descriptors, read_observed
 from krigo.optimize import Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
+from krigo.space.distributed import Distributed
 
-StudyGoal = Minimize | Maximize | Pareto | Rank
+StudyGoal = Minimize | Maximize | Pareto | Rank | Calibrate
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -25,6 +27,7 @@ _GOALS: dict[str, tuple[type[StudyGoal], set[str]]] = {
     "maximize": (Maximize, _OPTIMIZING),
     "pareto": (Pareto, _SHARED | {"objectives", "deterministic"}),
     "rank": (Rank, _SINGLE | _RANKING),
+    "calibrate": (Calibrate, {"observed", "series", "sd"}),
 }
 _OF_GOALS = set.union(*(keys for _, keys in _GOALS.values()))
 _RUNNING = {
@@ -71,10 +74,16 @@ class VariableTable(TomlTable):
     when: dict[str, Any] | None = None
     descriptors: str | None = None
     earlier: Annotated[Any, AfterValidator(_simple)] = None
+    distribution: str | None = None
+    parameters: dict[str, float] = {}
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         given = self.model_fields_set
+        if given & {"distribution", "parameters"}:
+            if self.distribution is None or given - {"distribution", "parameters"}:
+                raise ValueError("`distribution` goes with its `parameters`, and with nothing else")
+            return self
         if self.choices is None and not {"low", "high"} <= given:
             raise ValueError("give both `low` and `high`, or `choices`")
         if self.choices is None and (stray := given & {"ordered", "descriptors"}):
@@ -86,6 +95,8 @@ class VariableTable(TomlTable):
     def variable(
         self, name: str, folder: Path, headings: dict[str, str], remarks: list[str]
     ) -> Real | Integer | Choice:
+        if self.distribution is not None:
+            return Distributed.named(name, self.distribution, self.parameters)
         if self.choices is None:
             kind = Integer if self.type == "integer" else Real
             return kind(**self.model_dump(exclude={"type"}, exclude_unset=True))
@@ -129,7 +140,7 @@ class ConstraintTable(LimitTable):
 class StudyTable(TomlTable):
     """The whole file. An option of the goal that is left out takes the goal's own default."""
 
-    goal: Literal["minimize", "maximize", "pareto", "rank"]
+    goal: Literal["minimize", "maximize", "pareto", "rank", "calibrate"]
     variables: dict[str, VariableTable] = {}
     context: dict[str, VariableTable] = {}
     constraints: list[ConstraintTable] = []
@@ -158,6 +169,10 @@ class StudyTable(TomlTable):
     rule: str | None = None
     on_error: Literal["stop", "drop"] | None = None
 
+    observed: str | None = None
+    series: Annotated[list[str], Field(min_length=1)] | None = None
+    sd: float | dict[str, float] | None = None
+
     command: Annotated[list[str], Field(min_length=1)] | None = None
     templates: list[str] = []
     result: str | None = None
@@ -180,6 +195,10 @@ class StudyTable(TomlTable):
             raise ValueError(f"context.{min(shared)}: it is among the variables too; remove one")
         if self.goal == "pareto" and self.objectives is None:
             raise ValueError(f"objectives: it is missing; for example, {EXAMPLES['objectives']}")
+        for key in sorted({"observed", "series"} - given) if self.goal == "calibrate" else ():
+            raise ValueError(f"{key}: it is missing; for example, {EXAMPLES[key]}")
+        if self.goal == "calibrate" and (stray := given & {"patterns", "candidates"}):
+            raise ValueError(f'{min(stray)}: it does not go with goal = "calibrate"; remove it')
         if ranking and self.alternatives is None:
             raise ValueError('alternatives: a ranking needs them, as in alternatives = ["a", "b"]')
         if self.command is None and (stray := given & _RUNNING):
@@ -202,13 +221,16 @@ class StudyTable(TomlTable):
         }
         constraints, table = [table.constraint() for table in self.constraints], None
         if self.candidates is not None:
-            outputs = self.to_goal().trial_spec.outputs
+            outputs = self.to_goal(folder).trial_spec.outputs
             table = read_candidates(
                 folder / self.candidates, Space(variables), outputs, self.columns, remarks
             )
         return Space(variables, constraints, candidates=table)
 
-    def to_goal(self) -> StudyGoal:
+    def to_goal(self, folder: Path) -> StudyGoal:
+        if self.observed and self.series:
+            observed, sds = read_observed(folder / self.observed, self.series, self.sd)
+            return Calibrate(observed, sd=sds)
         options = self.model_dump(include=_OF_GOALS, exclude_unset=True)
         for key in {"limits", "possible"} & options.keys():
             options[key] = {
@@ -229,6 +251,8 @@ EXAMPLES: dict[str | int, str] = {
     "under [variables]",
     "context": "demand = { low = 20.0, high = 70.0 }, under [context]",
     "objectives": 'objectives = { yield = "max", cost = "min" }',
+    "observed": 'observed = "measured.csv"',
+    "series": 'series = ["cases", "deaths"], which are columns of that table',
     "limits": "stress = { high = 250 }, under [limits]",
     "possible": "value = { low = 0, high = 100 }, under [possible]",
     "columns": 'value = "Yield (%)", under [columns]',

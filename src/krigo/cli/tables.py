@@ -1,13 +1,13 @@
-"""The tables that a study file names: candidates, and the descriptors of a choice."""
+"""The tables that a study file names: candidates, a choice's descriptors, and observations."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from krigo.cli.sheets.cells import SheetError, is_blank
+from krigo.cli.sheets.cells import SheetError, is_absent, is_blank
 from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, read_points
 from krigo.cli.sheets.sheet import Mistakes, Sheet, read_sheet
@@ -69,6 +69,25 @@ def read_descriptors(
     return rows
 
 
+def read_observed(path: Path, series: Sequence[str], sd: Any) -> tuple[dict[str, Any], Any]:
+    """The data, and their sd: as given, or else from columns such as "cases sd"."""
+    sheet = read_sheet(path, series, optional=(sds := [f"{name} sd" for name in series]))
+    sheet.require(series)
+    if not set(sds) & set(sheet.columns):
+        return _numbers(sheet, series), sd
+    if sd is not None:
+        raise SheetError(f"{path} has a column of sds, so the study file takes no `sd`")
+    sheet.require(sds)
+    return _numbers(sheet, series), dict(zip(series, _numbers(sheet, sds).values(), strict=True))
+
+
+def read_series(path: Path, series: Sequence[str]) -> dict[str, list[float]]:
+    """A model's outputs, in the form of the data."""
+    sheet = read_sheet(path, series)
+    sheet.require(series)
+    return _numbers(sheet, series, is_absent)
+
+
 def _is_descriptor(sheet: Sheet, column: str) -> bool:
     """Numbers with units count, so that they are refused and not lost."""
     cells = [row.cells[column] for row in sheet.rows if not is_blank(row.cells[column])]
@@ -81,12 +100,14 @@ def _listing(label: str, names: Sequence[str]) -> str:
     return f" {label}: {', '.join(names)}." if names else ""
 
 
-def _numbers(sheet: Sheet, names: Sequence[str]) -> dict[str, list[float]]:
-    """NaN where a cell is blank."""
+def _numbers(
+    sheet: Sheet, names: Sequence[str], is_missing: Callable[[Any], bool] = is_blank
+) -> dict[str, list[float]]:
+    """NaN where a cell is missing."""
     numbers, columns = sheet.numbers(names, None), {name: list[float]() for name in names}
     with Mistakes() as mistakes:
         for row in sheet.rows:
             for name in names:
                 with mistakes.step, sheet.at(row, name) as cell:
-                    columns[name].append(np.nan if is_blank(cell) else numbers.read(cell, name))
+                    columns[name].append(np.nan if is_missing(cell) else numbers.read(cell, name))
     return columns

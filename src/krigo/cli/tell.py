@@ -59,6 +59,7 @@ def tell(
     from krigo.study.tables import TableConflict
 
     file = read_study_file(study_file)
+    file.measured.check_takes_tables()
     study = file.study() if dry_run and not file.store.exists() else file.open()
     try:
         results = ResultReader(

@@ -87,7 +87,7 @@ class Simulators:
                 raise refusal_to_drop(call(), f"it raised {error!r}") from error
             return raised(error, count, self._spec.outputs)
         try:
-            samples = read_samples(returned, count, self._spec.outputs)
+            samples = read_samples(self._spec.read(returned), count, self._spec.outputs)
         except ResultError as error:
             raise ResultError(f"{call()}: {error}") from None
         if samples.error and stop:

@@ -1,6 +1,7 @@
 """Gaussian-process regression on site summaries: arrays in, arrays out."""
 
 from krigo.gp.api import GP, FittedGP, input_function
+from krigo.gp.columns import Columns
 from krigo.gp.common_noise import CommonNoise, fit_with_common_noise
 from krigo.gp.errors import Errors
 from krigo.gp.fitting import (
@@ -32,6 +33,7 @@ __all__ = [
     "MOST_FITTED_SITES",
     "SMOOTH_MARGIN",
     "AnyPrior",
+    "Columns",
     "CommonNoise",
     "Constant",
     "Errors",

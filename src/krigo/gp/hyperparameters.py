@@ -97,6 +97,6 @@ def _log_misfit(likelihood: Likelihood, p: Values) -> float:
     """Of the likeliest factor on the signal and the noise together, if that is above 1."""
     prior = Prior(kernel_like(likelihood.template, p), Constant(0.0), Constant(0.0))
     noise = np.exp(p["noise"]) * likelihood.noise_shape
-    return math.log(
-        max(float(np.mean(prior.condition(likelihood.sites, noise).innovations() ** 2)), 1)
-    )
+    sites = likelihood.sites
+    whitened = prior.condition(sites._replace(mean=sites.scatter), noise).innovations(sites.mean)
+    return math.log(max(float(np.mean(whitened**2)), 1))

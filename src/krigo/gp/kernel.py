@@ -231,6 +231,16 @@ class Kernel(Covariance):
 
         return self.covariance_from(correlation, a, b), gradient
 
+    def with_jacobian(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
+        """k(a, b), and its (a, b, d) derivatives in a. The trend must be a constant."""
+        metric = self.metric
+        scaled_a, scaled_b = metric.scaled(a), metric.scaled(b)
+        correlation, steepness = self.family.with_slope(metric.between(a, b, scaled_a, scaled_b))
+        jacobian = scaled_a[:, None] - scaled_b
+        jacobian *= (2 * self.signal(a, b) * steepness)[..., None]
+        jacobian *= metric.slope(a)[..., None, :]
+        return self.covariance_from(correlation, a, b), jacobian
+
     def diagonal_gradient(self, a: Floats) -> Floats | float:
         if not self.slope:
             return 0.0

@@ -84,7 +84,7 @@ def parameters_of(kernel: Kernel, unit: float, prefix: str = "") -> Values:
 @dataclass(frozen=True, eq=False)
 class Likelihood:
     template: Kernel
-    sites: Sites  # with the trend subtracted
+    sites: Sites  # less the trend. The means may have columns, which are independent alike.
     noise_shape: Floats
     second: tuple[Kernel, Floats] | None = None  # a template, and the pairs of sites that it links
 
@@ -110,21 +110,22 @@ class Likelihood:
         noise = np.exp(log_factor) * self.noise_shape
         covariance = reduce(np.add, (term.covariance for term in terms))
         factor = cholesky(covariance.copy, noise / size, sum(kernel.jitter for kernel in kernels))
-        alpha, _ = dpotrs(factor, mean, lower=1)
+        alphas, _ = dpotrs(factor, mean := mean.reshape(len(x), -1), lower=1)
 
         # curvature = ½ (∂C α)ᵀ C⁻¹ (∂C α)
-        of_noise = features * (noise / size)[:, None]
-        pushes = np.hstack([*(term.times(alpha) for term in terms), of_noise * alpha[:, None]])
-        whitened = dtrsm(1.0, factor, pushes, lower=1)
-        curvature = 0.5 * whitened.T @ whitened
+        of_noise, parts, count = features * (noise / size)[:, None], [], mean.shape[1]
+        for alpha in alphas.T:
+            pushes = np.hstack([*(term.times(alpha) for term in terms), of_noise * alpha[:, None]])
+            parts.append(dtrsm(1.0, factor, pushes, lower=1))
+        curvature = reduce(np.add, (0.5 * whitened.T @ whitened for whitened in parts))
 
         # The means give ½ meanᵀα + ½ log|C|, whose differential is ½ Σ (C⁻¹ − ααᵀ) ∘ dC.
-        value = 0.5 * mean @ alpha + np.log(factor.diagonal()).sum()
+        value = 0.5 * np.vdot(mean, alphas) + count * np.log(factor.diagonal()).sum()
         # LAPACK fills one triangle of C⁻¹. As dC is symmetric, doubling that triangle will do.
         weight = dpotri(factor, lower=1, overwrite_c=1)[0].T
-        diagonal = weight.diagonal() - alpha**2
-        weight *= 2
-        weight -= np.einsum("i,j", alpha, alpha)
+        diagonal = count * weight.diagonal() - (alphas**2).sum(1)
+        weight *= 2 * count
+        weight -= np.einsum("ic,jc", alphas, alphas)
         np.fill_diagonal(weight, diagonal)
         gradient = 0.5 * np.concatenate([*(t.total(weight) for t in terms), diagonal @ of_noise])
 

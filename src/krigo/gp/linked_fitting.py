@@ -90,7 +90,11 @@ def fit_behind(link: Link, spec: ModelSpec, sites: Sites, start: LinkedPrior | N
     """Fit η, the noise and the kernel in turn."""
     family = USUAL if spec.family == "auto" else spec.family
     spec = replace(
-        spec, family=family, trend=spec.linked_trend, signal=priors.LINKED_SIGNAL, screened=False
+        spec,
+        family=family,
+        trend=spec.linked_trend,
+        signal=priors.LINKED_SIGNAL,
+        length=priors.LENGTH,
     )
     if start is not None and start.link.is_like(link):
         # The reach is η's unit, and with one bound any will do. So keep it.

@@ -114,10 +114,11 @@ class Metric:
         return np.asarray((bent + (x - inside)) * self._stretch)
 
     def slope(self, x: Floats) -> Floats:
-        """dz/dx, entry by entry, for x within the cube."""
+        """dz/dx, entry by entry."""
         if not self._is_bent:
             return self._stretch
-        return np.asarray(self._growth / self._beta * self._stretch / (1 + self._growth * x))
+        bent = self._growth / self._beta / (1 + self._growth * (inside := x.clip(0, 1)))
+        return np.asarray(np.where(x == inside, bent, 1) * self._stretch)
 
     def by_bend(self, x: Floats) -> Floats:
         """dz/dβ, entry by entry."""

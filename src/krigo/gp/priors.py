@@ -32,7 +32,8 @@ _NOISE_SD = 4.0
 # A line or a parabola across the cube has coefficients of about this variance.
 SLOPE_VARIANCE, CURVE_VARIANCE = 12.0, 100.0
 # Over √d. A screen's is firm, or a few runs would dismiss a variable.
-_LENGTH, _SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
+LENGTH, SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
+CURVE_LENGTH = 0.6, 0.5  # of a model's outputs, which are gentler than their misfit
 # A descriptor's relevance beside that of a choice's identity, which gives them together about a
 # quarter of a distance, and the sd of each. A few may matter far more than the rest.
 _RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
@@ -60,9 +61,7 @@ def kernel_beliefs(
         signal = _SIGNAL_BESIDE_A_CURVE
     if spec.family == SMOOTH:
         signal = _SMOOTHEST_SIGNAL
-    guess, sd = np.where(np.reshape(spec.screened, (-1, 1)), _SCREENED_LENGTH, _LENGTH).T.astype(
-        float
-    )
+    guess, sd = np.reshape(spec.length, (-1, 2)).T
     # Close sites fix only the rough kernel's variance over its length scale. With a short one, the
     # mean would sag between far sites.
     shortest, far = math.log(0.3 if spec.family == ROUGH else 1e-3), math.log(1e3)

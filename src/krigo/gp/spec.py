@@ -40,8 +40,7 @@ class ModelSpec:
     signal: tuple[float, float] = priors.SIGNAL  # with the sd of its logarithm
     typical_bend: Floats | float = 0.0  # log(high/low) puts a positive range on a log scale
     precision: float = 0.05  # of a fit's log probability, which is itself uncertain by about 1
-    # Columns with a few values, in a screen. Their length scales are expected to be long.
-    screened: Bools | bool = False
+    length: tuple[float, float] | Floats = priors.LENGTH  # a guess and an sd, or those by column
     descriptors: Mapping[int, Floats] | None = None  # as in `Metric`
     tasks: Tasks | None = None  # labels that may have a level, a scale and a noise of their own
 

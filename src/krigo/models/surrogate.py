@@ -258,4 +258,5 @@ def _spec(space: Space) -> gp.ModelSpec:
     if not space.is_screen:
         return spec
     is_coarse = space.categorical | [column.size <= _FEW_LEVELS for column in space.columns]
-    return replace(spec, screened=is_coarse, signal=priors.SCREENED_SIGNAL)
+    length = np.where(is_coarse[:, None], priors.SCREENED_LENGTH, priors.LENGTH)
+    return replace(spec, length=length, signal=priors.SCREENED_SIGNAL)

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, TypeVar
 
 from krigo.checks import ChecksOptions, check_count, check_flag, check_positive, check_ranges
@@ -13,7 +14,7 @@ from krigo.optimize.schedule import Schedule
 from krigo.optimize.stopping import FunctionTolerance, Loss
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.domain import LARGEST_GRID
-from krigo.space import Params, Space, Table
+from krigo.space import Space, Table
 from krigo.space.listed import within_limits
 from krigo.trials import TrialSpec, check_sites
 
@@ -68,7 +69,7 @@ class FunctionGoal(ChecksOptions, ABC):
             "deterministic": sorted(deterministic)
             if isinstance(deterministic, Collection)
             else deterministic,
-            "initial_points": self._given(space),
+            "initial_points": space.check_points(self.initial_points),
         }
 
     def _strategy(
@@ -83,6 +84,10 @@ class FunctionGoal(ChecksOptions, ABC):
     ) -> S:
         if not space.dimension:
             raise ValueError("an optimization's space needs at least one variable")
+        for name in sorted(set(compress(space.names, space.distributed)) - set(self._world(space))):
+            raise ValueError(
+                f"variable {name!r} has a distribution, so it is not ours to set: make it a context"
+            )
         known = self.trial_spec.known_in(space)
         outputs = [as_known(each, space) if each.name in known else each for each in outputs]
         possible = self.trial_spec.possible
@@ -102,7 +107,7 @@ class FunctionGoal(ChecksOptions, ABC):
             space=space,
             spec=self.trial_spec,
             outputs=tuple(outputs),
-            given=self._given(space),
+            given=space.check_points(self.initial_points),
             initial=initial,
             least_successes=self.initial or 3,
             most_sites=self.most_sites,
@@ -113,6 +118,10 @@ class FunctionGoal(ChecksOptions, ABC):
             seed=seed,
             **own,
         )
+
+    def _world(self, space: Space) -> Collection[str]:
+        """The variables that are not decisions."""
+        return self.trial_spec.context
 
     @abstractmethod
     def _named_outputs(self) -> list[Output]:
@@ -136,12 +145,3 @@ class FunctionGoal(ChecksOptions, ABC):
             output._replace(deterministic=output.name in deterministic or None)
             for output in outputs
         ]
-
-    def _given(self, space: Space) -> Sequence[Params]:
-        if self.initial_points is None:
-            return []
-        points = [space.check(row) for row in space.rows(self.initial_points)]
-        for point in points:
-            if not space.feasible(space.encode_point(point)[None])[0]:
-                raise ValueError(f"the initial point {point} is outside the space")
-        return points

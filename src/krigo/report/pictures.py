@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import singledispatch
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ import numpy as np
 from matplotlib.collections import Collection
 from matplotlib.lines import Line2D
 
+from krigo.calibration import Fit
 from krigo.optimize import Decisions, Front, Optimum
 from krigo.optimize.modelled import ModelledResult
 from krigo.plots.slices import View
@@ -31,7 +33,7 @@ _LOW = 3.0  # inches, for a simple curve
 # Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_Drawn = Optimum | Decisions | Front | Ranking | Selection
+_Drawn = Optimum | Decisions | Front | Ranking | Selection | Fit
 
 
 class _Request(NamedTuple):
@@ -169,6 +171,18 @@ def _of_ranking(ranking: Ranking) -> list[Section]:
 def _of_selection(selection: Selection) -> list[Section]:
     caption = "The alternatives with the greatest chance of being best."
     return [_section(selection, "The contenders", [_Request("contenders", caption)])]
+
+
+@pictures_of.register
+def _of_fit(fit: Fit) -> list[Section]:
+    curves = _Request("fit", "The data, and the model's outputs under the best fit.")
+    pairs = _Request("pairs", "Likely values. Along a slanted cloud, one makes up for another.")
+    progress = _Request("progress", "High runs late on are searches for other fits.", height=_LOW)
+    return [
+        replace(_section(fit, "The fit", [curves]), shows_fit=False),
+        _section(fit, "The parameters", [pairs]),
+        _section(fit, "Progress", [progress]),
+    ]
 
 
 def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:

@@ -127,6 +127,8 @@ def _fault(constraint: Linear, encoding: Encoding) -> str | None:
             return f"names {name!r}, which is not a variable"
         if encoding.categorical[encoding.names.index(name)]:
             return f"names {name!r}, an unordered choice; give numbers as Choice(..., ordered=True)"
+        if encoding.distributed[encoding.names.index(name)]:
+            return f"names {name!r}, which has a distribution; state it as a function instead"
         if not (is_number(coefficient) and math.isfinite(coefficient)):
             return f"needs a finite coefficient for {name!r}"
     if not any(coefficients.values()):

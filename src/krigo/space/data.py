@@ -10,6 +10,7 @@ from krigo.plain import pack, unpack
 from krigo.space.candidates import Candidates
 from krigo.space.constraints import Linear
 from krigo.space.descriptors import descriptor_rows
+from krigo.space.distributed import Distributed
 from krigo.space.exclusion import Exclude
 from krigo.space.region import Constraint
 from krigo.space.sparsity import AtMost
@@ -21,6 +22,8 @@ _KINDS: dict[str, type[Variable]] = {"real": Real, "integer": Integer, "choice":
 
 
 def variable_to_data(name: str, variable: Variable) -> dict[str, Any]:
+    if isinstance(variable, Distributed):
+        return {"name": name, "type": "distribution", **variable.to_data(name)}
     data: dict[str, Any] = {
         "name": name,
         "type": next(kind for kind, cls in _KINDS.items() if isinstance(variable, cls)),
@@ -47,6 +50,8 @@ def variable_to_data(name: str, variable: Variable) -> dict[str, Any]:
 
 
 def variable_from_data(data: dict[str, Any]) -> Variable:
+    if data["type"] == "distribution":
+        return Distributed.named(data["name"], data["distribution"], data["parameters"])
     kind = _KINDS[data["type"]]
     settings = {
         f.name: unpack(data[f.name]) for f in fields(kind) if f.name in data.keys() - {"when"}

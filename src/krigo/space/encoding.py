@@ -18,6 +18,7 @@ from krigo.arrays import Bools, Floats
 from krigo.space.columns import Categories, Column, Numeric
 from krigo.space.descriptors import descriptor_features, descriptor_rows
 from krigo.space.discrete import Discrete
+from krigo.space.distributed import Scores
 from krigo.space.tables import Table, read_table
 from krigo.space.validation import check_names, column_for
 from krigo.space.variables import Choice, Params, Variable, When, as_variable
@@ -109,9 +110,14 @@ class Encoding:
         self.conditions = read_conditions(self.columns, [v.when for v in self.variables.values()])
         self.categorical: Bools = np.array([isinstance(c, Categories) for c in self.columns], bool)
         self.continuous: Bools = np.array([c.size == math.inf for c in self.columns], bool)
+        self.distributed: Bools = np.array([isinstance(c, Scores) for c in self.columns], bool)
         self.free: Bools = np.array([c.size > 1 for c in self.columns], bool)
         self.widths: Floats = np.array([c.width for c in self.columns])
         self.discrete_columns = [(j, c) for j, c in enumerate(self.columns) if c.size < math.inf]
+        # Those in which uniform points are not simply uniform on 0..1.
+        self.uneven_columns = self.discrete_columns + [
+            (j, c) for j, c in enumerate(self.columns) if self.distributed[j]
+        ]
         self._conditional = {j: own for j, own in self.conditions.items() if own}
         self.descriptors = {  # by column, as a model takes them
             j: features
@@ -232,7 +238,7 @@ class Encoding:
     def from_quantiles(self, u: Floats) -> Floats:
         """Allowed values in every column, even inactive ones. Uniform u gives uniform points."""
         x = u.copy()
-        for j, column in self.discrete_columns:
+        for j, column in self.uneven_columns:
             x[:, j] = column.from_quantile(u[:, j])
         return x
 
@@ -243,4 +249,5 @@ class Encoding:
         column = self.columns[self.names.index(name)]
         if isinstance(column, Categories | Discrete) and column.size <= n:
             return column.at(np.arange(column.size))
-        return np.unique(column.from_quantile(np.linspace(0.0, 1.0, n)))
+        even = np.linspace(0.0, 1.0, n)
+        return even if isinstance(column, Scores) else np.unique(column.from_quantile(even))

@@ -172,7 +172,7 @@ def _step(encoding: Encoding, x: Floats, scale: Floats, rng: np.random.Generator
     """One reversible move of every column; `scale` has the shape of x."""
     moved = reflect(x + scale * rng.standard_normal(x.shape))
     move_chance = _move_chance(encoding)
-    for j, column in encoding.discrete_columns:
+    for j, column in encoding.uneven_columns:
         moved[:, j] = column.move(x[:, j], scale[:, j], move_chance, rng)
     if any(encoding.conditions.values()):
         # A variable that the move activates has no past value, so it is drawn afresh.

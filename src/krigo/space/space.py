@@ -109,12 +109,21 @@ class Space(Encoding):
         """Like `feasible`, but a point may be off the steps, or rounded, as a past result may."""
         snapped = self.snap(x)
         inside = np.where(self.free, np.abs(x - 0.5) <= 0.5 + 1e-12, np.abs(x - snapped) < 1e-12)
-        within = np.asarray((inside | self.categorical).all(axis=1))
+        within = np.asarray((inside | self.categorical | self.distributed).all(axis=1))
         if self.ruled_out:
             within &= ~self.ruled_out(x)
         if self.constraints:
             within[within] = self._region.holds(snapped[within], as_written=True)
         return within
+
+    def check_points(self, table: Table | None) -> list[Params]:
+        """Points that a user wants to have run."""
+        points = [] if table is None else [self.check(row) for row in self.rows(table)]
+        for point in points:
+            x = self.encode_point(point)[None]
+            if not self.feasible(np.where(self.distributed, self.snap(x), x))[0]:
+                raise ValueError(f"the initial point {point} is outside the space")
+        return points
 
     def meets_constraints(self, x: Floats) -> Bools:
         """Whatever the bounds and the steps."""
@@ -122,7 +131,9 @@ class Space(Encoding):
 
     def beyond_range(self, x: Floats, margin: float) -> Bools:
         """(n, d): where a number lies outside its range by more than this share of the range."""
-        return np.asarray((np.abs(x - 0.5) > 0.5 + margin) & self.free & ~self.categorical)
+        return np.asarray(
+            (np.abs(x - 0.5) > 0.5 + margin) & self.free & ~(self.categorical | self.distributed)
+        )
 
     def sample(self, n: int, rng: np.random.Generator) -> Floats:
         """n uniform feasible points; without constraints, a Latin hypercube in random order."""

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from krigo.space.columns import Categories, Column, Interval, Numeric
 from krigo.space.discrete import Lattice, Levels, count_steps
+from krigo.space.distributed import Distributed, Scores
 from krigo.space.variables import Choice, Integer, Real, Variable, is_number
 
 RESERVED_NAMES = ("value", "status", "alternative", "replicates", "rng", "seed", "id")
@@ -38,6 +39,8 @@ def column_for(name: str, variable: Variable) -> Column:
         _refuse(name, _choice_fault(variable))
         return (Levels if variable.ordered else Categories)(name, variable.values)
 
+    if isinstance(variable, Distributed):
+        return Scores(name, variable)
     _refuse(name, _range_fault(variable))
     column = _numeric(name, variable)
     if isinstance(variable, Real) and variable.missing is not None:

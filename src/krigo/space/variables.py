@@ -92,6 +92,10 @@ def as_variable(name: str, declared: Any) -> Variable:
     declared = plain(declared)
     if isinstance(declared, Real | Integer | Choice):
         return declared
+    if hasattr(declared, "dist") and hasattr(declared, "ppf"):
+        from krigo.space.distributed import Distributed
+
+        return Distributed.of(name, declared)
     if isinstance(declared, tuple) and len(declared) == 2 and all(map(is_number, declared)):
         return Real(*declared)
     if isinstance(declared, list):
@@ -110,5 +114,5 @@ def as_variable(name: str, declared: Any) -> Variable:
         return Real(declared, declared)
     raise ValueError(
         f"variable {name!r}: expected Real, Integer, Choice, a (low, high) pair, a list of "
-        f"choices or a fixed value, got {declared!r}"
+        f"choices, a frozen distribution or a fixed value, got {declared!r}"
     )

@@ -136,6 +136,7 @@ def read_past(
         raise ValueError("a paired ranking takes past results only as a table with a `seed` column")
     if alternative not in spec.positions:
         raise ValueError(f"alternative must be one of {spec.alternatives}, not {alternative!r}")
+    value, spec = spec.read(value), replace(spec, reader=None)
     objective: Any = value.get(spec.outputs[0]) if isinstance(value, Mapping) else value
     proposal = Proposal(space.check(params), (alternative,), max(1, np.size(objective)), "added")
     if isinstance(value, Mapping) and not is_missing(objective):

@@ -6,6 +6,7 @@ from itertools import compress
 from typing import TYPE_CHECKING
 
 from krigo.space import Choice, Params, Space
+from krigo.space.distributed import Distributed
 from krigo.space.variables import Variable
 from krigo.study.summary import Summary, Table
 
@@ -135,6 +136,8 @@ def _setting(variable: Variable, value: object) -> str:
 def _extent(variable: Variable) -> str:
     if isinstance(variable, Choice):
         return listed([str(value) for value in variable.values], most=12)
+    if isinstance(variable, Distributed):
+        return repr(variable)
     if variable.low == variable.high:
         return f"fixed at {shown(variable.low)}"
     return f"{shown(variable.low)} to {shown(variable.high)}{', log scale' * variable.log}"

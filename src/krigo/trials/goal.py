@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
@@ -34,6 +34,17 @@ class TrialSpec:
     shares_seeds: bool = False  # whether results with one point and seed may share their noise
     added: Space | None = None  # variables that the goal adds to the study's own
     most_added: int = 0  # trials from elsewhere, if the limits on sites leave those out
+    reader: Callable[[Any], Any] | None = None  # from a result of the goal's own form to outputs
+
+    def read(self, returned: Any) -> Any:
+        return self.reader(returned) if self.reader else returned
+
+    def check_takes_tables(self) -> None:
+        if self.reader:
+            raise ValueError(
+                "a calibration's results are whole curves, which a row cannot hold: give the study "
+                "file a `command`, or in Python use `tell` and `add`"
+            )
 
     def known_in(self, space: Space) -> tuple[str, ...]:
         """The outputs that are columns of the candidates."""

@@ -192,7 +192,7 @@ def read_told(trial: Trial, told: Any, spec: TrialSpec) -> Outcome:
             if isinstance(value, BaseException):
                 samples.append(raised(value, trial.replicates, spec.outputs))
             else:
-                samples.append(read_samples(value, trial.replicates, spec.outputs))
+                samples.append(read_samples(spec.read(value), trial.replicates, spec.outputs))
         except ResultError as error:
             raise ResultError(f"{describe(trial, alternative)}: {error}") from None
     return outcome_of(trial, samples, spec)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from krigo.space import Space, Table
 from krigo.trials.goal import TrialSpec
 from krigo.trials.history import History
-from krigo.trials.trial import FINGERPRINT, PENDING, TABLE, Name, Outcome, Trial
+from krigo.trials.trial import HIDDEN_NOTES, PENDING, Name, Outcome, Trial
 
 # pandas loads on first use, so that workers start without it.
 if TYPE_CHECKING:
@@ -108,7 +108,7 @@ def _rows(
     moments, objective = outcome.moments, spec.outputs[0]
     seconds = math.nan if outcome.seconds is None else outcome.seconds
     for position, alternative in enumerate(trial.alternatives):
-        outputs = {n: note for n, note in outcome.notes.items() if n not in (TABLE, FINGERPRINT)}
+        outputs = {n: note for n, note in outcome.notes.items() if n not in HIDDEN_NOTES}
         value = sd = math.nan
         if moments:
             outputs |= {name: moments.select(name)[0][position] for name in moments.outputs}

@@ -13,6 +13,7 @@ from krigo.cli.programs.simulator import ProgramRun, Simulator
 from krigo.cli.studyfile import StudyFile
 from krigo.trials import Retry
 from krigo.trials.results import ResultError
+from krigo.trials.trial import CURVE
 
 _LINES_SHOWN = 20
 
@@ -48,7 +49,7 @@ def _run_once(simulator: Simulator, run: ProgramRun) -> dict[str, Any]:
     else:
         error = samples.error
         outputs = {name: v.squeeze().tolist() for name, v in samples.outputs.items()}
-        outputs |= samples.notes
+        outputs |= {name: note for name, note in samples.notes.items() if name != CURVE}
     return {
         "folder": str(run.folder.path),
         "command": run.job.command,

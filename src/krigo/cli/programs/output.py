@@ -4,8 +4,11 @@ import json
 import mmap
 import re
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from krigo.cli.tables import read_series
 
 # Fortran writes 1.5D-03, and drops the letter before an exponent of three digits: 0.15-102.
 NUMBER = re.compile(
@@ -51,6 +54,15 @@ def filed_result(path: Path) -> Any:
         return _parse(path.read_text("utf-8-sig", "replace").strip())
     except ValueError as error:
         raise NoResult(f"{path.name} holds no number or JSON object ({error})") from None
+
+
+def tabled_result(path: Path, series: Sequence[str]) -> Any:
+    if not path.is_file():
+        raise NoResult(f"it wrote no {path.name}")
+    try:
+        return read_series(path, series)
+    except ValueError as error:
+        raise NoResult(str(error)) from None
 
 
 def exit_reason(code: int, errors: Path) -> str:

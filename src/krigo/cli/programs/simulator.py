@@ -14,7 +14,13 @@ from typing import Any
 
 from krigo.cli.programs.command import Command
 from krigo.cli.programs.folder import Ending, Folder, Job
-from krigo.cli.programs.output import NoResult, exit_reason, filed_result, printed_result
+from krigo.cli.programs.output import (
+    NoResult,
+    exit_reason,
+    filed_result,
+    printed_result,
+    tabled_result,
+)
 from krigo.cli.programs.patterns import matched_result
 from krigo.cli.programs.slurm import check_not_cancelled
 from krigo.cli.studyfile import StudyFile
@@ -132,11 +138,13 @@ class Simulator:
         if ending.code:
             error = Retry if ending.code in settings.retry_codes else NoResult
             raise error(exit_reason(ending.code, folder.stderr))
-        return read_samples(self._result(run), run.count, self._spec.outputs)
+        return read_samples(self._spec.read(self._result(run)), run.count, self._spec.outputs)
 
     def _result(self, run: ProgramRun) -> Any:
         name, patterns = self._settings.result, self._settings.patterns
         path = run.folder.stdout if name is None else run.folder.path / name
+        if (series := self._settings.series) and path.suffix != ".json":
+            return tabled_result(path, series)
         if patterns:
             samples = run.count if self._command.takes_replicates else None
             return matched_result(path, patterns, self._spec.outputs, samples)

@@ -66,6 +66,7 @@ class Rows:
     ) -> None:
         import pandas as pd
 
+        spec.check_takes_tables()
         self.space, self.spec, self._place = space, spec, place
         self._given_notes, self._notes = notes, dict[int, dict[str, Any]]()
         columns = space.table_columns(table, columns_of(table))

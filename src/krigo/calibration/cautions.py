@@ -1,0 +1,72 @@
+"""What a reader of a fit should know."""
+
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from krigo.calibration.sampling import Part
+from krigo.gp.normal import NINETY
+from krigo.percentages import probability
+from krigo.study.words import free_names, listed, settings
+
+_UNINFORMED, _WIDE = 0.7, 0.15  # a 90% interval, as a share of the prior's
+_ENTANGLED = 0.9  # the share of a parameter's variance that the others explain
+_ROUGH = 10.0  # times the model's variance that counts as accurate
+
+
+def cautions_of(parts: list[Part]) -> list[str]:
+    return [*_of_the_search(parts[0]), *_of_the_errors(parts[0]), *_of_the_parameters(parts)]
+
+
+def _of_the_search(main: Part) -> Iterator[str]:
+    if not main.basin.has_converged:
+        yield "The search has not converged, so the fit and its intervals may be far off: run more."
+    elif not main.basin.is_accurate(main.draws[::20], _ROUGH):
+        yield "The runs are too few or too noisy to settle the intervals. More may change them."
+
+
+def _of_the_errors(main: Part) -> Iterator[str]:
+    basin = main.basin
+    if basin.exceeds_sd:
+        yield (
+            f"The model does not fit the data: its errors are {np.sqrt(basin.variance):.2g} times "
+            f"the sd that was given. The intervals were widened by as much."
+        )
+    if basin.persistence:
+        yield (
+            "The errors stay on one side for long stretches. Either the model cannot follow the "
+            "data, or the data's errors are correlated. The intervals were widened, but a wrong "
+            "model's parameters may not mean what they should."
+        )
+
+
+def _of_the_parameters(parts: list[Part]) -> Iterator[str]:
+    (basin, draws, _), parameters = parts[0], parts[0].basin.parameters
+    names, pull = free_names(parameters.space), parameters.pull
+    width = np.diff(np.quantile(draws, [0.05, 0.95], axis=0), axis=0)[0]
+    width *= np.where(pull > 0, pull / (2 * NINETY), 1 / 0.9)
+    is_tied = np.zeros(len(names), bool)
+    if len(wide := np.flatnonzero(width > _WIDE)) > 1:
+        precision = np.linalg.pinv(np.corrcoef(draws[:, wide].T))
+        is_tied[wide] = 1 - 1 / precision.diagonal() > _ENTANGLED
+        partial = precision / np.sqrt(np.outer(*[precision.diagonal()] * 2))
+        groups = np.full(len(names), -1)
+        groups[wide] = connected_components(np.abs(partial) > 0.7)[1]
+        for group in np.unique(groups[is_tied]):
+            if len(tied := list(compress(names, groups == group))) > 1:
+                yield f"The data cannot tell {listed(tied)} apart: one makes up for another."
+    if vague := list(compress(names, (width > _UNINFORMED) & ~is_tied)):
+        yield f"The data say little about {listed(vague)}."
+    at_edge = (np.abs(basin.mode - 0.5) > 0.5 - 1e-6) & (width <= _UNINFORMED)
+    if edge := list(compress(names, at_edge & (pull == 0))):
+        yield f"The fit lies at the edge of the range of {listed(edge)}. Widen it if you can."
+    if far := list(compress(names, at_edge & (pull > 0))):
+        yield f"The data put {listed(far)} far out in the tail of the prior."
+    for part in parts[1:]:
+        other = settings(parameters.space, parameters.point(part.basin.mode))
+        yield (
+            f"Other parameters fit about as well, with a probability of {probability(part.share)}: "
+            f"{other}. The intervals and the draws include them."
+        )

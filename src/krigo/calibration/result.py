@@ -1,0 +1,150 @@
+"""`Fit`: the parameters that match the data, and how sure that is."""
+
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from krigo.arrays import Floats
+from krigo.calibration.basin import Basin
+from krigo.calibration.cautions import cautions_of
+from krigo.calibration.observed import SINGLE, Observed
+from krigo.calibration.runs import Parameters, Runs
+from krigo.calibration.sampling import Part, posterior
+from krigo.calibration.summary import summarize_fit
+from krigo.checks import check_count
+from krigo.space import Params
+from krigo.study.result import Result
+from krigo.study.summary import Summary
+from krigo.trials import History, TrialSpec
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DRAWS, _CURVES = 4000, 400
+
+
+class Fit(Result):
+    """The answer of `calibrate`."""
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        observed: Observed,
+        seed: int,
+        spec: TrialSpec,
+        history: History,
+        stop_reason: str | None,
+    ) -> None:
+        super().__init__(parameters.space, spec, history, stop_reason)
+        self._parameters, self._observed, self._seed = parameters, observed, seed
+
+    @property
+    def has_answer(self) -> bool:
+        return self._runs.best() is not None and self._runs.ok.sum() > len(self._parameters.pull)
+
+    @cached_property
+    def params(self) -> Params | None:
+        """The best fit. Until the search has converged it is the best run."""
+        return self._parameters.point(self._best) if self.has_answer else None
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """Each parameter's `estimate`, which is the best fit, and its 90% interval."""
+        ends = np.quantile(self._sample(_DRAWS), [0.05, 0.95], axis=0)
+        # The best fit may lie on a bound, where no central interval reaches.
+        x = [self._best, np.minimum(ends[0], self._best), np.maximum(ends[1], self._best)]
+        return pd.DataFrame(self._parameters.decode(np.array(x)), ["estimate", "low", "high"]).T
+
+    def draws(self, count: int = 1000) -> pd.DataFrame:
+        """Parameters from their posterior, with a row for each draw."""
+        x = self._sample(check_count("count", count, least=1))
+        return pd.DataFrame(self._parameters.decode(x))
+
+    @cached_property
+    def sd(self) -> float | dict[str, float]:
+        """The sd of the data about the fit: a number, or one for each named series."""
+        main, observed = self._main, self._observed
+        squares = (main.errors * main.sds) ** 2 * len(main.sds) / main.freedom
+        sds = {
+            name: float(np.sqrt(squares[rows].mean()))
+            for number, name in enumerate(observed.shapes)
+            if (rows := observed.series == number).any()
+        }
+        return sds.get(SINGLE, sds)
+
+    def predict(self) -> pd.DataFrame:
+        """The `observed` values, and the fitted curve's `mean`, `sd` and 90% interval at each.
+
+        The rows are by series, if the data have names, and by position.
+        """
+        rng, curves = np.random.default_rng(self._seed), []
+        for part, count in zip(self._parts, self._counts(_CURVES), strict=True):
+            mean, sd = part.basin.curves(rng.choice(part.draws, count))
+            curves.append(mean + sd * rng.standard_normal((count, 1)))
+        drawn, fitted = np.concatenate(curves), self._main.curves(self._best[None])[0][0]
+        low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
+        columns = {"observed": self._observed.curve, "mean": fitted, "sd": drawn.std(0)}
+        columns |= {"low": np.minimum(low, fitted), "high": np.maximum(high, fitted)}
+        sizes = {name: part.size for name, part in self._observed.split(fitted).items()}
+        rows = [(name, position) for name, size in sizes.items() for position in range(size)]
+        table = pd.DataFrame(columns, pd.MultiIndex.from_tuples(rows, names=["series", "position"]))
+        return table.droplevel("series") if SINGLE in sizes else table
+
+    def outputs(self, trial: int) -> Floats | dict[str, Floats]:
+        """What the model gave in one trial."""
+        runs = self._runs
+        for curve in compress(runs.curves, runs.ok & (runs.id == trial)):
+            series = self._observed.split(np.array(curve))
+            return series.get(SINGLE, series)
+        raise ValueError(f"trial {trial!r} has no outputs")
+
+    @property
+    def cautions(self) -> list[str]:
+        return super().cautions + (cautions_of(self._parts) if self.has_answer else [])
+
+    def plot(self, kind: str = "fit", **options: Any) -> "Figure":
+        """Draw the "fit" over the data, the parameters in "pairs", or the "progress"."""
+        from krigo.plots.calibration import plot_fit
+
+        return plot_fit(self, kind, **options)
+
+    def _summarize(self) -> Summary:
+        return summarize_fit(self)
+
+    @cached_property
+    def _outliers(self) -> list[str]:
+        return []  # a misfit is not a measured value, so no slip of the pen is in it
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return Runs.of(self._history, self._parameters, self._observed, {})
+
+    @cached_property
+    def _main(self) -> Basin:
+        if not self.has_answer or (best := self._runs.best()) is None:
+            raise ValueError("there is no fit yet: it takes more successful runs than parameters")
+        return Basin.around(best, self._runs, self._parameters, self._observed)
+
+    @cached_property
+    def _parts(self) -> list[Part]:
+        return posterior(self._main, np.random.default_rng(self._seed))
+
+    @cached_property
+    def _best(self) -> Floats:
+        main = self._main
+        return main.mode if main.has_converged else self._runs.x[main.best_run]
+
+    def _counts(self, total: int) -> list[int]:
+        ends = np.cumsum([0, *(part.share for part in self._parts)])
+        return list(np.diff(np.rint(total * ends / ends[-1]).astype(int)))
+
+    def _sample(self, count: int) -> Floats:
+        rng, each = (
+            np.random.default_rng(self._seed),
+            zip(self._parts, self._counts(count), strict=True),
+        )
+        drawn = [np.resize(rng.permutation(p.draws), (n, p.draws.shape[1])) for p, n in each]
+        return np.asarray(rng.permutation(np.concatenate(drawn)))

@@ -1,0 +1,126 @@
+"""A calibration's runs as arrays, and the coordinates in which its parameters move."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from krigo.arrays import Bools, Floats
+from krigo.calibration.observed import Observed, stored_curve
+from krigo.space import Params, Space
+from krigo.space.distributed import FURTHEST, WIDTH
+from krigo.trials import History
+from krigo.trials.trial import CURVE, PENDING
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """The free columns of a space. Each has a flat prior on 0..1, or a normal one about ½."""
+
+    space: Space
+
+    @cached_property
+    def pull(self) -> Floats:
+        """1/sd of each normal prior, and 0 for a flat one."""
+        return np.where(self.space.distributed, WIDTH, 0.0)[self.space.free]
+
+    @cached_property
+    def reach(self) -> Floats:
+        """How far each may lie from ½."""
+        return np.where(self.pull > 0, FURTHEST / WIDTH, 0.5)
+
+    def encode(self, params: Params) -> Floats:
+        return self.space.encode_point(params)[self.space.free]
+
+    def decode(self, x: Floats) -> dict[str, NDArray[np.float64]]:
+        whole = np.zeros((len(x), self.space.dimension))
+        whole[:, self.space.free] = x
+        return self.space.decode(whole, snap=False)
+
+    def point(self, x: Floats) -> Params:
+        return {name: column.tolist()[0] for name, column in self.decode(x[None]).items()}
+
+    def allows(self, x: Floats) -> Bools:
+        return np.asarray((np.abs(x - 0.5) <= self.reach + 1e-12).all(-1))
+
+    def penalty(self, x: Floats) -> Floats:
+        """−2 log prior."""
+        return np.asarray(((self.pull * (x - 0.5)) ** 2).sum(-1))
+
+
+class Run(NamedTuple):
+    x: Floats
+    curve: Floats | None = None
+    misfit: float = np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Every trial that counts, in order. One that is pending or failed has no curve."""
+
+    id: NDArray[np.intp]
+    origin: NDArray[np.str_]
+    is_pending: Bools
+    x: Floats
+    curves: list[Floats | None]
+    cost: Floats  # −2 log posterior, up to a constant; infinite without a curve, or out of bounds
+
+    @classmethod
+    def of(
+        cls, history: History, parameters: Parameters, observed: Observed, known: dict[int, Run]
+    ) -> Self:
+        """`known` keeps what has been read of finished trials, for as long as none is revised."""
+        trials, runs = history.with_status("ok", "failed", "pending", "lost"), []
+        outcomes = [history.outcomes.get(trial.id, PENDING) for trial in trials]
+        for trial, outcome in zip(trials, outcomes, strict=True):
+            if (run := known.get(trial.id)) is None:
+                run = Run(parameters.encode(trial.params))
+                if outcome.status == "ok":
+                    curve = stored_curve(outcome.notes[CURVE])
+                    # The data may have gained values since, where this run has none.
+                    if np.isfinite(curve[observed.is_seen]).all():
+                        run = known[trial.id] = Run(run.x, curve, float(observed.misfit(curve)))
+            runs.append(run)
+        x = np.reshape([run.x for run in runs], (-1, len(parameters.pull)))
+        squares = np.square([run.misfit for run in runs])
+        cost = len(observed.values) * (np.log(squares) if observed.sd is None else squares)
+        return cls(
+            np.array([trial.id for trial in trials], np.intp),
+            np.array([trial.origin for trial in trials], str),
+            np.array([outcome is PENDING for outcome in outcomes], bool),
+            x,
+            [run.curve for run in runs],
+            np.where(parameters.allows(x), cost + parameters.penalty(x), np.inf),
+        )
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    @cached_property
+    def ok(self) -> Bools:
+        return np.array([curve is not None for curve in self.curves], bool)
+
+    def best(self, among: Bools | bool = True) -> int | None:
+        cost = np.where(among, self.cost, np.inf)
+        return int(cost.argmin()) if np.isfinite(cost).any() else None
+
+    @cached_property
+    def is_noisy(self) -> bool | None:
+        """Whether a point that was run twice gave other outputs. None if there is no such point."""
+        first: dict[bytes, Floats] = {}
+        verdict = None
+        for x, curve in zip(self.x, self.curves, strict=True):
+            if curve is not None and (earlier := first.setdefault(x.tobytes(), curve)) is not curve:
+                if not np.allclose(earlier, curve, rtol=1e-12, atol=0, equal_nan=True):
+                    return True
+                verdict = False
+        return verdict
+
+    def may_succeed(self, x: Floats) -> Bools:
+        """Whether the nearest finished run did."""
+        if (self.ok | self.is_pending).all():
+            return np.ones(len(x), bool)
+        distances = ((x[:, None] - self.x[~self.is_pending]) ** 2).sum(-1)
+        return np.asarray(self.ok[~self.is_pending][distances.argmin(1)])
