@@ -2,6 +2,8 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -78,3 +80,13 @@ def test_the_drugs_fit_is_that_of_least_squares_and_forecasts(monkeypatch, capsy
     assert abs(fit.params["absorption"] - 1.78) < 0.05
     assert 0.3 < fit.predict()["mean"].iloc[-1] < 1.5
     assert "The half-life is " in capsys.readouterr().out
+
+
+def test_the_dikes_chance_is_that_of_a_direct_integral(monkeypatch):
+    risk = run_example("dike.py", monkeypatch)
+
+    rng = np.random.default_rng(0)
+    laws = runpy.run_path(str(EXAMPLES / "dike.py"))["INPUTS"]
+    _, friction, below, above = (law.rvs(400_000, rng) for law in laws.values())
+    most = 300 * friction * np.sqrt((above - below) / 5000) * (58.5 - below) ** (1 / 0.6)
+    assert abs(risk.break_probability / laws["flow"].sf(most).mean() - 1) < 0.1

@@ -91,7 +91,7 @@ PARTS = {
     ),
     "log inputs": part("wide ranges", "models.surrogate._log_bends"),
     "choice of kernel": part("decisions, smooth", "gp.likeliest_kernel", lambda *given: given[-1]),
-    "a quadratic trend": part("valleys", "models.choice.ModelChoice._curved", lambda self: []),
+    "a quadratic trend": part("valleys", "models.choice.ModelChoice._rivals", lambda self: []),
     "links by evidence": part("awkward intervals", "models.choice.ModelChoice._linked"),
     "evident links": Part(
         ["noisy limits", "awkward"],

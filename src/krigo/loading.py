@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any
 
 from krigo.calibration import Calibrate
-from krigo.optimize import Maximize, Minimize, Pareto
+from krigo.optimize import Explore, Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.study import Study
 from krigo.trials import Goal
@@ -15,6 +15,7 @@ _GOALS: dict[str, Callable[[dict[str, Any]], Goal[Any]]] = {
     "maximize": Maximize.from_data,
     "pareto": Pareto.from_data,
     "calibrate": Calibrate.from_data,
+    "explore": Explore.from_data,
     "rank": Rank.from_data,
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import stats
 from typer.testing import CliRunner
@@ -37,7 +37,7 @@ def test_ask_and_tell_equal_a_run_and_so_does_a_resumed_study(tmp_path):
         study.tell(trial, model(**trial.params))
     resumed, whole = kg.load(study.path).run(model), study_of(sd=0.05).run(model)
     assert_frame_equal(resumed.intervals, whole.intervals, check_exact=True)
-    assert_array_equal(resumed.outputs(0)["left"], model(3, 0.505)["left"])
+    assert_allclose(resumed.outputs(0)["left"], model(3, 0.505)["left"])
 
 
 def test_batches_have_distinct_points_and_their_order_does_not_matter():

@@ -47,8 +47,8 @@ def test_contexts_are_weighed_by_their_law():
     ("attempt", "words"),
     [
         (lambda: kg.Space({"v": stats.poisson(3)}), "must be continuous"),
-        (lambda: kg.Space({"v": stats.norm(0, -1)}), "is not one distribution"),
-        (lambda: kg.Space({"v": stats.norm([0, 1])}), "is not one distribution"),
+        (lambda: kg.Space({"v": stats.norm(0, -1)}), "do not give one distribution"),
+        (lambda: kg.Space({"v": stats.norm([0, 1])}), "do not give one distribution"),
         (lambda: kg.Space({"v": LAWS[2]}).encode({"v": [1.0, -1.0]}), "cannot be -1"),
         (lambda: kg.Space({"v": LAWS[0]}, [kg.Linear({"v": 1}, high=1)]), "has a distribution"),
         (lambda: kg.minimize(lambda v: v, {"v": LAWS[0]}), "make it a context"),

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from krigo.arrays import Bools, Floats
 from krigo.calibration.observed import Observed, stored_curve
 from krigo.space import Params, Space
-from krigo.space.distributed import FURTHEST, WIDTH
+from krigo.space.distributed import FURTHEST, Scores
 from krigo.trials import History
 from krigo.trials.trial import CURVE, PENDING
+
+_WIDTH = 6.0  # normal scores in a unit of a parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,23 +26,32 @@ class Parameters:
     @cached_property
     def pull(self) -> Floats:
         """1/sd of each normal prior, and 0 for a flat one."""
-        return np.where(self.space.distributed, WIDTH, 0.0)[self.space.free]
+        return np.where(self.space.distributed, _WIDTH, 0.0)[self.space.free]
 
     @cached_property
     def reach(self) -> Floats:
         """How far each may lie from ½."""
-        return np.where(self.pull > 0, FURTHEST / WIDTH, 0.5)
+        return np.where(self.pull > 0, FURTHEST / _WIDTH, 0.5)
 
     def encode(self, params: Params) -> Floats:
-        return self.space.encode_point(params)[self.space.free]
+        x = self.space.encode_point(params)
+        for j, column in self._laws:
+            x[j] = 0.5 + column.scores(x[j]) / _WIDTH
+        return x[self.space.free]
 
     def decode(self, x: Floats) -> dict[str, NDArray[np.float64]]:
         whole = np.zeros((len(x), self.space.dimension))
         whole[:, self.space.free] = x
-        return self.space.decode(whole, snap=False)
+        for j, column in self._laws:
+            whole[:, j] = column.from_scores(_WIDTH * (whole[:, j] - 0.5))
+        return self.space.decode(whole)
 
     def point(self, x: Floats) -> Params:
         return {name: column.tolist()[0] for name, column in self.decode(x[None]).items()}
+
+    @cached_property
+    def _laws(self) -> list[tuple[int, Scores]]:
+        return [(j, c) for j, c in enumerate(self.space.columns) if isinstance(c, Scores)]
 
     def allows(self, x: Floats) -> Bools:
         return np.asarray((np.abs(x - 0.5) <= self.reach + 1e-12).all(-1))

@@ -19,7 +19,7 @@ from krigo.calibration.result import Fit
 from krigo.calibration.runs import Parameters, Run, Runs
 from krigo.models.fantasy import fantasize
 from krigo.models.lookahead import score
-from krigo.space import Params, PointIndex
+from krigo.space import Params, PointIndex, Space
 from krigo.trials import History, Proposal, TrialSpec
 
 _PROBE = 0.15  # of a range
@@ -96,10 +96,10 @@ class _Planner:
         return self._search(main) or self._spread(main, self._draws(main))
 
     def elsewhere(self) -> Floats:
-        space = self.strategy.parameters.space
-        used = space.snap(np.zeros((len(self.runs), space.dimension)))
-        used[:, space.free] = self.runs.x
-        return np.asarray(space.spread(1, self.rng, used)[0, space.free])
+        """A point that keeps apart from the runs, and from the tails of priors."""
+        cube = Space({f"x{j}": (0.0, 1.0) for j in range(self.runs.x.shape[1])})
+        x, is_normal = cube.spread(1, self.rng, self.runs.x)[0], self.strategy.parameters.pull > 0
+        return np.asarray(np.where(is_normal, 0.25 + x / 2, x))
 
     def _probe(self) -> _Step | None:
         """The next parameter of the latest search, from its best run so far."""

@@ -8,12 +8,12 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 from krigo.calibration import Calibrate
 from krigo.cli.programs.patterns import compiled
 from krigo.cli.tables import read_candidates, read_descriptors, read_observed
-from krigo.optimize import Maximize, Minimize, Pareto
+from krigo.optimize import Explore, Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
 from krigo.space.distributed import Distributed
 
-StudyGoal = Minimize | Maximize | Pareto | Rank | Calibrate
+StudyGoal = Minimize | Maximize | Pareto | Rank | Calibrate | Explore
 Count = Annotated[int, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -27,6 +27,7 @@ _GOALS: dict[str, tuple[type[StudyGoal], set[str]]] = {
     "maximize": (Maximize, _OPTIMIZING),
     "pareto": (Pareto, _SHARED | {"objectives", "deterministic"}),
     "rank": (Rank, _SINGLE | _RANKING),
+    "explore": (Explore, _SINGLE - {"paired"} | {"deterministic"}),
     "calibrate": (Calibrate, {"observed", "series", "sd"}),
 }
 _OF_GOALS = set.union(*(keys for _, keys in _GOALS.values()))
@@ -140,7 +141,7 @@ class ConstraintTable(LimitTable):
 class StudyTable(TomlTable):
     """The whole file. An option of the goal that is left out takes the goal's own default."""
 
-    goal: Literal["minimize", "maximize", "pareto", "rank", "calibrate"]
+    goal: Literal["minimize", "maximize", "pareto", "rank", "calibrate", "explore"]
     variables: dict[str, VariableTable] = {}
     context: dict[str, VariableTable] = {}
     constraints: list[ConstraintTable] = []

@@ -17,7 +17,7 @@ from krigo.gp.metric import Metric
 from krigo.gp.tasks import ByTask
 
 BLOCK_ENTRIES = 1 << 16
-USUAL, SMOOTH = "matern52", "squared-exponential"
+USUAL, SMOOTH, KINKED = "matern52", "squared-exponential", "matern32"
 ROUGH = "matern12"  # the family that can follow a jump
 
 
@@ -96,7 +96,7 @@ FAMILIES = {
     family.name: family
     for family in [
         Family(USUAL, _matern52, _matern52_with_slope),
-        Family("matern32", _matern32, _matern32_with_slope),
+        Family(KINKED, _matern32, _matern32_with_slope),
         Family(ROUGH, _matern12, _matern12_with_slope),
         Family(SMOOTH, _squared_exponential, _squared_exponential_with_slope),
     ]

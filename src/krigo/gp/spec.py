@@ -9,12 +9,10 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.gp import priors
-from krigo.gp.kernel import FAMILIES, ROUGH, SMOOTH, USUAL, Kernel
+from krigo.gp.kernel import FAMILIES, KINKED, ROUGH, SMOOTH, USUAL, Kernel
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import InputFunction, Prior
 from krigo.gp.tasks import Tasks
-
-_KINKED = "matern32"
 
 Start = Prior | Literal["typical"] | None
 
@@ -26,7 +24,7 @@ class ModelSpec:
     categorical: Bools
     family: str = USUAL
     lengthscale: Floats | None = None  # NaN where it is to be learned
-    bends: bool = True  # whether a learned length scale may vary along its column
+    bends: Bools | bool = True  # whether a learned length scale may vary along its column
     variance: float | None = None
     trend: InputFunction | Literal["constant", "linear", "quadratic"] = "constant"
     noise: InputFunction | Literal["auto", "constant", "varying"] = "auto"
@@ -77,5 +75,5 @@ class JointSpec:
     def families(self) -> list[tuple[str, ...]]:
         """Of the kernel's common, own and plain parts."""
         given = self.difference.family if self.difference else "auto"
-        own = (SMOOTH, _KINKED, ROUGH) if given == "auto" else (given,)
-        return [(SMOOTH, _KINKED), own, (SMOOTH,)]
+        own = (SMOOTH, KINKED, ROUGH) if given == "auto" else (given,)
+        return [(SMOOTH, KINKED), own, (SMOOTH,)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,13 +16,15 @@ from krigo.models.warp import Warp
 _MOST_LOG_NOISE = 0.1
 _CELL = 0.01
 
+Trend = Literal["constant", "linear", "quadratic"]
+
 
 class Form(NamedTuple):
     """What is chosen, as opposed to fitted."""
 
     warp: int  # which of the output's candidates
     log_inputs: bool = False
-    trend: str = "constant"
+    trend: Trend = "constant"
     family: str = USUAL
 
 
@@ -55,6 +57,8 @@ class ModelChoice(NamedTuple):
     groups: Floats | None = None  # of the sites that were run on common random numbers
     log_bends: Floats | None = None  # those that put wide positive ranges on a log scale
     link: gp.Link | None = None  # one that the data call for, whatever the evidence
+    # To try on the output's own scale, which is the only one on which a polynomial is one.
+    rivals: Sequence[Form] = (Form(0, trend="quadratic"),)
 
     def model(self, fit: Fit) -> OutputModel:
         return fit.given(self.warps, self.data, self.groups)
@@ -147,28 +151,27 @@ class ModelChoice(NamedTuple):
         if not compare:
             return best.model
         plain = Form(form.warp, form.log_inputs)
-        rivals = [best if plain == form else scored(plain, start)]
+        plains = [best if plain == form else scored(plain, start)]
         if self.log_bends is not None:
-            rivals.append(scored(plain._replace(log_inputs=not form.log_inputs), "typical"))
-        curved = (scored(form, "typical") for form in self._curved())
-        best = gp.select(gp.select(*rivals), *curved, margin=gp.SMOOTH_MARGIN)
+            plains.append(scored(plain._replace(log_inputs=not form.log_inputs), "typical"))
+        others = (scored(form, "typical") for form in self._rivals())
+        best = gp.select(gp.select(*plains), *others, margin=gp.SMOOTH_MARGIN)
         form, spec, usual, _ = best.model
         assert isinstance(usual, gp.Prior)
         prior = gp.likeliest_kernel(spec, warps[form.warp].apply(data), usual)
         form = form._replace(family=prior.kernel.family.name)
         return Fit(form, self._spec_of(form), prior)
 
-    def _curved(self) -> list[Form]:
-        """A polynomial is one only on the output's own scale."""
-        # One that explains a label would leave no doubt of the rest.
-        return [] if self.spec.tasks else [Form(0, trend="quadratic")]
+    def _rivals(self) -> Sequence[Form]:
+        """A polynomial that explains one label would leave no doubt of the rest."""
+        return [] if self.spec.tasks else self.rivals
 
     def _spec_of(self, form: Form) -> gp.ModelSpec:
         spec = replace(self.spec, link="identity")
         if form.family != USUAL:
             spec = replace(spec, family=form.family)
-        if form.trend == "quadratic":
-            spec = replace(spec, trend="quadratic")
+        if form.trend != "constant":
+            spec = replace(spec, trend=form.trend)
         if form.log_inputs and self.log_bends is not None:
             spec = replace(spec, typical_bend=self.log_bends)
         return spec

@@ -28,6 +28,11 @@ class Output(NamedTuple):
     sign: float = 0.0  # of an objective: 1 if lower is better, and −1 if higher is
     is_known: bool = False  # from a table, which is then the trend of its spec
     possible: tuple[float, float] = (-np.inf, np.inf)
+    is_explored: bool = False  # so that its high values matter as much as its low ones
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(np.isfinite([self.low, self.high]).any())
 
     def holds(self, values: Floats) -> Bools:
         return (self.low <= values) & (values <= self.high)
@@ -49,6 +54,10 @@ class Limit(NamedTuple):
     posterior: gp.Posterior
     low: float
     high: float
+
+    def room(self, values: Floats) -> Floats:
+        """How far within the range they lie."""
+        return np.asarray(np.minimum(values - self.low, self.high - values))
 
 
 def log_feasible(limits: Iterable[Limit]) -> Score:

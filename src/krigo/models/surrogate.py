@@ -10,8 +10,9 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.gp import priors
+from krigo.gp.kernel import KINKED
 from krigo.models.check import ModelCheck, checked
-from krigo.models.choice import Fit, ModelChoice
+from krigo.models.choice import Fit, Form, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
 from krigo.models.known import with_sites
@@ -23,6 +24,8 @@ from krigo.models.warp import Warp, limit_warps, objective_warps
 from krigo.space import PointIndex, Space
 
 _FEW_LEVELS = 5
+# Unlike an objective, a response may be a plane, or the least of several smooth ones.
+_EXPLORED_FORMS = Form(0, trend="linear"), Form(0, trend="quadratic"), Form(0, family=KINKED)
 # What a model is of: an output by its number, where runs fail, or their log seconds.
 _Subject = int | Literal["failure", "time"]
 
@@ -48,7 +51,7 @@ class Surrogate:
     @property
     def limited(self) -> slice:
         """Where the outputs with limits are, among all."""
-        return slice(self.runs.objectives, None)
+        return slice(0 if self.outputs[0].has_limits else self.runs.objectives, None)
 
     @property
     def is_noisy(self) -> bool:
@@ -211,15 +214,22 @@ class SurrogateFitter:
             is_linked = spec.link != "identity" and sites.spread()
             link = gp.Link.named(spec.link, sites, output.sign) if is_linked else None
             return ModelChoice(spec, [Warp()], sites, groups, link=link)
-        warps = (objective_warps if output.sign else limit_warps)(runs.typical(subject), sites.mean)
+        is_minimized = bool(output.sign) and not output.is_explored
+        warps = (objective_warps if is_minimized else limit_warps)(
+            runs.typical(subject), sites.mean
+        )
         warps = [warp.standardising(sites) for warp in warps]
-        candidates = ModelChoice(self._noiseless, warps, sites, groups, _log_bends(self._space))
+        spec = self._noisy if is_noisy else self._noiseless
+        candidates = ModelChoice(spec, warps, sites, groups, _log_bends(self._space))
+        if output.is_explored:
+            spec = replace(spec, length=priors.RESPONSE_LENGTH)
+            candidates = candidates._replace(spec=spec, rivals=_EXPLORED_FORMS)
         if not is_noisy:
             return candidates
         if is_discrete(sites):  # a logarithm would gain without limit from ties
             candidates = candidates._replace(warps=warps[:1] * len(warps))
         # A slope would draw the search to the corners.
-        spec = replace(self._noisy, linked_trend="constant") if output.sign else self._noisy
+        spec = replace(spec, linked_trend="constant") if is_minimized else spec
         limited = scaled(self._outputs, runs)[subject]
         link = gp.suggested_link(sites, limited.possible, limits=[limited.low, limited.high])
         spec = replace(spec, possible=limited.possible)
@@ -254,7 +264,8 @@ def noiseless_spec(space: Space) -> gp.ModelSpec:
 
 
 def _spec(space: Space) -> gp.ModelSpec:
-    spec = gp.ModelSpec(space.categorical, descriptors=space.descriptors)
+    # A bend ends at the edge of the cube, and a distribution does not.
+    spec = gp.ModelSpec(space.categorical, bends=~space.distributed, descriptors=space.descriptors)
     if not space.is_screen:
         return spec
     is_coarse = space.categorical | [column.size <= _FEW_LEVELS for column in space.columns]

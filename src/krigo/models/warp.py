@@ -89,13 +89,13 @@ def objective_warps(typical: Floats, values: Floats) -> list[Warp]:
 
 
 def limit_warps(typical: Floats, values: Floats) -> list[Warp]:
-    """One that is all but linear, and logarithms for an output that soars or plunges.
+    """Its own scale, and logarithms for an output that soars or plunges.
 
     They are asinh, so that a limit has a place on them wherever it lies.
     """
     centre = float(np.median(typical))
     span = float(np.median(np.abs(typical - centre))) or abs(centre) or 1.0
     least, most = float(values.min()), float(values.max())
-    mild = Warp("asinh", centre, 100 * span)
-    from_zero = Warp("asinh", 0.0, 0.01 * np.abs(values).min()) if least * most > 0 else mild
-    return [mild, Warp("asinh", least, span), from_zero, Warp("asinh", most, span)]
+    plain = Warp("linear", centre, span)
+    from_zero = Warp("asinh", 0.0, 0.01 * np.abs(values).min()) if least * most > 0 else plain
+    return [plain, Warp("asinh", least, span), from_zero, Warp("asinh", most, span)]

@@ -14,7 +14,7 @@ from krigo.gp.normal import NINETY
 from krigo.models.check import ModelCheck
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.surrogate import Surrogate, SurrogateFitter
-from krigo.optimize.importance import total_effects
+from krigo.optimize.importance import sobol_indices
 from krigo.optimize.winners import Winners
 from krigo.space import Table
 from krigo.study.result import Result
@@ -22,6 +22,8 @@ from krigo.trials import History, index_of, with_columns
 
 if TYPE_CHECKING:
     from krigo.optimize.strategy import OptimizeStrategy
+
+_POINTS = 1024
 
 
 class ModelledResult(Result):
@@ -32,7 +34,7 @@ class ModelledResult(Result):
         self.outputs = strategy.spec.outputs
         self.objective = strategy.outputs[0].name
         self.maximize = strategy.outputs[0].sign < 0
-        self.limits = {own.name: (own.low, own.high) for own in strategy.outputs if not own.sign}
+        self.limits = {own.name: (own.low, own.high) for own in strategy.outputs if own.has_limits}
         self._strategy = strategy
 
     @property
@@ -73,7 +75,7 @@ class ModelledResult(Result):
     @cached_property
     def importance_range(self) -> pd.DataFrame:
         """The `importance`, with how `low` and `high` it may be, given where nothing was run."""
-        shown, low, high = total_effects(self._model.objective.posterior, self.space)
+        shown, low, high = self._total_effects()
         if self._is_all_noise:
             shown, low, high = 0 * shown, 0 * low, 1.0 * self.space.free
         table = pd.DataFrame({"importance": shown, "low": low, "high": high}, self.space.names)
@@ -113,6 +115,11 @@ class ModelledResult(Result):
         return with_columns(
             columns, [("predicted", predicted), ("z", np.sign(unit) * residual / variance**0.5)]
         )
+
+    def _total_effects(self) -> Floats:
+        rng, posterior = np.random.default_rng(0), self._model.objective.posterior
+        samples = (self.space.sample(_POINTS, rng) for _ in range(2))
+        return np.asarray(sobol_indices(posterior, self.space, next(samples), next(samples))[1])
 
     @cached_property
     def _fitter(self) -> SurrogateFitter:

@@ -127,7 +127,9 @@ class Ranking(Result):
 
         It is what the choice loses if it is made for another value of that input.
         """
-        x, changed = one_at_a_time(self.space, partial(self._domain.candidates, _IMPORTANCE_POINTS))
+        rng = np.random.default_rng(0)
+        x, other = (self._domain.candidates(_IMPORTANCE_POINTS, rng) for _ in range(2))
+        changed = one_at_a_time(self.space, x, other)
         losses = np.zeros(self.space.dimension)
         costs, points = self._loss.options(x, self.alternatives).cost, np.arange(len(x))
         for column, moved in changed.items():

@@ -16,7 +16,7 @@ from matplotlib.collections import Collection
 from matplotlib.lines import Line2D
 
 from krigo.calibration import Fit
-from krigo.optimize import Decisions, Front, Optimum
+from krigo.optimize import Decisions, Front, Optimum, Response
 from krigo.optimize.modelled import ModelledResult
 from krigo.plots.slices import View
 from krigo.ranking import Ranking, Selection
@@ -33,7 +33,7 @@ _LOW = 3.0  # inches, for a simple curve
 # Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "krigo"}
 _NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
-_Drawn = Optimum | Decisions | Front | Ranking | Selection | Fit
+_Drawn = Optimum | Decisions | Front | Ranking | Selection | Fit | Response
 
 
 class _Request(NamedTuple):
@@ -182,6 +182,23 @@ def _of_fit(fit: Fit) -> list[Section]:
         replace(_section(fit, "The fit", [curves]), shows_fit=False),
         _section(fit, "The parameters", [pairs]),
         _section(fit, "Progress", [progress]),
+    ]
+
+
+@pictures_of.register
+def _of_response(response: Response) -> list[Section]:
+    name, names = response.objective, _most_important(response)
+    centre = "the most typical run that broke a limit" if response.limits else "typical inputs"
+    model = [_Request("model", f"What the model expects of {name}, around {centre}.", names)]
+    if len(names) > 2 and (pair := _pair_to_map(response, names)):
+        model.append(_Request("model", f"The same over {listed(pair)}, which matter most.", pair))
+    spread = [_Request("distribution", f"How {name} varies over the inputs.", height=_LOW)]
+    if len(names) > 1 and response.has_independent_inputs:
+        spread.append(_Request("sobol", f"Which variables matter most for {name}."))
+    return [
+        _section(response, "The response", model),
+        _section(response, "What matters", spread),
+        _section(response, "How well the model predicts", [_FIT]),
     ]
 
 

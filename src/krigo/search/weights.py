@@ -57,5 +57,5 @@ def _density(function: Callable[..., float], space: Space) -> gp.InputFunction:
 def _per_encoded_unit(density: gp.InputFunction, space: Space) -> gp.InputFunction:
     """The user's density is per unit of a variable, and a log column's steps are not equal."""
     is_log = np.array([getattr(variable, "log", False) for variable in space.variables.values()])
-    stretch = space.widths * is_log
+    stretch = space.widths * (is_log & ~space.distributed)
     return lambda x: density(x) * np.exp(np.where(space.active(x), x - 0.5, 0) @ stretch)

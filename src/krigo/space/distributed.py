@@ -1,11 +1,11 @@
-"""Variables that follow a frozen SciPy distribution. They are encoded by their normal scores.
+"""Variables that follow a frozen SciPy distribution.
 
-Symbols
-    z   the normal score of a value: Φ(z) is its quantile
-    x   ½ + z/WIDTH, so that 0..1 holds all but a thousandth at each end
+A column runs 0..1 over all but a thousandth at each end, and values beyond lie outside that.
+A value's normal score z is such that Φ(z) is its quantile.
 """
 
 import math
+import warnings
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -15,11 +15,11 @@ from scipy.special import ndtr, ndtri
 
 from krigo.arrays import Floats
 from krigo.checks import suggestion
-from krigo.space.columns import Interval, Scale
+from krigo.space.columns import Interval
 from krigo.space.variables import Real
 
-WIDTH = -2 * float(ndtri(1e-3))
 FURTHEST = 8.0  # |z|, beyond which a quantile is lost to rounding
+_SCORES = np.linspace(-FURTHEST, FURTHEST, 4001)
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,13 @@ class Distributed(Real):
         with np.errstate(invalid="ignore"):
             low, high = law.ppf(1e-3), law.isf(1e-3)
         if np.ndim(low) or not -math.inf < low < high < math.inf:
-            raise ValueError(f"variable {name!r}: {cls(0, 0, law=law)} is not one distribution")
-        return cls(float(low), float(high), law=law)
+            raise ValueError(f"variable {name!r}: its parameters do not give one distribution")
+        # On a log scale, a law like the lognormal has its median in the middle.
+        is_log = (
+            0 < 10 * low < high
+            and abs(np.log(law.median() / low) / np.log(high / low) - 0.5) < 0.05
+        )
+        return cls(float(low), float(high), bool(is_log), law=law)
 
     @classmethod
     def named(cls, name: str, distribution: str, parameters: dict[str, float]) -> Self:
@@ -62,14 +67,14 @@ class Distributed(Real):
     def to_data(self, name: str) -> dict[str, Any]:
         from scipy import stats
 
-        kind: Any = self.law.dist
-        if type(getattr(stats, kind.name, None)) is not type(kind):
+        distribution = self.law.dist.name
+        if type(getattr(stats, distribution, None)) is not type(self.law.dist):
             raise TypeError(f"variable {name!r}: a file holds only distributions that SciPy names")
         parameters = {key: float(value) for key, value in self.parameters.items()}
-        return {"distribution": kind.name, "parameters": parameters}
+        return {"distribution": distribution, "parameters": parameters}
 
     def __repr__(self) -> str:
-        given = ", ".join(f"{key}={np.round(v, 12)}" for key, v in self.parameters.items())
+        given = ", ".join(f"{key}={v:.6g}" for key, v in self.parameters.items())
         return f"{self.law.dist.name}({given})"
 
 
@@ -77,28 +82,29 @@ def _parameter_names(kind: Any) -> list[str]:
     return [*(kind.shapes or "").replace(",", " ").split(), "loc", "scale"]
 
 
-@dataclass(frozen=True)
-class _NormalScores(Scale):
-    law: Any = None
-
-    # Each tail is reached from its own side, where its quantiles keep their digits.
-    def encode(self, v: Any) -> Any:
-        below, above = self.law.cdf(v), self.law.sf(v)
-        z = np.where(below < above, ndtri(below), -ndtri(above))
-        return 0.5 + z.clip(-FURTHEST, FURTHEST) / WIDTH
-
-    def decode(self, x: Any) -> Any:
-        tail = ndtr(-np.abs(z := np.clip(WIDTH * (x - 0.5), -FURTHEST, FURTHEST)))
-        return np.where(z < 0, self.law.ppf(tail), self.law.isf(tail))
-
-
 class Scores(Interval):
     """The column of a distribution."""
 
     def __init__(self, name: str, variable: Distributed) -> None:
-        super().__init__(name, variable.low, variable.high, log=False)
-        self.scale, self.ratio = _NormalScores(0.0, 1.0, law=variable.law), 1.0
-        self._support = variable.law.support()
+        super().__init__(name, variable.low, variable.high, variable.log)
+        law, tail = variable.law, ndtr(-np.abs(_SCORES))
+        self._support, self.ratio = law.support(), 1.0
+        # Each tail is reached from its own side, where its quantiles keep their digits.
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            x = self.scale.encode(np.where(_SCORES < 0, law.ppf(tail), law.isf(tail)))
+        self._z, self._x = _SCORES[np.isfinite(x)], np.maximum.accumulate(x[np.isfinite(x)])
+
+    def from_scores(self, z: Floats) -> Floats:
+        return np.asarray(np.interp(z, self._z, self._x))
+
+    def scores(self, x: Floats) -> Floats:
+        return np.asarray(np.interp(x, self._x, self._z))
+
+    def decode_one(self, x: float) -> float:
+        return float(self.numbers(np.array(x)))
+
+    def numbers(self, x: Floats) -> Floats:
+        return np.asarray(np.clip(self.scale.decode(x), *self._support))
 
     def check(self, value: Any) -> Any:
         value, (least, most) = super().check(value), self._support
@@ -111,17 +117,17 @@ class Scores(Interval):
 
     def encode(self, values: NDArray[Any]) -> Floats:
         x = super().encode(values)
-        for row in np.flatnonzero(np.abs(x - 0.5) > 0.99 * FURTHEST / WIDTH):
+        for row in np.flatnonzero((x < self._x[0]) | (x > self._x[-1])):
             self.check(values[row])
         return x
 
     def from_quantile(self, u: Floats) -> Floats:
-        return self.snap(0.5 + ndtri(u) / WIDTH)
+        return self.snap(self.from_scores(ndtri(u)))
 
     def move(
         self, x: Floats, scale: Floats, move_chance: float, rng: np.random.Generator
     ) -> Floats:
         # An autoregressive step keeps the normal law.
-        size = np.minimum(WIDTH * scale, 1)
-        shock = size * rng.standard_normal(x.shape) / WIDTH
-        return self.snap(0.5 + np.sqrt(1 - size**2) * (x - 0.5) + shock)
+        size = np.minimum(5 * scale, 1)
+        z = np.sqrt(1 - size**2) * self.scores(x) + size * rng.standard_normal(x.shape)
+        return np.where(size > 0, self.snap(self.from_scores(z)), x)

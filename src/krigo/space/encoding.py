@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtr
 
 from krigo.arrays import Bools, Floats
 from krigo.space.columns import Categories, Column, Numeric
@@ -241,6 +242,17 @@ class Encoding:
         for j, column in self.uneven_columns:
             x[:, j] = column.from_quantile(u[:, j])
         return x
+
+    def from_scores(self, z: Floats) -> Floats:
+        """Standard normal z gives uniform points, and the whole tails of distributions."""
+        x = np.empty(z.shape, order="F")
+        for j, column in enumerate(self.columns):
+            x[:, j] = (
+                column.from_scores(z[:, j])
+                if isinstance(column, Scores)
+                else column.from_quantile(ndtr(z[:, j]))
+            )
+        return self.rest(np.ascontiguousarray(x))
 
     def axis(self, name: str, n: int) -> Floats:
         """Up to n evenly spread allowed values of one variable, encoded."""

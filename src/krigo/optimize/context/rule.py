@@ -92,7 +92,7 @@ class ContextRule(AcquisitionRule):
         for own, limit in zip(model.surrogate.limited_models, model.limits, strict=True):
             view = limit.posterior.at(rivals)
             variance = view.variance + 10 * limit.posterior.prior.kernel.jitter
-            room = np.minimum(view.mean - limit.low, limit.high - view.mean) / np.sqrt(variance)
+            room = limit.room(view.mean) / np.sqrt(variance)
             # The margin that a limit costs is in proportion to its sd.
             odds = np.exp(np.minimum(-0.5 * room**2 - log_feasible([limit])(rivals), 5))
             targets.append(Targets(own, view, limit.posterior, gains * odds / (2 * variance)))

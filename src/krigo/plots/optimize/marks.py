@@ -102,6 +102,10 @@ class PointMarks:
         return self.sites[:0]
 
     @property
+    def lacks_an_answer(self) -> bool:
+        return not len(self.recommended)
+
+    @property
     def centre(self) -> Floats:
         """The point that slices pass through."""
         if len(self.recommended):

@@ -150,7 +150,7 @@ def plot_fields(
 
     if not is_listing:
         canvas.make_room()
-    title_slices(canvas, slices, "" if len(marks.recommended) else "no feasible point yet")
+    title_slices(canvas, slices, "no feasible point yet" * marks.lacks_an_answer)
     return canvas, list(dict(legend).items())
 
 

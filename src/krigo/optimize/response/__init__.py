@@ -1,0 +1,1 @@
+"""Learning a whole response, or how often it breaks its limits."""

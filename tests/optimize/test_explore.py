@@ -1,0 +1,198 @@
+"""Surfaces, indices and chances, against closed forms."""
+
+import json
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import ndtr
+from typer.testing import CliRunner
+
+import krigo as kg
+from krigo.cli import app
+from krigo.search.tails import Sample, chance_below, descend
+
+NORMALS = {"a": stats.norm(), "b": stats.norm()}
+SAFE = {"value": (0, None)}
+
+
+def risk_of(function, space=NORMALS, limits=SAFE, **options):
+    options = {"tolerance": 0.05, "budget": 150, "seed": 0} | options
+    return kg.explore(function, space, limits=limits, **options)
+
+
+def assert_chance(risk, exact, rel=0.06):
+    assert risk.break_probability == pytest.approx(exact, rel=rel)
+    low, high = risk.break_interval
+    assert low < risk.break_probability < high < low + 0.3 * exact
+
+
+@pytest.mark.parametrize(
+    ("margin", "dimension", "exact"),
+    [
+        (lambda z: 5.6 - z.sum(1) / 20**0.5, 20, ndtr(-5.6)),
+        (lambda z: 4.5 - np.abs(z).max(1), 3, 6 * ndtr(-4.5)),
+        (lambda z: 30 - (z**2).sum(1), 2, np.exp(-15)),
+    ],
+)
+def test_rare_regions_are_integrated(margin, dimension, exact, rng):
+    start = Sample(rng.standard_normal((4000, dimension)), np.full(4000, 1 / 4000))
+    behind, last = descend(margin, start, rng)
+    assert Sample.joined([*behind, last]).weight.sum() == pytest.approx(1)
+    estimate, error = chance_below(margin, last.z[margin(last.z) <= 0], 2**17, seed=0)
+    assert abs(estimate - exact) < 4 * error < 0.1 * exact
+
+
+@pytest.fixture(scope="module")
+def product():
+    space = {"a": stats.norm(1, 1), "b": (0.0, 12**0.5), "idle": stats.expon()}
+    return kg.explore(lambda a, b, idle: a * b, space, budget=30, seed=0)
+
+
+def test_the_indices_and_the_distribution_are_those_of_a_product(product):
+    # Var = Var a·Var b + Var a·(E b)² + (E a)²·Var b = 1 + 3 + 1
+    table = product.sobol()
+    assert list(table.index) == ["a", "b", "idle"]
+    assert_allclose(table[["first", "total"]], [[0.6, 0.8], [0.2, 0.4], [0, 0]], atol=0.015)
+    assert (table["total low"] <= table["total"]).all()
+    assert_allclose(product.importance[table.index], table["total"])
+    assert_allclose(product.distribution[["mean", "sd"]], [3**0.5, 5**0.5], rtol=0.02)
+
+
+def test_the_stated_error_is_near_the_true_one(rng):
+    def bumpy(a, b, c):
+        return np.sin(5 * a) * np.exp(b) + 1 / (1 + 4 * c)
+
+    x, ratios = dict(zip("abc", rng.random((3, 2000)), strict=True)), []
+    for seed in range(4):
+        response = kg.explore(bumpy, dict.fromkeys("abc", (0.0, 1.0)), budget=40, seed=seed)
+        error = np.sqrt(np.mean((response.predict(x)["mean"] - bumpy(**x)) ** 2))
+        assert error < 0.03
+        ratios.append(error / response.error)
+    assert 0.3 < stats.gmean(ratios) < 1.3
+
+
+def test_a_tolerance_on_the_surface_stops_the_runs(rng):
+    response = kg.explore(lambda a, b: np.tanh(a) + b * b, NORMALS, tolerance=0.02, seed=0)
+    assert response.stop_reason == "tolerance"
+    a, b = rng.standard_normal((2, 2000))
+    assert np.std(response.predict({"a": a, "b": b})["mean"] - np.tanh(a) - b * b) < 0.05
+
+
+def test_a_chance_of_one_in_a_hundred_million_takes_few_runs():
+    space = {f"x{i}": stats.norm(2, 3) for i in range(6)}
+    risk = risk_of(lambda **x: 12 + 5.6 * 3 * 6**0.5 - sum(x.values()), space)
+    assert_chance(risk, ndtr(-5.6))
+    assert (risk.stop_reason, len(risk.trials) < 28) == ("tolerance", True)
+    assert "or 1 in 9" in repr(risk)
+
+
+def test_skewed_laws_are_followed_into_their_tails():
+    space = {"strength": stats.lognorm(0.1, scale=300), "load": stats.lognorm(0.3, scale=80)}
+    risk = risk_of(lambda strength, load: strength - load, space)
+    assert_chance(risk, ndtr(-np.log(300 / 80) / np.hypot(0.1, 0.3)))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_every_way_to_fail_is_found(seed):
+    risk = risk_of(lambda a, b: min(3 - abs(a), 3.2 - abs(b)), seed=seed)
+    assert_chance(risk, 1 - (1 - 2 * ndtr(-3)) * (1 - 2 * ndtr(-3.2)), rel=0.1)
+
+
+def test_limits_on_two_outputs_and_on_two_sides_add_up():
+    limits = {"sum": (-3, 3), "gap": (None, 2.5)}
+    risk = risk_of(lambda a, b: {"sum": a + b, "gap": a - b}, limits=limits)
+    assert_chance(risk, 1 - (1 - 2 * ndtr(-3 / 2**0.5)) * ndtr(2.5 / 2**0.5))
+    assert_allclose(risk.predict_feasible({"a": [0, 2, 2], "b": [0, 2, -1]}), [1, 0, 0], atol=0.01)
+
+
+def test_under_noise_the_limit_is_on_the_mean():
+    risk = risk_of(lambda a, b, rng: 2 - a + rng.normal(0, 0.5), budget=5000, tolerance=0.08)
+    assert_chance(risk, ndtr(-2), rel=0.15)
+    assert "on the mean" in repr(risk)
+
+
+def test_a_table_serves_for_dependent_inputs(rng, tmp_path):
+    table = pd.DataFrame(
+        rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 3000), columns=[*"ab"]
+    )
+    space, path = dict.fromkeys("ab", (-5.0, 5.0)), tmp_path / "risk.krigo"
+    risk = risk_of(lambda a, b: 3 - a - b, space, weights=table, path=path)
+    assert risk.break_probability == pytest.approx((table.sum(axis=1) > 3).mean(), rel=0.03)
+    assert kg.load(path).result().break_probability == pytest.approx(risk.break_probability)
+    with pytest.raises(ValueError, match="need independent inputs"):
+        risk.sobol()
+
+
+def test_choices_and_whole_numbers_count_evenly():
+    space = {"a": stats.norm(), "kind": ["weak", "strong"], "n": kg.Integer(0, 1)}
+    risk = risk_of(lambda a, kind, n: 2 + (kind == "strong") + n / 2 - a, space)
+    assert_chance(risk, ndtr([-2, -2.5, -3, -3.5]).mean())
+
+
+def test_a_limit_that_cannot_be_broken_has_no_chance():
+    risk = risk_of(lambda a, b: 3 + a + b, dict.fromkeys("ab", (0.0, 1.0)), budget=20)
+    assert risk.break_probability == 0
+    assert risk.break_interval[1] < 1e-6
+    assert "No inputs are known to break a limit" in repr(risk)
+
+
+def test_a_resumed_study_equals_one_that_ran_through(tmp_path):
+    def margin(a, b):
+        return 3 - a - 0.2 * b * b
+
+    study = kg.Study(NORMALS, kg.Explore(limits=SAFE), budget=24, seed=0, path=tmp_path / "a.krigo")
+    for _ in range(13):
+        study.tell(trial := study.ask(), margin(**trial.params))
+    whole = risk_of(margin, budget=24, tolerance=None)
+    assert kg.load(study.path).run(margin).break_interval == whole.break_interval
+
+
+def test_batches_serve_as_well():
+    study = kg.Study(NORMALS, kg.Explore(limits=SAFE), budget=36, seed=0)
+    while batch := study.ask(6):
+        for trial in batch:
+            study.tell(trial, 3 - trial.params["a"] - 0.5 * trial.params["b"])
+    assert_chance(study.result(), ndtr(-3 / 1.25**0.5))
+
+
+@pytest.mark.parametrize("kind", ["model", "sobol", "distribution", "fit"])
+def test_each_plot_is_drawn(product, kind):
+    figure = product.plot(kind)
+    figure.canvas.draw()
+    assert any(panel.has_data() for panel in figure.axes)
+    plt.close(figure)
+
+
+def test_mistakes_are_named(product):
+    with pytest.raises(ValueError, match="no limits to break"):
+        _ = product.break_probability
+    with pytest.raises(ValueError, match="'cost' has no limits"):
+        kg.Explore(objective="cost", limits=SAFE)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="`krigo run` needs POSIX")
+def test_the_command_runs_reports_and_predicts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("risk.toml").write_text("""
+        goal = "explore"
+        command = ["awk", "BEGIN {{ print ARGV[1] - ARGV[2] }}", "{strength}", "{load}"]
+        tolerance = 0.05
+        seed = 0
+        [limits]
+        value = { low = 0 }
+        [variables]
+        strength = { distribution = "norm", parameters = { loc = 50, scale = 3 } }
+        load = { distribution = "norm", parameters = { loc = 35, scale = 4 } }
+    """)
+    answer = json.loads(CliRunner().invoke(app, ["run", "risk.toml", "--json"]).stdout)
+    assert answer["break_probability"] == pytest.approx(ndtr(-3), rel=0.05)
+    assert CliRunner().invoke(app, ["report", "risk.toml"]).exit_code == 0
+    Path("new.csv").write_text("strength,load\n40,45\n")
+    row = json.loads(CliRunner().invoke(app, ["predict", "risk.toml", "new.csv", "--json"]).stdout)
+    assert (row[0]["mean"], row[0]["feasible"]) == pytest.approx((-5, 0), abs=0.01)
