@@ -1,6 +1,7 @@
 """Fits and their intervals, against regressions, quadrature and SciPy's solver."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -138,7 +139,7 @@ def test_it_says_what_the_data_cannot_tell():
 def test_it_says_when_the_model_cannot_fit_and_widens_the_intervals():
     data = noisy(decay(4, 1, 0), 0.02)
     fit = kg.calibrate(line, LINE, data, sd=0.02, budget=20, seed=0)
-    assert "does not fit the data" in said(fit)
+    assert "does not fit the data:" in said(fit)
     assert "long stretches" in said(fit)
     assert np.ptp(fit.intervals.loc["b"]) > 2 * 3.29 * stats.linregress(T, data).stderr
 
@@ -154,3 +155,78 @@ def test_data_may_overrule_a_prior():
     space = {"a": stats.norm(0, 1), "b": stats.norm(0, 1)}
     fit = kg.calibrate(line, space, noisy(line(5, 0), 0.01), budget=25, seed=0)
     assert fit.params["a"] == pytest.approx(5, abs=0.02)
+
+
+def width(fit, name):
+    return np.ptp(fit.intervals.loc[name])
+
+
+def test_a_short_series_has_its_own_sd_and_an_exact_one_changes_nothing():
+    data = {"long": noisy(line(300, 1), 0.1), "short": noisy(np.full(6, 2.0), 1.0), "time": T}
+
+    def model(a, b):
+        return {"long": line(300, b), "short": np.full(6, a), "time": T}
+
+    fit = kg.calibrate(model, LINE, data, budget=25, seed=0)
+    expected = 2 * stats.t.ppf(0.95, 5) * stats.sem(data["short"])
+    assert width(fit, "a") == pytest.approx(expected, rel=0.2)
+    assert width(fit, "b") == pytest.approx(3.4 * fit.sd["long"] / np.linalg.norm(T), rel=0.2)
+
+
+def test_labelled_values_are_matched_by_name():
+    data = pd.Series({"peak": 2.0, "area": 6.0})
+    fit = kg.calibrate(
+        lambda a, b: pd.Series({"area": a + b, "peak": a}), LINE, data, sd=0.01, budget=15, seed=0
+    )
+    assert fit.params == pytest.approx({"a": 2, "b": 4}, abs=0.01)
+
+
+def test_exact_data_and_steps_have_narrow_intervals():
+    assert width(kg.calibrate(decay, DECAY, decay(7, 2.5, 0.2), seed=0), "rate") < 0.01
+    step = kg.calibrate(
+        lambda at: 5.0 * (at < T), {"at": (0.0, 4.0)}, noisy(5.0 * (T > 1.3), 0.2), seed=0
+    )
+    assert step.intervals.loc["at", "low"] < 1.35 < step.intervals.loc["at", "low"] + 0.5
+    assert width(step, "at") < 0.6
+
+
+@pytest.mark.parametrize("arranged", [lambda y: np.c_[y, -y], lambda y: y[np.arange(30) * 7 % 30]])
+def test_a_misfit_is_seen_however_the_data_are_arranged(arranged):
+    data = noisy(arranged(decay(4, 1, 0)), 0.02)
+    fit = kg.calibrate(lambda a, b: arranged(line(a, b)), LINE, data, budget=20, seed=0)
+    assert "long stretches" in said(fit)
+    assert "may have missed a better one" in said(fit)
+
+
+def test_data_may_be_as_random_as_a_run():
+    def drifting(a, b, rng):
+        return line(a + rng.normal(0, 0.5), b) + rng.normal(0, 0.05, 30)
+
+    data = drifting(1, 2, np.random.default_rng(5))
+    fit = kg.calibrate(drifting, LINE, data, budget=80, seed=0)
+    assert width(fit, "a") == pytest.approx(3.29 * 0.5, rel=0.35)
+    assert width(fit, "b") < 0.2
+
+
+def test_the_estimate_is_the_mode_when_a_given_sd_is_rejected():
+    data, grid = noisy(np.full(10, 5.0), 3.0), np.linspace(-2, 6, 800)
+    fit = kg.calibrate(lambda a: np.full(10, a), {"a": stats.norm(0, 0.5)}, data, sd=0.1, seed=0)
+    cost = 10 * np.log(((data - grid[:, None]) ** 2).sum(1)) + 4 * grid**2
+    assert fit.params["a"] == pytest.approx(grid[cost.argmin()], abs=0.1)
+
+
+def test_a_forecast_follows_a_parameter_that_the_data_do_not_show():
+    def model(a, late):
+        return np.append(line(a, 0), np.exp(late))
+
+    data = np.append(noisy(line(1, 0), 0.1), np.nan)
+    fit = kg.calibrate(model, {"a": (-5.0, 5.0), "late": (0.0, 4.0)}, data, seed=0)
+    assert_allclose(fit.predict()[["low", "high"]].iloc[-1], np.exp([0.2, 3.8]), rtol=0.25)
+
+
+@pytest.mark.filterwarnings("ignore:nothing has succeeded yet")
+def test_draws_keep_to_where_the_model_runs():
+    fit = kg.calibrate(
+        lambda a, b: None if a > b else (a + b) * T, LINE, noisy(T, 0.1), budget=60, seed=0
+    )
+    assert fit.draws().eval("a > b").mean() < 0.15

@@ -59,7 +59,7 @@ def test_it_runs_on_workers():
 
 def test_the_runs_in_a_file_serve_corrected_data(tmp_path):
     study_of(path=(path := tmp_path / "fit.krigo")).run(model)
-    corrected = {name: 1.02 * y for name, y in DATA.items()}
+    corrected = {name: 1.02 * y for name, y in reversed(DATA.items())}
     before, after = (study_of(data, path=path).result() for data in (DATA, corrected))
     assert after.params["size"] == pytest.approx(1.02 * before.params["size"], rel=5e-3)
     with pytest.raises(ValueError, match="holds another study"):
@@ -99,8 +99,8 @@ def test_a_result_of_the_wrong_shape_stops_the_run_and_loses_nothing(wrong, word
         ({"observed": [np.nan, np.nan]}, "needs finite numbers"),
         ({"observed": np.zeros(10_001)}, "the limit is 10,000"),
         ({"observed": [1.0, 2.0]}, "give their sd"),
-        ({"sd": 0}, "sd must be positive"),
-        ({"sd": {"left": 1}}, "sd has the series"),
+        ({"sd": 0}, "must be positive"),
+        ({"sd": {"lost": 1}}, "sd has the series"),
         ({"sd": [1, 2]}, "must be a number, or have the shape"),
         ({"space": SPACE | {"n": kg.Integer(1, 5)}}, "'n' must be a range of real numbers"),
         ({"space": kg.Space(SPACE, [lambda size: size > 1])}, "takes no constraints"),

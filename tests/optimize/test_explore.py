@@ -196,3 +196,70 @@ def test_the_command_runs_reports_and_predicts(tmp_path, monkeypatch):
     Path("new.csv").write_text("strength,load\n40,45\n")
     row = json.loads(CliRunner().invoke(app, ["predict", "risk.toml", "new.csv", "--json"]).stdout)
     assert (row[0]["mean"], row[0]["feasible"]) == pytest.approx((-5, 0), abs=0.01)
+
+
+@pytest.mark.parametrize("output", [lambda a: max(0, a - 1), lambda a: float(a > 1), np.floor])
+def test_a_value_on_its_limit_is_within_it(output):
+    risk = risk_of(lambda a, b: output(a), limits={"value": (None, 0)}, budget=60)
+    assert risk.break_probability == pytest.approx(ndtr(-1), rel=0.15)
+    assert "equal its limit" in repr(risk)
+
+
+def test_equal_results_bound_the_chance_only_by_their_number():
+    risk = risk_of(lambda a, b: 0.0, limits={"value": (None, 0)}, budget=20)
+    assert risk.break_interval[1] > 0.1
+
+
+@pytest.mark.parametrize("seed", [0, 4])
+def test_failures_beyond_a_plateau_are_counted(seed):
+    risk = risk_of(lambda a, b: max(0, a - 4), limits={"value": (None, 0.1)}, budget=60, seed=seed)
+    assert risk.break_probability == pytest.approx(ndtr(-4.1), rel=0.3)
+
+
+@pytest.mark.parametrize("seed", [1, 9])
+@pytest.mark.parametrize("is_table", [False, True])
+def test_a_second_way_to_fail_is_found_though_it_is_steep(seed, is_table, rng):
+    a, b = rng.standard_normal((2, 20_000))
+    exact = np.mean(np.maximum(a, b) > 3) if is_table else 2 * ndtr(-3)
+    options = {"weights": {"a": a, "b": b}} if is_table else {}
+    risk = risk_of(lambda a, b: min(3 - a, 10 * (3 - b)), seed=seed, **options)
+    assert risk.break_probability == pytest.approx(exact, rel=0.1)
+
+
+def test_the_range_of_an_index_counts_the_error_of_its_integral():
+    table = kg.explore(
+        lambda a, b: a * b, dict.fromkeys("ab", stats.lognorm(1)), budget=30, seed=0
+    ).sobol()
+    assert ((table["total low"] < 0.731) & (table["total high"] > 0.731)).all()
+
+
+def test_importance_follows_a_table_and_a_finite_space_has_indices(rng):
+    table = {"a": rng.normal(0, 1, 500), "b": rng.normal(0, 0.1, 500)}
+    response = kg.explore(
+        lambda a, b: a + b, dict.fromkeys("ab", (-5.0, 5.0)), weights=table, budget=15
+    )
+    assert response.importance["a"] > 0.95
+    dice = kg.explore(
+        lambda a, b: a + 2.0 * b, dict.fromkeys("ab", kg.Integer(1, 6)), budget=15, seed=0
+    )
+    assert_allclose(dice.sobol()["total"], [0.2, 0.8], atol=0.01)
+
+
+def test_a_long_life_is_no_penalty():
+    space, limits = {"a": stats.weibull_min(2), "b": (0.0, 1.0)}, {"value": (1e6 / 3**5, None)}
+    risk = risk_of(lambda a, b: 1e6 / a**5, space, limits, budget=50)
+    assert "penalties" not in repr(risk)
+    assert risk.break_interval[1] < 0.01
+
+
+@pytest.mark.parametrize(
+    ("space", "weights", "words"),
+    [
+        (NORMALS, lambda a: 1.0, "must be a table"),
+        (dict.fromkeys("ab", (0.0, 1.0)), {"a": [2.0], "b": [0.5]}, "outside the range of 'a'"),
+        (kg.Space(NORMALS, [lambda a: a < 1]), None, "do not go with constraints"),
+    ],
+)
+def test_inputs_whose_tails_would_be_lost_are_refused(space, weights, words):
+    with pytest.raises((TypeError, ValueError), match=words):
+        risk_of(lambda a, b: a, space, weights=weights)

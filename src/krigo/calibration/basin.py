@@ -1,34 +1,28 @@
-"""What the runs around one fit say of the parameters' posterior there.
+"""A model of the runs around one fit, and the best fit by that model.
 
 Symbols
-    m, d    observations and parameters
-    e, v    (c,) the leading components of the errors in sds, and their variances, by the model
-    Q       Σ e² + the rest, which no change of the parameters has moved
-    φ       the variance of an error in those sds
+    e, v    the components of the weighted errors, and their variances, by the model. By chance, a
+            weighted error has a variance of about 1.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import chdtrc
 
-from krigo import gp
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Bools, Floats, Ints
+from krigo.calibration.emulator import Emulator
 from krigo.calibration.least_squares import Residuals, least_squares
 from krigo.calibration.observed import Observed
 from krigo.calibration.runs import Parameters, Runs
-from krigo.gp import priors
-from krigo.gp.kernel import SMOOTH
 
-_MOST_SITES, _MOST_COMPONENTS = 300, 60
+_MOST_SITES = 300
 _CAUTION = 0.1  # the share of the model's variance that counts against a step
 _LONGEST_STEP = 0.3
 _FLAT_PULL = 2.5  # 1/sd of a normal law that stands in for a flat prior
-_SIGNIFICANT = 1e-3  # a p-value
-_ACCURATE = 0.1  # Σ v/φ, at which the model's errors hardly move the posterior
+_ACCURATE = 0.1  # Σ v, at which the model's errors hardly move the posterior
+_ACCURATE_FORECAST = 0.01  # the model's variance, over that which the parameters give
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,34 +31,30 @@ class Basin:
     observed: Observed
     runs: Runs
     rows: Ints  # the runs that are modelled, nearest first
-    sds: Floats  # of the observations, up to √φ
-    model: gp.Columns  # of e
-    axes: Floats  # (c, m)
-    rest: Floats  # (m,)
+    scales: Floats  # each series' errors are divided by this, which weighs them
+    errors: Floats  # (rows, observations), weighted
+    emulator: Emulator  # of those
 
     @classmethod
-    def around(cls, centre: int, runs: Runs, parameters: Parameters, observed: Observed) -> Self:
+    def around(cls, centre: int, runs: Runs, parameters: Parameters, observed: Observed) -> "Basin":
         """Runs count as near if their outputs are, so wild ones are the first to be left out."""
-        rows, d, curve = np.flatnonzero(runs.ok), runs.x.shape[1], runs.curves[centre]
-        assert curve is not None
-        sds, is_noisy = observed.sds(curve), bool(runs.is_noisy)
-        curves = np.array([each for each in runs.curves if each is not None])[:, observed.is_seen]
-        apart = (((curves - curve[observed.is_seen]) / sds).clip(-1e50, 1e50) ** 2).sum(1)
+        rows, d, is_noisy = np.flatnonzero(runs.ok), runs.x.shape[1], bool(runs.is_noisy)
+        errors = observed.errors(runs.curves_of(rows))
         count = min(max(8 * d + 4, int(0.8 * len(rows)) * is_noisy), _MOST_SITES)
-        nearest = np.lexsort([rows != centre, apart])[:count]
-        errors = ((curves[nearest] - observed.values) / sds).clip(-1e50, 1e50)
-        axes = _leading_axes(errors - (typical := errors.mean(0)))
-        noise = priors.SOME_NOISE if is_noisy else priors.NO_NOISE
-        spec = gp.ModelSpec(
-            np.zeros(d, bool),
-            SMOOTH,
-            length=priors.CURVE_LENGTH,
-            typical_noise=noise,
-            precision=0.1,
-        )
-        model = gp.Columns.fit(spec, runs.x[rows[nearest]], errors @ axes.T, is_noisy=is_noisy)
-        rest = typical - typical @ axes.T @ axes
-        return cls(parameters, observed, runs, rows[nearest], sds, model, axes, rest)
+
+        def weighed_as(fitted: Floats) -> Basin:
+            squares = observed.squares(fitted)
+            scales = np.where(observed.learns(squares), np.sqrt(squares / observed.counts), 1)
+            each = np.repeat(scales, observed.counts)
+            apart = (((errors - fitted) / each) ** 2).sum(1)
+            nearest = np.lexsort([rows != centre, apart])[:count]
+            y = errors[nearest] / each
+            emulator = Emulator.fit(runs.x[rows[nearest]], y, is_noisy=is_noisy)
+            return cls(parameters, observed, runs, rows[nearest], scales, y, emulator)
+
+        basin = weighed_as(errors[rows == centre][0])
+        # A noisy run's errors are larger than the data's.
+        return weighed_as(basin.fitted_errors) if is_noisy else basin
 
     @cached_property
     def best_run(self) -> int:
@@ -80,7 +70,7 @@ class Basin:
         """The best fit within a step of the best run, and where runs should succeed."""
         start, reach = self.runs.x[self.best_run], self.parameters.reach
         low, high = (np.clip(start + s * _LONGEST_STEP, 0.5 - reach, 0.5 + reach) for s in (-1, 1))
-        found = least_squares(self._residuals(_CAUTION), start[None], low, high)
+        found = least_squares(self._residuals(), start[None], low, high)
         shortened = start + 0.5 ** np.arange(8)[:, None] * (found - start)
         return np.asarray(next(iter(shortened[self.runs.may_succeed(shortened)]), start))
 
@@ -88,102 +78,82 @@ class Basin:
     def has_converged(self) -> bool:
         """Whether the mode gains little on the best run, beside the data's own errors."""
         before, after = self._squares(np.array([self.runs.x[self.best_run], self.mode]))
-        return bool(before - after < max(0.3 * self.variance, 0.01 * before))
+        return bool(before - after < max(0.3, 0.01 * before))
 
     @cached_property
-    def errors(self) -> Floats:
-        """(m,): the mode's, in sds."""
-        return np.asarray(self.rest + self.model.predict(self.mode[None])[0][0] @ self.axes)
+    def weights(self) -> Floats:
+        """The factor on each error."""
+        return 1 / np.repeat(self.scales, self.observed.counts)
 
     @cached_property
-    def freedom(self) -> int:
-        return max(len(self.sds) - len(self.mode), 1)
+    def fitted_errors(self) -> Floats:
+        """The mode's, before weighting."""
+        return np.asarray(self.emulator.predict(self.mode[None])[0][0] / self.weights)
 
-    @cached_property
-    def exceeds_sd(self) -> bool:
-        """Whether the errors are too large for a given sd, by a χ² test."""
-        is_given = self.observed.sd is not None
-        return bool(is_given and chdtrc(self.freedom, self.errors @ self.errors) < _SIGNIFICANT)
-
-    @property
-    def learns_sd(self) -> bool:
-        return self.observed.sd is None or self.exceeds_sd
-
-    @cached_property
-    def variance(self) -> float:
-        """φ."""
-        return max(float(self.errors @ self.errors) / self.freedom, 1e-12) if self.learns_sd else 1
-
-    @cached_property
-    def persistence(self) -> float:
-        """The correlation of neighbouring errors, if chance cannot explain it."""
-        errors, series = self.errors, self.observed.series
-        if self.variance * np.mean(self.sds**2) < 1e-12 * np.mean(self.observed.values**2):
-            return 0.0  # the data are the model's own
-        products = (errors[1:] * errors[:-1])[series[1:] == series[:-1]]
-        correlation = float(products.sum() / (errors @ errors + 1e-300))
-        return correlation if correlation * np.sqrt(len(products)) > 2.5 else 0.0
-
-    def cost(self, x: Floats) -> Floats:
-        """−2 log posterior, with the model's variance added to the data's."""
-        mean, variance = self.model.predict(x)
-        # Errors that persist are worth fewer observations.
-        phi = self.variance * (1 + self.persistence) / (1 - self.persistence)
-        widening, least = 1 + variance / phi, self.errors @ self.errors
-        excess = ((mean**2 / widening).sum(1) + self.rest @ self.rest - least) / phi
-        if self.learns_sd:
-            excess = len(self.sds) * np.log1p((excess / self.freedom).clip(-0.99))
-        cost = excess + np.log(widening).sum(1) + self.parameters.penalty(x)
-        return np.where(self.parameters.allows(x), cost, np.inf)
+    def covers(self, x: Floats) -> Bools:
+        """Whether the nearest finished run is one that is modelled. If not, it knows better."""
+        finished = np.flatnonzero(~self.runs.is_pending)
+        distances = self.emulator.model.shared.prior.kernel.metric(x, self.runs.x[finished])
+        is_modelled = np.isin(finished, self.rows)[distances.argmin(1)]
+        return np.asarray(is_modelled & self.parameters.allows(x))
 
     def rough_draws(self, count: int, rng: Generator) -> Floats:
         """The best fits to data and priors that are perturbed by their own errors."""
-        doubt, reach = self.model.predict(self.mode[None])[1], self.parameters.reach
-        shocks = rng.normal(0, np.sqrt(self.variance + doubt), (count, doubt.size))
-        centres = rng.standard_normal((count, len(reach)))
-        residuals = self._residuals(_CAUTION, shocks, centres)
+        doubt, reach = self.emulator.model.predict(self.mode[None])[1], self.parameters.reach
+        shocks = rng.normal(0, np.sqrt(1 + doubt), (count, doubt.size))
+        residuals = self._residuals(shocks, rng.standard_normal((count, len(reach))))
         return least_squares(residuals, np.tile(self.mode, (count, 1)), 0.5 - reach, 0.5 + reach)
 
-    def is_accurate(self, x: Floats, slack: float = 1.0) -> bool:
-        return bool(self.model.predict(x)[1].sum(1).mean() < slack * _ACCURATE * self.variance)
+    def inaccuracy(self, x: Floats) -> float:
+        """The model's variance at these points, over the most that would do no harm."""
+        return float(self.emulator.model.predict(x)[1].sum(1).mean() / _ACCURATE)
+
+    def inaccuracy_of_forecast(self, x: Floats) -> float:
+        if self.forecast is None:
+            return 0.0
+        mean, variance = self.forecast[0].model.predict(x)
+        return float(variance.mean(0).sum() / (_ACCURATE_FORECAST * mean.var(0).sum() + 1e-12))
+
+    @cached_property
+    def forecast(self) -> tuple[Emulator, Bools, Floats] | None:
+        """A model of the outputs that were not observed, with their places and units."""
+        curves = self.runs.curves_of(self.rows)
+        if not (wanted := ~self.observed.is_seen & (np.abs(curves) < 1e100).all(0)).any():
+            return None
+        units = np.where((sd := curves[:, wanted].std(0)) > 0, sd, 1)
+        x, y = self.runs.x[self.rows], curves[:, wanted] / units
+        return Emulator.fit(x, y, is_noisy=bool(self.runs.is_noisy)), wanted, units
 
     def curves(self, x: Floats) -> tuple[Floats, Floats]:
-        """The means and sds of all outputs, those that were not observed too."""
-        curves, shared = np.array([self.runs.curves[row] for row in self.rows]), self.model.shared
-        is_known = np.isfinite(curves).all(0)
-        curves = np.where(is_known, curves, 0)
-        curves -= (centre := curves.mean(0))
-        size = np.sqrt(np.mean(shared.innovations(curves) ** 2, 0))
-        mean = np.where(is_known, centre + shared.smoother(x) @ curves, np.nan)
-        return mean, np.outer(np.sqrt(shared.predict(x)[1]), size)
+        """The means and sds of all the outputs."""
+        observed, both = self.observed, np.full((2, len(x), len(self.observed.curve)), np.nan)
+        (mean, variance), units = self.emulator.predict(x), observed.units / self.weights
+        both[..., observed.is_seen] = observed.values + units * mean, units * np.sqrt(variance)
+        if self.forecast:
+            emulator, wanted, units = self.forecast
+            mean, variance = emulator.predict(x)
+            both[..., wanted] = units * mean, units * np.sqrt(variance)
+        return both[0], both[1]
 
     def _squares(self, x: Floats) -> Floats:
-        """Q, with the prior in its units."""
-        squares = (self.model.predict(x)[0] ** 2).sum(1) + self.rest @ self.rest
-        return np.asarray(squares + self.parameters.penalty(x))
+        """Σ weighted errors², and the prior. Near the best run it goes as −2 log posterior."""
+        model, _, rest = self.emulator
+        return np.asarray(
+            (model.predict(x)[0] ** 2).sum(1) + rest @ rest + self.parameters.penalty(x)
+        )
 
-    def _residuals(
-        self, caution: float, shocks: Floats | float = 0.0, centres: Floats | None = None
-    ) -> Residuals:
+    def _residuals(self, shocks: Floats | float = 0.0, centres: Floats | None = None) -> Residuals:
         """e, √(caution·Σv) and the prior's scores, with their Jacobian."""
-        pull, unit = self.parameters.pull, 1.0
-        if centres is not None:
-            pull, unit = np.where(pull > 0, pull, _FLAT_PULL), np.sqrt(self.variance)
+        pull = self.parameters.pull
+        pull = pull if centres is None else np.where(pull > 0, pull, _FLAT_PULL)
         middle = 0.5 if centres is None else 0.5 + centres / pull
 
         def residuals(x: Floats) -> tuple[Floats, Floats]:
-            mean, variance, jacobian, by_variance = self.model.with_slopes(x)
-            sd = np.sqrt(caution * variance.sum(1, keepdims=True) + 1e-12)
-            by_sd = (caution * by_variance / (2 * sd))[:, None]
-            by_prior = np.broadcast_to(np.diag(unit * pull), (len(x), len(pull), len(pull)))
-            values = np.hstack([mean + shocks, sd, unit * pull * (x - middle)])
+            mean, variance, jacobian, by_variance = self.emulator.model.with_slopes(x)
+            sd = np.sqrt(_CAUTION * variance.sum(1, keepdims=True) + 1e-12)
+            by_sd = (_CAUTION * by_variance / (2 * sd))[:, None]
+            by_prior = np.broadcast_to(np.diag(pull), (len(x), len(pull), len(pull)))
+            values = np.hstack([mean + shocks, sd, pull * (x - middle)])
             return values, np.concatenate([jacobian, by_sd, by_prior], 1)
 
         return residuals
-
-
-def _leading_axes(y: Floats) -> Floats:
-    """Orthonormal rows that span most of those of y."""
-    sizes, vectors = np.linalg.eigh(y @ y.T)
-    count = np.clip((sizes > 1e-14 * sizes[-1]).sum(), 1, min(_MOST_COMPONENTS, y.shape[1]))
-    return np.asarray(np.linalg.qr(y.T @ vectors[:, ::-1][:, :count])[0].T)

@@ -9,10 +9,11 @@ from scipy.sparse.csgraph import connected_components
 from krigo.calibration.sampling import Part
 from krigo.gp.normal import NINETY
 from krigo.percentages import probability
-from krigo.study.words import free_names, listed, settings
+from krigo.study.words import counted, free_names, listed, settings
 
 _UNINFORMED, _WIDE = 0.7, 0.15  # a 90% interval, as a share of the prior's
 _ENTANGLED = 0.9  # the share of a parameter's variance that the others explain
+_UNEXPLAINED = 0.25  # a share of the data's variation
 _ROUGH = 10.0  # times the model's variance that counts as accurate
 
 
@@ -23,27 +24,42 @@ def cautions_of(parts: list[Part]) -> list[str]:
 def _of_the_search(main: Part) -> Iterator[str]:
     if not main.basin.has_converged:
         yield "The search has not converged, so the fit and its intervals may be far off: run more."
-    elif not main.basin.is_accurate(main.draws[::20], _ROUGH):
+    elif main.basin.inaccuracy(main.draws[::20]) > _ROUGH:
         yield "The runs are too few or too noisy to settle the intervals. More may change them."
+    elif main.basin.inaccuracy_of_forecast(main.draws[::20]) > _ROUGH:
+        yield "The runs are too few to settle the predictions of missing values. More would help."
 
 
 def _of_the_errors(main: Part) -> Iterator[str]:
-    basin = main.basin
-    if basin.exceeds_sd:
+    posterior, observed = main.posterior, main.basin.observed
+    sds, is_rejected = (
+        np.sqrt(posterior.squares / observed.counts),
+        posterior.learns & observed.has_sd,
+    )
+    for name, factor in compress(zip(observed.names, sds, strict=True), is_rejected):
         yield (
-            f"The model does not fit the data: its errors are {np.sqrt(basin.variance):.2g} times "
-            f"the sd that was given. The intervals were widened by as much."
+            f"The model does not fit {name or 'the data'}: its errors are {factor:.2g} times the "
+            f"sd that was given. The intervals allow for that."
         )
-    if basin.persistence:
+    if posterior.persistence:
         yield (
             "The errors stay on one side for long stretches. Either the model cannot follow the "
             "data, or the data's errors are correlated. The intervals were widened, but a wrong "
             "model's parameters may not mean what they should."
         )
+    is_loose = posterior.squares > _UNEXPLAINED * observed.scatter
+    if posterior.persistence or is_rejected.any() or (is_loose & posterior.learns).all():
+        starts = counted(1 + int((main.basin.runs.origin == "restart").sum()), "start")
+        yield (
+            f"The fit is loose, and {starts} may have missed a better one. If so, it helps to run "
+            f"more, to narrow the ranges, or to put wide ones on a log scale."
+        )
+    if posterior.counts_the_noise_of_a_run:
+        yield "The model is random, and the intervals take the data to be as random as one run."
 
 
 def _of_the_parameters(parts: list[Part]) -> Iterator[str]:
-    (basin, draws, _), parameters = parts[0], parts[0].basin.parameters
+    basin, draws, parameters = parts[0].basin, parts[0].draws, parts[0].basin.parameters
     names, pull = free_names(parameters.space), parameters.pull
     width = np.diff(np.quantile(draws, [0.05, 0.95], axis=0), axis=0)[0]
     width *= np.where(pull > 0, pull / (2 * NINETY), 1 / 0.9)

@@ -23,8 +23,8 @@ class Calibrate(ChecksOptions):
 
     Args:
         observed: An array, or a dict of named series, with NaN for a missing value.
-        sd: That of the data's errors: a number, an array, or a dict of those by series. By default
-            one is learned for each series.
+        sd: That of the data's errors: a number, an array, or a dict of those by series. A series
+            without one has it learned.
         initial_points: Parameters to run first. The search starts from the best of them.
     """
 
@@ -43,14 +43,14 @@ class Calibrate(ChecksOptions):
 
     @property
     def identity(self) -> dict[str, Any]:
-        shapes = [[name, *shape] for name, shape in self._data.shapes.items()]
+        shapes = [[name, *shape] for name, shape in sorted(self._data.shapes.items())]
         return {"kind": "calibrate", "series": shapes}
 
     def to_data(self, space: Space) -> dict[str, Any]:
         data = self._data
         series = {"observed": data.curve, "sd": data.sd}
-        parts = {key: None if each is None else data.split(each) for key, each in series.items()}
-        plain = {key: each and each.get(SINGLE, each) for key, each in parts.items()}
+        parts = {key: data.split(each) for key, each in series.items()}
+        plain = {key: each.get(SINGLE, each) for key, each in parts.items()}
         return plain | {"initial_points": space.check_points(self.initial_points)}
 
     @classmethod
@@ -72,10 +72,11 @@ class Calibrate(ChecksOptions):
                 "a calibration takes no constraints or candidates: choose parameters that need "
                 "none, such as a ratio in place of a second rate"
             )
-        if data.sd is None and len(data.values) <= count:
+        # A model could pass through so few, and their sd would then shrink to nothing.
+        for name in compress(data.names, ~data.has_sd & (data.counts <= count)):
             raise ValueError(
-                f"{len(data.values)} observations cannot show their own errors beside {count} "
-                f"parameters: give their sd"
+                f"the values of {name or 'observed'} are too few to show their own errors beside "
+                f"{count} parameters: give their sd"
             )
         check_sites(runs := math.inf if budget is None else budget, space, self.trial_spec)
         given = space.check_points(self.initial_points)

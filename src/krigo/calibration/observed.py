@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import chdtri
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.trials.results import ResultError
@@ -15,14 +16,16 @@ from krigo.trials.trial import CURVE
 
 MOST_OUTPUTS = 10_000
 SINGLE = ""  # the name of the only series, when the data are a bare array
-_FINEST = 1e-9  # a learned sd, as a share of its series' size
+_SIGNIFICANT = 1e-3  # the p-value at which a given sd is rejected
 
 
 @dataclass(frozen=True, eq=False)
 class Observed:
+    """Arrays by series cover those that have a value, in the order of `names`."""
+
     shapes: dict[str, tuple[int, ...]]
     curve: Floats  # NaN where nothing was observed
-    sd: Floats | None  # of each value, unless it is to be learned
+    sd: Floats  # NaN where it is to be learned
 
     @classmethod
     def of(cls, observed: Any, sd: Any) -> Self:
@@ -32,8 +35,7 @@ class Observed:
             raise ValueError(f"observed has {len(curve):,} values; the limit is {MOST_OUTPUTS:,}")
         if np.isinf(curve).any() or np.isnan(curve).all():
             raise ValueError("observed needs finite numbers, with NaN for any that are missing")
-        shapes = {name: each.shape for name, each in series.items()}
-        return cls(shapes, curve, None if sd is None else _sds(sd, shapes, ~np.isnan(curve)))
+        return cls({name: each.shape for name, each in series.items()}, curve, _sds(sd, series))
 
     @cached_property
     def is_seen(self) -> Bools:
@@ -44,88 +46,105 @@ class Observed:
         return self.curve[self.is_seen]
 
     @cached_property
-    def series(self) -> Ints:
-        """The series of each value, by its number."""
-        sizes = [np.prod(shape, dtype=int) for shape in self.shapes.values()]
-        return np.repeat(np.arange(len(sizes)), sizes)[self.is_seen]
+    def names(self) -> list[str]:
+        return [name for name, seen in self.split(self.is_seen).items() if seen.any()]
 
-    def split(self, curve: Floats) -> dict[str, Floats]:
+    @cached_property
+    def counts(self) -> Ints:
+        seen = self.split(self.is_seen)
+        return np.array([seen[name].sum() for name in self.names])
+
+    @cached_property
+    def has_sd(self) -> Bools:
+        return np.asarray(~np.isnan(self.totals(self.sd[self.is_seen])))
+
+    @cached_property
+    def units(self) -> Floats:
+        """Of each value's error: its sd, or 1."""
+        return np.nan_to_num(self.sd[self.is_seen], nan=1.0)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """Each series' sum of squares about its own mean."""
+        means = np.repeat(self.totals(self.values) / self.counts, self.counts)
+        return self.totals(((self.values - means) / self.units) ** 2)
+
+    @cached_property
+    def rounding(self) -> Floats:
+        """The sum of squares below which a series counts as matched exactly."""
+        least = 1e-12 * self.scatter + 1e-24 * self.totals((self.values / self.units) ** 2)
+        return np.where(least > 0, least, 1e-24)
+
+    def totals(self, values: Floats) -> Floats:
+        """Sums over each series, along the last axis."""
+        return np.add.reduceat(values, self.counts.cumsum() - self.counts, axis=-1)
+
+    def split(self, curve: Any) -> dict[str, Any]:
         ends = np.cumsum([np.prod(shape, dtype=int) for shape in self.shapes.values()])
-        each = zip(self.shapes.items(), np.split(curve, ends[:-1], -1), strict=True)
-        return {name: part.reshape(curve.shape[:-1] + shape) for (name, shape), part in each}
+        each = zip(self.shapes.items(), np.split(curve, ends[:-1]), strict=True)
+        return {name: part.reshape(shape) for (name, shape), part in each}
 
-    def misfit(self, curves: Floats) -> Floats:
-        """The root mean square error: in sds if they are given, or else in the data's units.
+    def errors(self, curves: Floats) -> Floats:
+        return np.asarray((curves[..., self.is_seen] - self.values) / self.units).clip(-1e60, 1e60)
 
-        Over several series it is a geometric mean, which is what their likelihood depends on.
-        """
-        errors = (curves[..., self.is_seen] - self.values).clip(-1e100, 1e100)
-        if self.sd is not None:
-            return np.asarray(np.sqrt(np.mean((errors / self.sd[self.is_seen]) ** 2, -1)))
-        shares = self._groups.mean(0)
-        return np.asarray(np.exp(np.log(self._learned_sds(errors)) @ shares + shares @ self._logs))
+    def squares(self, errors: Floats) -> Floats:
+        return self.totals(errors**2) + self.rounding
 
-    def sds(self, curve: Floats) -> Floats:
-        """Of each value: as given, or else from its series' errors under this curve."""
-        if self.sd is not None:
-            return self.sd[self.is_seen]
-        return np.asarray(
-            self._sizes * (self._groups @ self._learned_sds(curve[self.is_seen] - self.values))
-        )
+    def learns(self, squares: Floats) -> Bools:
+        """The series whose sd was not given, or is rejected by a χ² test."""
+        return np.asarray(~self.has_sd | (squares > self._critical))
+
+    def costs(self, squares: Floats, learns: Bools | None = None) -> Floats:
+        """Each series' −2 log likelihood, up to a constant. A learned sd is integrated out."""
+        learned = self._critical + self.counts * np.log(squares / self._critical)
+        return np.where(self.learns(squares) if learns is None else learns, learned, squares)
 
     def read(self, returned: Any) -> Any:
         """A function's result as the outputs of a trial: its misfit, and its curve as a note."""
         if returned is None or (isinstance(returned, float) and np.isnan(returned)):
             return None
-        given, parts = _named(returned) if SINGLE not in self.shapes else {SINGLE: returned}, []
+        given, parts = {SINGLE: returned} if SINGLE in self.shapes else _named(returned), {}
         for name, shape in self.shapes.items():
             if name not in given:
                 raise ResultError(f"the result must be a dict with the series {list(self.shapes)}")
             try:
-                parts.append(part := _array("the result", name, given[name]))
+                part = _array("the result", name, given[name])
             except ValueError as error:
                 raise ResultError(str(error)) from None
             if part.squeeze().shape != tuple(size for size in shape if size != 1):
                 where = _place("the result", name)
                 raise ResultError(f"{where} has shape {part.shape}, but its data have {shape}")
-        curve = np.concatenate([part.ravel() for part in parts])
+            parts[name] = part.ravel()
+        curve = np.concatenate([*parts.values()])
         if not np.isfinite(curve[self.is_seen]).all():
             return {"value": np.nan}
+        logs = np.log(self.squares(self.errors(curve)) / self.counts)
         notes = {n: each for n, each in given.items() if n not in self.shapes and np.isscalar(each)}
-        text = base64.b64encode(curve.astype("<f8").tobytes()).decode()
-        return notes | {"value": float(self.misfit(curve)), CURVE: text}
+        text = base64.b64encode(curve[self._by_name].astype("<f8").tobytes()).decode()
+        return notes | {"value": np.exp(np.average(logs, weights=self.counts) / 2), CURVE: text}
 
-    def _learned_sds(self, errors: Floats) -> Floats:
-        """For each group, as a share of its series' sizes."""
-        squares = (errors / self._sizes) ** 2 @ self._groups / self._groups.sum(0)
-        return np.asarray(np.sqrt(squares) + _FINEST)
+    def stored_curve(self, text: str) -> Floats:
+        return np.frombuffer(base64.b64decode(text), "<f8")[self._by_name.argsort()]
 
     @cached_property
-    def _sizes(self) -> Floats:
-        squares = np.bincount(self.series, self.values**2) / np.bincount(self.series).clip(1)
-        return np.asarray(np.where(squares > 0, np.sqrt(squares), 1)[self.series])
+    def _by_name(self) -> Ints:
+        """A file's order, which does not depend on that of a dict."""
+        places = self.split(np.arange(len(self.curve)))
+        return np.concatenate([places[name].ravel() for name in sorted(places)])
 
     @cached_property
-    def _logs(self) -> Floats:
-        return np.asarray(np.log(self._sizes) @ self._groups / self._groups.sum(0))
-
-    @cached_property
-    def _groups(self) -> Floats:
-        """(values, groups), with a 1 for the group whose sd a value shares.
-
-        A model can pass through a short series, whose own sd would then shrink to nothing.
-        """
-        is_long = np.bincount(self.series)[self.series].min() >= 8
-        return np.array(self.series[:, None] * is_long == np.unique(self.series * is_long), float)
-
-
-def stored_curve(text: str) -> Floats:
-    return np.frombuffer(base64.b64decode(text), "<f8")
+    def _critical(self) -> Floats:
+        return np.asarray(chdtri(self.counts, _SIGNIFICANT), float)
 
 
 def _named(given: Any) -> dict[str, Any]:
-    if not (isinstance(given, Mapping) or hasattr(given, "columns")):
+    """A dict, a DataFrame, or a Series whose labels are text, by name."""
+    labels = given.keys() if hasattr(given, "keys") else ()
+    is_labelled = len(labels) and all(isinstance(label, str) for label in labels)
+    if not (isinstance(given, Mapping) or hasattr(given, "columns") or is_labelled):
         return {SINGLE: given}
+    if len(set(map(str, labels))) < len(labels):
+        raise ValueError(f"the names of series must differ, but are {reprlib.repr(list(labels))}")
     return {str(name): each for name, each in given.items()}
 
 
@@ -143,16 +162,17 @@ def _array(what: str, name: str, given: Any) -> Floats:
     raise ValueError(f"{_place(what, name)} must be real numbers, not {reprlib.repr(given)}")
 
 
-def _sds(sd: Any, shapes: dict[str, tuple[int, ...]], is_seen: Bools) -> Floats:
-    given = dict.fromkeys(shapes, sd) if SINGLE in (named := _named(sd)) else named
-    if set(given) != set(shapes):
-        raise ValueError(f"sd has the series {list(given)}, but observed has {list(shapes)}")
+def _sds(sd: Any, series: dict[str, Floats]) -> Floats:
+    given = dict.fromkeys(series, sd) if SINGLE in (named := _named(sd)) else named
+    if stray := set(given) - set(series):
+        raise ValueError(f"sd has the series {min(stray)!r}, but observed has {list(series)}")
     parts = []
-    for name, shape in shapes.items():
-        if (part := _array("sd", name, given[name])).ndim and part.shape != shape:
+    for name, values in series.items():
+        part, shape = _array("sd", name, given.get(name)), values.shape
+        if part.ndim and part.shape != shape:
             raise ValueError(f"{_place('sd', name)} must be a number, or have the shape {shape}")
-        parts.append(np.broadcast_to(part, shape).ravel())
-    curve = np.concatenate(parts)
-    if not (np.isfinite(curve) & (curve > 0))[is_seen].all():
-        raise ValueError("sd must be positive wherever a value was observed")
-    return curve
+        parts.append(part := np.broadcast_to(part, shape))
+        needed = part[~np.isnan(values)]
+        if not (np.isnan(needed).all() or (np.isfinite(needed) & (needed > 0)).all()):
+            raise ValueError(f"{_place('sd', name)} must be positive wherever a value was observed")
+    return np.concatenate([part.ravel() for part in parts])

@@ -12,7 +12,7 @@ from krigo.calibration.basin import Basin
 from krigo.calibration.cautions import cautions_of
 from krigo.calibration.observed import SINGLE, Observed
 from krigo.calibration.runs import Parameters, Runs
-from krigo.calibration.sampling import Part, posterior
+from krigo.calibration.sampling import Part, parts_of
 from krigo.calibration.summary import summarize_fit
 from krigo.checks import check_count
 from krigo.space import Params
@@ -66,13 +66,12 @@ class Fit(Result):
     @cached_property
     def sd(self) -> float | dict[str, float]:
         """The sd of the data about the fit: a number, or one for each named series."""
-        main, observed = self._main, self._observed
-        squares = (main.errors * main.sds) ** 2 * len(main.sds) / main.freedom
-        sds = {
-            name: float(np.sqrt(squares[rows].mean()))
-            for number, name in enumerate(observed.shapes)
-            if (rows := observed.series == number).any()
-        }
+        observed = self._observed
+        squares = observed.totals((self._main.fitted_errors * observed.units) ** 2)
+        freedom = observed.counts * max(1 - len(self._best) / len(observed.values), 0.5)
+        sds: dict[str, float] = dict(
+            zip(observed.names, np.sqrt(squares / freedom).tolist(), strict=True)
+        )
         return sds.get(SINGLE, sds)
 
     def predict(self) -> pd.DataFrame:
@@ -97,7 +96,7 @@ class Fit(Result):
         """What the model gave in one trial."""
         runs = self._runs
         for curve in compress(runs.curves, runs.ok & (runs.id == trial)):
-            series = self._observed.split(np.array(curve))
+            series: dict[str, Floats] = self._observed.split(np.array(curve))
             return series.get(SINGLE, series)
         raise ValueError(f"trial {trial!r} has no outputs")
 
@@ -130,7 +129,7 @@ class Fit(Result):
 
     @cached_property
     def _parts(self) -> list[Part]:
-        return posterior(self._main, np.random.default_rng(self._seed))
+        return parts_of(self._main, np.random.default_rng(self._seed))
 
     @cached_property
     def _best(self) -> Floats:

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from krigo.arrays import Bools, Floats
-from krigo.calibration.observed import Observed, stored_curve
+from krigo.arrays import Bools, Floats, Ints
+from krigo.calibration.observed import Observed
 from krigo.space import Params, Space
 from krigo.space.distributed import FURTHEST, Scores
 from krigo.trials import History
@@ -64,7 +64,7 @@ class Parameters:
 class Run(NamedTuple):
     x: Floats
     curve: Floats | None = None
-    misfit: float = np.inf
+    cost: float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,21 +89,21 @@ class Runs:
             if (run := known.get(trial.id)) is None:
                 run = Run(parameters.encode(trial.params))
                 if outcome.status == "ok":
-                    curve = stored_curve(outcome.notes[CURVE])
+                    curve = observed.stored_curve(outcome.notes[CURVE])
                     # The data may have gained values since, where this run has none.
                     if np.isfinite(curve[observed.is_seen]).all():
-                        run = known[trial.id] = Run(run.x, curve, float(observed.misfit(curve)))
+                        cost = observed.costs(observed.squares(observed.errors(curve))).sum()
+                        run = known[trial.id] = Run(run.x, curve, cost)
             runs.append(run)
         x = np.reshape([run.x for run in runs], (-1, len(parameters.pull)))
-        squares = np.square([run.misfit for run in runs])
-        cost = len(observed.values) * (np.log(squares) if observed.sd is None else squares)
+        costs = [run.cost for run in runs] + parameters.penalty(x)
         return cls(
             np.array([trial.id for trial in trials], np.intp),
             np.array([trial.origin for trial in trials], str),
             np.array([outcome is PENDING for outcome in outcomes], bool),
             x,
             [run.curve for run in runs],
-            np.where(parameters.allows(x), cost + parameters.penalty(x), np.inf),
+            np.where(parameters.allows(x), costs, np.inf),
         )
 
     def __len__(self) -> int:
@@ -112,6 +112,9 @@ class Runs:
     @cached_property
     def ok(self) -> Bools:
         return np.array([curve is not None for curve in self.curves], bool)
+
+    def curves_of(self, rows: Ints) -> Floats:
+        return np.array([self.curves[row] for row in rows])
 
     def best(self, among: Bools | bool = True) -> int | None:
         cost = np.where(among, self.cost, np.inf)

@@ -1,7 +1,7 @@
 """Draws from the parameters' posterior, over every basin in which a run fits about as well."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +9,7 @@ from scipy.special import softmax
 
 from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
+from krigo.calibration.posterior import Posterior
 
 _WALKERS, _STEPS, _KEPT = 200, 200, 20
 _MOST_RIVALS = 6  # that are looked at
@@ -16,17 +17,26 @@ _SLIGHT = 0.01  # a basin's share
 
 
 class Part(NamedTuple):
-    basin: Basin
+    posterior: Posterior
     draws: Floats
     share: float = 1.0
 
+    @classmethod
+    def of(cls, basin: Basin, rng: Generator) -> Self:
+        posterior, starts = Posterior(basin), basin.rough_draws(_WALKERS, rng)
+        starts = np.where(basin.covers(starts)[:, None], starts, basin.mode)
+        return cls(posterior, _evolved(posterior.cost, starts, rng))
 
-def posterior(main: Basin, rng: Generator) -> list[Part]:
+    @property
+    def basin(self) -> Basin:
+        return self.posterior.basin
+
+
+def parts_of(main: Basin, rng: Generator) -> list[Part]:
     """The main basin comes first."""
-    runs, parts = main.runs, [Part(main, _chain(main, rng))]
-    gaps = _gaps(main)
+    runs, parts = main.runs, [Part.of(main, rng)]
     # A search stops short of its fit by about this much.
-    is_open = gaps < 12 + runs.x.shape[1] + 0.05 * len(main.sds)
+    is_open = runs.cost - runs.cost.min() < 12 + runs.x.shape[1] + 0.05 * len(main.weights)
     for _ in range(_MOST_RIVALS):
         for part in parts:
             is_open &= ~_is_within(runs.x, part.draws)
@@ -35,16 +45,10 @@ def posterior(main: Basin, rng: Generator) -> list[Part]:
         is_open[centre] = False
         rival = Basin.around(centre, runs, main.parameters, main.observed)
         if not any(_is_within(rival.mode[None], part.draws).item() for part in parts):
-            parts.append(Part(rival, _chain(rival, rng)))
-    shares = softmax([_log_mass(part, main) for part in parts])
+            parts.append(Part.of(rival, rng))
+    shares = softmax([_log_mass(part) for part in parts])
     kept = [part._replace(share=share) for part, share in zip(parts, shares, strict=True)]
     return [kept[0], *(part for part in kept[1:] if part.share > _SLIGHT)]
-
-
-def _gaps(main: Basin) -> Floats:
-    """Each run's −2 log posterior, over the best one's."""
-    gaps = main.runs.cost - main.runs.cost.min()
-    return np.asarray(gaps / main.variance if main.exceeds_sd else gaps)
 
 
 def _is_within(x: Floats, draws: Floats) -> Bools:
@@ -52,19 +56,12 @@ def _is_within(x: Floats, draws: Floats) -> Bools:
     return np.asarray((np.abs(x - (low + high) / 2) <= 0.75 * (high - low)).all(1))
 
 
-def _log_mass(part: Part, main: Basin) -> float:
+def _log_mass(part: Part) -> float:
     """By Laplace's approximation."""
-    basin, observed = part.basin, main.observed
-    curve = observed.curve.copy()
-    curve[observed.is_seen] += basin.errors * basin.sds
-    squares = float(observed.misfit(curve)) ** 2
-    cost = len(basin.sds) * (np.log(squares) if main.learns_sd else squares)
+    basin = part.basin
+    cost = basin.observed.costs(part.posterior.squares).sum()
     spread = np.atleast_2d(np.cov(part.draws.T)) + 1e-24 * np.eye(part.draws.shape[1])
     return float(np.linalg.slogdet(spread)[1] - cost - basin.parameters.penalty(basin.mode)) / 2
-
-
-def _chain(basin: Basin, rng: Generator) -> Floats:
-    return _evolved(basin.cost, basin.rough_draws(_WALKERS, rng), rng)
 
 
 def _evolved(cost: Callable[[Floats], Floats], x: Floats, rng: Generator) -> Floats:

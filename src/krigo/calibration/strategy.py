@@ -14,6 +14,7 @@ from numpy.random import Generator
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
+from krigo.calibration.emulator import Emulator
 from krigo.calibration.observed import Observed
 from krigo.calibration.result import Fit
 from krigo.calibration.runs import Parameters, Run, Runs
@@ -91,8 +92,12 @@ class _Planner:
         if runs.is_noisy is None and "repeat" not in runs.origin[runs.is_pending]:
             return _Step(runs.x[best], "repeat")
         is_turn_of_search = len(runs) % (4 if runs.is_noisy else 2) == 0
-        if not is_turn_of_search and not main.is_accurate(draws := self._draws(main)):
-            return self._spread(main, draws)
+        if not is_turn_of_search:
+            draws = self._draws(main)
+            if main.inaccuracy(draws) > 1:
+                return self._spread(main, draws)
+            if main.forecast and main.inaccuracy_of_forecast(draws) > 1:
+                return self._spread(main, draws, main.forecast[0])
         return self._search(main) or self._spread(main, self._draws(main))
 
     def elsewhere(self) -> Floats:
@@ -130,7 +135,9 @@ class _Planner:
                     return _Step(basin.mode, "local")
         return _Step(self.elsewhere(), "restart")
 
-    def _spread(self, basin: Basin, draws: Floats) -> _Step | None:
+    def _spread(
+        self, basin: Basin, draws: Floats, emulator: Emulator | None = None
+    ) -> _Step | None:
         """The run that most lowers the model's variance over the posterior."""
         runs, reach = self.runs, self.strategy.parameters.reach
         stretches = _STRETCHES if runs.is_noisy else _STRETCHES[:1]
@@ -138,7 +145,7 @@ class _Planner:
         t = t.clip(0.5 - reach, 0.5 + reach)
         if not len(t := t[runs.may_succeed(t) & ~PointIndex(runs.x)(t)]):
             return None
-        posterior = fantasize(basin.model.shared, runs.x[runs.is_pending])
+        posterior = fantasize((emulator or basin.emulator).model.shared, runs.x[runs.is_pending])
         moments = posterior.with_runs(posterior.at(draws), t, posterior.prior.noise(t))
         return _Step(t[score(*moments, np.ones(len(draws))).argmax()], "spread")
 

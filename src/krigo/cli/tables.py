@@ -1,7 +1,8 @@
 """The tables that a study file names: candidates, a choice's descriptors, and observations."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from krigo.cli.sheets.cells import SheetError, is_absent, is_blank
 from krigo.cli.sheets.numbers import readings
 from krigo.cli.sheets.points import Labels, read_points
-from krigo.cli.sheets.sheet import Mistakes, Sheet, read_sheet
+from krigo.cli.sheets.sheet import Mistakes, Row, Sheet, read_sheet
 from krigo.space import Space
 from krigo.space.candidates import HOW_TO_DROP
 from krigo.space.columns import UnknownChoice
@@ -73,19 +74,32 @@ def read_observed(path: Path, series: Sequence[str], sd: Any) -> tuple[dict[str,
     """The data, and their sd: as given, or else from columns such as "cases sd"."""
     sheet = read_sheet(path, series, optional=(sds := [f"{name} sd" for name in series]))
     sheet.require(series)
-    if not set(sds) & set(sheet.columns):
-        return _numbers(sheet, series), sd
+    columns = {
+        name: column for name, column in zip(series, sds, strict=True) if column in sheet.columns
+    }
+    if not columns:
+        return _series(sheet, series), sd
     if sd is not None:
         raise SheetError(f"{path} has a column of sds, so the study file takes no `sd`")
-    sheet.require(sds)
-    return _numbers(sheet, series), dict(zip(series, _numbers(sheet, sds).values(), strict=True))
+    return _series(sheet, series), dict(
+        zip(columns, _series(sheet, [*columns.values()]).values(), strict=True)
+    )
 
 
 def read_series(path: Path, series: Sequence[str]) -> dict[str, list[float]]:
     """A model's outputs, in the form of the data."""
     sheet = read_sheet(path, series)
     sheet.require(series)
-    return _numbers(sheet, series, is_absent)
+    return _series(sheet, series)
+
+
+def _series(sheet: Sheet, names: Sequence[str]) -> dict[str, list[float]]:
+    """In a table of one column, a missing value is a blank row, which keeps its place."""
+    if len(sheet.columns) == 1 and sheet.rows:
+        given = {row.number: row for row in sheet.rows}
+        numbers = range(sheet.header + 1, max(given) + 1)
+        sheet = replace(sheet, rows=[given.get(number, Row(number, {})) for number in numbers])
+    return _numbers(sheet, names)
 
 
 def _is_descriptor(sheet: Sheet, column: str) -> bool:
@@ -100,14 +114,12 @@ def _listing(label: str, names: Sequence[str]) -> str:
     return f" {label}: {', '.join(names)}." if names else ""
 
 
-def _numbers(
-    sheet: Sheet, names: Sequence[str], is_missing: Callable[[Any], bool] = is_blank
-) -> dict[str, list[float]]:
-    """NaN where a cell is missing."""
+def _numbers(sheet: Sheet, names: Sequence[str]) -> dict[str, list[float]]:
+    """NaN where a cell is blank or NA."""
     numbers, columns = sheet.numbers(names, None), {name: list[float]() for name in names}
     with Mistakes() as mistakes:
         for row in sheet.rows:
             for name in names:
                 with mistakes.step, sheet.at(row, name) as cell:
-                    columns[name].append(np.nan if is_missing(cell) else numbers.read(cell, name))
+                    columns[name].append(np.nan if is_absent(cell) else numbers.read(cell, name))
     return columns

@@ -36,6 +36,7 @@ class TrialArrays:
     scatter: Floats
     unit: Floats  # for each output, the user's value of a 1 here
     objectives: int
+    has_penalties: bool = True  # whether a far value may stand for a failure
     _sites: dict[int, gp.Sites] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -80,6 +81,8 @@ class TrialArrays:
     def _is_real(self, objective: int) -> Bools:
         values = self.mean[:, objective]
         sound = values < _LARGEST
+        if not self.has_penalties:
+            return sound
         sound &= ~self._is_sentinel(objective, sound)
         early = self._early(objective, sound)
         if len(early) < 3:

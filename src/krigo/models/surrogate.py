@@ -1,6 +1,6 @@
 """A model of each output of one function, of where its runs fail, and of how long they take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -26,8 +26,9 @@ from krigo.space import PointIndex, Space
 _FEW_LEVELS = 5
 # Unlike an objective, a response may be a plane, or the least of several smooth ones.
 _EXPLORED_FORMS = Form(0, trend="linear"), Form(0, trend="quadratic"), Form(0, family=KINKED)
-# What a model is of: an output by its number, where runs fail, or their log seconds.
-_Subject = int | Literal["failure", "time"]
+# What a model is of: an output by its number, its side of its limits, where runs fail, or their
+# log seconds.
+_Subject = int | tuple[Literal["side"], int] | Literal["failure", "time"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ class Surrogate:
     failure: OutputModel | None  # of +1 where a run failed and −1 elsewhere, if any has failed
     run_time: Callable[[], OutputModel | None]  # fits log seconds, if any run was timed
     neighbourhood: Callable[[], Neighbourhood | None]  # fits that of the best run
+    # Of +1 where it breaks its limits and −1 elsewhere, for an explored output that can equal one.
+    sides: Mapping[int, OutputModel]
 
     @property
     def objective(self) -> OutputModel:
@@ -80,12 +83,20 @@ class Surrogate:
     @property
     def limited_models(self) -> list[OutputModel]:
         """The model behind each of the `limits`."""
-        return [*self.models[self.limited], *filter(None, [self.failure])]
+        models = [self.sides.get(i, model) for i, model in enumerate(self.models)]
+        return [*models[self.limited], *filter(None, [self.failure])]
 
     def limits(self) -> list[Limit]:
         """Those of each limited output, and last that a run must not fail."""
-        limits = list(map(Output.limit, self.outputs[self.limited], self.models[self.limited]))
-        return [*limits, Limit(self.failure.posterior, -np.inf, 0.0)] if self.failure else limits
+        limits = [
+            _below_zero(self.sides[i]) if i in self.sides else self.outputs[i].limit(self.models[i])
+            for i in range(len(self.models))[self.limited]
+        ]
+        return [*limits, _below_zero(self.failure)] if self.failure else limits
+
+
+def _below_zero(model: OutputModel) -> Limit:
+    return Limit(model.posterior, -np.inf, 0.0)
 
 
 class SurrogateFitter:
@@ -113,7 +124,8 @@ class SurrogateFitter:
         if self._runs is None or len(self._runs) != count:
             signs = [output.sign for output in self._outputs if output.sign]
             rescale = not any(own.spec for own in self._outputs)  # a user's model has their units
-            self._runs = TrialArrays.of(self.data, count, signs, rescale=rescale)
+            runs = TrialArrays.of(self.data, count, signs, rescale=rescale)
+            self._runs = replace(runs, has_penalties=not self._outputs[0].is_explored)
         return self._runs
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
@@ -124,7 +136,15 @@ class SurrogateFitter:
         models = [self._model(runs, output) for output in range(len(self._outputs))]
         failure = None if runs.usable.all() else self._model(runs, "failure")
         later = partial(self.run_time, runs), partial(self._neighbourhoods, len(runs))
-        return Surrogate(self._space, runs, scaled(self._outputs, runs), models, failure, *later)
+        outputs = scaled(self._outputs, runs)
+        sides = {
+            i: self._model(runs, ("side", i))
+            for i, (own, model) in enumerate(zip(outputs, models, strict=True))
+            if own.is_explored
+            and not model.data.scatter.any()
+            and np.isin([own.low, own.high], model.data.mean).any()
+        }
+        return Surrogate(self._space, runs, outputs, models, failure, *later, sides)
 
     def final(self, count: int | None = None) -> Surrogate | None:
         """The surrogate to report. An output that may or may not be noisy is fitted as if it were.
@@ -188,9 +208,12 @@ class SurrogateFitter:
     def _candidates(
         self, runs: TrialArrays, subject: _Subject, *, as_noisy: bool = False
     ) -> ModelChoice:
-        if subject == "failure":
+        if subject == "failure" or isinstance(subject, tuple):
             sites = gp.Sites.from_samples(runs.x, np.where(runs.usable, -1.0, 1.0))
-            spec = replace(self._noiseless, family="matern32", bends=False)
+            if isinstance(subject, tuple):
+                sites, output = runs.sites(subject[1]), scaled(self._outputs, runs)[subject[1]]
+                sites = sites._replace(mean=np.where(output.holds(sites.mean), -1.0, 1.0))
+            spec = replace(self._noiseless, family=KINKED, bends=False)
             return ModelChoice(spec, [Warp()], sites.thinned(self._most_sites))
         if subject == "time":
             timed = ~np.isnan(runs.seconds)

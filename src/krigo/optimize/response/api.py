@@ -10,7 +10,6 @@ from krigo.execution.options import Callback
 from krigo.optimize.api import run_goal
 from krigo.optimize.response.goal import Explore
 from krigo.optimize.response.result import Response
-from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
 
 
@@ -25,7 +24,7 @@ def explore(
     past: Table | None = None,
     objective: str | None = None,
     limits: Mapping[str, tuple[float | None, float | None]] | None = None,
-    weights: Weights = None,
+    weights: Table | None = None,
     tolerance: float | None = None,
     deterministic: bool | Collection[str] | None = None,
     initial: int | None = None,

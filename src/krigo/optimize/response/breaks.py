@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr
 
 from krigo.arrays import Floats
@@ -21,7 +22,7 @@ from krigo.search.domain import resample
 from krigo.search.tails import Sample, chance_below, descend
 
 _REACH = 4.0  # sds: a point that is this sure to hold is left out
-_POINTS, _PLAIN_POINTS = 1000, 16_000  # at each level, and where there are no levels
+_POINTS, _ROWS = 1000, 50_000  # at each level, and of a table
 _CONTESTED, _DRAWS = 300, 400
 _FINE_POINTS = 2**17
 
@@ -50,8 +51,8 @@ class Breaks:
 
     @classmethod
     def of(cls, limits: list[Limit], inputs: Inputs, rng: Generator, effort: int = 1) -> Self:
-        if not inputs.are_independent:
-            return cls(limits, inputs, *inputs.sample(_PLAIN_POINTS * effort**2, rng))
+        if not inputs.have_scores:
+            return cls(limits, inputs, *inputs.sample(_ROWS if effort == 1 else np.inf, rng))
         space, n = inputs.space, _POINTS * effort
 
         def margin(reach: float, z: Floats) -> Floats:
@@ -62,6 +63,15 @@ class Breaks:
 
         start = Sample(rng.standard_normal((n, space.dimension)), np.full(n, 1 / n))
         _, (z, weight) = descend(partial(margin, _REACH), start, rng)
+        broken = np.vstack(
+            [(x := own.posterior.x)[own.room(own.posterior.mean(x)) < 0] for own in limits]
+        )
+
+        def towards_the_broken(z: Floats) -> Floats:
+            return np.asarray(margin(_REACH, z) * cdist(space.from_scores(z), broken).min(1))
+
+        if len(broken) and not (margin(0.0, z) < 0).any():  # a plateau has no slope to follow
+            _, (z, weight) = descend(towards_the_broken, start, rng)
         # Within what may break, go on to what probably does.
         if (may_break := margin(_REACH, z) <= 0).any():
             rows = np.resize(rng.permutation(np.flatnonzero(may_break)), n)

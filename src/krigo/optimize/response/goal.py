@@ -20,14 +20,14 @@ from krigo.optimize.response.result import Response
 from krigo.optimize.response.rule import CHECK_EVERY, BoundaryRule, ExploreRule, SurfaceRule
 from krigo.optimize.stopping import FunctionTolerance
 from krigo.optimize.strategy import OptimizeStrategy
-from krigo.search.weights import Weights, stored_weights
-from krigo.space import Space
+from krigo.search.domain import PointSet
+from krigo.space import Space, Table
 from krigo.space.design import least_crowded
 from krigo.trials import History, Strategy
 
-_POOL = 1000
+_POOL, _STORED = 1000, 4096
 _BEYOND_A_PLANE = 4  # runs in the design, beside one for each variable
-_LEAST_CHECKS = 4
+_LEAST_CHECKS = 5
 _WIDER = 2.0  # the design's normal scores, where it is the tails that matter
 
 
@@ -39,7 +39,7 @@ class Explore(FunctionGoal):
         objective: The output to learn, when the function returns a dict. By default it is the
             first of the `limits`, or "value".
         limits: (low, high) for outputs by name. The runs then go to the chance of breaking one.
-        weights: For inputs that are not independent: a table of typical ones, or a density.
+        weights: For inputs that are not independent: a table of typical ones.
         tolerance: Stop once the chance is known to within this share of itself, or without limits
             once the surface's error is this share of its sd.
 
@@ -47,10 +47,12 @@ class Explore(FunctionGoal):
     """
 
     objective: str | None = None
-    weights: Weights = None
+    weights: Table | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if callable(self.weights):
+            raise TypeError("weights must be a table of typical inputs: draw some from the density")
         self._named_outputs()  # which refuses an objective without limits
 
     @property
@@ -58,11 +60,17 @@ class Explore(FunctionGoal):
         return {"kind": "explore", "objective": self._named_outputs()[0].name}
 
     def to_data(self, space: Space) -> dict[str, Any]:
-        return super().to_data(space) | {"weights": stored_weights(space, self.weights)}
+        inputs = Inputs.of(space, self.weights)
+        # Draws stand in for constraints that are functions, which a file cannot hold.
+        needs_table = self.weights is not None or space.function_constraints
+        x = inputs.sample(_STORED if self.weights is None else np.inf, np.random.default_rng(0))[0]
+        return super().to_data(space) | {
+            "weights": space.decode(x, snap=False) if needs_table else None
+        }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(**data | {"weights": data["weights"]["table"]})
+        return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[Response]:
         if known := self.trial_spec.known_in(space):
@@ -70,6 +78,11 @@ class Explore(FunctionGoal):
                 f"in an exploration, {known[0]!r} cannot be a column of the candidates"
             )
         inputs = Inputs.of(space, self.weights)
+        if self.limits and not (inputs.are_independent or isinstance(inputs.domain, PointSet)):
+            raise ValueError(
+                "limits do not go with constraints on a continuous space: give a table of typical "
+                "inputs as weights"
+            )
         rule, error = (
             (BoundaryRule, error_of_chance) if self.limits else (SurfaceRule, error_of_surface)
         )
@@ -115,7 +128,7 @@ class ExploreStrategy(OptimizeStrategy):
 
     def spread(self, n: int, rng: Generator, avoid: Floats | None) -> Floats:
         space, inputs = self.space, self.rule.inputs
-        if inputs.are_independent and self.outputs[0].has_limits:
+        if inputs.have_scores and self.outputs[0].has_limits:
             stretch = np.where(space.distributed, _WIDER, 1)
             pool = space.from_scores(stretch * rng.standard_normal((_POOL, space.dimension)))
         else:

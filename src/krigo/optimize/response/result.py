@@ -9,11 +9,12 @@ import pandas as pd
 
 from krigo.arrays import Floats
 from krigo.checks import check_count
+from krigo.gp.normal import NINETY
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.importance import sobol_indices
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.response.breaks import Breaks, Chance
-from krigo.optimize.response.loss import as_tested, error_and_spread, mean_and_sd
+from krigo.optimize.response.loss import as_tested, error_and_spread
 from krigo.optimize.response.summary import summarize_response
 from krigo.study.summary import Summary
 from krigo.trials import History, with_columns
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
     from krigo.optimize.response.goal import ExploreStrategy
 
-_POINTS = 2**13
+_POINTS, _SCRAMBLES = 2**12, 6
 _LEVELS = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 
 
@@ -52,7 +53,7 @@ class Response(ModelledResult):
     def sobol(self) -> pd.DataFrame:
         """The share of the variance that each variable explains `first`, alone, and in `total`.
 
-        Columns such as "first low" and "total high" say how far the model's error could move them.
+        Columns such as "first low" and "total high" say how far any error could move them.
         """
         if not self.has_independent_inputs:
             raise ValueError("Sobol's indices need independent inputs: no weights or constraints")
@@ -60,18 +61,18 @@ class Response(ModelledResult):
         return pd.DataFrame(self._indices.reshape(len(names), -1).T, self.space.names, names)
 
     def draws(self, count: int = 10_000) -> pd.DataFrame:
-        """Random inputs, each with a draw from what the model expects of the objective there."""
+        """Random inputs, each with the objective's prediction there."""
         rng = np.random.default_rng(self._strategy.seed)
         x = self._inputs.draws(check_count("count", count, least=1), rng)
-        values = rng.normal(*mean_and_sd(self._model.objective, x)).clip(
-            *self._model.objective.possible
+        values = self._model.objective.values(self._model.objective.posterior.mean(x))
+        return with_columns(
+            self.space.decode(x, snap=False), [(self.objective, self._unit * values)]
         )
-        return with_columns(self.space.decode(x), [(self.objective, self._unit * values)])
 
     @cached_property
     def distribution(self) -> "pd.Series[float]":
         """The objective's `mean`, `sd` and percentiles over the inputs."""
-        values = self.draws(4 * _POINTS).iloc[:, -1]
+        values = self.draws(8 * _POINTS).iloc[:, -1]
         percentiles = {f"{level:.0%}": values.quantile(level) for level in _LEVELS}
         return pd.Series({"mean": values.mean(), "sd": values.std(), **percentiles})
 
@@ -94,6 +95,13 @@ class Response(ModelledResult):
                 if self.limits
                 else "Some runs failed. The figures cover their inputs too, by the model's guess."
             )
+        for output in self._fitted.sides if self._fitted else ():
+            cautions.append(
+                f"Some values of {self.outputs[output]} equal its limit, so the model learns only "
+                f"which side each run is on. A margin that keeps changing takes far fewer runs."
+            )
+        if self.limits and self.has_answer and not self._has_broken:
+            cautions.append("No run has broken a limit, so the chance is an extrapolation.")
         return cautions
 
     def plot(self, kind: str = "model", **options: Any) -> "Figure":
@@ -109,11 +117,7 @@ class Response(ModelledResult):
         return summarize_response(self)
 
     def _total_effects(self) -> Floats:
-        return (
-            np.asarray(self._indices[1])
-            if self.has_independent_inputs
-            else super()._total_effects()
-        )
+        return np.asarray(self._indices[1])
 
     @cached_property
     def _model(self) -> Surrogate:
@@ -126,8 +130,11 @@ class Response(ModelledResult):
     @cached_property
     def _indices(self) -> Floats:
         model, rng = self._model.objective, np.random.default_rng(0)
-        x, other = self._inputs.pair(_POINTS, rng)
-        return sobol_indices(model.posterior, self.space, x, other, model.values)
+        pairs = (self._inputs.pair(_POINTS, rng) for _ in range(_SCRAMBLES))
+        each = [sobol_indices(model.posterior, self.space, x, z, model.values) for x, z in pairs]
+        # Under heavy tails the integrals err alike, so their whole scatter counts.
+        scatter = np.std(each, 0, ddof=1)[:, :1] * np.array([0, -1, 1])[:, None]
+        return np.asarray((np.mean(each, 0) + NINETY * scatter).clip(0, 1))
 
     @cached_property
     def _chance(self) -> Chance:
@@ -136,4 +143,17 @@ class Response(ModelledResult):
         if not self.has_answer:
             return Chance(math.nan, 0.0, 1.0)
         rng = np.random.default_rng(self._strategy.seed)
-        return Breaks.of(self._model.limits(), self._inputs, rng, effort=4).closely(rng)
+        chance = Breaks.of(self._model.limits(), self._inputs, rng, effort=4).closely(rng)
+        if self._has_broken or not self._is_flat:
+            return chance
+        # Equal results show no approach to a limit, so only their number bounds the chance.
+        return chance._replace(high=max(chance.high, min(3 / len(self._model.runs), 1)))
+
+    @property
+    def _has_broken(self) -> bool:
+        runs, outputs = self._model.runs, self._model.outputs
+        return not all(own.holds(runs.mean[:, i]).all() for i, own in enumerate(outputs))
+
+    @property
+    def _is_flat(self) -> bool:
+        return any(not model.data.spread() for model in self._model.limited_models)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from krigo.arrays import Floats
@@ -18,7 +19,7 @@ from krigo.optimize.rules import AcquisitionRule, Progress
 from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
-_TARGETS, _CANDIDATES = 400, 400
+_TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
 CHECK_EVERY, _EARLY_CHECKS = 3, 8  # runs, and the checks after which they come a third as often
 _SLIGHT = 0.05  # a share of the chance
 
@@ -69,7 +70,7 @@ class BoundaryRule(ExploreRule):
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
     ) -> tuple[Floats, str] | None:
-        """Now and then, the least known point that seems safe and is likely enough to matter.
+        """Now and then, the point furthest from any run that seems safe and may yet matter.
 
         A model that has learned one way to fail is sure of itself, and never looks for another.
         """
@@ -77,19 +78,19 @@ class BoundaryRule(ExploreRule):
         checks = int((runs.origin == "check").sum())
         if progress.started % (CHECK_EVERY * (1 + 2 * (checks >= _EARLY_CHECKS))):
             return None
-        if not self.inputs.are_independent:
-            return None
-        breaks = Breaks.of(model.limits, self.inputs, rng)
-        # All that lies beyond a plane at this distance is a slight part of the chance.
-        radius = -ndtri(np.clip(_SLIGHT * breaks.estimate, RAREST, 0.01))
-        z = rng.standard_normal((_CANDIDATES, space.dimension))
-        t = space.from_scores(radius * z / np.linalg.norm(z, axis=1, keepdims=True))
-        moments = [limit.posterior.predict(t) for limit in model.limits]
-        is_safe = np.all(
-            [own.room(m) > 0 for own, (m, _) in zip(model.limits, moments, strict=True)], 0
-        )
-        doubt = np.prod([variance for _, variance in moments], 0) * (is_safe & ~search.excluded(t))
-        return (t[doubt.argmax()], "check") if doubt.any() and breaks.estimate else None
+        if not self.inputs.have_scores:
+            t = self.inputs.sample(_ROWS, rng)[0]
+        else:
+            # All that lies beyond a plane at this distance is a slight part of the chance.
+            chance = Breaks.of(model.limits, self.inputs, rng).estimate
+            radius = -ndtri(np.clip(_SLIGHT * chance, RAREST, 0.01))
+            z = rng.standard_normal((_CANDIDATES, space.dimension))
+            t = space.from_scores(radius * z / np.linalg.norm(z, axis=1, keepdims=True))
+        is_safe = np.all([own.room(own.posterior.mean(t)) > 0 for own in model.limits], 0)
+        # The design lies further in, and says nothing of what is beyond it.
+        others = np.vstack([runs.x[runs.origin != "initial"], model.pending])
+        gap = cdist(t, others if len(others) else runs.x).min(1) * is_safe
+        return (t[gap.argmax()], "check") if gap.any() else None
 
     def _targets(self, model: FantasyModel, rng: Generator) -> tuple[list[Targets], Floats]:
         x, weight = Breaks.of(model.limits, self.inputs, rng).contested(rng)

@@ -1,0 +1,98 @@
+"""The parameters' posterior in one basin, allowing for what independent errors would leave out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from krigo.arrays import Bools, Floats
+from krigo.calibration.basin import Basin
+
+_SURE = 3.0  # standard errors of a correlation
+_QUIETER = 4.0  # data that vary this many times less than a run does are not like a run
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    basin: Basin
+
+    @cached_property
+    def squares(self) -> Floats:
+        """Each series', at the mode."""
+        return self.basin.observed.squares(self.basin.fitted_errors)
+
+    @cached_property
+    def learns(self) -> Bools:
+        return self.basin.observed.learns(self.squares)
+
+    @cached_property
+    def persistence(self) -> float:
+        """The correlation of neighbouring errors, if chance cannot explain it.
+
+        Neighbours are those along an axis of the data, or in the order of the fitted values.
+        """
+        basin, observed = self.basin, self.basin.observed
+        is_real = np.repeat(self.squares > 100 * observed.rounding, observed.counts)
+        errors, fitted = np.zeros((2, len(observed.curve)))
+        errors[observed.is_seen] = basin.fitted_errors * basin.weights * is_real
+        fitted[observed.is_seen] = observed.values + basin.fitted_errors * observed.units
+        series = [np.atleast_1d(each) for each in observed.split(errors).values()]
+        orders = (each.argsort(None) for each in observed.split(fitted).values())
+        arrangements = [[each.flat[order] for each, order in zip(series, orders, strict=True)]]
+        for axis in range(max(each.ndim for each in series)):
+            arrangements.append([each.swapaxes(0, min(axis, each.ndim - 1)) for each in series])
+        most = 0.0
+        for arranged in arrangements:
+            products = np.concatenate([(each[1:] * each[:-1]).ravel() for each in arranged])
+            if products.sum() > _SURE * np.linalg.norm(products):
+                most = max(most, products.sum() / (errors @ errors))
+        return most
+
+    def cost(self, x: Floats) -> Floats:
+        """−2 log posterior, with the model's variance added to the data's."""
+        basin, (directions, factors) = self.basin, self._like_a_run
+        mean, variance = basin.emulator.model.predict(x)
+        # Errors that persist are worth fewer observations.
+        inflation = (1 + self.persistence) / (1 - self.persistence)
+        widening = 1 + variance / (inflation * (1 + directions**2 @ (factors - 1)))
+        change = (mean - self._at_mode) / np.sqrt(widening)
+        change -= (change @ directions) * (1 - factors**-0.5) @ directions.T
+        squares = [((change @ r[1:] + r[0]) ** 2).sum(1) for r in self._roots]
+        squares = np.transpose(squares) * basin.scales**2 + basin.observed.rounding
+        misfit = basin.observed.costs(squares, self.learns).sum(1) / inflation
+        cost = misfit + np.log(widening).sum(1) + basin.parameters.penalty(x)
+        return np.where(basin.covers(x), cost, np.inf)
+
+    @property
+    def counts_the_noise_of_a_run(self) -> bool:
+        return bool(self._like_a_run[1].max(initial=1) > 2)
+
+    @cached_property
+    def _at_mode(self) -> Floats:
+        return self.basin.emulator.model.predict(self.basin.mode[None])[0]
+
+    @cached_property
+    def _roots(self) -> list[Floats]:
+        """For each series, R with Σ weighted errors² = |R₀ + change·R₁…|², in few columns."""
+        basin = self.basin
+        both = np.vstack([basin.fitted_errors * basin.weights, basin.emulator.axes])
+        parts = np.hsplit(both, basin.observed.counts.cumsum()[:-1])
+        return [np.asarray(np.linalg.qr(part.T, mode="r")).T for part in parts]
+
+    @cached_property
+    def _like_a_run(self) -> tuple[Floats, Floats]:
+        """Directions that the parameters move the components in, and factors on their variances.
+
+        Real data may have the same noise as a run, such as a shift in an epidemic's timing. A fit
+        absorbs that, so its errors do not show it.
+        """
+        basin, (model, axes, _) = self.basin, self.basin.emulator
+        if not basin.runs.is_noisy:
+            return np.empty((len(axes), 0)), np.empty(0)
+        moves = np.linalg.qr(model.with_slopes(basin.mode[None])[2][0])[0]
+        noise = basin.errors - basin.emulator.predict(basin.runs.x[basin.rows])[0]
+        along, fitted = noise @ axes.T @ moves, basin.fitted_errors * basin.weights
+        across = ((noise**2).sum() - (along**2).sum()) / len(noise)
+        share = min(_QUIETER * (fitted @ fitted) / (across + 1e-300), 1) if across > 0 else 1
+        variances, vectors = np.linalg.eigh(share * along.T @ along / len(noise))
+        return moves @ vectors, variances.clip(1)
