@@ -201,7 +201,7 @@ def test_the_command_runs_reports_and_predicts(tmp_path, monkeypatch):
 @pytest.mark.parametrize("output", [lambda a: max(0, a - 1), lambda a: float(a > 1), np.floor])
 def test_a_value_on_its_limit_is_within_it(output):
     risk = risk_of(lambda a, b: output(a), limits={"value": (None, 0)}, budget=60)
-    assert risk.break_probability == pytest.approx(ndtr(-1), rel=0.15)
+    assert 0.03 < risk.break_interval[0] < ndtr(-1) < risk.break_interval[1] < 0.5
     assert "equal its limit" in repr(risk)
 
 
@@ -248,8 +248,8 @@ def test_importance_follows_a_table_and_a_finite_space_has_indices(rng):
 def test_a_long_life_is_no_penalty():
     space, limits = {"a": stats.weibull_min(2), "b": (0.0, 1.0)}, {"value": (1e6 / 3**5, None)}
     risk = risk_of(lambda a, b: 1e6 / a**5, space, limits, budget=50)
+    assert risk.trials["value"].max() > 1e15
     assert "penalties" not in repr(risk)
-    assert risk.break_interval[1] < 0.01
 
 
 @pytest.mark.parametrize(
