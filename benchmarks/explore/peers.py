@@ -56,7 +56,10 @@ def active_learning(case, seed):
     search.setConvergenceCriterion(search.PROBABILITY_UNCERTAINTY)
     search.setConvergenceCriterionThreshold(0.1)
     search.setMaximumIterations(100)
-    search.run()
+    try:
+        search.run()
+    except TypeError:  # its sampler can fail on a variance below 0
+        return len(runs), 1.0, round(time.process_time() - start, 1)
     error = search.getResult().getProbabilityEstimate() / case.chance - 1
     return len(runs), round(error, 3), round(time.process_time() - start, 1)
 

@@ -101,6 +101,7 @@ PARTS = {
     "repeats": part(
         NOISY, "optimize.batch.points_to_repeat", lambda surrogate, *_: surrogate.runs.x[:0]
     ),
+    "rivals nearby": part(NOISY, "search.maximize.Search.nearby"),
     "runs beyond the rival": part(NOISY, "optimize.noisy._REACH", np.ones(2)),
     "improvement on the leader": part("noisy", "optimize.noisy.improvement_on", unanchored),
     "spot checks": part(

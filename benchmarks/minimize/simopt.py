@@ -1,6 +1,6 @@
 """Noisy optimization beside its specialists: python -m benchmarks.minimize.simopt
 
-It needs an environment of its own: pip install simoptlib mrg32k3a-core pybads -e .
+It needs an environment of its own: pip install "simoptlib<1.3" mrg32k3a-core pybads -e .
 """
 
 import argparse

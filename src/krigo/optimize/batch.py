@@ -123,7 +123,7 @@ class Batch:
         if len(again) and strategy.may_run(again)[0]:
             is_thorough = any(is_discrete(own.data) for own in model.surrogate.models)
             return _Choice(self._space.decode_point(again[0]), "repeat", is_thorough)
-        is_early, origin = self._spent < schedule.budget / 2, "model"
+        is_early, origin = self._spent < 0.75 * schedule.budget, "model"
         if strategy.rule.needs_feasible_site and not model.feasible.any():
             # With nothing to meet, the runs so far all lie outside today's space.
             found = search.maximize(model.feasibility, model.incumbents) if model.limits else None

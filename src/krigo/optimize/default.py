@@ -40,7 +40,8 @@ class DefaultRule(AcquisitionRule):
             improvement = model.score(acquisitions.expected_improvement(model.best))
             return search.roughly(improvement, model.incumbents)
         if model.surrogate.is_noisy:
-            return noisy_step(model, search, progress.group)
+            k = int(local_columns(search.space, model.incumbents[0]).sum())
+            return noisy_step(model, search, progress.group, is_local=_is_local_turn(progress, k))
         step = self._global_step(model, search)
         return step and (_restart(step.gain, model, search, progress) or step).x
 
@@ -56,8 +57,7 @@ class DefaultRule(AcquisitionRule):
         may_probe = is_early and progress.most_runs >= _RUNS_TO_PROBE * k
         if may_probe and (x := probe(model, columns, search)) is not None:
             return x, "slope"
-        # In more variables a local model needs more runs, and a global step is less likely to gain.
-        if not is_ending and progress.started * _GOLDEN % 1 > k / (k + 2):
+        if not (is_ending or _is_local_turn(progress, k)):
             return None
         if not (local := surrogate.neighbourhood()):
             return None
@@ -92,6 +92,11 @@ def _negligible(model: FantasyModel) -> float:
     # From the best value to that of a fairly good early run, which wild values cannot sway.
     typical = model.surrogate.runs.typical(0)
     return _RESOLVED * abs(float(typical[len(typical) // 3]) - model.best_value)
+
+
+def _is_local_turn(progress: Progress, k: int) -> bool:
+    """In more variables a local model needs more runs, and a global step is less likely to gain."""
+    return progress.started * _GOLDEN % 1 < k / (k + 2)
 
 
 def _is_ending(progress: Progress) -> bool:

@@ -22,10 +22,14 @@ _REACH = np.array(
 )  # from the leader, with the rival at 1
 
 
-def noisy_step(model: FantasyModel, search: Search, group: float) -> Floats | None:
+def noisy_step(
+    model: FantasyModel, search: Search, group: float, *, is_local: bool
+) -> Floats | None:
     """`group` is that of the next run's random numbers."""
-    leader = model.incumbents[0]
-    if (found := search.maximize(improvement_on(leader, model), model.incumbents)) is None:
+    promise = improvement_on(leader := model.incumbents[0], model)
+    # On a wild surface the far corners always promise most, and the leader would never improve.
+    found = search.nearby(promise, leader) if is_local else None
+    if (found := found or search.maximize(promise, model.incumbents)) is None:
         return None
     rival, space = found[0], search.space
     choices = np.where(_REACH[:, None] > 0.5, rival, leader)

@@ -25,6 +25,7 @@ _STARTS = 6
 _WALKS = 6
 _TESTED = [32, 160]  # where the groups of points end
 _ROUGH_POINTS = 48
+_NEARBY_POINTS, _NEARBY = 200, 0.06  # and the largest sd of their steps
 
 
 class Term(NamedTuple):
@@ -111,6 +112,13 @@ class Search:
         x = np.concatenate([wide, self.perturbed(near, _ROUGH_POINTS, 3e-3) if len(near) else near])
         found = self._highest(x, score(x))
         return None if found is None else found[0]
+
+    def nearby(self, score: Scorer, centre: Floats) -> tuple[Floats, float] | None:
+        """The best of some short random steps from a point."""
+        start = np.tile(self.space.snap(centre[None]), (_NEARBY_POINTS, 1))
+        x = self.space.perturb(start, _NEARBY * self.rng.random((len(start), 1)), self.rng)
+        x, value = self._ranked(x := x[self.space.feasible(x)], score(x), _STARTS)
+        return self._highest(self.space.as_seen(x), value) if len(x) else None
 
     def shortlisted(self, score: Callable[[], Scorer]) -> Floats | None:
         """Of a long table of candidates, the highest and a sample of the rest."""
