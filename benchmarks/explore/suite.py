@@ -157,7 +157,7 @@ CHANCES = {
 # With their budgets.
 SURFACES = {
     "development": {
-        "Ishigami": (Case(ishigami, ranges(*[(-np.pi, np.pi)] * 3)), 80),
+        "Ishigami": (Case(ishigami, ranges(*[(-np.pi, np.pi)] * 3)), 250),
         "borehole": (
             Case(borehole, [stats.norm(0.1, 0.016), stats.lognorm(1, scale=2230), *ranges(*_WELL)]),
             60,

@@ -20,15 +20,15 @@ from benchmarks.truth.questions import QUESTIONS
 def cases(name):
     """Half of the problems of each question, and of each kind, are the held-out ones."""
     question = QUESTIONS[name]
-    for place, (kind, problems) in enumerate(PROBLEMS.items(), list(QUESTIONS).index(name)):
+    for place, kind in enumerate(PROBLEMS, list(QUESTIONS).index(name)):
         budgets = question.of_30_variables if kind.startswith("30") else question.budgets
         if kind.endswith("exact"):
             budgets = [min(budget, 150) for budget in budgets] * question.takes_exact
-        yield from ((kind, budget, place % 2, problems[place % 2]) for budget in budgets)
+        yield from ((kind, budget, place % 2) for budget in budgets)
 
 
-def figures(name, problem, budget, seed):
-    question = QUESTIONS[name](problem, seed)
+def figures(name, kind, half, budget, seed):
+    question = QUESTIONS[name](PROBLEMS[kind][half], seed)
     return question.judge(question.run(budget))
 
 
@@ -36,8 +36,10 @@ def rows(name, seeds, processes):
     if name == "selection":
         yield from selection.rows(seeds, processes=processes)
         return
-    for kind, budget, is_held_out, problem in cases(name):
-        each = over_seeds(partial(figures, name, problem, budget), range(seeds), processes)
+    for kind, budget, is_held_out in cases(name):
+        each = over_seeds(
+            partial(figures, name, kind, is_held_out, budget), range(seeds), processes
+        )
         coverage, true, stated, right = np.ma.masked_invalid(each).mean(0).filled(np.nan)
         yield name, kind, budget, is_held_out, coverage, true / stated, right
 
