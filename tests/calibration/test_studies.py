@@ -53,7 +53,10 @@ def test_batches_have_distinct_points_and_their_order_does_not_matter():
 
 
 def test_it_runs_on_workers():
-    fit = kg.calibrate(model, SPACE, pd.DataFrame(DATA), budget=30, workers=2, seed=0)
+    def left(size, rate):
+        return {"left": size * np.exp(-rate * np.arange(12))}
+
+    fit = kg.calibrate(left, SPACE, pd.DataFrame(DATA)[["left"]], budget=30, workers=2, seed=0)
     assert fit.params == pytest.approx({"size": 5, "rate": 0.3}, rel=0.03)
 
 

@@ -58,7 +58,7 @@ def test_init_overwrites_nothing(tmp_path):
         (LAB + 'command = ["echo"]' + X, "budget: a study with a command needs one"),
         (LAB + X, "`krigo ask`"),
         ("goal = minimize", "line 1"),
-        ('goal = "minimise"' + X, "'pareto' or 'rank'"),
+        ('goal = "minimise"' + X, "'calibrate' or 'explore'"),
         ('goal = "rank"' + X, "alternatives: a ranking needs them"),
         (RUN + 'command = "echo {x}"' + X, "command: it should be a list"),
         (RUN + 'command = ["echo {x}"]' + X, '["echo", "{x}"]'),

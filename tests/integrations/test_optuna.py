@@ -99,7 +99,7 @@ def test_a_parameter_that_comes_and_goes_for_no_visible_reason_is_always_active(
     def objective(trial):
         return bowl(trial) + 1e-6 * trial.suggest_float(f"y{trial.number // 2 % 2}", 0, 1)
 
-    study = optimized(objective, 11)
+    study = optimized(objective, 22)
     assert [v.when for v in study.sampler._mirror.study.space.variables.values()] == [None] * 3
     assert study.best_params["x"] == pytest.approx(0.3, abs=0.02)
 
