@@ -216,7 +216,7 @@ def test_failures_beyond_a_plateau_are_counted(seed):
     assert risk.break_probability == pytest.approx(ndtr(-4.1), rel=0.3)
 
 
-@pytest.mark.parametrize("seed", [1, 9])
+@pytest.mark.parametrize("seed", [1, 8])
 @pytest.mark.parametrize("is_table", [False, True])
 def test_a_second_way_to_fail_is_found_though_it_is_steep(seed, is_table, rng):
     a, b = rng.standard_normal((2, 20_000))

@@ -118,6 +118,15 @@ class _Tolerance(FunctionTolerance):
     def last_refit(self, learner: SurrogateFitter, observed: int) -> int:
         return round_down(observed, 5)
 
+    def has_evidence(self, learner: SurrogateFitter, count: int) -> bool:
+        """A way to fail that a check finds needs as many runs as the first one did."""
+        runs, surrogate = learner.runs(count), learner.surrogate(count)
+        if surrogate is None or not super().has_evidence(learner, count):
+            return False
+        holds = np.all([own.holds(runs.mean[:, i]) for i, own in enumerate(surrogate.outputs)], 0)
+        is_found = (runs.origin == "check") & ~holds
+        return not is_found[-_LEAST_CHECKS * CHECK_EVERY :].any()
+
 
 @dataclass(frozen=True, eq=False)
 class ExploreStrategy(OptimizeStrategy):
