@@ -65,6 +65,11 @@ def log_feasible(limits: Iterable[Limit]) -> Score:
     return Score([Term(posterior, within(low, high)) for posterior, low, high in limits])
 
 
+def all_hold(outputs: Sequence[Output], values: Floats) -> Bools:
+    """Which rows are within every limit, with a column for each output."""
+    return np.asarray(np.all([own.holds(values[:, i]) for i, own in enumerate(outputs)], axis=0))
+
+
 def is_feasible(
     space: Space,
     x: Floats,

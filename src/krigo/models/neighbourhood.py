@@ -102,7 +102,7 @@ class Neighbourhood:
         return _of_eigenvalues(_centred_logarithms, self.to_z @ hessian @ self.to_z)
 
 
-def feasible_values(space: Space, runs: TrialArrays, outputs: Sequence[Output]) -> Floats:
+def _feasible_values(space: Space, runs: TrialArrays, outputs: Sequence[Output]) -> Floats:
     """Each run's value if it is feasible as observed, and otherwise infinity."""
     feasible = runs.complete & is_feasible(space, runs.x, outputs[1:], runs.mean.T[1:])
     return np.where(feasible, runs.mean[:, 0], np.inf)
@@ -124,7 +124,7 @@ def neighbourhood(
     space: Space, runs: TrialArrays, outputs: Sequence[Output], earlier: Neighbourhood | None
 ) -> Neighbourhood | None:
     """None if too few runs are like the best. `earlier` is that before the last local run."""
-    values = feasible_values(space, runs, outputs)
+    values = _feasible_values(space, runs, outputs)
     if values[best := values.argmin()] == np.inf:
         return None
     centre = runs.x[best]

@@ -9,6 +9,8 @@ from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
+from krigo.models.feasibility import log_feasible
+from krigo.models.lookahead import Targets
 from krigo.models.warp import Scale
 from krigo.optimize.acquisitions import lowest
 from krigo.search.maximize import Score, Scorer, Search, Term
@@ -60,6 +62,17 @@ class Step(NamedTuple):
     @classmethod
     def of(cls, x: Floats, log_gain: float, warp: Scale, best: float) -> "Step":
         return cls(x, float(np.exp(log_gain) / warp.slope(np.array([best]))[0]))
+
+
+def log_worth(targets: list[Targets], model: FantasyModel, group: float) -> Scorer:
+    """The log of what a run gains for all the targets, times the chance that it succeeds."""
+    succeeds = log_feasible(model.limits[-1:] if model.surrogate.failure else [])
+
+    def worth(t: Floats) -> Floats:
+        total = np.sum([each.gains(t, model.replicates, group) for each in targets], axis=0)
+        return np.asarray(np.log(total + 1e-300) + succeeds(t))
+
+    return worth
 
 
 def lowest_bound(

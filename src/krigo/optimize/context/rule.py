@@ -16,7 +16,7 @@ from krigo.models.feasibility import log_feasible
 from krigo.models.lookahead import Targets
 from krigo.models.stakes import loss_slope
 from krigo.optimize.context.contests import Contests, leaders
-from krigo.optimize.rules import AcquisitionRule, Progress
+from krigo.optimize.rules import AcquisitionRule, Progress, log_worth
 from krigo.search.contexts import Contexts
 from krigo.search.maximize import Scorer, Search
 from krigo.space import PointIndex
@@ -96,10 +96,4 @@ class ContextRule(AcquisitionRule):
             # The margin that a limit costs is in proportion to its sd.
             odds = np.exp(np.minimum(-0.5 * room**2 - log_feasible([limit])(rivals), 5))
             targets.append(Targets(own, view, limit.posterior, gains * odds / (2 * variance)))
-
-        def worth(t: Floats) -> Floats:
-            total = np.sum([each.gains(t, model.replicates, group) for each in targets], axis=0)
-            succeeds = log_feasible(model.limits[-1:] if model.surrogate.failure else [])(t)
-            return np.asarray(np.log(total + 1e-300) + succeeds)
-
-        return worth, np.vstack([first, rivals])
+        return log_worth(targets, model, group), np.vstack([first, rivals])

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from krigo.arrays import Floats
 from krigo.checks import check_ranges
-from krigo.models.feasibility import Output
+from krigo.models.feasibility import Output, all_hold
 from krigo.models.refits import round_down
 from krigo.models.surrogate import SurrogateFitter
 from krigo.optimize.options import FunctionGoal
@@ -60,13 +60,13 @@ class Explore(FunctionGoal):
         return {"kind": "explore", "objective": self._named_outputs()[0].name}
 
     def to_data(self, space: Space) -> dict[str, Any]:
-        inputs = Inputs.of(space, self.weights)
+        table = None
         # Draws stand in for constraints that are functions, which a file cannot hold.
-        needs_table = self.weights is not None or space.function_constraints
-        x = inputs.sample(_STORED if self.weights is None else np.inf, np.random.default_rng(0))[0]
-        return super().to_data(space) | {
-            "weights": space.decode(x, snap=False) if needs_table else None
-        }
+        if self.weights is not None or space.function_constraints:
+            n = _STORED if self.weights is None else np.inf
+            x = Inputs.of(space, self.weights).sample(n, np.random.default_rng(0))[0]
+            table = space.decode(x, snap=False)
+        return super().to_data(space) | {"weights": table}
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
@@ -120,11 +120,10 @@ class _Tolerance(FunctionTolerance):
 
     def has_evidence(self, learner: SurrogateFitter, count: int) -> bool:
         """A way to fail that a check finds needs as many runs as the first one did."""
-        runs, surrogate = learner.runs(count), learner.surrogate(count)
-        if surrogate is None or not super().has_evidence(learner, count):
+        if not super().has_evidence(learner, count) or not (model := learner.surrogate(count)):
             return False
-        holds = np.all([own.holds(runs.mean[:, i]) for i, own in enumerate(surrogate.outputs)], 0)
-        is_found = (runs.origin == "check") & ~holds
+        runs = learner.runs(count)
+        is_found = (runs.origin == "check") & ~all_hold(model.outputs, runs.mean)
         return not is_found[-_LEAST_CHECKS * CHECK_EVERY :].any()
 
 

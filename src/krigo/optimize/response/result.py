@@ -10,6 +10,7 @@ import pandas as pd
 from krigo.arrays import Floats
 from krigo.checks import check_count
 from krigo.gp.normal import NINETY
+from krigo.models.feasibility import all_hold
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.importance import sobol_indices
 from krigo.optimize.modelled import ModelledResult
@@ -151,8 +152,7 @@ class Response(ModelledResult):
 
     @property
     def _has_broken(self) -> bool:
-        runs, outputs = self._model.runs, self._model.outputs
-        return not all(own.holds(runs.mean[:, i]).all() for i, own in enumerate(outputs))
+        return not all_hold(self._model.outputs, self._model.runs.mean).all()
 
     @property
     def _is_flat(self) -> bool:

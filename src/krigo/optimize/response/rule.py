@@ -11,11 +11,10 @@ from scipy.special import ndtr, ndtri
 
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
-from krigo.models.feasibility import log_feasible
 from krigo.models.lookahead import Targets
 from krigo.optimize.response.breaks import Breaks
 from krigo.optimize.response.inputs import Inputs
-from krigo.optimize.rules import AcquisitionRule, Progress
+from krigo.optimize.rules import AcquisitionRule, Progress, log_worth
 from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
@@ -31,27 +30,17 @@ class ExploreRule(AcquisitionRule):
     needs_feasible_site = False
 
     def score(self, model: FantasyModel, search: Search) -> Scorer:
-        return _worth(self._targets(model, search.rng)[0], model, math.nan)
+        return log_worth(self._targets(model, search.rng)[0], model, math.nan)
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
         targets, t = self._targets(model, search.rng)
         if not len(t := t[~search.excluded(t)]):
             return None
-        return np.asarray(t[_worth(targets, model, progress.group)(t).argmax()])
+        return np.asarray(t[log_worth(targets, model, progress.group)(t).argmax()])
 
     @abstractmethod
     def _targets(self, model: FantasyModel, rng: Generator) -> tuple[list[Targets], Floats]:
         """With the points that may be run to learn of them."""
-
-
-def _worth(targets: list[Targets], model: FantasyModel, group: float) -> Scorer:
-    succeeds = log_feasible(model.limits[-1:] if model.surrogate.failure else [])
-
-    def worth(t: Floats) -> Floats:
-        total = np.sum([each.gains(t, model.replicates, group) for each in targets], axis=0)
-        return np.asarray(np.log(total + 1e-300) + succeeds(t))
-
-    return worth
 
 
 class SurfaceRule(ExploreRule):
