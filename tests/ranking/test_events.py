@@ -1,6 +1,9 @@
 """Wins, rare counts and a possible range: what is known of an output before any model."""
 
+from functools import partial
+
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -71,3 +74,36 @@ def test_predictions_stay_within_what_is_possible(models, rng):
     means = told(goal, results).predict({"x": X}).xs("mean", axis=1, level=1)
     assert 0 <= means.min(axis=None) < 3
     assert 97 < means.max(axis=None) <= 100
+
+
+def logged_recalls(replicates, noise):
+    """Both plans risk a loss of 60, but the careful one has been lucky."""
+    rng, rows = np.random.default_rng(0), []
+    for x in np.linspace(0, 1, 600 // replicates):
+        for plan, cost in [("ship", x), ("inspect", 0.3 + 1.3 * x)]:
+            values = cost + noise * rng.normal(size=replicates)
+            values += 60 * (plan == "ship") * (rng.random(replicates) < 1 / 60)
+            rows += [{"x": x, "alternative": plan, "value": value} for value in values]
+    return pd.DataFrame(rows)
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize("replicates", [1, 10])
+def test_an_alternative_that_has_shown_no_event_may_have_its_rivals(replicates, noise):
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Rank(["ship", "inspect"]), budget=2000)
+    study.add_table(logged_recalls(replicates, noise))
+    mean, sd = study.result().predict({"x": [0.5]})["inspect"].iloc[0]
+    # With one event in 600 samples expected, none shows 37 times in a hundred.
+    assert mean + 2 * sd > 0.95 + 60 / 600
+    assert sd < 0.3
+
+
+def test_an_alternative_that_has_shown_no_event_is_sampled_until_it_would():
+    def cost(risk, fee, x, rng, replicates):
+        return x + fee + 60 * (rng.random(replicates) < risk * (0.5 + x))
+
+    plans = {"ship": partial(cost, 0.012, 0.0), "inspect": partial(cost, 0.002, 0.6)}
+    for seed in range(6):
+        ranking = kg.rank(plans, {"x": (0.0, 1.0)}, budget=6000, seed=seed)
+        assert ranking.sample_counts["inspect"] > 800
+        assert ranking.predict({"x": [0.5]})["inspect", "sd"].item() > 0.01

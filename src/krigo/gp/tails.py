@@ -1,14 +1,19 @@
 """Heavy tails, as they show in local estimates of a variance. The symbols are those of `noise`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.spatial import KDTree
 
-from krigo.arrays import Floats
+from krigo.arrays import Floats, Ints
+from krigo.gp.sites import Sites
 
 LEAST_SITES = 8
 HEAVY_KURTOSIS = 2.0  # excess kurtosis
 # However many samples a site has, it says only so much about its neighbours.
 MOST_FREEDOM = 200.0
+# A site's variance over its neighbours'. A queue's long tail reaches the first but not the second.
+_OUTLIER, _EVENT = 1e2, 1e3
 
 
 def heavy_tails(estimate: Floats, freedom: Floats) -> tuple[float, float] | None:
@@ -27,15 +32,39 @@ def excess_kurtosis(relative: Floats, freedom: Floats) -> float:
 
 
 def rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
-    """Whether most of the scatter is at sites far louder than nearly all their neighbours.
-
-    Two or three such sites may lie together by chance, and would vouch for each other in a fit.
-    """
+    """Whether most of the scatter is at sites far louder than nearly all their neighbours."""
     if len(x) < LEAST_SITES:
         return False
-    _, near = KDTree(x).query(x, LEAST_SITES)
-    is_outlier = estimate > 100 * np.sort(estimate[near], axis=1)[:, -4]
+    is_outlier = estimate > _OUTLIER * _usual(estimate[_neighbours(x)])
     return bool(2 * freedom @ (estimate * is_outlier) > freedom @ estimate)
+
+
+def noise_of_unseen_events(tasks: Sequence[Sites]) -> Floats:
+    """The variance to assume for each task that is quieter than rare events would leave it, or 0.
+
+    Where one task has had such events, the others may have been lucky. Jeffreys's prior gives each
+    half an event.
+    """
+    totals, event = np.zeros(len(tasks)), 0.0
+    for task, sites in enumerate(tasks):
+        totals[task] = sites.scatter.sum()
+        if len(sites.x) >= LEAST_SITES:
+            near = _neighbours(sites.x)
+            apart = sites.mean - np.median(sites.mean[near], axis=1)
+            squares = np.where(sites.size > 1, sites.scatter, apart**2)
+            estimate, totals[task] = squares / np.maximum(sites.size - 1, 1), squares.sum()
+            if len(events := squares[estimate > _EVENT * _usual(estimate[near])]):
+                event = max(event, np.average(events, weights=events) / 2)
+    return np.where(totals < event, event / np.array([s.size.sum() + 1 for s in tasks]), 0)
+
+
+def _neighbours(x: Floats) -> Ints:
+    return np.asarray(KDTree(x).query(x, LEAST_SITES)[1])
+
+
+def _usual(of_neighbours: Floats) -> Floats:
+    """Two or three loud sites may lie together by chance, and would vouch for each other."""
+    return np.sort(of_neighbours, axis=1)[:, -4]
 
 
 def unseen_share(kurtosis: float, freedom: Floats) -> float:

@@ -57,7 +57,7 @@ class Separate:
 
     def fit_to(self, sites: list[gp.Sites], starts: Sequence[gp.Start]) -> Priors:
         spread = _widest_spread(sites)
-        each = zip(self.specs, sites, starts, strict=True)
+        each = zip(self._specs_for(sites), sites, starts, strict=True)
         priors = [gp.fit(spec, own, start=s, fallback_spread=spread) for spec, own, s in each]
         return Priors(priors, [own.size.sum() for own in sites])
 
@@ -66,13 +66,22 @@ class Separate:
     ) -> Priors:
         sites = data.sites(count)
         priors, samples, spread = earlier.each[:], earlier.samples[:], _widest_spread(sites)
-        for i, (spec, own) in enumerate(zip(self.specs, sites, strict=True)):
+        for i, (spec, own) in enumerate(zip(self._specs_for(sites), sites, strict=True)):
             # An alternative that is out of contention gains few samples, and needs no new fit.
             if (total := own.size.sum()) >= 1.1 * samples[i] or i in surprising:
                 start = None if i in surprising else priors[i]
                 priors[i] = gp.fit(spec, own, start=start, fallback_spread=spread)
                 samples[i] = total
         return Priors(priors, samples)
+
+    def _specs_for(self, sites: list[gp.Sites]) -> list[gp.ModelSpec]:
+        """Wins and counts have a law that allows for unseen events already."""
+        specs = list(self.specs)
+        for i, variance in enumerate(gp.noise_of_unseen_events(sites)):
+            is_open = specs[i].skewed and specs[i].noise == specs[i].link == "auto"
+            if variance and is_open and not _event_size(sites[i]):
+                specs[i] = replace(specs[i], noise=gp.Constant(variance), link="identity")
+        return specs
 
     def condition(self, fitted: Priors, data: Dataset, count: int) -> "SeparateSurface":
         sites = data.sites(count)
@@ -91,12 +100,15 @@ def _posterior(spec: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites) -> gp.Su
     return gp.LocalVariance.of(posterior, sites) if is_jump else posterior
 
 
+def _event_size(sites: gp.Sites) -> float:
+    return link.step if (link := gp.suggested_link(sites)) else 0.0
+
+
 def _widest_spread(sites: list[gp.Sites]) -> float:
     """A surface whose samples are all equal borrows its sense of scale from the others."""
     levels = np.ptp([own.mean[0] for own in sites])
     check_magnitude(max(np.abs(own.mean).max() for own in sites))
-    steps = [link.step for link in map(gp.suggested_link, sites) if link]
-    spreads = [_EVENT_SPREAD * max(steps, default=0.0), *(each.spread() for each in sites)]
+    spreads = [_EVENT_SPREAD * max(map(_event_size, sites)), *(each.spread() for each in sites)]
     # Where all samples are equal, they may be those of an event that has yet to come.
     return max(spreads) or float(levels) or _EVENT_SPREAD
 

@@ -18,6 +18,7 @@ from krigo.gp.link_choice import suggested_link
 from krigo.gp.parameters import Belief, Beliefs, Values, mode
 from krigo.gp.priors import CLUSTERING_SD, joint_beliefs, joint_noise_beliefs
 from krigo.gp.spec import JointSpec
+from krigo.gp.tails import noise_of_unseen_events
 
 # Each evaluation costs n³, and a few hundred rows pin the hyperparameters down.
 _MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
@@ -139,6 +140,9 @@ def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit
         prior = replace(prior, amplitude=Amplitude.of(prior.spec, prior.values, sites))
         prior = replace(prior, pilot=prior.conditioned(sites, eta)[0])
         eta = prior.guess(sites)
+    else:
+        each = [sites.marginal.take(sites.task == task) for task in range(sites.tasks)]
+        prior = replace(prior, unseen=noise_of_unseen_events(each))
     # Without replicates, only this fit shows the noise that the amplitude follows.
     for _ in range(1 + (thorough and not sites.shows_noise())):
         prior = _with_noise_fitted(prior, sites)
