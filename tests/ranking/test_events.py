@@ -107,3 +107,21 @@ def test_an_alternative_that_has_shown_no_event_is_sampled_until_it_would():
         ranking = kg.rank(plans, {"x": (0.0, 1.0)}, budget=6000, seed=seed)
         assert ranking.sample_counts["inspect"] > 800
         assert ranking.predict({"x": [0.5]})["inspect", "sd"].item() > 0.01
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_event_in_a_single_sample_is_not_taken_for_a_narrow_feature(seed):
+    rng = np.random.default_rng(seed)
+    x, plan = rng.random(600), np.resize(["a", "b"], 600)
+    value = x + 0.5 * (plan == "b") + 60 * np.isin(np.arange(600), [0, 1, 2, 3, 4, 6])
+    ranking = kg.rank_log({"x": x, "alternative": plan, "value": value})
+    mean, sd = ranking.predict({"x": X})["b"].to_numpy().T
+    assert np.mean(abs(mean - (X + 0.5 + 60 * 2 / 300)) < 2 * sd) > 0.7
+
+
+def test_a_long_tail_is_no_rare_event():
+    rng = np.random.default_rng(0)
+    tail, quiet = (
+        gp.Sites.from_samples(rng.random((500, 2)), rng.lognormal(0, sd, 500)) for sd in (2, 0.1)
+    )
+    assert not gp.noise_of_rare_events([tail, quiet]).any()

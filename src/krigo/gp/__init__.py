@@ -22,7 +22,7 @@ from krigo.gp.quadratic import QuadraticGP
 from krigo.gp.selection import Scored, select
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
-from krigo.gp.tails import noise_of_unseen_events, rests_on_outliers
+from krigo.gp.tails import noise_of_rare_events, rests_on_outliers
 from krigo.gp.tasks import Tasks
 from krigo.gp.threads import single_threaded
 from krigo.gp.views import PosteriorAtPoints, RescaledPosterior
@@ -62,7 +62,7 @@ __all__ = [
     "input_function",
     "likeliest_kernel",
     "log_evidence",
-    "noise_of_unseen_events",
+    "noise_of_rare_events",
     "rests_on_outliers",
     "select",
     "single_threaded",

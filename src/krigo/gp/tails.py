@@ -12,8 +12,7 @@ LEAST_SITES = 8
 HEAVY_KURTOSIS = 2.0  # excess kurtosis
 # However many samples a site has, it says only so much about its neighbours.
 MOST_FREEDOM = 200.0
-# A site's variance over its neighbours'. A queue's long tail reaches the first but not the second.
-_OUTLIER, _EVENT = 1e2, 1e3
+_OUTLIER, _EVENT = 1e2, 1e3  # a site's variance over its neighbours'
 
 
 def heavy_tails(estimate: Floats, freedom: Floats) -> tuple[float, float] | None:
@@ -39,23 +38,32 @@ def rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
     return bool(2 * freedom @ (estimate * is_outlier) > freedom @ estimate)
 
 
-def noise_of_unseen_events(tasks: Sequence[Sites]) -> Floats:
-    """The variance to assume for each task that is quieter than rare events would leave it, or 0.
+def noise_of_rare_events(tasks: Sequence[Sites]) -> Floats:
+    """The variance to assume for each task whose rare events a fit would miss, or else 0.
 
-    Where one task has had such events, the others may have been lucky. Jeffreys's prior gives each
-    half an event.
+    A fit takes an event in a single sample for a narrow feature. And where one task has had
+    events, the others may have been lucky, so Jeffreys's prior gives each half of one more.
     """
-    totals, event = np.zeros(len(tasks)), 0.0
-    for task, sites in enumerate(tasks):
-        totals[task] = sites.scatter.sum()
-        if len(sites.x) >= LEAST_SITES:
-            near = _neighbours(sites.x)
-            apart = sites.mean - np.median(sites.mean[near], axis=1)
-            squares = np.where(sites.size > 1, sites.scatter, apart**2)
-            estimate, totals[task] = squares / np.maximum(sites.size - 1, 1), squares.sum()
-            if len(events := squares[estimate > _EVENT * _usual(estimate[near])]):
-                event = max(event, np.average(events, weights=events) / 2)
-    return np.where(totals < event, event / np.array([s.size.sum() + 1 for s in tasks]), 0)
+    total, in_singles, size = np.transpose([_events(sites) for sites in tasks])
+    unseen = size.max() / 2
+    variance = (total + unseen) / np.array([sites.size.sum() + 1 for sites in tasks])
+    return np.where(total - in_singles < in_singles + unseen, variance, 0)
+
+
+def _events(sites: Sites) -> tuple[float, float, float]:
+    """The squares of all deviations, those of events in single samples, and that of one event."""
+    if len(sites.x) < LEAST_SITES:
+        return float(sites.scatter.sum()), 0.0, 0.0
+    near, is_single = _neighbours(sites.x), sites.size == 1
+    apart = sites.mean[:, None] - sites.mean[near]
+    squares = np.where(is_single, np.median(apart, axis=1) ** 2, sites.scatter)
+    estimate = squares / np.maximum(sites.size - 1, 1)
+    # Beside a jump two neighbours are alike, where one may be so by chance.
+    least = np.where(is_single, np.sort(apart**2, axis=1)[:, 2], estimate)
+    is_outlier, is_event = least > np.outer([_OUTLIER, _EVENT], _usual(estimate[near]))
+    # A long tail reaches as far, but with many more outliers on the way.
+    events = squares * is_event * (2 * is_event.sum() > is_outlier.sum())
+    return squares.sum(), events @ is_single, events @ (events / (events.sum() or 1))
 
 
 def _neighbours(x: Floats) -> Ints:

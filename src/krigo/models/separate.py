@@ -77,7 +77,7 @@ class Separate:
     def _specs_for(self, sites: list[gp.Sites]) -> list[gp.ModelSpec]:
         """Wins and counts have a law that allows for unseen events already."""
         specs = list(self.specs)
-        for i, variance in enumerate(gp.noise_of_unseen_events(sites)):
+        for i, variance in enumerate(gp.noise_of_rare_events(sites)):
             is_open = specs[i].skewed and specs[i].noise == specs[i].link == "auto"
             if variance and is_open and not _event_size(sites[i]):
                 specs[i] = replace(specs[i], noise=gp.Constant(variance), link="identity")

@@ -18,7 +18,7 @@ from krigo.gp.link_choice import suggested_link
 from krigo.gp.parameters import Belief, Beliefs, Values, mode
 from krigo.gp.priors import CLUSTERING_SD, joint_beliefs, joint_noise_beliefs
 from krigo.gp.spec import JointSpec
-from krigo.gp.tails import noise_of_unseen_events
+from krigo.gp.tails import noise_of_rare_events
 
 # Each evaluation costs n³, and a few hundred rows pin the hyperparameters down.
 _MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
@@ -142,10 +142,12 @@ def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit
         eta = prior.guess(sites)
     else:
         each = [sites.marginal.take(sites.task == task) for task in range(sites.tasks)]
-        prior = replace(prior, unseen=noise_of_unseen_events(each))
+        prior = replace(prior, of_events=noise_of_rare_events(each))
     # Without replicates, only this fit shows the noise that the amplitude follows.
     for _ in range(1 + (thorough and not sites.shows_noise())):
         prior = _with_noise_fitted(prior, sites)
+        if np.any(prior.of_events) and not sites.shows_noise():
+            prior = replace(prior, overdispersion=_HEAVIEST)
         prior = replace(prior, amplitude=Amplitude.of(prior.spec, prior.values, sites))
         eta = prior.mode(sites, eta)
         prior = replace(prior, unshared=_unshared(prior, sites, eta))

@@ -54,7 +54,7 @@ class JointPrior:
     overdispersion: float = 1.0  # of the replicates' variances, by heavy tails
     unshared: float = LEAST_UNSHARED  # the share of the noise that is not trusted to cancel
     freedom: float = 0.0  # the effective number of hyperparameters that shape the mean
-    unseen: Floats | None = None  # each task's variance from rare events that it has yet to show
+    of_events: Floats | None = None  # each task's variance from rare events that a fit would miss
 
     @cached_property
     def kernel(self) -> JointKernel:
@@ -81,8 +81,8 @@ class JointPrior:
         """That of the samples, or given η that of the working values."""
         slope = np.ones(len(x)) if eta is None else abs(self.link.reach) * self.link.slope(eta)
         spec, given, unshared = self.spec, None, self.unshared
-        if self.unseen is not None:
-            given = self.unseen[task] / self.unit**2
+        if self.of_events is not None:
+            given = self.of_events[task] / self.unit**2
         if spec.difference and not isinstance(spec.difference.noise, str):
             given, unshared = spec.difference.noise(x) / 2 / self.unit**2, _ROUNDING
         columns, unit = features(spec, x, task), self._unit_of_noise(x, task, eta)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from krigo import gp
 from krigo.arrays import Bools
 from krigo.models.data import Observation, check_magnitude
 from krigo.models.logs.fitting import LogFit
@@ -55,6 +56,7 @@ class LogModel:
         return bool(
             len(log.x) >= _FEWEST_POINTS
             and events >= min(_FEWEST_EVENTS * self.tasks, len(values) / 4)
+            and not gp.noise_of_rare_events([*map(log.sites, range(self.tasks))]).any()
             and not self.output
             and (self.is_plain or len(values) > _LONG)
         )
