@@ -1,11 +1,12 @@
 """Heavy tails, as they show in local estimates of a variance. The symbols are those of `noise`."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.sites import Sites
 
 LEAST_SITES = 8
@@ -44,26 +45,39 @@ def noise_of_rare_events(tasks: Sequence[Sites]) -> Floats:
     A fit takes an event in a single sample for a narrow feature. And where one task has had
     events, the others may have been lucky, so Jeffreys's prior gives each half of one more.
     """
-    total, in_singles, size = np.transpose([_events(sites) for sites in tasks])
-    unseen = size.max() / 2
+    each = [_Deviations.of(sites) for sites in tasks]
+    events = np.concatenate([task.squares[task.is_event] for task in each])
+    # A long tail reaches as far, but with many more outliers on the way. One or two tell nothing.
+    if 2 * len(events) <= 2 + sum(task.is_outlier.sum() for task in each):
+        return np.zeros(len(tasks))
+    unseen = np.average(events, weights=events) / 2
+    total = np.array([task.squares.sum() for task in each])
+    in_singles = np.array([task.squares @ (task.is_event & task.is_single) for task in each])
     variance = (total + unseen) / np.array([sites.size.sum() + 1 for sites in tasks])
     return np.where(total - in_singles < in_singles + unseen, variance, 0)
 
 
-def _events(sites: Sites) -> tuple[float, float, float]:
-    """The squares of all deviations, those of events in single samples, and that of one event."""
-    if len(sites.x) < LEAST_SITES:
-        return float(sites.scatter.sum()), 0.0, 0.0
-    near, is_single = _neighbours(sites.x), sites.size == 1
-    apart = sites.mean[:, None] - sites.mean[near]
-    squares = np.where(is_single, np.median(apart, axis=1) ** 2, sites.scatter)
-    estimate = squares / np.maximum(sites.size - 1, 1)
-    # Beside a jump two neighbours are alike, where one may be so by chance.
-    least = np.where(is_single, np.sort(apart**2, axis=1)[:, 2], estimate)
-    is_outlier, is_event = least > np.outer([_OUTLIER, _EVENT], _usual(estimate[near]))
-    # A long tail reaches as far, but with many more outliers on the way.
-    events = squares * is_event * (2 * is_event.sum() > is_outlier.sum())
-    return squares.sum(), events @ is_single, events @ (events / (events.sum() or 1))
+class _Deviations(NamedTuple):
+    """Of each site's replicates from their mean, or of its single sample from its neighbours."""
+
+    squares: Floats
+    is_single: Bools
+    is_outlier: Bools
+    is_event: Bools
+
+    @classmethod
+    def of(cls, sites: Sites) -> "_Deviations":
+        is_single = sites.size == 1
+        if len(sites.x) < LEAST_SITES:
+            return cls(sites.scatter, is_single, *np.zeros((2, len(sites.x)), bool))
+        near = _neighbours(sites.x)
+        apart = sites.mean[:, None] - sites.mean[near]
+        squares = np.where(is_single, np.median(apart, axis=1) ** 2, sites.scatter)
+        estimate = squares / np.maximum(sites.size - 1, 1)
+        # Beside a jump two neighbours are alike, where one may be so by chance.
+        least = np.where(is_single, np.sort(apart**2, axis=1)[:, 2], estimate)
+        thresholds = np.outer([_OUTLIER, _EVENT], _usual(estimate[near]))
+        return cls(squares, is_single, *(np.minimum(least, estimate) > thresholds))
 
 
 def _neighbours(x: Floats) -> Ints:
