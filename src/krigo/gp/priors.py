@@ -40,7 +40,8 @@ CURVE_LENGTH = 0.6, 0.5  # of a model's outputs, which are gentler than their mi
 _RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
-AMPLITUDE_SD = 0.65  # of the logarithm of a surface's sd, where it has not been seen
+# Of the logarithm of a surface's sd where it has not been seen: as a whole, and by place.
+AMPLITUDE_SD, LOCAL_AMPLITUDE_SD = 0.65, 0.5
 # On common random numbers, as shares of a sample's variance.
 TILT, OWN_NOISE = (0.3, 1.5), (0.05, 3.0)
 POWER_SD = 0.3  # of the power of a link's slope that its noise follows

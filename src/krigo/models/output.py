@@ -253,7 +253,8 @@ class OutputModel:
         """Of a loss. Values that come down close to 0 would hardly stop there by chance."""
         least = self.data.mean.min()
         is_positive = least > 0 if self.deterministic else least >= 0
-        is_near = is_positive and least < _NEAR_ZERO * self.data.spread()
+        near = _NEAR_ZERO + (0 if self.deterministic else self.relative_noise / 2)
+        is_near = is_positive and least < near * self.data.spread()
         is_open = np.isinf(self.possible[0]) and not self._is_exact  # or something better is known
         return 0.0 if is_near and is_open else -np.inf
 

@@ -109,5 +109,5 @@ def _uneven_draws(posterior: gp.Posterior, x: Floats, count: int, rng: Generator
     errors = normal_draws(np.array([joint.covariance for joint in joints]), count, rng)
     variance = np.array([np.broadcast_to(kernel.diagonal(group), len(group)) for group in x])
     sd = np.sqrt((variance - kernel.level).clip(kernel.variance))[:, None]
-    log_amplitude = priors.AMPLITUDE_SD * (np.roll(errors, 1, 1) / sd).clip(-5, 5)
+    log_amplitude = priors.LOCAL_AMPLITUDE_SD * (np.roll(errors, 1, 1) / sd).clip(-5, 5)
     return np.asarray(mean[:, None] + errors * np.exp(log_amplitude))
