@@ -13,13 +13,16 @@ from krigo.arrays import Floats
 from krigo.checks import ChecksOptions, check_choice, check_flag, check_positive
 from krigo.gp.kernel import FAMILIES, Kernel
 from krigo.gp.link import LinkedPosterior
-from krigo.gp.linked_fitting import fit
+from krigo.gp.linked_fitting import AnyPrior, fit
 from krigo.gp.posterior import Constant, InputFunction, Posterior
 from krigo.gp.sites import Sites
+from krigo.gp.sparse import condition_sparsely, scattered
 from krigo.gp.spec import ModelSpec
 from krigo.gp.threads import single_threaded
 from krigo.space import Binding, Space, SpaceLike, Table, as_space
 from krigo.space.tables import is_named
+
+_MOST_EXACT, _MOST_FITTED = 5000, 2000  # sites
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +81,7 @@ class GP(ChecksOptions):
         sites = _read_sites(space, x, y)
         model = self.encoded(space)
         with single_threaded():
-            return FittedGP(space, model, sites, fit(model, sites).condition(sites))
+            return FittedGP(space, model, sites, _posterior(model, sites))
 
     def encoded(self, space: Space) -> ModelSpec:
         """The same model over the encoded columns of `space`."""
@@ -177,11 +180,12 @@ class FittedGP:
         """
         posterior, news = self.posterior, _read_sites(self.space, x, y)
         sites = self.sites.joined(news).merged()
-        if isinstance(posterior, LinkedPosterior):  # every site's weight follows the new mean
+        # Behind a link, every site's weight follows the new mean.
+        if isinstance(posterior, LinkedPosterior) or len(sites.x) > _MOST_EXACT:
+            is_within = isinstance(posterior, Posterior) or posterior.prior.link.allows(news.mean)
             with single_threaded():
-                is_within = posterior.prior.link.allows(news.mean)
-                prior = posterior.prior if is_within else fit(self.model, sites)
-                return replace(self, sites=sites, posterior=prior.condition(sites))
+                posterior = _posterior(self.model, sites, posterior.prior if is_within else None)
+            return replace(self, sites=sites, posterior=posterior)
         for point, size, mean, _ in zip(*news, strict=True):
             posterior = posterior.updated(point, mean, size)
         return replace(self, sites=sites, posterior=posterior)
@@ -192,12 +196,22 @@ class FittedGP:
         if len(posterior.x) > len(self.sites.x):  # an update left replicates in separate rows
             posterior = posterior.prior.condition(self.sites)
         residual, variance = posterior.leave_one_out()
-        return LeaveOneOut(self.space.decode(posterior.x), residual, np.sqrt(variance))
+        x = self.sites.x if len(self.sites.x) > _MOST_EXACT else posterior.x
+        return LeaveOneOut(self.space.decode(x), residual, np.sqrt(variance))
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{name}={length:.3g}" for name, length in self.lengthscale.items())
         sites = len(self.sites.x)
         return f"<GP on {sites} sites: length scales {lengths}; variance {self.variance:.3g}>"
+
+
+def _posterior(
+    model: ModelSpec, sites: Sites, prior: AnyPrior | None = None
+) -> Posterior | LinkedPosterior:
+    if len(sites.x) <= _MOST_EXACT:
+        return (prior or fit(model, sites)).condition(sites)
+    some = sites.take(np.sort(scattered(len(sites.x), _MOST_FITTED)))
+    return condition_sparsely(prior or fit(model, some), sites)
 
 
 def input_function(function: Callable[..., float], space: Space, label: str) -> InputFunction:

@@ -12,12 +12,13 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import eigh, qr, solve_triangular
-from scipy.linalg.lapack import dpotrs, dpstrf, dtrtri
+from scipy.linalg.lapack import dpotrs, dtrtri
 
 from krigo.arrays import Floats, Ints
 from krigo.gp.joint.kernel import JointKernel
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.posterior import cholesky
+from krigo.gp.sparse import inducing_rows
 
 _MOST_EXACT, _MOST_INDUCING, _CANDIDATES = 1400, 1000, 2500  # rows
 _JITTER, _NEGLIGIBLE = 1e-13, 1e-10  # shares of a variance
@@ -86,14 +87,11 @@ class _Inducing:
     """
 
     def __init__(self, kernel: JointKernel, sites: TaskSites) -> None:
-        # A pivoted factor takes, each time, the row that those before it explain least.
         some = np.linspace(0, len(sites) - 1, min(len(sites), _CANDIDATES)).astype(np.intp)
         covariance = kernel(sites.x[some], sites.task[some], sites.x[some], sites.task[some])
         least = _NEGLIGIBLE * covariance.diagonal().max()
-        factor, order, rank, _ = dpstrf(covariance, tol=least, lower=1)
-        rank = min(rank, _MOST_INDUCING)
-        self.rows, self._sites = some[order[:rank] - 1], sites
-        self._factor = np.tril(factor[:rank, :rank])
+        rows, self._factor = inducing_rows(covariance, _MOST_INDUCING, least)
+        self.rows, self._sites = some[rows], sites
         cross = kernel(sites.x, sites.task, sites.x[self.rows], sites.task[self.rows]).T
         self._projection = solve_triangular(self._factor, cross, lower=True, overwrite_b=True)
         among = kernel.at_points(sites.x[sites.first])
