@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import krigo as kg
+from krigo.gp.regression import Regression, fit_kernel
 from krigo.models.data import Observation
 from krigo.models.logs import Log, unrun_regions
 from krigo.models.seeds import by_seed
@@ -71,6 +72,8 @@ def test_rows_at_one_point_share_their_noise_unless_that_is_forbidden(rng, point
     table = table_of(x, lines(x) + rng.normal(size=(points, 1)) + rng.normal(0, 0.03, (points, 3)))
     shared, apart = (study_of(table, paired=flag).result() for flag in (None, False))
     assert shared.expected_loss < apart.expected_loss / 10
+    new = rng.random((3000, 2))
+    assert real_loss(apart, new, lines(new)) < 3 * apart.expected_loss
 
 
 def test_several_rows_of_one_alternative_at_a_point_go_with_no_other():
@@ -159,3 +162,19 @@ def test_intervals_of_means_hold_where_skewed_results_span_decades():
         mean, sd = (table.xs(part, axis=1, level=1).to_numpy() for part in ("mean", "sd"))
         covered.append(np.mean(np.abs(mean - means[1000:]) < 1.645 * sd))
     assert np.mean(covered) > 0.8
+
+
+def test_a_faint_signal_leaves_the_surface_in_doubt():
+    rng = np.random.default_rng(3)
+    x, y, w = rng.random((3000, 3)), rng.normal(size=(3000, 1)), np.ones((3000, 1))
+    fitted = Regression.of(fit_kernel(x, y, w, np.zeros(3, bool), 3000), x, y, w)
+    ends = np.array([[0.0] * 3, [1.0] * 3])
+    # A straight line would leave the difference between the ends an sd of 0.11.
+    assert np.array([1, -1]) @ fitted.covariance(ends, 0) @ [1, -1] > 0.03**2
+
+
+def test_a_long_log_shows_that_effects_that_add_up_are_smooth():
+    rng = np.random.default_rng(0)
+    x, w = rng.random((9000, 6)), np.ones((9000, 1))
+    y = rng.normal(np.sin(5 * x + np.arange(6)).sum(1, keepdims=True), 0.3)
+    assert fit_kernel(x, y, w, np.zeros(6, bool), 1500).corner

@@ -1,7 +1,8 @@
 """Regression of several columns on inducing points, in time that is linear in the rows.
 
-The kernel is exp(−Σ θⱼ |uⱼ − uⱼ′|ᵖ), which is rough for p = 1 and smooth for p = 2. The u are the
-inputs or their quantiles. The columns share it, and each has a variance and a noise to itself.
+The kernel is exp(−Σ θⱼ |uⱼ − uⱼ′|ᵖ), which is rough for p = 1 and smooth for p = 2. With p = 1 the
+inputs' effects mostly add up, and they are smooth too if the corner of |·| is rounded off. The u
+are the inputs or their quantiles. The columns share it, and each has its own variance and noise.
 
 Symbols
     n, m, c points, inducing points Z, and columns
@@ -18,25 +19,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import cholesky, eigh
 from scipy.linalg.blas import dtrmm
-from scipy.linalg.lapack import dpstrf, dtrtri
+from scipy.linalg.lapack import dtrtri
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.priors import sparse_rates
+from krigo.gp.sparse import inducing_rows, scattered
 
 _MOST_INDUCING, _CANDIDATES, _BLOCK = 700, 1500, 2048  # points
 _FITTED_CELLS = 120_000  # points times inputs, on which θ is fitted
+_COMPARED = 6  # times as many points
 _JITTER = 1e-6
+_CORNER = 0.3  # ε
 _IDLE = 2e-4  # the θ below which an input is left out
 _RATIOS = np.geomspace(1e-7, 1e7, 113)  # λ
 _TRIAL_STEPS, _MOST_STEPS = 8, 25
 _PRECISION = 0.03  # of a step, in log probability
-
-
-def scattered(n: int, most: int) -> Ints:
-    """Up to `most` of n rows, in no order. Even steps could fall in with a table's own period."""
-    return np.random.default_rng(0).permutation(n)[:most]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +45,7 @@ class PowerKernel:
     categorical: Bools
     quantiles: list[tuple[Floats, Floats]] | None  # each input's knots, and u there
     rates: Floats  # θ
+    corner: float = 0.0  # ε, where |·| stands for √(·² + ε²) − ε
 
     def units(self, x: Floats) -> Floats:
         """u."""
@@ -59,14 +60,28 @@ class PowerKernel:
         """(d, n·m): each input's term, without θ."""
         each: Floats = np.empty((len(self.rates), len(u), len(z)), dtype)
         for term, a, b, is_label in zip(each, u.T, z.T, self.categorical, strict=True):
-            term[:] = a[:, None] != b if is_label else np.abs(a[:, None] - b) ** self.power
+            term[:] = a[:, None] != b if is_label else self._term(a, b)
         return each.reshape(len(each), -1)
+
+    def _term(self, a: Floats, b: Floats) -> Floats:
+        term = np.subtract.outer(a, b)
+        term *= term
+        if self.power == 1:
+            term += self.corner**2
+            np.sqrt(term, out=term)
+            term -= self.corner
+        return np.asarray(term)
 
     def __call__(self, x: Floats, other: Floats) -> Floats:
         u, z, is_used = self.units(x), self.units(other), self.rates > _IDLE
         scale, numeric = self.rates ** (1 / self.power), is_used & ~self.categorical
         metric: Any = "cityblock" if self.power == 1 else "sqeuclidean"
-        total = cdist((u * scale)[:, numeric], (z * scale)[:, numeric], metric)
+        if self.corner:
+            total = np.zeros((len(u), len(z)))
+            for j in np.flatnonzero(numeric):
+                total += self.rates[j] * self._term(u[:, j], z[:, j])
+        else:
+            total = cdist((u * scale)[:, numeric], (z * scale)[:, numeric], metric)
         for j in np.flatnonzero(is_used & self.categorical):
             total += self.rates[j] * (u[:, j, None] != z[:, j])
         return np.asarray(np.exp(np.negative(total, out=total), out=total))
@@ -82,18 +97,31 @@ def quantile_knots(x: Floats) -> list[tuple[Floats, Floats]]:
 def fit_kernel(x: Floats, y: Floats, w: Floats, categorical: Bools, most: int) -> PowerKernel:
     """The one with most evidence, of a rough one on quantiles and a smooth one on either.
 
-    It is fitted on at most so many points.
+    θ is fitted on at most so many points. In a far longer log, further ones judge the kinds.
     """
     knots, d = quantile_knots(x), x.shape[1]
     some = scattered(len(x), min(most, max(_FITTED_CELLS // d, 2000)))
-    x, y, w = x[some], y[some], w[some]
-    y, start = _centred(y, w)[0], np.append(np.full(d, -np.log(d)), 0)
+    data = x[some], _centred(y[some], w[some])[0], w[some]
     kinds = [(1, knots), (2, knots), (2, None)]
     kernels = [PowerKernel(power, categorical, u, np.ones(d)) for power, u in kinds]
-    tried = [_Evidence(kernel, x, y, w).descend(start, _TRIAL_STEPS) for kernel in kernels]
+    start = np.append(np.full(d, -np.log(d)), 0)
+    tried = [_Evidence(kernel, *data).descend(start, _TRIAL_STEPS) for kernel in kernels]
+    if len(x) > 2 * len(some):
+        kernels.append(replace(kernels[0], corner=_CORNER))
+        more, starts = scattered(len(x), _COMPARED * len(some)), [s for _, s in tried + tried[:1]]
+        tried = [
+            (Regression.of(_with_rates(kernel, logs), x[more], y[more], w[more]).misfit, logs)
+            for kernel, logs in zip(kernels, starts, strict=True)
+        ]
     best = int(np.argmin([misfit for misfit, _ in tried]))
-    found = _Evidence(kernels[best], x, y, w).descend(tried[best][1], _MOST_STEPS)[1]
-    return replace(kernels[best], rates=np.exp(found[:-1]))
+    found = _Evidence(kernels[best], *data).descend(tried[best][1], _MOST_STEPS)[1]
+    return _with_rates(kernels[best], found)
+
+
+def _with_rates(kernel: PowerKernel, logs: Floats) -> PowerKernel:
+    """Where noise outweighs the signal, no input is known to be idle."""
+    rates, ratio = np.exp(logs[:-1]), np.exp(logs[-1])
+    return replace(kernel, rates=rates + max(min(ratio, 1) - rates.sum(), 0) / len(rates))
 
 
 def _centred(y: Floats, w: Floats) -> tuple[Floats, Floats]:
@@ -182,6 +210,7 @@ class Regression:
     kernel: PowerKernel
     signal: Floats  # (c,) variances
     noise: Floats
+    misfit: float  # −log likelihood, up to a constant
     _inducing: Floats
     _centre: Floats
     _weights: Floats  # (m, c)
@@ -190,16 +219,15 @@ class Regression:
     @classmethod
     def of(cls, kernel: PowerKernel, x: Floats, y: Floats, w: Floats) -> Self:
         """Each column's variance and noise are fitted to all its rows."""
-        # A pivoted factor takes, each time, the point that those before it explain least.
-        z = x[scattered(len(x), _CANDIDATES)]
-        factor, order, rank, _ = dpstrf(kernel(z, z), tol=_JITTER, lower=1)
-        m, (y, centre) = min(rank, _MOST_INDUCING), _centred(y, w)
-        z, whitening = z[order[:m] - 1], dtrtri(np.tril(factor[:m, :m]), lower=1)[0]
+        z, (y, centre) = x[scattered(len(x), _CANDIDATES)], _centred(y, w)
+        chosen, factor = inducing_rows(kernel(z, z), _MOST_INDUCING, _JITTER)
+        z, m, whitening = z[chosen], len(chosen), dtrtri(factor, lower=1)[0]
         weights, (signal, noise), designs = (
             np.zeros((m, len(centre))),
             np.ones((2, len(centre))),
             [],
         )
+        total_misfit = 0.0
         for rows, columns in _alike(w):
             gram, moments = np.zeros((m, m)), np.zeros((m, len(columns)))
             for block in np.array_split(rows, 1 + len(rows) // _BLOCK):
@@ -216,12 +244,16 @@ class Regression:
             left = total - (1 / (values + ratios)).T @ moments**2
             left = np.maximum(left, 1e-9 * total + 1e-200)
             misfit = len(rows) * np.log(left) + np.log1p(values / ratios).sum(0)[:, None]
-            ratio = ratios[best := misfit.argmin(0)]
-            noise[columns] = left[best, np.arange(len(columns))] / max(len(rows) - 1, 1)
-            signal[columns] = noise[columns] / ratio
+            total_misfit += misfit.min(0).sum() / 2
+            noises = left / max(len(rows) - 1, 1)
+            signals = noises / ratios[:, None]
+            # The posterior mean, under an even prior on the signal's sd.
+            signal[columns] = (signals * softmax((np.log(signals) - misfit) / 2, axis=0)).sum(0)
+            noise[columns] = noises[misfit.argmin(0), np.arange(len(columns))]
+            ratio = noise[columns] / signal[columns]
             weights[:, columns] = rotation @ (moments / (values + ratio))
             designs.append(_Design(columns, rotation, values / (values + ratio)))
-        return cls(kernel, signal, noise, z, centre, weights, designs)
+        return cls(kernel, signal, noise, total_misfit, z, centre, weights, designs)
 
     def mean(self, x: Floats) -> Floats:
         """(n, c)."""

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from krigo.checks import checking_options
 from krigo.ranking.goal import Rank
+from krigo.ranking.long_log import MOST_TRIALS, LongLogRanking
 from krigo.ranking.result import Ranking
 from krigo.search.weights import Weights
 from krigo.space import RESERVED_NAMES, Choice, Table
@@ -70,6 +71,9 @@ def rank_log(
     kept = {name: column for name, column in columns.items() if name in space or name in details}
     is_new = path is not None and not Path(path).exists()
     study = Study[Ranking](space, goal, seed=0, path=path)
+    # Rows on one seed are compared trial by trial, and a file keeps trials.
+    if len(kept["alternative"]) > MOST_TRIALS and not (path or paired or "seed" in kept):
+        return LongLogRanking(study, kept)
     try:
         study.add_table(kept, source="log")
     except ValueError:

@@ -249,6 +249,9 @@ class Ranking(Result):
             unrun = [name for name, count in self.sample_counts.items() if not count]
             cause = f"alternative {unrun[0]!r}" if unrun else "an output with a limit"
             raise ValueError(f"there is no answer yet: {cause} has no samples")
+        return self._fit_and_check()
+
+    def _fit_and_check(self) -> tuple[Snapshot, ModelCheck]:
         return self._learner.answer(len(self._learner.data))
 
     @cached_property

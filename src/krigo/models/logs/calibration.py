@@ -48,7 +48,8 @@ def at_contests(seen: LeftOut, noise: Floats, correlation: Floats, sign: float) 
     # What a result adds to the fit's error, and what the fit took that to be.
     unsettled = seen.log.across(noise / (noise + seen.weight * seen.variance))  # 1 − leverage
     stakes *= unsettled[:, 0] ** 2
-    squares = contests.gap(seen.weight * seen.residual) ** 2
+    leader, rival = contests.both(seen.weight * seen.residual)
+    squares = leader**2 + rival**2 - 2 * leader * rival * seen.log.is_shared
     claimed = stakes * contests.variance(seen.weight * noise + seen.weight**2 * seen.variance)
     ratio = stakes @ squares / (claimed.sum() + TINY)
     count = 1 / np.sum((claimed / (claimed.sum() + TINY)) ** 2).clip(1 / len(sd))

@@ -17,11 +17,13 @@ import numpy as np
 
 from krigo.arrays import Bools, Floats
 from krigo.gp.regression import PowerKernel, Regression, fit_kernel
+from krigo.gp.sparse import scattered
 from krigo.models.logs.log import MOST_JUDGED, Log
 
 _HEAVY = 4.5  # the kurtosis from which a relative fit is tried
 _FLOOR = 0.05  # the quantile of the positive sizes that is added before a logarithm is taken
 _TIE = 1e-6  # a spread, over the scale
+_AMPLE = 100_000  # points
 _SWEEPS = 3  # between the level and the leads, where points lack some alternatives
 
 
@@ -35,7 +37,9 @@ class Regressions:
         if role not in self._kernels:
             most = 10_000 if role == "leads" else 1500  # only the leads decide a winner
             self._kernels[role] = fit_kernel(x, y, w, self._categorical, most)
-        return Regression.of(self._kernels[role], x, y, w)
+        # Every lead shares the error of a level or a scale, so those need not see every point.
+        some = slice(None) if role == "leads" or len(x) <= _AMPLE else scattered(len(x), _AMPLE)
+        return Regression.of(self._kernels[role], x[some], y[some], w[some])
 
 
 class Scale(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints
-from krigo.gp.regression import scattered
+from krigo.gp.sparse import scattered
 from krigo.models.data import Observation
 
 MOST_JUDGED = 6000  # points
@@ -32,13 +32,29 @@ class Log(NamedTuple):
         mean = np.concatenate([each.results[output][0] for each in told])
         scatter = np.concatenate([each.results[output][1].diagonal() for each in told])
         task = np.array([i for each in told for i in each.alternatives])
-        trial, mean, scatter, task = (a[~np.isnan(mean)] for a in (trial, mean, scatter, task))
-        size = np.array([each.size for each in told], float)[trial]
+        size = np.array([each.size for each in told], float)[trial] * ~np.isnan(mean)
         may_share = np.array([each.paired or each.is_unseeded for each in told])[trial]
-        x, point = np.unique(
-            np.array([each.x for each in told])[trial], axis=0, return_inverse=True
-        )
-        point = point.ravel()
+        x = np.array([each.x for each in told])[trial]
+        return cls.of_rows(x, task, size, mean, scatter, may_share, tasks)
+
+    @classmethod
+    def of_rows(
+        cls,
+        x: Floats,
+        task: Ints,
+        size: Floats,
+        mean: Floats,
+        scatter: Floats,
+        may_share: Bools,
+        tasks: int,
+    ) -> Self:
+        """From a row for each result. One of size 0 was not measured."""
+        rows = np.flatnonzero(size)
+        rows = rows[np.lexsort(x[rows].T[::-1])]
+        x, task, may_share = x[rows], task[rows], may_share[rows]
+        size, mean, scatter = size[rows], mean[rows], scatter[rows]
+        is_first = np.append(True, (x[1:] != x[:-1]).any(1))[: len(x)]
+        x, point = x[is_first], np.cumsum(is_first) - 1
         cell = point * tasks + task
 
         def total(values: Floats) -> Floats:

@@ -45,7 +45,11 @@ class LogModel:
             )
         ):
             return None
+        return self.fitted(log, observations)
+
+    def fitted(self, log: Log, observations: Sequence[Observation]) -> LogSurface:
         check_magnitude(np.abs(log.mean).max())
+        unrun = unrun_regions(log, self.categorical) if is_log(observations) else []
         fit = LogFit.of(log, self.categorical)
         return LogSurface(self.sign, self.output, observations, log, fit, unrun)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from krigo.arrays import Bools, Floats, Ints
-from krigo.gp.regression import scattered
+from krigo.gp.sparse import scattered
 from krigo.models.logs.log import Log
 
 _MOST_SEARCHED = 20_000  # points

@@ -173,8 +173,9 @@ class LogSurface:
     @cached_property
     def _correlation(self) -> Floats:
         """R."""
-        errors = self.fit.left_out.weight * self.fit.left_out.residual
-        errors = errors / (np.sqrt((errors**2).sum(0)) + TINY)
+        seen = self.fit.left_out
+        errors = seen.weight * seen.residual
+        errors = errors * seen.log.is_shared[:, None] / (np.sqrt((errors**2).sum(0)) + TINY)
         return np.asarray(np.where(np.eye(len(errors.T)), 1, errors.T @ errors))
 
     @cached_property

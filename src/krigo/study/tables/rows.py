@@ -81,7 +81,7 @@ class Rows:
         self._frame, self.size = frame, len(frame)
         self._keep_those_with_results()
         self.x = self._points()
-        self._position = self._alternatives()
+        self.position = self._alternatives()
         self.values = np.transpose([self.numbers(name) for name in headings.outputs])
         self.has_failed: Bools = (
             self._is_marked | np.isnan(self.values[:, 0]) | np.isinf(self.values).any(1)
@@ -116,7 +116,7 @@ class Rows:
         return numbers
 
     def alternative(self, row: int) -> Name:
-        return self.spec.alternatives[self._position[row]]
+        return self.spec.alternatives[self.position[row]]
 
     def params(self, row: int) -> Params:
         names = (name for name in self.space.names if name in self._cells)
@@ -146,13 +146,13 @@ class Rows:
         """In the order of their first rows."""
         spec = self.spec
         if not spec.paired:
-            return [self._site(rows[None]) for rows in groups(self.x, self._position)]
+            return [self._site(rows[None]) for rows in groups(self.x, self.position)]
         if not len(self):
             return []
         self._refuse(self._frame["seed"].isna().to_numpy(), "seed", "must say which are paired")
         if not self.space.dimension:
             seeds = np.array([*map(_as_seed, self._frame["seed"].tolist())])
-            each = groups(self._position, seeds)
+            each = groups(self.position, seeds)
             return [self._site(rows[None], seeds.item(rows[0])) for rows in each]
         sites = [self._site(rows) for point in groups(self.x) for rows in self._paired(point)]
         if not any(len(site.alternatives) > 1 for site in sites):
@@ -206,6 +206,12 @@ class Rows:
             outcome = timed(outcome, None if np.isnan(seconds) else seconds)
         notes = self.notes(first) if rows.size == 1 else {}
         return ExternalResult(proposal, outcome._replace(notes={**outcome.notes, **notes}), place)
+
+    def dropped(self) -> int:
+        """The replicates of the rows that failed. It raises if `result` would."""
+        for row in np.flatnonzero(self.has_failed & ~self._is_marked)[:1]:
+            self.result(self._site(np.array([[row]])))
+        return int(self._replicates @ self.has_failed)
 
     def _by_seed(self, site: Site) -> tuple[Ints, int | None]:
         """Its rows, and a seed that other sites have too if they ran on the same ones."""
@@ -352,13 +358,13 @@ class Rows:
 
         seed = pd.factorize(self._cells["seed"][rows])[0]
         counts = np.zeros((seed.max() + 1, len(self.spec.costs)), int)
-        np.add.at(counts, (seed, self._position[rows]), 1)
+        np.add.at(counts, (seed, self.position[rows]), 1)
         rule = "must have at most one row of each alternative at its point"
         self._refuse(counts.max(1)[seed] > 1, "seed", rule, rows)
         tables = []
         for seeds in groups(counts):
             is_in = np.isin(seed, seeds)
-            order = np.lexsort([seed[is_in], self._position[rows[is_in]]])
+            order = np.lexsort([seed[is_in], self.position[rows[is_in]]])
             tables.append(table := rows[is_in][order].reshape(-1, len(seeds)))
             is_unequal = self._replicates[table] != self._replicates[table[0]]
             self._refuse(is_unequal.ravel(), "replicates", "must be equal in a pair", table.ravel())
