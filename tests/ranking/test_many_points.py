@@ -83,3 +83,16 @@ def test_the_quick_probabilities_agree_however_unequal_the_variances(k, has_limi
     feasible = rng.uniform(0.01, 1, (k, 100)) if has_limits else None
     quick, slow = (race(mean, variance, feasible) for race in (minimum._quick_race, minimum._race))
     assert_allclose(quick, slow, atol=0.001)
+
+
+@pytest.mark.parametrize("noise", [0.1, 1e-8])
+def test_single_precision_is_used_only_where_it_is_close_enough(noise, rng):
+    x, new = rng.random((200, 4)), rng.random((20_000, 4))
+    kernel = gp.Kernel(
+        gp.FAMILIES["squared-exponential"], gp.Metric(np.ones(4), np.zeros(4, bool)), 1e60
+    )
+    sites = gp.Sites.from_samples(x, 1e30 * np.sin(x.sum(1)))
+    posterior = gp.Prior(kernel, gp.Constant(0.0), gp.Constant(1e60 * noise)).condition(sites)
+    (mean, variance), exact = posterior.predict_quickly(new, 0.005), posterior.predict(new)
+    assert_allclose(variance, exact[1], rtol=0.01)
+    assert (abs(mean - exact[0]) < 0.005 * np.sqrt(exact[1])).all()

@@ -17,13 +17,15 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
-from scipy.linalg.blas import dtrsm, dtrsv
+from scipy.linalg.blas import dtrsm, dtrsv, strmm
 from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from krigo.arrays import Floats
 from krigo.gp.kernel import BLOCK_ENTRIES, Covariance, Kernel
 from krigo.gp.sites import Sites
 from krigo.gp.views import PosteriorAtPoints, RescaledPosterior
+
+_CHECKED = 2000  # points
 
 InputFunction = Callable[[Floats], Floats]
 """A function of the input: (p, d) in, (p,) out."""
@@ -113,6 +115,24 @@ class Posterior(Generic[K]):
             block = slice(start, start + step)
             view = self.at(x[block])
             mean[block], variance[block] = view.mean, view.variance
+        return mean, variance
+
+    def predict_quickly(self, x: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """With V in single precision, wherever rounding moves an sd by less than this share."""
+        kernel, inverse = self.prior.kernel, dtrtri(self._factor, lower=1)[0]
+        mean, variance = self.prior.trend(x).copy(), np.zeros(len(x)) + kernel.diagonal(x)
+        unit, step = variance.max(), max(512, BLOCK_ENTRIES // len(self.x))
+        single = np.asfortranarray(inverse * math.sqrt(unit), np.float32)
+        for block in (slice(start, start + step) for start in range(0, len(x), step)):
+            cross = kernel(x[block], self.x)
+            mean[block] += cross @ self.weights
+            cross = np.multiply(cross, 1 / unit, out=np.empty(cross.shape, np.float32))
+            projection = strmm(1.0, single, cross.T, lower=1, overwrite_b=1)
+            variance[block] -= unit * np.einsum("ij,ij->j", projection, projection).astype(float)
+        some = slice(None, None, 1 + len(x) // _CHECKED)
+        rounding = np.abs(variance[some] - self.predict(x[some])[1]).max()
+        doubtful = np.flatnonzero(variance * tolerance < 2 * rounding)
+        variance[doubtful] = self.predict(x[doubtful])[1]
         return mean, variance
 
     def predict_with_gradient(

@@ -17,7 +17,7 @@ from krigo.models.minimum import MANY_POINTS
 Predict = Callable[[Floats], tuple[Floats, Floats]]
 """Points in; means and variances out, with a row for each surface and a column for each point."""
 
-_TOLERANCE = 0.005  # of an sd, in the mean and in the sd itself
+TOLERANCE = 0.005  # of an sd, in the mean and in the sd itself
 _SAFETY = 2.0  # the error in the middle of a cell only estimates that in the rest of it
 _MOST_COLUMNS = 3
 _POINTS_PER_NODE = 40
@@ -66,7 +66,7 @@ def _on_a_grid(exact: Predict, x: Floats, metrics: Sequence[gp.Metric]) -> tuple
     middles, truth = tabulated([(nodes[:-1] + nodes[1:]) / 2 for nodes in axes.values()])
     # An error may pass through 0 right in the middle of a cell, but not in its neighbours too.
     error = maximum_filter(np.abs(spline(middles) - truth), 3, axes=tuple(range(len(axes))))
-    of_mean, of_variance = np.split(error * (_SAFETY / _TOLERANCE), 2, axis=-1)
+    of_mean, of_variance = np.split(error * (_SAFETY / TOLERANCE), 2, axis=-1)
     least_variance = np.maximum(of_mean**2, of_variance / 2)
 
     mean, variance = np.split(spline(x[:, list(axes)]).T, 2)

@@ -14,8 +14,8 @@ from krigo.gp.link import LinkedPosterior
 from krigo.gp.normal import NINETY
 from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
-from krigo.models.interpolation import interpolated
-from krigo.models.minimum import probabilities
+from krigo.models.interpolation import TOLERANCE, interpolated
+from krigo.models.minimum import MANY_POINTS, probabilities
 from krigo.models.surface import Contest, Residuals
 
 _MANY, _CONTENDERS = 24, 10  # alternatives
@@ -169,12 +169,7 @@ class SeparateSurface:
         return self._predict(x, longer_side=True)
 
     def _predict(self, x: Floats, *, longer_side: bool) -> tuple[Floats, Floats]:
-        predictors = [
-            partial(p.predict, longer_side=longer_side)
-            if isinstance(p, LinkedPosterior)
-            else p.predict
-            for p in self.posteriors
-        ]
+        predictors = [partial(_predicted, p, longer_side=longer_side) for p in self.posteriors]
         mean, variance = np.empty((2, len(self.posteriors), len(x)))
         metrics = {i: m for i, p in enumerate(self.posteriors) if (m := _smooth_metric(p))}
         if smooth := list(metrics):
@@ -223,6 +218,16 @@ class SeparateSurface:
             sites.x, sites.mean - predicted.mean, predicted.covariance, noise, seen
         )
         return errors._replace(task=task)
+
+
+def _predicted(
+    posterior: gp.SurfacePosterior, x: Floats, *, longer_side: bool
+) -> tuple[Floats, Floats]:
+    if isinstance(posterior, LinkedPosterior):
+        return posterior.predict(x, longer_side=longer_side)
+    if isinstance(posterior, gp.Posterior) and len(x) >= MANY_POINTS:
+        return posterior.predict_quickly(x, TOLERANCE)
+    return posterior.predict(x)
 
 
 def _predict_each(
