@@ -125,3 +125,15 @@ def test_a_long_tail_is_no_rare_event():
         gp.Sites.from_samples(rng.random((500, 2)), rng.lognormal(0, sd, 500)) for sd in (2, 0.1)
     )
     assert not gp.noise_of_rare_events([tail, quiet]).any()
+
+
+def test_rare_events_count_however_few_of_them_a_fit_is_made_on():
+    rng = np.random.default_rng(2)
+    x, plan = rng.random((1200, 3)).repeat(2, 0), np.resize(["a", "b"], 2400)
+    value = rng.normal(x[:, 0] + 0.5 * (plan == "b"), 0.3)
+    value[rng.choice(2400, 8, replace=False)] += 60
+    ranking = kg.rank_log(
+        dict(zip("xyz", x.T, strict=True)) | {"alternative": plan, "value": value}
+    )
+    sd = ranking.predict({"x": X, "y": X, "z": X[::-1]}).xs("sd", axis=1, level=1)
+    assert sd.min(axis=None) > 60 * 2 / 1200  # that of four events in so many samples

@@ -12,6 +12,7 @@ from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.kernel import USUAL
 from krigo.gp.link import LinkedPosterior
 from krigo.gp.normal import NINETY
+from krigo.gp.priors import LENGTH
 from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import TOLERANCE, interpolated
@@ -78,9 +79,9 @@ class Separate:
         """Wins and counts have a law that allows for unseen events already."""
         specs = list(self.specs)
         for i, variance in enumerate(gp.noise_of_rare_events(sites)):
-            is_open = specs[i].skewed and specs[i].noise == specs[i].link == "auto"
+            is_open = (spec := specs[i]).skewed and spec.noise == spec.link == "auto"
             if variance and is_open and not _event_size(sites[i]):
-                specs[i] = replace(specs[i], noise=gp.Constant(variance), link="identity")
+                specs[i] = _amid_events(spec, variance)
         return specs
 
     def condition(self, fitted: Priors, data: Dataset, count: int) -> "SeparateSurface":
@@ -98,6 +99,18 @@ def _posterior(spec: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites) -> gp.Su
     posterior = gp.condition(spec, prior, sites)
     is_jump = spec.family == "auto" and prior.kernel.is_rough
     return gp.LocalVariance.of(posterior, sites) if is_jump else posterior
+
+
+def _amid_events(spec: gp.ModelSpec, variance: float) -> gp.ModelSpec:
+    """With a typical kernel, since a rough or a short one would follow the events."""
+    typical = np.full(d := len(spec.categorical), LENGTH[0] * d**0.5)
+    return replace(
+        spec,
+        family=USUAL if spec.family == "auto" else spec.family,
+        lengthscale=typical if spec.lengthscale is None else spec.lengthscale,
+        noise=gp.Constant(variance),
+        link="identity",
+    )
 
 
 def _event_size(sites: gp.Sites) -> float:

@@ -38,6 +38,7 @@ def fit(spec: JointSpec, sites: TaskSites) -> JointPrior:
     guesses = [_first_guess(spec, some)]
     if link:
         guesses = guesses * (not link.is_evident) + [_behind(link, guesses[0], sites)]
+    guesses = [_allowing_for_events(each, sites) for each in guesses]
     best = max((_fit(each, some, thorough=True) for each in guesses), key=lambda each: each.score)
     return best.prior if some is sites else refit(best.prior, sites)
 
@@ -46,7 +47,7 @@ def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> 
     """Behind the same link, for as long as the samples keep within its bounds."""
     if not earlier.link.allows(sites.mean):
         return fit(earlier.spec, sites)
-    sites = sites.thinned(_MOST_ROWS)
+    earlier, sites = _allowing_for_events(earlier, sites), sites.thinned(_MOST_ROWS)
     fits = [_fit(earlier, sites)]
     if surprised:
         # From a smooth surface, a narrow feature passes for noise. So start from a wiggly one too.
@@ -54,7 +55,8 @@ def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> 
         lengths = guess.values["length"].reshape(3, -1) - [[1], [2.5], [0]]
         sd = guess.values["sd"].copy()
         sd[: sites.tasks] -= 2 * (not (sites.shows_noise() or earlier.link.step))
-        guess = replace(guess, values=guess.values | {"length": lengths.ravel(), "sd": sd})
+        values = guess.values | {"length": lengths.ravel(), "sd": sd}
+        guess = replace(guess, values=values, of_events=earlier.of_events)
         fits.append(_fit(guess, sites, thorough=True))
     return min(fits, key=lambda each: each.misfit).prior
 
@@ -78,6 +80,12 @@ def link_for(spec: JointSpec, sites: TaskSites) -> Link | None:
     if spec.difference or all(map(sites.is_constant, range(sites.tasks))):
         return None
     return suggested_link(sites.marginal, spec.possible, by_sign=True)
+
+
+def _allowing_for_events(prior: JointPrior, sites: TaskSites) -> JointPrior:
+    """By all the sites, since some of them may hold none. Wins and counts have their law."""
+    each = [sites.marginal.take(sites.task == task) for task in range(sites.tasks)]
+    return replace(prior, of_events=None if prior.link.step else noise_of_rare_events(each))
 
 
 def _evidence(residual: Floats, covariance: Floats) -> float:
@@ -140,9 +148,6 @@ def _fit(prior: JointPrior, sites: TaskSites, *, thorough: bool = False) -> _Fit
         prior = replace(prior, amplitude=Amplitude.of(prior.spec, prior.values, sites))
         prior = replace(prior, pilot=prior.conditioned(sites, eta)[0])
         eta = prior.guess(sites)
-    else:
-        each = [sites.marginal.take(sites.task == task) for task in range(sites.tasks)]
-        prior = replace(prior, of_events=noise_of_rare_events(each))
     # Without replicates, only this fit shows the noise that the amplitude follows.
     for _ in range(1 + (thorough and not sites.shows_noise())):
         prior = _with_noise_fitted(prior, sites)
