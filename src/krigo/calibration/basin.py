@@ -49,7 +49,7 @@ class Basin:
             apart = (((errors - fitted) / each) ** 2).sum(1)
             nearest = np.lexsort([rows != centre, apart])[:count]
             y = errors[nearest] / each
-            emulator = Emulator.fit(runs.x[rows[nearest]], y, is_noisy=is_noisy)
+            emulator = Emulator.fit(runs.x[rows[nearest]], y, is_noisy=runs.is_noisy)
             return cls(parameters, observed, runs, rows[nearest], scales, y, emulator)
 
         basin = weighed_as(errors[rows == centre][0])
@@ -122,7 +122,7 @@ class Basin:
             return None
         units = np.where((sd := curves[:, wanted].std(0)) > 0, sd, 1)
         x, y = self.runs.x[self.rows], curves[:, wanted] / units
-        return Emulator.fit(x, y, is_noisy=bool(self.runs.is_noisy)), wanted, units
+        return Emulator.fit(x, y, is_noisy=self.runs.is_noisy), wanted, units
 
     def curves(self, x: Floats) -> tuple[Floats, Floats]:
         """The means and sds of all the outputs."""

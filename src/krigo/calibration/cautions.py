@@ -9,12 +9,17 @@ from scipy.sparse.csgraph import connected_components
 from krigo.calibration.sampling import Part
 from krigo.gp.normal import NINETY
 from krigo.percentages import probability
-from krigo.study.words import counted, free_names, listed, settings
+from krigo.study.words import free_names, listed, settings
 
 _UNINFORMED, _WIDE = 0.7, 0.15  # a 90% interval, as a share of the prior's
 _ENTANGLED = 0.9  # the share of a parameter's variance that the others explain
-_UNEXPLAINED = 0.25  # a share of the data's variation
 _ROUGH = 10.0  # times the model's variance that counts as accurate
+_ADVICE = "it helps to run more, to narrow the ranges, or to put wide ones on a log scale."
+
+NO_FIT = (
+    "No run comes close to the data, and much of the space is unexplored. So the intervals and the "
+    f"draws are those of the prior. To find a fit, {_ADVICE}"
+)
 
 
 def cautions_of(parts: list[Part]) -> list[str]:
@@ -47,13 +52,8 @@ def _of_the_errors(main: Part) -> Iterator[str]:
             "data, or the data's errors are correlated. The intervals were widened, but a wrong "
             "model's parameters may not mean what they should."
         )
-    is_loose = posterior.squares > _UNEXPLAINED * observed.scatter
-    if posterior.persistence or is_rejected.any() or (is_loose & posterior.learns).all():
-        starts = counted(1 + int((main.basin.runs.origin == "restart").sum()), "start")
-        yield (
-            f"The fit is loose, and {starts} may have missed a better one. If so, it helps to run "
-            f"more, to narrow the ranges, or to put wide ones on a log scale."
-        )
+    if posterior.is_loose:
+        yield f"The fit is loose, and the search may have missed a better one. If so, {_ADVICE}"
     if posterior.counts_the_noise_of_a_run:
         yield "The model is random, and the intervals take the data to be as random as one run."
 

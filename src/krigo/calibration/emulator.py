@@ -1,5 +1,6 @@
 """A Gaussian process of many outputs, through their leading principal components."""
 
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from krigo.gp import priors
 from krigo.gp.kernel import SMOOTH
 
 _MOST_COMPONENTS = 60
+_MUCH_NOISE = 0.01  # as a share of the outputs' variance
+SHORT_LENGTH = 0.2, 1.0  # of outputs that may oscillate: over √d, and the sd of its logarithm
 
 
 class Emulator(NamedTuple):
@@ -18,7 +21,8 @@ class Emulator(NamedTuple):
     rest: Floats  # (outputs,): what no change of the parameters has moved
 
     @classmethod
-    def fit(cls, x: Floats, y: Floats, *, is_noisy: bool) -> Self:
+    def fit(cls, x: Floats, y: Floats, *, is_noisy: bool | None) -> Self:
+        """`is_noisy` is None while no run has been repeated."""
         apart = y - (typical := y.mean(0))
         sizes, vectors = np.linalg.eigh(apart @ apart.T)
         count = np.clip((sizes > 1e-14 * sizes[-1]).sum(), 1, min(_MOST_COMPONENTS, y.shape[1]))
@@ -30,7 +34,14 @@ class Emulator(NamedTuple):
             typical_noise=priors.SOME_NOISE if is_noisy else priors.NO_NOISE,
             precision=0.1,
         )
-        model = gp.Columns.fit(spec, x, y @ axes.T, is_noisy=is_noisy)
+        components = y @ axes.T
+        model = gp.Columns.fit(spec, x, components, is_noisy=bool(is_noisy))
+        # From long length scales, a fit takes outputs that oscillate for noise, which they lack.
+        noise = model.shared.prior.noise(x[:1])[0]
+        if is_noisy is False and noise > _MUCH_NOISE * components.var(0).sum():
+            short = replace(spec, length=SHORT_LENGTH)
+            other = gp.Columns.fit(short, x, components, is_noisy=False)
+            model = max(model, other, key=lambda each: _log_evidence(each, components))
         return cls(model, axes, typical - typical @ axes.T @ axes)
 
     def outputs(self, components: Floats) -> Floats:
@@ -40,3 +51,9 @@ class Emulator(NamedTuple):
         """The outputs' means and variances."""
         mean, variance = self.model.predict(x)
         return self.outputs(mean), variance @ self.axes**2
+
+
+def _log_evidence(model: gp.Columns, y: Floats) -> float:
+    """For each column, up to a constant, with the overall variance at its likeliest."""
+    squares = (model.shared.innovations(y - model.centre) ** 2).sum()
+    return float(model.shared.log_density() - len(y) / 2 * np.log(squares + 1e-300))

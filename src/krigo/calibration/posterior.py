@@ -9,6 +9,8 @@ from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
 
 _SURE = 3.0  # standard errors of a correlation
+_UNEXPLAINED = 0.25  # a share of the data's variation
+_LUCKY_GAIN = 10.0  # in 2 log likelihood, that a search may win by luck for each parameter
 _QUIETER = 4.0  # data that vary this many times less than a run does are not like a run
 
 
@@ -47,6 +49,27 @@ class Posterior:
             if products.sum() > _SURE * np.linalg.norm(products):
                 most = max(most, products.sum() / (errors @ errors))
         return most
+
+    @cached_property
+    def is_loose(self) -> bool:
+        """Whether the errors are large or unlike chance, so that a better fit may exist."""
+        return self._is_misfit or self._leaves_much
+
+    @cached_property
+    def is_poor(self) -> bool:
+        """Whether much is unexplained, and that is not just noise about a clear signal."""
+        observed, count = self.basin.observed, len(self.basin.mode) + 1
+        gain = observed.counts @ np.log((observed.scatter + observed.rounding) / self.squares)
+        return self._leaves_much and bool(self._is_misfit or gain < _LUCKY_GAIN * count)
+
+    @property
+    def _is_misfit(self) -> bool:
+        return bool(self.persistence or (self.learns & self.basin.observed.has_sd).any())
+
+    @property
+    def _leaves_much(self) -> bool:
+        is_large = self.squares > _UNEXPLAINED * self.basin.observed.scatter
+        return bool((self.learns & is_large).all())
 
     def cost(self, x: Floats) -> Floats:
         """−2 log posterior, with the model's variance added to the data's."""

@@ -9,11 +9,13 @@ import pandas as pd
 
 from krigo.arrays import Floats
 from krigo.calibration.basin import Basin
-from krigo.calibration.cautions import cautions_of
+from krigo.calibration.cautions import NO_FIT, cautions_of
 from krigo.calibration.observed import SINGLE, Observed
-from krigo.calibration.runs import Parameters, Runs
+from krigo.calibration.posterior import Posterior
+from krigo.calibration.runs import Parameters, RunReader, Runs
 from krigo.calibration.sampling import Part, parts_of
 from krigo.calibration.summary import summarize_fit
+from krigo.calibration.survey import Survey
 from krigo.checks import check_count
 from krigo.space import Params
 from krigo.study.result import Result
@@ -79,11 +81,7 @@ class Fit(Result):
 
         The rows are by series, if the data have names, and by position.
         """
-        rng, curves = np.random.default_rng(self._seed), []
-        for part, count in zip(self._parts, self._counts(_CURVES), strict=True):
-            mean, sd = part.basin.curves(rng.choice(part.draws, count))
-            curves.append(mean + sd * rng.standard_normal((count, 1)))
-        drawn, fitted = np.concatenate(curves), self._main.curves(self._best[None])[0][0]
+        drawn, fitted = self._drawn_curves(), self._main.curves(self._best[None])[0][0]
         low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
         columns = {"observed": self._observed.curve, "mean": fitted, "sd": drawn.std(0)}
         columns |= {"low": np.minimum(low, fitted), "high": np.maximum(high, fitted)}
@@ -102,7 +100,9 @@ class Fit(Result):
 
     @property
     def cautions(self) -> list[str]:
-        return super().cautions + (cautions_of(self._parts) if self.has_answer else [])
+        if not self.has_answer:
+            return super().cautions
+        return super().cautions + ([NO_FIT] if self._is_lost else cautions_of(self._parts))
 
     def plot(self, kind: str = "fit", **options: Any) -> "Figure":
         """Draw the "fit" over the data, the parameters in "pairs", or the "progress"."""
@@ -111,7 +111,7 @@ class Fit(Result):
         return plot_fit(self, kind, **options)
 
     def _summarize(self) -> Summary:
-        return summarize_fit(self)
+        return summarize_fit(self, is_lost=self.has_answer and self._is_lost)
 
     @cached_property
     def _outliers(self) -> list[str]:
@@ -119,13 +119,19 @@ class Fit(Result):
 
     @cached_property
     def _runs(self) -> Runs:
-        return Runs.of(self._history, self._parameters, self._observed, {})
+        return RunReader(self._parameters, self._observed)(self._history)
 
     @cached_property
     def _main(self) -> Basin:
         if not self.has_answer or (best := self._runs.best()) is None:
             raise ValueError("there is no fit yet: it takes more successful runs than parameters")
         return Basin.around(best, self._runs, self._parameters, self._observed)
+
+    @cached_property
+    def _is_lost(self) -> bool:
+        """Whether the right basin may be unfound. The posterior in a wrong one means nothing."""
+        survey = Survey.of(self._main) if Posterior(self._main).is_poor else None
+        return survey is not None and survey.may_hide_a_fit(np.random.default_rng(self._seed))
 
     @cached_property
     def _parts(self) -> list[Part]:
@@ -140,10 +146,19 @@ class Fit(Result):
         ends = np.cumsum([0, *(part.share for part in self._parts)])
         return list(np.diff(np.rint(total * ends / ends[-1]).astype(int)))
 
+    def _drawn_curves(self) -> Floats:
+        if self._is_lost:
+            return self._runs.curves_of(np.flatnonzero(self._runs.ok)).clip(-1e100, 1e100)
+        rng, curves = np.random.default_rng(self._seed), []
+        for part, count in zip(self._parts, self._counts(_CURVES), strict=True):
+            mean, sd = part.basin.curves(rng.choice(part.draws, count))
+            curves.append(mean + sd * rng.standard_normal((count, 1)))
+        return np.concatenate(curves)
+
     def _sample(self, count: int) -> Floats:
-        rng, each = (
-            np.random.default_rng(self._seed),
-            zip(self._parts, self._counts(count), strict=True),
-        )
+        rng = np.random.default_rng(self._seed)
+        if self._is_lost:
+            return self._parameters.draws(count, rng)
+        each = zip(self._parts, self._counts(count), strict=True)
         drawn = [np.resize(rng.permutation(p.draws), (n, p.draws.shape[1])) for p, n in each]
         return np.asarray(rng.permutation(np.concatenate(drawn)))

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.calibration.observed import Observed
 from krigo.space import Params, Space
 from krigo.space.distributed import FURTHEST, Scores
-from krigo.trials import History
-from krigo.trials.trial import CURVE, PENDING
+from krigo.trials.history import History, HistoryCursor
+from krigo.trials.trial import CURVE, Outcome, Trial
 
 _WIDTH = 6.0  # normal scores in a unit of a parameter
 
@@ -53,6 +54,12 @@ class Parameters:
     def _laws(self) -> list[tuple[int, Scores]]:
         return [(j, c) for j, c in enumerate(self.space.columns) if isinstance(c, Scores)]
 
+    def draws(self, count: int, rng: Generator) -> Floats:
+        """From the prior."""
+        size = count, len(self.pull)
+        x = np.where(self.pull > 0, rng.normal(0.5, 1 / _WIDTH, size), rng.random(size))
+        return x.clip(0.5 - self.reach, 0.5 + self.reach)
+
     def allows(self, x: Floats) -> Bools:
         return np.asarray((np.abs(x - 0.5) <= self.reach + 1e-12).all(-1))
 
@@ -77,34 +84,6 @@ class Runs:
     x: Floats
     curves: list[Floats | None]
     cost: Floats  # −2 log posterior, up to a constant; infinite without a curve, or out of bounds
-
-    @classmethod
-    def of(
-        cls, history: History, parameters: Parameters, observed: Observed, known: dict[int, Run]
-    ) -> Self:
-        """`known` keeps what has been read of finished trials, for as long as none is revised."""
-        trials, runs = history.with_status("ok", "failed", "pending", "lost"), []
-        outcomes = [history.outcomes.get(trial.id, PENDING) for trial in trials]
-        for trial, outcome in zip(trials, outcomes, strict=True):
-            if (run := known.get(trial.id)) is None:
-                run = Run(parameters.encode(trial.params))
-                if outcome.status == "ok":
-                    curve = observed.stored_curve(outcome.notes[CURVE])
-                    # The data may have gained values since, where this run has none.
-                    if np.isfinite(curve[observed.is_seen]).all():
-                        cost = observed.costs(observed.squares(observed.errors(curve))).sum()
-                        run = known[trial.id] = Run(run.x, curve, cost)
-            runs.append(run)
-        x = np.reshape([run.x for run in runs], (-1, len(parameters.pull)))
-        costs = [run.cost for run in runs] + parameters.penalty(x)
-        return cls(
-            np.array([trial.id for trial in trials], np.intp),
-            np.array([trial.origin for trial in trials], str),
-            np.array([outcome is PENDING for outcome in outcomes], bool),
-            x,
-            [run.curve for run in runs],
-            np.where(parameters.allows(x), costs, np.inf),
-        )
 
     def __len__(self) -> int:
         return len(self.id)
@@ -138,3 +117,36 @@ class Runs:
             return np.ones(len(x), bool)
         distances = ((x[:, None] - self.x[~self.is_pending]) ** 2).sum(-1)
         return np.asarray(self.ok[~self.is_pending][distances.argmin(1)])
+
+
+class RunReader:
+    """Turns a history into `Runs`, and decodes each outcome only once."""
+
+    def __init__(self, parameters: Parameters, observed: Observed) -> None:
+        self._parameters, self._observed = parameters, observed
+        self._known = HistoryCursor[dict[int, Run]](dict, self._read)
+
+    def __call__(self, history: History) -> Runs:
+        parameters, known = self._parameters, self._known(history)
+        trials = history.with_status("ok", "failed", "pending", "lost")
+        runs = [known.get(trial.id) or Run(parameters.encode(trial.params)) for trial in trials]
+        x = np.reshape([run.x for run in runs], (-1, len(parameters.pull)))
+        costs = [run.cost for run in runs] + parameters.penalty(x)
+        return Runs(
+            np.array([trial.id for trial in trials], np.intp),
+            np.array([trial.origin for trial in trials], str),
+            np.array([trial.id in history.pending for trial in trials], bool),
+            x,
+            [run.curve for run in runs],
+            np.where(parameters.allows(x), costs, np.inf),
+        )
+
+    def _read(self, known: dict[int, Run], trial: Trial, outcome: Outcome) -> None:
+        if outcome.status != "ok":
+            return
+        observed = self._observed
+        curve = observed.stored_curve(outcome.notes[CURVE])
+        # The data may have gained values since, where this run has none.
+        if np.isfinite(curve[observed.is_seen]).all():
+            cost = observed.costs(observed.squares(observed.errors(curve))).sum()
+            known[trial.id] = Run(self._parameters.encode(trial.params), curve, cost)

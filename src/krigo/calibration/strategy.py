@@ -1,7 +1,8 @@
 """Which parameters to run next.
 
 A search starts somewhere, probes each parameter, and steps to the model's best fit until that gains
-little. Then runs that spread over the posterior take turns with searches from other starts.
+little. Then runs that spread over the posterior take turns with searches from other starts. While
+the fit is loose, most runs go instead to where a survey of the whole space expects the data.
 """
 
 import math
@@ -16,8 +17,10 @@ from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
 from krigo.calibration.emulator import Emulator
 from krigo.calibration.observed import Observed
+from krigo.calibration.posterior import Posterior
 from krigo.calibration.result import Fit
-from krigo.calibration.runs import Parameters, Run, Runs
+from krigo.calibration.runs import Parameters, RunReader, Runs
+from krigo.calibration.survey import Survey
 from krigo.models.fantasy import fantasize
 from krigo.models.lookahead import score
 from krigo.space import Params, PointIndex, Space
@@ -42,12 +45,13 @@ class CalibrationStrategy:
     given: list[Params]  # points to run first
     budget: float
     seed: int
-    _known: tuple[int, dict[int, Run]] = field(default=(-1, {}), init=False)
+    _runs: RunReader = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._runs = RunReader(self.parameters, self.observed)
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
-        if self._known[0] != history.revisions:
-            self._known = history.revisions, {}
-        runs, proposals = Runs.of(history, self.parameters, self.observed, self._known[1]), []
+        runs, proposals = self._runs(history), []
         basins: dict[int, Basin] = {}
         for _ in range(int(min(count, self.budget - self.spec.spent(history)))):
             with gp.single_threaded():
@@ -91,6 +95,9 @@ class _Planner:
             return _Step(main.mode, "model")
         if runs.is_noisy is None and "repeat" not in runs.origin[runs.is_pending]:
             return _Step(runs.x[best], "repeat")
+        # A loose fit may be the best there is, so it keeps a few turns.
+        if len(runs) % (2 if runs.is_noisy else 4) != 1 and (step := self._survey(main)):
+            return step
         is_turn_of_search = len(runs) % (4 if runs.is_noisy else 2) == 0
         if not is_turn_of_search:
             draws = self._draws(main)
@@ -119,6 +126,15 @@ class _Planner:
         x = runs.x[start].copy()
         x[column] += math.copysign(_PROBE, 0.5 - x[column] or self.rng.normal())
         return _Step(x, "slope")
+
+    def _survey(self, main: Basin) -> _Step | None:
+        """A look at the whole space, if the fit is too loose to be worth knowing well."""
+        # Under noise, the model's own errors look like a slight misfit.
+        posterior = Posterior(main)
+        is_needed = posterior.is_poor if self.runs.is_noisy else posterior.is_loose
+        survey = Survey.of(main) if is_needed else None
+        x = survey.likeliest(self.runs, self.rng) if survey else None
+        return None if x is None else _Step(x, "survey")
 
     def _search(self, main: Basin) -> _Step | None:
         """A step towards another fit. None while that must wait for a result."""

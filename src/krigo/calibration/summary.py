@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from krigo.calibration.result import Fit
 
 
-def summarize_fit(fit: "Fit") -> Summary:
+def summarize_fit(fit: "Fit", *, is_lost: bool) -> Summary:
     names = words.free_names(fit.space)
     question = f"Which values of {words.listed(names)} make the model match the data?"
     summary = words.unanswered(fit, question).with_data(params=fit.params, intervals=None, sd=None)
@@ -20,9 +20,11 @@ def summarize_fit(fit: "Fit") -> Summary:
     intervals = fit.intervals.loc[names]
     rows = [[name, *words.with_interval(*row)] for name, *row in intervals.itertuples()]
     sds = fit.sd if isinstance(fit.sd, dict) else {"the data": fit.sd}
+    best = words.listed([f"{row[0]}={row[1]}" for row in rows])
+    opening = "No good fit was found. The closest" if is_lost else "The best fit"
     return replace(
         summary.with_data(intervals=intervals.to_dict("index"), sd=fit.sd),
-        headline=f"The best fit has {words.listed([f'{row[0]}={row[1]}' for row in rows])}.",
+        headline=f"{opening} has {best}.",
         table=Table(["Parameter", "Estimate", "Low", "High"], rows, [False, True, True, True]),
         figures=[
             Figure(f"Error in {name}", sd, f"{sd:.3g}", "the sd about the fitted curve")

@@ -1,0 +1,60 @@
+"""Fits whose sum of squares has several minima."""
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import krigo as kg
+
+T = np.linspace(0, 12, 25)
+WAVE = {"frequency": (0.5, 6.0), "size": (0.1, 5.0), "phase": (0.0, 6.28)}
+
+
+def wave(frequency, size, phase):
+    return size * np.sin(frequency * T + phase)
+
+
+DATA = np.random.default_rng(0).normal(wave(5.3, 2, 1), 0.2)
+
+
+@pytest.mark.parametrize("sd", [0.2, None])
+def test_a_sine_is_found_among_many_minima(sd):
+    fits = [kg.calibrate(wave, WAVE, DATA, sd=sd, seed=seed) for seed in range(6)]
+    assert sum(abs(fit.params["frequency"] - 5.3) < 0.05 for fit in fits) >= 4
+
+
+@pytest.mark.parametrize("sd", [0.2, None])
+def test_runs_too_few_to_find_the_basin_claim_no_fit(sd):
+    fit = kg.calibrate(wave, WAVE, DATA, sd=sd, budget=7, seed=0)
+    assert "No good fit was found" in str(fit)
+    assert fit.intervals.loc["frequency", "low"] < 1 < 5.3 < fit.intervals.loc["frequency", "high"]
+    assert fit.draws()["frequency"].std() > 1
+    assert fit.predict().eval("high - low").mean() > 1
+
+
+def test_a_faint_peak_in_much_noise_is_still_a_fit():
+    def peak(at, height):
+        return height * np.exp(-((np.linspace(0, 10, 200) - at) ** 2) / 0.3)
+
+    data = np.random.default_rng(0).normal(peak(8, 2), 0.45)
+    fit = kg.calibrate(peak, {"at": (0.0, 10.0), "height": (0.0, 5.0)}, data, budget=40, seed=0)
+    assert 7.8 < fit.intervals.loc["at", "low"] < fit.intervals.loc["at", "high"] < 8.2
+
+
+def test_a_survey_resumes_exactly_and_keeps_a_batch_apart(tmp_path):
+    def study_of(path=None):
+        return kg.Study(WAVE, kg.Calibrate(DATA), budget=24, seed=0, path=path)
+
+    study = study_of(tmp_path / "wave.krigo")
+    for _ in range(13):
+        trial = study.ask()
+        study.tell(trial, wave(**trial.params))
+    resumed, whole = (each.run(wave).trials for each in (kg.load(study.path), study_of()))
+    assert "survey" in set(whole["origin"])
+    assert_frame_equal(resumed[[*WAVE]], whole[[*WAVE]], check_exact=True)
+
+    study = study_of()
+    while batch := study.ask(4):
+        assert len({repr(trial.params) for trial in batch}) == len(batch)
+        for trial in batch:
+            study.tell(trial, wave(**trial.params))
