@@ -41,6 +41,8 @@ class Basin:
         rows, d, is_noisy = np.flatnonzero(runs.ok), runs.x.shape[1], bool(runs.is_noisy)
         errors = observed.errors(runs.curves_of(rows))
         count = min(max(8 * d + 4, int(0.8 * len(rows)) * is_noisy), _MOST_SITES)
+        # Noise can pass for oscillation, so that reading needs exact runs, or an earlier survey.
+        may_oscillate = runs.is_noisy is False or "survey" in runs.origin
 
         def weighed_as(fitted: Floats) -> Basin:
             squares = observed.squares(fitted)
@@ -49,7 +51,8 @@ class Basin:
             apart = (((errors - fitted) / each) ** 2).sum(1)
             nearest = np.lexsort([rows != centre, apart])[:count]
             y = errors[nearest] / each
-            emulator = Emulator.fit(runs.x[rows[nearest]], y, is_noisy=runs.is_noisy)
+            x = runs.x[rows[nearest]]
+            emulator = Emulator.fit(x, y, is_noisy=is_noisy, may_oscillate=may_oscillate)
             return cls(parameters, observed, runs, rows[nearest], scales, y, emulator)
 
         basin = weighed_as(errors[rows == centre][0])
@@ -122,7 +125,7 @@ class Basin:
             return None
         units = np.where((sd := curves[:, wanted].std(0)) > 0, sd, 1)
         x, y = self.runs.x[self.rows], curves[:, wanted] / units
-        return Emulator.fit(x, y, is_noisy=self.runs.is_noisy), wanted, units
+        return Emulator.fit(x, y, is_noisy=bool(self.runs.is_noisy)), wanted, units
 
     def curves(self, x: Floats) -> tuple[Floats, Floats]:
         """The means and sds of all the outputs."""

@@ -21,8 +21,7 @@ class Emulator(NamedTuple):
     rest: Floats  # (outputs,): what no change of the parameters has moved
 
     @classmethod
-    def fit(cls, x: Floats, y: Floats, *, is_noisy: bool | None) -> Self:
-        """`is_noisy` is None while no run has been repeated."""
+    def fit(cls, x: Floats, y: Floats, *, is_noisy: bool, may_oscillate: bool = False) -> Self:
         apart = y - (typical := y.mean(0))
         sizes, vectors = np.linalg.eigh(apart @ apart.T)
         count = np.clip((sizes > 1e-14 * sizes[-1]).sum(), 1, min(_MOST_COMPONENTS, y.shape[1]))
@@ -35,12 +34,12 @@ class Emulator(NamedTuple):
             precision=0.1,
         )
         components = y @ axes.T
-        model = gp.Columns.fit(spec, x, components, is_noisy=bool(is_noisy))
-        # From long length scales, a fit takes outputs that oscillate for noise, which they lack.
+        model = gp.Columns.fit(spec, x, components, is_noisy=is_noisy)
+        # From long length scales, a fit takes outputs that oscillate for noise.
         noise = model.shared.prior.noise(x[:1])[0]
-        if is_noisy is False and noise > _MUCH_NOISE * components.var(0).sum():
+        if may_oscillate and noise > _MUCH_NOISE * components.var(0).sum():
             short = replace(spec, length=SHORT_LENGTH)
-            other = gp.Columns.fit(short, x, components, is_noisy=False)
+            other = gp.Columns.fit(short, x, components, is_noisy=is_noisy)
             model = max(model, other, key=lambda each: _log_evidence(each, components))
         return cls(model, axes, typical - typical @ axes.T @ axes)
 
