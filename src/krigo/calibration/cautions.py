@@ -17,7 +17,7 @@ _ROUGH = 10.0  # times the model's variance that counts as accurate
 _ADVICE = "it helps to run more, to narrow the ranges, or to put wide ones on a log scale."
 
 NO_FIT = (
-    "No run comes close to the data, and much of the space is unexplored. So the intervals and the "
+    "No run matches the data well, and much of the space is unexplored. So the intervals and the "
     f"draws are those of the prior. To find a fit, {_ADVICE}"
 )
 

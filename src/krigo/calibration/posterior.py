@@ -9,7 +9,7 @@ from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
 
 _SURE = 3.0  # standard errors of a correlation
-_UNEXPLAINED = 0.25  # a share of the data's variation
+_UNEXPLAINED, _FEATURE = 0.25, 0.05  # shares of the data's variation
 _LUCKY_GAIN = 10.0  # in 2 log likelihood, that a search may win by luck for each parameter
 _QUIETER = 4.0  # data that vary this many times less than a run does are not like a run
 
@@ -61,6 +61,12 @@ class Posterior:
         observed, count = self.basin.observed, len(self.basin.mode) + 1
         gain = observed.counts @ np.log((observed.scatter + observed.rounding) / self.squares)
         return self._leaves_much and bool(self._is_misfit or gain < _LUCKY_GAIN * count)
+
+    @property
+    def misses_a_feature(self) -> bool:
+        """Whether errors that are unlike chance are also large, as if a peak were missing."""
+        is_large = self.squares > _FEATURE * self.basin.observed.scatter
+        return self._is_misfit and bool((self.learns & is_large).all())
 
     @property
     def _is_misfit(self) -> bool:

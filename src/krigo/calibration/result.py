@@ -130,7 +130,8 @@ class Fit(Result):
     @cached_property
     def _is_lost(self) -> bool:
         """Whether the right basin may be unfound. The posterior in a wrong one means nothing."""
-        survey = Survey.of(self._main) if Posterior(self._main).is_poor else None
+        posterior = Posterior(self._main)
+        survey = Survey.of(self._main) if posterior.is_poor or posterior.misses_a_feature else None
         return survey is not None and survey.may_hide_a_fit(np.random.default_rng(self._seed))
 
     @cached_property
