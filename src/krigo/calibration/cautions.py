@@ -14,12 +14,15 @@ from krigo.study.words import free_names, listed, settings
 _UNINFORMED, _WIDE = 0.7, 0.15  # a 90% interval, as a share of the prior's
 _ENTANGLED = 0.9  # the share of a parameter's variance that the others explain
 _ROUGH = 10.0  # times the model's variance that counts as accurate
-_ADVICE = "it helps to run more, to narrow the ranges, or to put wide ones on a log scale."
 
-NO_FIT = (
-    "No run matches the data well, and much of the space is unexplored. So the intervals and the "
-    f"draws are those of the prior. To find a fit, {_ADVICE}"
-)
+
+def cautions_without_a_fit(main: Part) -> list[str]:
+    """The model itself may be at fault, so what its errors show still counts."""
+    no_fit = (
+        "No run matches the data well, and much of the space is unexplored. So the intervals and "
+        "the draws are those of the prior."
+    )
+    return [no_fit, *_of_the_errors(main)]
 
 
 def cautions_of(parts: list[Part]) -> list[str]:
@@ -53,7 +56,10 @@ def _of_the_errors(main: Part) -> Iterator[str]:
             "model's parameters may not mean what they should."
         )
     if posterior.is_loose:
-        yield f"The fit is loose, and the search may have missed a better one. If so, {_ADVICE}"
+        yield (
+            "The fit is loose, and the search may have missed a better one. If so, it helps to run "
+            "more, to narrow the ranges, or to put wide ones on a log scale."
+        )
     if posterior.counts_the_noise_of_a_run:
         yield "The model is random, and the intervals take the data to be as random as one run."
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from krigo.arrays import Floats
 from krigo.calibration.basin import Basin
-from krigo.calibration.cautions import NO_FIT, cautions_of
+from krigo.calibration.cautions import cautions_of, cautions_without_a_fit
 from krigo.calibration.observed import SINGLE, Observed
 from krigo.calibration.posterior import Posterior
 from krigo.calibration.runs import Parameters, RunReader, Runs
@@ -102,7 +102,9 @@ class Fit(Result):
     def cautions(self) -> list[str]:
         if not self.has_answer:
             return super().cautions
-        return super().cautions + ([NO_FIT] if self._is_lost else cautions_of(self._parts))
+        if self._is_lost:
+            return super().cautions + cautions_without_a_fit(self._parts[0])
+        return super().cautions + cautions_of(self._parts)
 
     def plot(self, kind: str = "fit", **options: Any) -> "Figure":
         """Draw the "fit" over the data, the parameters in "pairs", or the "progress"."""
