@@ -12,7 +12,6 @@ from krigo.gp.kernel import SMOOTH
 
 _MOST_COMPONENTS = 60
 _MUCH_NOISE = 0.01  # as a share of the outputs' variance
-SHORT_LENGTH = 0.2, 1.0  # of outputs that may oscillate: over √d, and the sd of its logarithm
 
 
 class Emulator(NamedTuple):
@@ -38,7 +37,7 @@ class Emulator(NamedTuple):
         # From long length scales, a fit takes outputs that oscillate for noise.
         noise = model.shared.prior.noise(x[:1])[0]
         if may_oscillate and noise > _MUCH_NOISE * components.var(0).sum():
-            short = replace(spec, length=SHORT_LENGTH)
+            short = replace(spec, length=priors.SHORT_LENGTH)
             other = gp.Columns.fit(short, x, components, is_noisy=is_noisy)
             model = max(model, other, key=lambda each: _log_evidence(each, components))
         return cls(model, axes, typical - typical @ axes.T @ axes)

@@ -19,10 +19,11 @@ from scipy.spatial.distance import cdist
 from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
-from krigo.calibration.emulator import SHORT_LENGTH, Emulator
+from krigo.calibration.emulator import Emulator
 from krigo.calibration.runs import Parameters, Runs
 from krigo.gp.hyperparameters import MapFit
 from krigo.gp.kernel import SMOOTH
+from krigo.gp.priors import SHORT_LENGTH
 from krigo.models.fantasy import fantasize
 from krigo.space import PointIndex
 

@@ -35,6 +35,7 @@ SLOPE_VARIANCE, CURVE_VARIANCE = 12.0, 100.0
 LENGTH, SCREENED_LENGTH = (0.4, 1.0), (1.0, 0.3)
 RESPONSE_LENGTH = 0.6, 1.5  # many of its inputs may be idle
 CURVE_LENGTH = 0.6, 0.5  # of a model's outputs, which are gentler than their misfit
+SHORT_LENGTH = 0.2, 1.0  # of such outputs where they may oscillate
 # A descriptor's relevance beside that of a choice's identity, which gives them together about a
 # quarter of a distance, and the sd of each. A few may matter far more than the rest.
 _RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
