@@ -83,6 +83,16 @@ def _products(solve: Callable[..., tuple[Floats, int]], matrix: Floats, b: Float
     return len(calls) if np.linalg.norm(matrix @ found - b) < 1e-3 * np.linalg.norm(b) else 300
 
 
+def recalls(rng: np.random.Generator, n: int) -> Instances:
+    """A steady cost, and about twenty losses of 60 in the whole log."""
+    x = rng.random((n, 3))
+    cost, risk = (
+        np.c_[x[:, 0], 0.5 + 1.3 * x[:, 0]],
+        np.c_[0.004 + 0.025 * x[:, 0] ** 2, [0.002] * n],
+    )
+    return x, cost + 60 * risk, rng.normal(cost, 0.3) + 60 * (rng.random(risk.shape) < risk)
+
+
 def wide(rng: np.random.Generator, n: int) -> Instances:
     """Forty correlated features, of which five matter."""
     z = 0.8 * rng.normal(size=(n, 40)) + 0.6 * rng.normal(size=(n, 8)).repeat(5, 1)
@@ -140,6 +150,7 @@ DEVELOPMENT = {
     "portfolio": Problem(portfolio, 500),
     "router": Problem(router, 12_000, is_routed=True),
     "queues": Problem(queues, 3000, is_routed=True),
+    "recalls": Problem(recalls, 1500),
     "krylov": Problem(krylov, 200, tests=800),
 }
 HELD_OUT = {
