@@ -30,6 +30,17 @@ def test_init_writes_a_file_that_holds_with_every_setting_switched_on(tmp_path, 
     assert file.goal.paired if goal == "rank" else file.goal.limits == {"stress": (None, 250)}
 
 
+@pytest.mark.parametrize("goal", ["calibrate", "explore"])
+def test_init_writes_a_file_for_a_question_about_a_model(tmp_path, goal):
+    assert CliRunner().invoke(app, ["init", "--goal", goal, "--lab"]).exit_code != 0
+    assert CliRunner().invoke(app, ["init", "--goal", goal]).exit_code == 0
+    (tmp_path / "measured.csv").write_text("day,cases\n1,3\n2,8\n3,20\n4,31\n")
+    path = tmp_path / "study.toml"
+    assert read_study_file(path).goal.identity["kind"] == goal
+    path.write_text(re.sub(r"(?m)^# (?=\w+ = |\[)", "", path.read_text()))
+    assert read_study_file(path).space.distributed.any()
+
+
 def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "study.toml").write_text("mine")
     result = CliRunner().invoke(app, ["init"])

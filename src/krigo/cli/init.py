@@ -14,6 +14,8 @@ class Aim(StrEnum):
     maximize = "maximize"
     pareto = "pareto"
     rank = "rank"
+    calibrate = "calibrate"
+    explore = "explore"
 
 
 @explained()
@@ -31,9 +33,10 @@ def init(
         raise ValueError(f"a study file's name ends in .toml, as in {study.with_suffix('.toml')}")
     if study.exists():
         raise FileExistsError(f"{study} exists already; edit it, or choose another name")
-    template = (
-        Path(__file__).with_name("lab.toml.jinja" if lab else "study.toml.jinja").read_text("utf-8")
-    )
+    name = goal.value if goal in (Aim.calibrate, Aim.explore) else "lab" if lab else "study"
+    if lab and name != "lab":
+        raise ValueError(f"there is no --lab file for --goal {goal.value}: leave out --lab")
+    template = Path(__file__).with_name(f"{name}.toml.jinja").read_text("utf-8")
     text = Template(template, trim_blocks=True, keep_trailing_newline=True).render(goal=goal.value)
     study.write_text(text, "utf-8")
     step = f"ask {study} -n 8 -o batch.csv" if lab else f"run {study} --dry-run"
