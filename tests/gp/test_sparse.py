@@ -48,3 +48,25 @@ def test_many_wins_keep_their_link():
     model = kg.GP().fit(x, 1.0 * (rng.random(8000) < 0.02 + 0.3 * x**2))
     assert model.link == "logit"
     assert_allclose(model.predict([0.1, 0.5, 0.9]).mean, [0.023, 0.095, 0.263], atol=0.03)
+
+
+def test_an_isolated_point_counts():
+    rng = np.random.default_rng(0)
+    x = rng.random(20_000)
+    model = kg.GP(kernel="squared-exponential", lengthscale=0.3, noise_sd=0.05)
+    model = model.fit(x, rng.normal(np.sin(6 * x), 0.05)).update([4.0], [2.0])
+    assert model.predict([4.0]).mean.item() == pytest.approx(2, abs=0.1)
+
+
+def test_behind_a_link_an_update_follows_the_data_into_a_new_region():
+    rng = np.random.default_rng(0)
+    near, far = rng.uniform(0, 0.5, 300), rng.uniform(0, 1.5, 5000)
+    first, later = (np.exp(3 * np.sin(4 * x)) * rng.gamma(20, 0.05, len(x)) for x in (near, far))
+    model = kg.GP(kernel="squared-exponential", link="log").fit(near, first).update(far, later)
+    assert_allclose(model.predict([0.8, 1.2]).mean, np.exp(3 * np.sin([3.2, 4.8])), rtol=0.15)
+
+
+def test_a_link_is_checked_against_every_value():
+    values = np.where(np.arange(6000) == 17, -5.0, 1 + np.arange(6000) % 7)
+    with pytest.raises(ValueError, match="needs values of 0 or more"):
+        kg.GP(link="log").fit(np.arange(6000.0), values)

@@ -137,3 +137,14 @@ def test_rare_events_count_however_few_of_them_a_fit_is_made_on():
     )
     sd = ranking.predict({"x": X, "y": X, "z": X[::-1]}).xs("sd", axis=1, level=1)
     assert sd.min(axis=None) > 60 * 2 / 1200  # that of four events in so many samples
+
+
+@pytest.mark.parametrize(
+    "exact",
+    [lambda x: np.exp(-((x - 0.4) ** 2).sum(1) / 0.004), lambda x: np.floor(5 * x[:, 0])],
+    ids=["a peak", "stairs"],
+)
+def test_an_exact_feature_is_seldom_taken_for_rare_events(exact):
+    designs = np.random.default_rng(0).random((10, 300, 3))
+    each = (gp.Sites.from_samples(x, exact(x)) for x in designs)
+    assert sum(gp.noise_of_rare_events([sites]).any() for sites in each) <= 2

@@ -45,7 +45,10 @@ def test_the_answer_rests_on_every_row(table, as_if_long, limits, tmp_path):
 
 def test_a_slip_is_noticed_wherever_it_is(table, as_if_long):
     table.loc[4321, "value"] = 250.0
-    assert any("250" in caution for caution in as_if_long(table).cautions)
+    assert any(
+        "250" in caution and f"x={table.x[4321]:.3f}"[:5] in caution
+        for caution in as_if_long(table).cautions
+    )
 
 
 def test_a_bad_cell_is_named(table, as_if_long):
@@ -59,3 +62,9 @@ def test_a_missing_result_is_treated_as_in_a_short_log(table, as_if_long):
     with pytest.raises(ValueError, match="row 4321"):
         as_if_long(table)
     assert as_if_long(table, on_error="drop").dropped == 8
+
+
+def test_many_rows_at_few_points_are_replicates(table, as_if_long):
+    table = table.assign(x=table.x.round(), z=table.z.round())
+    assert str(as_if_long(table)) == str(kg.rank_log(table, ["x", "z"]))
+    assert as_if_long(table).predict(table[:1]).xs("sd", axis=1, level=1).max(axis=None) < 0.03

@@ -210,7 +210,8 @@ def _posterior(
 ) -> Posterior | LinkedPosterior:
     if len(sites.x) <= _MOST_EXACT:
         return (prior or fit(model, sites)).condition(sites)
-    some = sites.take(np.sort(scattered(len(sites.x), _MOST_FITTED)))
+    extremes = sites.mean.argmin(), sites.mean.argmax()  # which a link must allow
+    some = sites.take(np.union1d(scattered(len(sites.x), _MOST_FITTED), extremes))
     return condition_sparsely(prior or fit(model, some), sites)
 
 

@@ -9,18 +9,19 @@ Symbols
     B   VΛ⁻¹Vᵀ
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cholesky, eigh, solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from krigo.arrays import Floats, Ints
-from krigo.gp.link import LinkedPosterior, LinkedPrior
+from krigo.gp.kernel import Kernel
+from krigo.gp.link import LinkedPosterior, LinkedPrior, settled, working_sites
 from krigo.gp.posterior import Posterior, Prior
 from krigo.gp.sites import Sites
 
-_MOST_INDUCING, _CANDIDATES, _BLOCK = 1200, 3000, 2048  # points
+_MOST_INDUCING, _CANDIDATES, _BLOCK = 1200, 2000, 2048  # points
 _NEGLIGIBLE = 1e-9  # a share of a variance
 
 
@@ -36,18 +37,38 @@ def inducing_rows(covariance: Floats, most: int, least_variance: float) -> tuple
     return order[:rank] - 1, np.tril(factor[:rank, :rank])
 
 
+def _blocks(n: int) -> list[slice]:
+    return [slice(start, start + _BLOCK) for start in range(0, n, _BLOCK)]
+
+
+def _projected(kernel: Kernel, z: Floats, factor: Floats, x: Floats) -> tuple[Floats, Floats]:
+    """V, and the variance that Z leaves unexplained."""
+    v = solve_triangular(factor, kernel(x, z).T, lower=True, overwrite_b=True)
+    return v, kernel.diagonal(x) - np.einsum("ij,ij->j", v, v)
+
+
+def _inducing_points(kernel: Kernel, x: Floats) -> tuple[Floats, Floats, float]:
+    """Z, R and a negligible variance. A random choice alone would miss isolated points."""
+    z = x[scattered(len(x), _CANDIDATES)]
+    least = _NEGLIGIBLE * float(np.max(kernel.diagonal(z)))
+    rows, factor = inducing_rows(kernel(z, z), _MOST_INDUCING // 4, least)
+    left = np.concatenate([_projected(kernel, z[rows], factor, x[b])[1] for b in _blocks(len(x))])
+    z = np.vstack([z, x[left.argsort()[-_MOST_INDUCING:]]])
+    rows, factor = inducing_rows(kernel(z, z), _MOST_INDUCING, least)
+    return z[rows], factor, least
+
+
 @dataclass(frozen=True, eq=False)
 class SparsePrior(Prior):
     def condition(self, sites: Sites, noise: Floats | None = None) -> "SparsePosterior":
-        kernel, z = self.kernel, sites.x[scattered(len(sites.x), _CANDIDATES)]
-        least = _NEGLIGIBLE * np.max(kernel.diagonal(z))
-        rows, factor = inducing_rows(kernel(z, z), _MOST_INDUCING, least)
-        z, gram, moments = z[rows], np.zeros(factor.shape), np.zeros(len(rows))
+        kernel = self.kernel
+        z, factor, least = _inducing_points(kernel, sites.x)
+        gram, moments = np.zeros(factor.shape), np.zeros(len(z))
         unexplained, total = np.empty((2, len(sites.x)))
-        for block in (slice(start, start + _BLOCK) for start in range(0, len(total), _BLOCK)):
+        for block in _blocks(len(total)):
             x, size, mean, _ = sites.take(block)
-            v = solve_triangular(factor, kernel(x, z).T, lower=True, overwrite_b=True)
-            unexplained[block] = (kernel.diagonal(x) - np.einsum("ij,ij->j", v, v)).clip(least)
+            v, left = _projected(kernel, z, factor, x)
+            unexplained[block] = left.clip(least)
             total[block] = (self.noise(x) if noise is None else noise[block]) / size
             total[block] += unexplained[block]
             v /= (sd := np.sqrt(total[block]))
@@ -77,11 +98,16 @@ class SparsePosterior(Posterior):
 
 
 def condition_sparsely(prior: Prior | LinkedPrior, sites: Sites) -> Posterior | LinkedPosterior:
-    """Behind a link, by one step from the η that the prior was fitted with."""
     latent = prior if isinstance(prior, Prior) else prior.latent
     sparse = SparsePrior(latent.kernel, latent.trend, latent.noise)
     if isinstance(prior, Prior):
         return sparse.condition(sites)
-    blocks = np.array_split(sites.x, 1 + len(sites.x) // _BLOCK)
-    noise = np.concatenate([*map(prior.noise, blocks)])
-    return replace(prior, latent=sparse).condition(sites, noise)
+    link = prior.link
+    dispersion = np.concatenate([latent.noise(sites.x[b]) for b in _blocks(len(sites.x))])
+
+    def around(eta: Floats) -> Posterior:
+        noise = dispersion * link.slope(eta) ** (prior.power - 2)
+        return sparse.condition(working_sites(link, sites, eta), noise)
+
+    eta = settled(lambda eta: around(eta).mean(sites.x), prior.pilot(sites.x))
+    return LinkedPosterior(prior, around(eta), abs(link.reach) * link.slope(eta))

@@ -14,6 +14,7 @@ HEAVY_KURTOSIS = 2.0  # excess kurtosis
 # However many samples a site has, it says only so much about its neighbours.
 MOST_FREEDOM = 200.0
 _OUTLIER, _EVENT = 1e2, 1e3  # a site's variance over its neighbours'
+_FEWEST_EVENTS = 3
 
 
 def heavy_tails(estimate: Floats, freedom: Floats) -> tuple[float, float] | None:
@@ -47,8 +48,9 @@ def noise_of_rare_events(tasks: Sequence[Sites]) -> Floats:
     """
     each = [_Deviations.of(sites) for sites in tasks]
     events = np.concatenate([task.squares[task.is_event] for task in each])
-    # A long tail reaches as far, but with many more outliers on the way. One or two tell nothing.
-    if 2 * len(events) <= 2 + sum(task.is_outlier.sum() for task in each):
+    # A long tail reaches as far, but with more outliers on the way. A peak has only its flanks.
+    is_tail = 2 * len(events) <= sum(task.is_outlier.sum() for task in each)
+    if is_tail or np.count_nonzero(events > events.max() / _OUTLIER) < _FEWEST_EVENTS:
         return np.zeros(len(tasks))
     unseen = np.average(events, weights=events) / 2
     total = np.array([task.squares.sum() for task in each])
@@ -77,7 +79,11 @@ class _Deviations(NamedTuple):
         # Beside a jump two neighbours are alike, where one may be so by chance.
         least = np.where(is_single, np.sort(apart**2, axis=1)[:, 2], estimate)
         thresholds = np.outer([_OUTLIER, _EVENT], _usual(estimate[near]))
-        return cls(squares, is_single, *(np.minimum(least, estimate) > thresholds))
+        is_outlier, is_event = np.minimum(least, estimate) > thresholds
+        # On stairs, a value that is odd in one place is usual in another.
+        usual = sites.mean[~is_outlier]
+        is_usual = is_single & (usual.min() <= sites.mean) & (sites.mean <= usual.max())
+        return cls(squares, is_single, is_outlier, is_event & ~is_usual)
 
 
 def _neighbours(x: Floats) -> Ints:

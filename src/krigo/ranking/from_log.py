@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+import pandas as pd
 from numpy.typing import NDArray
 
 from krigo.checks import checking_options
@@ -72,7 +73,7 @@ def rank_log(
     is_new = path is not None and not Path(path).exists()
     study = Study[Ranking](space, goal, seed=0, path=path)
     # Rows on one seed are compared trial by trial, and a file keeps trials.
-    if len(kept["alternative"]) > MOST_TRIALS and not (path or paired or "seed" in kept):
+    if not (path or paired or "seed" in kept) and _is_long(kept, [*space, "alternative"]):
         return LongLogRanking(study, kept)
     try:
         study.add_table(kept, source="log")
@@ -81,6 +82,14 @@ def rank_log(
             Path(study.path).unlink(missing_ok=True)
         raise
     return study.result()
+
+
+def _is_long(columns: Mapping[str, NDArray[Any]], site: Sequence[str]) -> bool:
+    """Rows that are equal in the columns of a `site` make one trial."""
+    if len(columns["alternative"]) <= MOST_TRIALS:
+        return False
+    is_repeat = pd.DataFrame({name: columns[name] for name in site}, copy=False).duplicated()
+    return bool((~is_repeat).sum() > MOST_TRIALS)
 
 
 def _orders_rows(name: str, cells: NDArray[Any]) -> bool:

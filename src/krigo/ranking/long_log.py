@@ -17,9 +17,10 @@ from krigo.ranking.result import Ranking
 from krigo.space import PointIndex
 from krigo.study import Study
 from krigo.study.tables.rows import Rows
+from krigo.study.words import settings
 from krigo.trials import Name
 
-MOST_TRIALS = 50_000  # rows
+MOST_TRIALS = 50_000
 
 
 class LongLogRanking(Ranking):
@@ -52,6 +53,11 @@ class LongLogRanking(Ranking):
     @cached_property
     def _log(self) -> Log | None:
         return self._logs[0] if self.has_answer else None
+
+    def _named(self, trial: int) -> str:
+        """Its id is only its place in the sample."""
+        held = self._history.trials[trial]
+        return f"the row of {held.alternative} at {settings(self.space, held.params)}"
 
     def _fit_and_check(self) -> tuple[Snapshot, ModelCheck]:
         learner, each = self._learner, zip(self._setup.log_models, self._logs, strict=True)

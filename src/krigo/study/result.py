@@ -117,11 +117,14 @@ class Result(ABC):
             rows = rows.take(np.isfinite(rows.mean))
             far = outliers(rows.sites(), np.isnan(rows.seconds), self.space.categorical)
             found += [
-                f"Check trial {rows.id[row]:.0f}: its {spec.outputs[output]} is "
+                f"Check {self._named(int(rows.id[row]))}: its {spec.outputs[output]} is "
                 f"{rows.mean[row]:.6g}, where the other results predict about {predicted:.3g}."
                 for row, predicted in far
             ]
         return found
+
+    def _named(self, trial: int) -> str:
+        return f"trial {trial}"
 
     def _encode(self, points: Table, part: Space | None = None) -> Floats:
         """Points of the space, or of a part of it."""
