@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 import krigo as kg
 from krigo.cli import app
+from krigo.optimize.response.modes import positive_sites
 from krigo.search.tails import Sample, chance_below, descend
 
 NORMALS = {"a": stats.norm(), "b": stats.norm()}
@@ -224,6 +225,60 @@ def test_a_second_way_to_fail_is_found_though_it_is_steep(seed, is_table, rng):
     options = {"weights": {"a": a, "b": b}} if is_table else {}
     risk = risk_of(lambda a, b: min(3 - a, 10 * (3 - b)), seed=seed, **options)
     assert risk.break_probability == pytest.approx(exact, rel=0.1)
+
+
+TEN = {f"x{i}": stats.norm() for i in range(10)}
+
+
+def two_modes(**point):
+    first, *others = point.values()
+    return 3.2 - first, 4 * (3 - sum(others) / 3)
+
+
+@pytest.mark.parametrize(("seed", "side"), [(0, 1), (2, 1), (1, -1)])
+def test_a_second_way_to_fail_is_learned_in_many_inputs(seed, side):
+    limits = {"value": (5, None) if side > 0 else (-1000, 5)}
+    risk = risk_of(lambda **x: 5 + side * min(two_modes(**x)), TEN, limits, seed=seed)
+    assert_chance(risk, 1 - ndtr(3.2) * ndtr(3))
+    assert (risk.stop_reason, len(risk.trials) < 90) == ("tolerance", True)
+    points = dict.fromkeys(TEN, (0.9, 1.1))
+    assert_allclose(risk.predict_feasible(points), [1, 0], atol=0.05)
+
+
+def test_a_steep_output_is_not_lost_beside_a_gentle_one():
+    def margins(a, b):
+        return {"gentle": 4.5 - a, "steep": 100 * (4.5 - b)}
+
+    risk = risk_of(margins, limits=dict.fromkeys(["gentle", "steep"], (0, None)))
+    assert_chance(risk, 2 * ndtr(-4.5))
+
+
+def test_far_checks_keep_each_input_within_the_tails_that_matter():
+    trials = risk_of(lambda **x: 3 - sum(x.values()) / 10**0.5, TEN).trials
+    checks = trials.loc[trials["origin"] == "check", list(TEN)].to_numpy()
+    assert abs(checks).max() < 4.2 < 8 < np.linalg.norm(checks, axis=1).max()
+
+
+def test_a_resumed_study_finds_the_same_modes(tmp_path):
+    def margin(a, b):
+        return min(3 - a, 10 * (3 - b) - b * b)
+
+    study = kg.Study(NORMALS, kg.Explore(limits=SAFE), budget=30, seed=0, path=tmp_path / "a.krigo")
+    for _ in range(21):
+        study.tell(trial := study.ask(), margin(**trial.params))
+    whole = risk_of(margin, budget=30, tolerance=None)
+    assert kg.load(study.path).run(margin).break_interval == whole.break_interval
+
+
+def test_stand_ins_for_bounds_match_draws_that_keep_them(rng):
+    mean, covariance = np.array([0.5, -0.5, 0]), 0.5 + 0.5 * np.eye(3)
+    precision, shift, log_chance = positive_sites(mean, covariance, np.zeros(3), sweeps=3)
+    draws = rng.multivariate_normal(mean, covariance, 200_000)
+    kept = draws[(draws > 0).all(1)]
+    given = np.linalg.inv(np.linalg.inv(covariance) + np.diag(precision))
+    assert_allclose(given @ (np.linalg.solve(covariance, mean) + shift), kept.mean(0), atol=0.02)
+    assert_allclose(given, np.cov(kept.T), atol=0.03)
+    assert np.exp(log_chance) == pytest.approx(len(kept) / len(draws), rel=0.05)
 
 
 def test_the_range_of_an_index_counts_the_error_of_its_integral():

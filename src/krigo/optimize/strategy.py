@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
@@ -49,6 +49,8 @@ class OptimizeStrategy:
     criterion: str = "auto"
     alpha: float = 0.01
 
+    fitter_type: ClassVar[type[SurrogateFitter]] = SurrogateFitter
+
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
         with gp.single_threaded():
             return self.proposals(self._fitter(history), history, count, at_random=at_random)
@@ -76,7 +78,7 @@ class OptimizeStrategy:
 
     def cursor(self) -> HistoryCursor[SurrogateFitter]:
         options = self.outputs, self.most_sites, self.schedule.paired, self._tasks
-        start = partial(SurrogateFitter, self.space, *options)
+        start = partial(self.fitter_type, self.space, *options)
         return HistoryCursor(start, partial(_observe, self.space, self.spec, self.outputs))
 
     def pending(self, history: History) -> Floats:

@@ -17,7 +17,14 @@ from krigo.optimize.options import FunctionGoal
 from krigo.optimize.response.inputs import Inputs
 from krigo.optimize.response.loss import error_of_chance, error_of_surface
 from krigo.optimize.response.result import Response
-from krigo.optimize.response.rule import CHECK_EVERY, BoundaryRule, ExploreRule, SurfaceRule
+from krigo.optimize.response.rule import (
+    CHECK_EVERY,
+    EARLY_CHECKS,
+    BoundaryRule,
+    ExploreRule,
+    SurfaceRule,
+)
+from krigo.optimize.response.surrogate import ModalFitter
 from krigo.optimize.stopping import FunctionTolerance
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.domain import PointSet
@@ -27,7 +34,6 @@ from krigo.trials import History, Strategy
 
 _POOL, _STORED = 1000, 4096
 _BEYOND_A_PLANE = 4  # runs in the design, beside one for each variable
-_LEAST_CHECKS = 5
 _WIDER = 2.0  # the design's normal scores, where it is the tails that matter
 
 
@@ -93,7 +99,7 @@ class Explore(FunctionGoal):
             strategy = replace(
                 strategy, initial=min(strategy.initial, int(space.free.sum()) + _BEYOND_A_PLANE)
             )
-        least = strategy.initial + _LEAST_CHECKS * CHECK_EVERY
+        least = strategy.initial + EARLY_CHECKS * CHECK_EVERY
         tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least)
         return replace(strategy, tolerance=tolerance or None)
 
@@ -124,12 +130,14 @@ class _Tolerance(FunctionTolerance):
             return False
         runs = learner.runs(count)
         is_found = (runs.origin == "check") & ~all_hold(model.outputs, runs.mean)
-        return not is_found[-_LEAST_CHECKS * CHECK_EVERY :].any()
+        return not is_found[-EARLY_CHECKS * CHECK_EVERY :].any()
 
 
 @dataclass(frozen=True, eq=False)
 class ExploreStrategy(OptimizeStrategy):
     rule: ExploreRule
+
+    fitter_type = ModalFitter
 
     def conclude(self, history: History, stop_reason: str | None) -> Response:
         return Response(self, history, stop_reason)

@@ -7,19 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 from scipy.spatial.distance import cdist
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, logsumexp, ndtr, ndtri
 
 from krigo.arrays import Floats
 from krigo.models.fantasy import FantasyModel
 from krigo.models.lookahead import Targets
-from krigo.optimize.response.breaks import Breaks
+from krigo.models.minimum import TINY
+from krigo.optimize.response.breaks import Breaks, least_room
 from krigo.optimize.response.inputs import Inputs
+from krigo.optimize.response.surrogate import ModalSurrogate
 from krigo.optimize.rules import AcquisitionRule, Progress, log_worth
 from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
 _TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
-CHECK_EVERY, _EARLY_CHECKS = 3, 8  # runs, and the checks after which they come a third as often
+EARLY_CHECKS = 8
+CHECK_EVERY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
+_STEPS = 16  # from a far point to the centre
 _SLIGHT = 0.05  # a share of the chance
 
 
@@ -30,21 +34,21 @@ class ExploreRule(AcquisitionRule):
     needs_feasible_site = False
 
     def score(self, model: FantasyModel, search: Search) -> Scorer:
-        return log_worth(self._targets(model, search.rng)[0], model, math.nan)
+        return self._worth(model, search.rng, math.nan)[0]
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
-        targets, t = self._targets(model, search.rng)
+        worth, t = self._worth(model, search.rng, progress.group)
         if not len(t := t[~search.excluded(t)]):
             return None
-        return np.asarray(t[log_worth(targets, model, progress.group)(t).argmax()])
+        return np.asarray(t[worth(t).argmax()])
 
     @abstractmethod
-    def _targets(self, model: FantasyModel, rng: Generator) -> tuple[list[Targets], Floats]:
-        """With the points that may be run to learn of them."""
+    def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
+        """The log of what a run gains, and the points that may be run."""
 
 
 class SurfaceRule(ExploreRule):
-    def _targets(self, model: FantasyModel, rng: Generator) -> tuple[list[Targets], Floats]:
+    def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
         (x, weight), output = self.inputs.sample(_TARGETS, rng), model.objective
         known = model.posterior.at(x)
         # The error counts in the output's units.
@@ -52,7 +56,7 @@ class SurfaceRule(ExploreRule):
         if model.surrogate.failure:
             weight = weight * np.exp(model.feasibility(x))
         targets = Targets(output, known, model.posterior, weight)
-        return [targets], self.inputs.draws(_CANDIDATES, rng)
+        return log_worth([targets], model, group), self.inputs.draws(_CANDIDATES, rng)
 
 
 class BoundaryRule(ExploreRule):
@@ -63,26 +67,40 @@ class BoundaryRule(ExploreRule):
 
         A model that has learned one way to fail is sure of itself, and never looks for another.
         """
-        runs, space, rng = model.surrogate.runs, self.inputs.space, search.rng
+        runs, rng = model.surrogate.runs, search.rng
         checks = int((runs.origin == "check").sum())
-        if progress.started % (CHECK_EVERY * (1 + 2 * (checks >= _EARLY_CHECKS))):
+        if progress.started % (CHECK_EVERY if checks < EARLY_CHECKS else _LATER):
             return None
-        if not self.inputs.have_scores:
-            t = self.inputs.sample(_ROWS, rng)[0]
+        if self.inputs.have_scores:
+            # Every other one is beside the known boundary, where a similar mode would show.
+            t = self._far_points(model, rng, progress.started % (2 * CHECK_EVERY) == 0)
         else:
-            # All that lies beyond a plane at this distance is a slight part of the chance.
-            chance = Breaks.of(model.limits, self.inputs, rng).estimate
-            radius = -ndtri(np.clip(_SLIGHT * chance, RAREST, 0.01))
-            z = rng.standard_normal((_CANDIDATES, space.dimension))
-            t = space.from_scores(radius * z / np.linalg.norm(z, axis=1, keepdims=True))
-        is_safe = np.all([own.room(own.posterior.mean(t)) > 0 for own in model.limits], 0)
+            t = self.inputs.sample(_ROWS, rng)[0]
+        is_safe = least_room(model.limits, t) > 0
         # The design lies further in, and says nothing of what is beyond it.
         others = np.vstack([runs.x[runs.origin != "initial"], model.pending])
         gap = cdist(t, others if len(others) else runs.x).min(1) * is_safe
         return (t[gap.argmax()], "check") if gap.any() else None
 
-    def _targets(self, model: FantasyModel, rng: Generator) -> tuple[list[Targets], Floats]:
-        x, weight = Breaks.of(model.limits, self.inputs, rng).contested(rng)
+    def _far_points(self, model: FantasyModel, rng: Generator, at_boundary: bool) -> Floats:
+        """Points on the cube of normal scores whose faces each cut off a slight part of the chance.
+
+        Along any direction its corners spread with an sd of that distance, so each lies beyond a
+        plane that matters about one time in six, however many inputs there are.
+        """
+        space, chance = self.inputs.space, Breaks.of(model.limits, self.inputs, rng).estimate
+        reach = -ndtri(np.clip(_SLIGHT * chance, RAREST, 0.01))
+        z = reach * rng.normal(0, 3, (_CANDIDATES, space.dimension)).clip(-1, 1)
+        # Those that seem to break a limit are drawn in until they no longer do.
+        rays = np.array([space.from_scores(share * z) for share in np.linspace(1, 0, _STEPS)])
+        steps = np.array([least_room(model.limits, each) > 0 for each in rays]).argmax(0)
+        t = rays[steps, range(len(z))]
+        return np.asarray(t[steps > 0] if at_boundary and steps.any() else t)
+
+    def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
+        breaks = Breaks.of(model.limits, self.inputs, rng)
+        rows, weight = breaks.contested(rng)
+        x = breaks.x[rows]
         views = [limit.posterior.at(x) for limit in model.limits]
         variance = np.array([view.variance + view.kernel.jitter for view in views])
         each = zip(model.limits, views, strict=True)
@@ -92,4 +110,23 @@ class BoundaryRule(ExploreRule):
         holds = ndtr(u).clip(1e-100)
         slopes = weight * ndtr(-np.abs(u)) / variance * (holds.prod(0) / holds)
         parts = model.surrogate.limited_models, views, model.limits, slopes
-        return [Targets(m, v, own.posterior, s) for m, v, own, s in zip(*parts, strict=True)], x
+        targets = [Targets(m, v, own.posterior, s) for m, v, own, s in zip(*parts, strict=True)]
+        assert isinstance(model.surrogate, ModalSurrogate)
+        if not (rivals := model.surrogate.rivals):
+            return log_worth(targets, model, group), x
+
+        def worth(t: Floats) -> Floats:
+            # A run teaches a mode only if that is the lowest there.
+            each = np.array([log_worth([own], model, group)(t) for own in targets])
+            mean, variance = np.swapaxes([own.posterior.predict(t) for own in targets], 0, 1)
+            for own, other in rivals:
+                sd = np.sqrt(variance[own] + variance[other] + TINY)
+                each[own] += log_ndtr((mean[other] - mean[own]) / sd)
+            return np.asarray(logsumexp(each, axis=0))
+
+        if breaks.z is None:
+            return worth, x
+        # That is likelier beyond its boundary.
+        z = breaks.z[rows]
+        further = (rng.uniform(1, 3, (len(z), 1)) * z).clip(-abs(z).max(), abs(z).max())
+        return worth, np.vstack([x, self.inputs.space.from_scores(further)])
