@@ -9,10 +9,10 @@ from scipy.stats import gmean, qmc
 
 import krigo as kg
 from benchmarks.explore import peers
-from benchmarks.explore.suite import CHANCES, SURFACES
+from benchmarks.explore.suite import CHANCES, SERIES, SURFACES
 from benchmarks.harness import over_seeds, print_header, print_row, print_setting
 
-PEER_SEEDS = 3
+PEER_SEEDS, SERIES_BUDGET = 3, 150
 
 
 def chance(half, name, seed):
@@ -26,6 +26,14 @@ def chance(half, name, seed):
         low <= case.chance <= high,
         time.process_time() - start,
     )
+
+
+def system(half, name, seed):
+    case = SERIES[half][name]
+    options = {"limits": {"value": (0, None)}, "tolerance": 0.05, "budget": SERIES_BUDGET}
+    risk = kg.explore(case.simulate, case.space, seed=seed, **options)
+    error, (low, high) = abs(risk.break_probability / case.chance - 1), risk.break_interval
+    return len(risk.trials), risk.stop_reason == "tolerance", error, low <= case.chance <= high
 
 
 def surface(half, name, exact, seed):
@@ -59,6 +67,18 @@ def print_chances(halves, seeds, processes):
             print_row(name, len(case.laws), f"{case.chance:.2g}", *cells, *theirs)
 
 
+def print_series(halves, seeds, processes):
+    stops = "stops", "stops over 5% off"
+    print_header("problem", "inputs", "chance", "runs", *stops, "worst error", "cover")
+    for half in halves:
+        for name, case in SERIES[half].items():
+            rows = over_seeds(partial(system, half, name), seeds, processes)
+            runs, stopped, error, covered = rows.T
+            stops = f"{stopped.sum():.0f}", f"{stopped @ (error > 0.05):.0f}"
+            cells = f"{runs.mean():.0f}", *stops, f"{error.max():.0%}", f"{covered.mean():.0%}"
+            print_row(name, len(case.laws), f"{case.chance:.2g}", *cells)
+
+
 def print_surfaces(halves, seeds, processes):
     errors = "error / sd", "scikit-learn's", "ratio", "true / stated"
     print_header("problem", "inputs", "runs", *errors, "worst index", "cover", "Saltelli's runs")
@@ -74,13 +94,13 @@ def print_surfaces(halves, seeds, processes):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="*", default=["chances", "surfaces"])
+    parser.add_argument("tables", nargs="*", default=["chances", "series", "surfaces"])
     parser.add_argument("--halves", nargs="+", default=["held-out", "development"])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--processes", type=int)
     args = parser.parse_args()
     for table in args.tables:
-        show = {"chances": print_chances, "surfaces": print_surfaces}[table]
+        show = {"chances": print_chances, "series": print_series, "surfaces": print_surfaces}[table]
         show(args.halves, range(args.seeds), args.processes)
     print_setting("scikit-learn")
 

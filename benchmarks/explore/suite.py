@@ -80,6 +80,50 @@ def parabola(x):
     return 2.5 - (x[0] + x[1]) / 2**0.5 + 0.1 * (x[0] - x[1]) ** 2
 
 
+def series(*parts):
+    """A system that fails if any part does. Each has inputs of its own, so the chance is exact."""
+    ends = np.cumsum([len(part.laws) for part in parts])[:-1]
+
+    def least(x):
+        each = zip(parts, np.split(x, ends), strict=True)
+        return np.min([part.function(inputs) for part, inputs in each], 0)
+
+    laws = [law for part in parts for law in part.laws]
+    return Case(least, laws, 1 - np.prod([1 - part.chance for part in parts]))
+
+
+def plane(distance, steepness, normal):
+    unit = np.divide(normal, np.linalg.norm(normal))
+    return Case(lambda x: steepness * (distance - unit @ x), [NORMAL] * len(unit), ndtr(-distance))
+
+
+def bowl(distance, steepness, curvature, inputs):
+    """A paraboloid about the diagonal."""
+
+    def margin(x):
+        along = x.sum(0) / inputs**0.5
+        return steepness * (distance - along + curvature * ((x**2).sum(0) - along**2))
+
+    chance = stats.chi2(inputs - 1).expect(lambda across: ndtr(-distance - curvature * across))
+    return Case(margin, [NORMAL] * inputs, chance)
+
+
+def product(distance, steepness, spread, inputs):
+    """A capacity, less a product of lognormal factors."""
+    capacity, laws = np.exp(distance * spread * inputs**0.5), [stats.lognorm(spread)] * inputs
+    return Case(lambda x: steepness * (capacity - x.prod(0)), laws, ndtr(-distance))
+
+
+def total(chance, steepness, inputs):
+    """A capacity, less a sum of exponential loads."""
+    capacity = stats.gamma(inputs).isf(chance)
+    return Case(lambda x: steepness * (capacity - x.sum(0)), [stats.expon()] * inputs, chance)
+
+
+def load(chance, steepness, law):
+    return Case(lambda x: steepness * (law.isf(chance) - x[0]), [law], chance)
+
+
 def ishigami(x):
     return np.sin(x[0]) * (1 + 0.1 * x[2] ** 4) + 7 * np.sin(x[1]) ** 2
 
@@ -152,6 +196,27 @@ CHANCES = {
         "RP14": Case(shaft, [*_SHAFT, stats.norm(250_000, 35_000)], 7.73e-4),
         "RP8": Case(frame, _FRAME, 7.90e-4),
         "noisy RP14": Case(shaft, [*_SHAFT, stats.norm(250_000, 35_000)], 7.73e-4, noise=0.3),
+    },
+}
+SERIES = {
+    "development": {
+        "steep axis": series(plane(3, 1, [1]), plane(3, 10, [1])),
+        "steep diagonal": series(plane(3.2, 1, [1]), plane(3, 4, [1] * 9)),
+        "gentle planes": series(plane(3, 1, [1] * 4), plane(3.1, 1, [1, -1] * 2)),
+        "two bowls": series(bowl(3, 1, 0.1, 2), bowl(3, 5, -0.03, 4)),
+        "two products": series(product(3.1, 1, 0.15, 4), product(3, 6, 0.1, 6)),
+    },
+    "held-out": {
+        "cliff": series(plane(3.3, 1, [2, 1]), plane(3.1, 30, [1, -2, 1])),
+        "hidden axis": series(plane(3, 1, [1] * 14), plane(3, 8, [-1])),
+        "twenty inputs": series(plane(3.5, 1, [1, 2, 3] * 2), plane(3.4, 5, [1, -1] * 7)),
+        "three planes": series(
+            plane(3.2, 1, [1, 1]), plane(3.1, 3, [1, -1, 2, 1]), plane(3.3, 9, [-1, -1, -1])
+        ),
+        "rare and gentle": series(plane(4.5, 1, [3, 1, 1]), plane(4.4, 1.5, [-1, 1, 1, 2] * 2)),
+        "plane and bowl": series(plane(3.2, 1, [1, 1, 1]), bowl(2.7, 6, 0.05, 5)),
+        "skewed loads": series(load(1e-3, 1, gumbel(10, 2)), total(1.5e-3, 5, 6)),
+        "sum and product": series(total(1e-3, 1, 3), product(3, 20, 0.2, 4)),
     },
 }
 # With their budgets.
