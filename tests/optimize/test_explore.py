@@ -253,6 +253,51 @@ def test_a_steep_output_is_not_lost_beside_a_gentle_one():
     assert_chance(risk, 2 * ndtr(-4.5))
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_steep_mode_is_not_lost_beside_a_gentle_one(seed):
+    # Outputs each have a scale of their own, but modes share one.
+    risk = risk_of(lambda a, b: min(4.5 - a, 30 * (4.5 - b)), seed=seed)
+    assert risk.break_probability == pytest.approx(2 * ndtr(-4.5), rel=0.06)
+
+
+def test_a_mode_that_only_far_runs_have_met_is_tried_further_in():
+    def margin(**point):
+        x = np.array([*point.values()])
+        return min(np.exp(0.93) - x[:4].prod(), 6 * (np.exp(0.3 * 6**0.5) - x[4:].prod()))
+
+    laws = [stats.lognorm(0.15)] * 4 + [stats.lognorm(0.1)] * 6
+    risk = risk_of(margin, dict(zip(TEN, laws, strict=True)), budget=90)
+    assert risk.break_probability == pytest.approx(1 - ndtr(3.1) * ndtr(3), rel=0.15)
+
+
+def test_a_way_to_fail_in_one_corner_of_the_ranges_is_found():
+    def margin(**point):
+        x = [*point.values()]
+        return min(2.8 - sum(x[:3]), 6 * (sum(x[3:]) - 0.45))
+
+    risk = risk_of(margin, dict.fromkeys("abcdefg", (0.0, 1.0)), seed=1)
+    assert_chance(risk, 1 - (1 - 0.2**3 / 6) * (1 - 0.45**4 / 24))
+
+
+@pytest.mark.parametrize("limits", [(5000, None), (None, -5000), (5000, 1e6)])
+def test_predictions_and_the_drawn_boundary_follow_the_modes(limits):
+    side = 1000 if limits[0] else -1000
+
+    def value(a, b):
+        return side * (5 + np.minimum(3 - a, 10 * (3 - b)))
+
+    risk = risk_of(value, limits={"value": limits}, budget=40, tolerance=None)
+    a, b = (each.ravel() for each in np.meshgrid(*[[0, 2.5, 2.95, 3.05]] * 2))
+    table = risk.predict({"a": a, "b": b})
+    assert_allclose(table["mean"], value(a, b), atol=20)
+    assert table["mean"].between(table["low"], table["high"], inclusive="neither").all()
+    assert_allclose(risk.predict_feasible({"a": a, "b": b}), np.maximum(a, b) < 3, atol=0.05)
+    draws = risk.draws(100)
+    assert_allclose(draws["value"], risk.predict(draws[["a", "b"]])["mean"])
+    (line,) = (own for own in risk.plot().axes[0].collections if own.get_gid() == "limit")
+    assert_allclose(line.get_paths()[0].vertices.max(1), 3, atol=0.1)
+
+
 def test_far_checks_keep_each_input_within_the_tails_that_matter():
     trials = risk_of(lambda **x: 3 - sum(x.values()) / 10**0.5, TEN).trials
     checks = trials.loc[trials["origin"] == "check", list(TEN)].to_numpy()

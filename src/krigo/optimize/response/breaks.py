@@ -4,6 +4,7 @@ Symbols
     u   by how many of its sds an output is within its limits: negative where it breaks one
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -79,6 +80,25 @@ class Breaks:
         stakes = self.weight * doubt
         rows, counts = np.unique(resample(stakes, _CONTESTED, rng), return_counts=True)
         return rows, counts * stakes.sum() / (_CONTESTED * doubt[rows])
+
+    def untried(self, modes: Iterable[int], runs: Floats, rng: Generator) -> Floats:
+        """The likeliest point to break each of these limits, if only unlikely runs break it.
+
+        A mode has only the runs at which it is the lowest. If those all lie far out, its model
+        may be sure of a boundary that it has never been near.
+        """
+        points = self.x[:0]
+        for k in modes:
+            if self.z is None or not (weight := self.weight * (self.u[k] < 0)).any():
+                continue
+            # In many inputs the centre of the draws is far likelier than any one of them.
+            z = self.z[resample(weight, _CONTESTED, rng)]
+            x = self.inputs.space.from_scores(np.vstack([z.mean(0), z]))
+            x, seen = (own[least_room([self.limits[k]], own) < 0] for own in (x, runs))
+            distance = self.inputs.distance(x)
+            if not (self.inputs.distance(seen) <= np.median(distance)).any():
+                points = np.vstack([points, x[distance.argmin()]])
+        return points
 
     def roughly(self, rng: Generator) -> Chance:
         """From joint draws of the outputs at the contested points."""

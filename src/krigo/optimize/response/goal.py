@@ -99,7 +99,8 @@ class Explore(FunctionGoal):
             strategy = replace(
                 strategy, initial=min(strategy.initial, int(space.free.sum()) + _BEYOND_A_PLANE)
             )
-        least = strategy.initial + EARLY_CHECKS * CHECK_EVERY
+        checks = BoundaryRule(inputs).early_checks if self.limits else EARLY_CHECKS
+        least = strategy.initial + checks * CHECK_EVERY
         tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least)
         return replace(strategy, tolerance=tolerance or None)
 

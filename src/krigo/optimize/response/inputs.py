@@ -1,6 +1,7 @@
 """The law of an exploration's inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 from typing import Self
 
@@ -48,6 +49,24 @@ class Inputs:
             return self.domain.candidates(n, rng)
         strata = rng.permuted(np.tile(np.arange(n), (self.space.dimension, 1)), axis=1).T
         return self.space.from_scores(ndtri((strata + rng.random(strata.shape)) / n))
+
+    def distance(self, x: Floats) -> Floats:
+        """How far each point is from the middle of the inputs, in their sds."""
+        middle, sd = self._middle_and_sd
+        return np.asarray(np.linalg.norm((x - middle) / sd, axis=1))
+
+    @cached_property
+    def bounded(self) -> int:
+        """How many have no tails, as a range has none."""
+        if not self.have_scores:
+            return 0
+        low, high = self.space.from_scores(np.outer([-4, 4], np.ones(self.space.dimension)))
+        return int((self.space.free & (high - low < 4 * self._middle_and_sd[1])).sum())
+
+    @cached_property
+    def _middle_and_sd(self) -> tuple[Floats, Floats]:
+        x = self.draws(1000, np.random.default_rng(0))
+        return np.median(x, 0), x.std(0) + 1e-9
 
     def pair(self, n: int, rng: Generator) -> list[Floats]:
         """Two independent samples, which are even together if they can be. n is a power of 2."""

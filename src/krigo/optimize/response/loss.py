@@ -10,6 +10,7 @@ from krigo.models.output import OutputModel
 from krigo.models.surrogate import Surrogate
 from krigo.optimize.response.breaks import Breaks
 from krigo.optimize.response.inputs import Inputs
+from krigo.optimize.response.surrogate import ModalSurrogate
 
 _POINTS = 2000
 
@@ -47,4 +48,7 @@ def error_of_surface(inputs: Inputs, seed: int, surrogate: Surrogate) -> float:
 
 def error_of_chance(inputs: Inputs, seed: int, surrogate: Surrogate) -> float:
     rng = np.random.default_rng(seed)
-    return Breaks.of(surrogate.limits(), inputs, rng).roughly(rng).error
+    breaks = Breaks.of(surrogate.limits(), inputs, rng)
+    error = breaks.roughly(rng).error
+    assert isinstance(surrogate, ModalSurrogate)
+    return np.inf if len(breaks.untried(surrogate.rivalled, surrogate.runs.x, rng)) else error

@@ -11,12 +11,12 @@ from krigo.arrays import Floats
 from krigo.checks import check_count
 from krigo.gp.normal import NINETY
 from krigo.models.feasibility import all_hold
-from krigo.models.surrogate import Surrogate
 from krigo.optimize.importance import sobol_indices
 from krigo.optimize.modelled import ModelledResult
 from krigo.optimize.response.breaks import Breaks, Chance
 from krigo.optimize.response.loss import as_tested, error_and_spread
 from krigo.optimize.response.summary import summarize_response
+from krigo.optimize.response.surrogate import ModalSurrogate
 from krigo.study.summary import Summary
 from krigo.trials import History, with_columns
 
@@ -65,10 +65,10 @@ class Response(ModelledResult):
         """Random inputs, each with the objective's prediction there."""
         rng = np.random.default_rng(self._strategy.seed)
         x = self._inputs.draws(check_count("count", count, least=1), rng)
-        values = self._model.objective.values(self._model.objective.posterior.mean(x))
-        return with_columns(
-            self.space.decode(x, snap=False), [(self.objective, self._unit * values)]
-        )
+        smooth = self._unit * self._model.objective.values(self._model.objective.posterior.mean(x))
+        (values,) = self._model.by_modes(0, x, np.zeros(1))
+        values = np.where(np.isnan(values), smooth, values)
+        return with_columns(self.space.decode(x, snap=False), [(self.objective, values)])
 
     @cached_property
     def distribution(self) -> "pd.Series[float]":
@@ -120,9 +120,20 @@ class Response(ModelledResult):
     def _total_effects(self) -> Floats:
         return np.asarray(self._indices[1])
 
+    def _predict(
+        self, x: Floats, output: str | None, index: "pd.Index[Any] | None"
+    ) -> pd.DataFrame:
+        table = super()._predict(x, output, index)
+        which, z = self.outputs.index(output or self.objective), [0, -1, 1, -NINETY, NINETY]
+        mean, below, above, low, high = self._model.by_modes(which, x, np.array(z))
+        modal = np.column_stack([mean, (above - below) / 2, low, high])
+        return pd.DataFrame(np.where(np.isnan(modal), table, modal), index, table.columns)
+
     @cached_property
-    def _model(self) -> Surrogate:
-        return self._checked[0] if self.limits else as_tested(self._checked[0])
+    def _model(self) -> ModalSurrogate:
+        model = self._checked[0] if self.limits else as_tested(self._checked[0])
+        assert isinstance(model, ModalSurrogate)
+        return model
 
     @property
     def _unit(self) -> float:

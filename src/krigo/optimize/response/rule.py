@@ -21,7 +21,7 @@ from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
 _TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
-EARLY_CHECKS = 8
+EARLY_CHECKS, _MOST_CORNERS = 8, 32
 CHECK_EVERY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
 _STEPS = 16  # from a far point to the centre
 _SLIGHT = 0.05  # a share of the chance
@@ -60,6 +60,14 @@ class SurfaceRule(ExploreRule):
 
 
 class BoundaryRule(ExploreRule):
+    @property
+    def early_checks(self) -> int:
+        """Without tails to go out into, a way to fail may show at only one of the corners.
+
+        In many such inputs, a plane that cuts off 1e-3 has about one corner in thirty beyond it.
+        """
+        return max(EARLY_CHECKS, min(1 << self.inputs.bounded, _MOST_CORNERS))
+
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
     ) -> tuple[Floats, str] | None:
@@ -69,7 +77,7 @@ class BoundaryRule(ExploreRule):
         """
         runs, rng = model.surrogate.runs, search.rng
         checks = int((runs.origin == "check").sum())
-        if progress.started % (CHECK_EVERY if checks < EARLY_CHECKS else _LATER):
+        if progress.started % (CHECK_EVERY if checks < self.early_checks else _LATER):
             return None
         if self.inputs.have_scores:
             # Every other one is beside the known boundary, where a similar mode would show.
@@ -124,6 +132,9 @@ class BoundaryRule(ExploreRule):
                 each[own] += log_ndtr((mean[other] - mean[own]) / sd)
             return np.asarray(logsumexp(each, axis=0))
 
+        tried = np.vstack([model.surrogate.runs.x, model.pending])
+        if len(untried := breaks.untried(model.surrogate.rivalled, tried, rng)):
+            return worth, untried
         if breaks.z is None:
             return worth, x
         # That is likelier beyond its boundary.

@@ -8,6 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from krigo import gp
+from krigo.arrays import Floats
 from krigo.gp import priors
 from krigo.gp.kernel import SMOOTH
 from krigo.models.feasibility import Limit
@@ -37,6 +38,23 @@ class ModalSurrogate(Surrogate):
         """The pairs of `limits` of which a run shows only the lower."""
         group = [i for i, (_, limits) in enumerate(self._groups()) for _ in limits]
         return [(a, b) for a, b in permutations(range(len(group)), 2) if group[a] == group[b]]
+
+    @property
+    def rivalled(self) -> list[int]:
+        """Those of the `limits` that are modes."""
+        return sorted({own for own, _ in self.rivals})
+
+    def by_modes(self, output: int, x: Floats, z: Floats) -> Floats:
+        """The output at z sds from its mean, as (z, points). NaN where no modes speak for it."""
+        own, values = self.outputs[output], np.full((len(z), len(x)), np.nan)
+        for side, modes in self.modes.get(output, {}).items():
+            if modes:
+                mean, variance = np.swapaxes([mode.posterior.predict(x) for mode in modes], 0, 1)
+                least = (mean + side * z[:, None, None] * np.sqrt(variance)).min(1)
+                # Of two limits, each has the half of the values that is nearer to it.
+                is_nearer = mean.min(0) < side * (own.low + own.high) / 2
+                values[:, is_nearer] = side * least[:, is_nearer]
+        return np.asarray(self.runs.unit[output] * values)
 
     def _groups(self) -> Iterator[tuple[OutputModel, list[Limit]]]:
         each = zip(super().limited_models, super().limits(), strict=True)
