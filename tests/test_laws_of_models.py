@@ -50,3 +50,13 @@ def test_neither_the_order_of_results_nor_a_break_changes_the_answer(name, seed,
     for other in (finished(name, seed, order=-1), reopened, pickle.loads(pickle.dumps(plain))):
         assert other.trials[["a", "b"]].equals(plain.trials[["a", "b"]])
         assert str(other) == str(plain)
+
+
+@pytest.mark.parametrize("name", GOALS)
+def test_there_is_a_summary_after_any_number_of_runs(name):
+    goal, function = GOALS[name]
+    study = kg.Study(SPACE, goal(), budget=21, seed=0)
+    for count in range(1, 6):
+        (trial,) = study.ask(1)
+        study.tell(trial, function(**trial.params))
+        assert f"{count} trial" in str(study.result())

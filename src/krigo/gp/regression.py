@@ -22,7 +22,6 @@ from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.priors import sparse_rates
@@ -35,6 +34,7 @@ _JITTER = 1e-6
 _CORNER = 0.3  # ε
 _IDLE = 2e-4  # the θ below which an input is left out
 _RATIOS = np.geomspace(1e-7, 1e7, 113)  # λ
+_FAINTEST = 10.0  # a signal's variance, over that of the mean of all the noise
 _TRIAL_STEPS, _MOST_STEPS = 8, 25
 _PRECISION = 0.03  # of a step, in log probability
 
@@ -240,17 +240,14 @@ class Regression:
             values, rotation = values.clip(0)[:, None], whitening.T @ vectors
             moments, total = vectors.T @ moments, (w * y * y).sum(0)[columns]
             # A signal too faint to be seen is not known to be absent.
-            ratios = _RATIOS[w[:, columns[0]].sum() >= _RATIOS]
+            ratios = _RATIOS[w[:, columns[0]].sum() >= _FAINTEST * _RATIOS]
             left = total - (1 / (values + ratios)).T @ moments**2
             left = np.maximum(left, 1e-9 * total + 1e-200)
             misfit = len(rows) * np.log(left) + np.log1p(values / ratios).sum(0)[:, None]
             total_misfit += misfit.min(0).sum() / 2
-            noises = left / max(len(rows) - 1, 1)
-            signals = noises / ratios[:, None]
-            # The posterior mean, under an even prior on the signal's sd.
-            signal[columns] = (signals * softmax((np.log(signals) - misfit) / 2, axis=0)).sum(0)
-            noise[columns] = noises[misfit.argmin(0), np.arange(len(columns))]
-            ratio = noise[columns] / signal[columns]
+            ratio = ratios[best := misfit.argmin(0)]
+            noise[columns] = left[best, np.arange(len(columns))] / max(len(rows) - 1, 1)
+            signal[columns] = noise[columns] / ratio
             weights[:, columns] = rotation @ (moments / (values + ratio))
             designs.append(_Design(columns, rotation, values / (values + ratio)))
         return cls(kernel, signal, noise, total_misfit, z, centre, weights, designs)

@@ -132,4 +132,4 @@ def _last_search(count: int) -> int:
 
 
 def _previous_search(count: int) -> int | None:
-    return _last_search(count - 1) or None
+    return _last_search(max(count - 1, 0)) or None
