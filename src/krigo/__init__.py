@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     from krigo.ranking import Rank, Ranking, Selection, rank, rank_log
     from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
     from krigo.study import Finished, Study, TrialError
-    from krigo.trials import Retry, Trial
+    from krigo.trials import CVaR, Quantile, Retry, Trial
 
 __all__ = [
     "GP",
     "AtMost",
+    "CVaR",
     "Calibrate",
     "Choice",
     "Control",
@@ -46,6 +47,7 @@ __all__ = [
     "Optimum",
     "Pareto",
     "Policy",
+    "Quantile",
     "Rank",
     "Ranking",
     "Real",
@@ -91,7 +93,7 @@ _HOMES = {
     "ranking": ["Rank", "Ranking", "Selection", "rank", "rank_log"],
     "space": ["AtMost", "Choice", "Exclude", "Integer", "Linear", "Real", "Space"],
     "study": ["Finished", "Study", "TrialError"],
-    "trials": ["Retry", "Trial"],
+    "trials": ["CVaR", "Quantile", "Retry", "Trial"],
 }
 
 

@@ -44,7 +44,7 @@ def fit_unlinked(
     sites = sites._replace(mean=sites.mean - trend(sites.x))
     variation = sites.spread()
     spread = variation or float(np.abs(sites.mean).max()) or fallback_spread
-    map_fit = MapFit(spec, sites.thinned(MOST_FITTED_SITES), trend, spread)
+    map_fit = MapFit(spec, spec.thinned(sites, MOST_FITTED_SITES), trend, spread)
     if not isinstance(spec.noise, str):
         return map_fit.solve(spec.noise, start)
 
@@ -121,7 +121,7 @@ def likeliest_kernel(spec: ModelSpec, sites: Sites, first: Prior) -> Prior:
     """A fit under the usual kernel, or on good evidence a smoother or a rougher one."""
     if not sites.spread():
         return first
-    some = sites.thinned(2 * MOST_FITTED_SITES)
+    some = spec.thinned(sites, 2 * MOST_FITTED_SITES)
 
     def scored(prior: Prior) -> Scored[Prior]:
         return Scored(prior, prior.condition(some).log_density())

@@ -1,7 +1,7 @@
 """The mode of the hyperparameters' posterior, under one assumption about the noise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from krigo.gp.parameters import Beliefs, Values, mode
 from krigo.gp.posterior import Constant, InputFunction, Prior
 from krigo.gp.sites import Sites
 from krigo.gp.spec import ModelSpec, Start
-from krigo.gp.tasks import ByTask
+from krigo.gp.tasks import ByTask, Tasks
 
 _LEAST_OF_A_TASK = 3  # sites, before it has a scale and a noise of its own
 
@@ -32,9 +32,9 @@ class MapFit:
         spec, unit, template = self.spec, self.spread**2, self._template()
         x, size, mean, scatter = self.sites
         scaled = Sites(x, size, mean / self.spread, scatter / unit)
-        likelihood = Likelihood(
-            template, scaled, np.ones(len(x)) if noise is None else noise(x) / unit
-        )
+        apart = self._discrepancy()
+        shape = np.ones(len(x)) if noise is None else noise(x) / unit
+        likelihood = Likelihood(template, scaled, shape, apart and (apart, apart.same_task(x, x)))
         beliefs = self._beliefs(is_noise_given=noise is not None)
         starts = self._starts(start, beliefs.values(beliefs.vector({})))
         if noise is None and (freedom := size.sum() - len(size)):
@@ -48,7 +48,8 @@ class MapFit:
         if noise is None:
             level = math.exp(p["noise"][0]) * unit
             noise = ByTask(spec.tasks, p["loudness"], level) if spec.tasks else Constant(level)
-        return Prior(kernel_like(template, p).scaled_by(unit), self.trend, noise)
+        kernel = replace(kernel_like(template, p), discrepancy=apart and kernel_like(apart, p, "second "))
+        return Prior(kernel.scaled_by(unit), self.trend, noise)
 
     def typical_kernel(self) -> Kernel:
         """The kernel that the hyperprior expects."""
@@ -60,6 +61,9 @@ class MapFit:
         spec, noise = self.spec, priors.noise_belief(self.spec.typical_noise)
         is_seen = spec.tasks(self.sites.x).sum(0) >= _LEAST_OF_A_TASK if spec.tasks else None
         beliefs = priors.kernel_beliefs(spec, self.spread**2, is_seen)
+        if spec.fidelity is not None:
+            of_levels = priors.discrepancy_beliefs(spec)
+            beliefs |= {f"second {name}": belief for name, belief in of_levels.items()}
         beliefs["noise"] = noise.given(0.0) if is_noise_given else noise
         if is_seen is not None and not is_noise_given:
             beliefs["loudness"] = priors.of_tasks(is_seen, priors.TASK_NOISE_SD)
@@ -77,6 +81,14 @@ class MapFit:
             amplitude=ByTask(spec.tasks, np.zeros(len(spec.tasks))) if spec.tasks else None,
         )
 
+    def _discrepancy(self) -> Kernel | None:
+        if (column := self.spec.fidelity) is None:
+            return None
+        assert self.spec.tasks is not None
+        levels = Tasks({column: self.spec.tasks.labels[column]})
+        amplitude = ByTask(levels, np.zeros(len(levels)))
+        return replace(self._template(), level=0.0, slope=0.0, curve=0.0, amplitude=amplitude)
+
     def _starts(self, prior: Start, centre: Values) -> list[Values]:
         """The parameters to search from."""
         if prior is None:
@@ -90,6 +102,8 @@ class MapFit:
         unit, noise = self.spread**2, prior.noise
         level = noise.common if isinstance(noise, ByTask) else noise(self.sites.x).mean()
         values = parameters_of(prior.kernel, unit) | {"noise": np.log([level / unit + 1e-300])}
+        if prior.kernel.discrepancy:
+            values |= parameters_of(prior.kernel.discrepancy, unit, "second ")
         return [values | {"loudness": noise.logs} if isinstance(noise, ByTask) else values]
 
 

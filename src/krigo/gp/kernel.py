@@ -170,7 +170,8 @@ class Kernel(Covariance):
     coefficients. Held here, the trend's uncertainty goes through every formula for free.
 
     With tasks, the first term is multiplied by each point's `amplitude`, and each task also has an
-    unknown level of its own.
+    unknown level of its own. With fidelities, each also strays from the others by an independent
+    draw from the `discrepancy`.
     """
 
     family: Family
@@ -180,9 +181,17 @@ class Kernel(Covariance):
     slope: float = 0.0
     curve: float = 0.0  # only with a slope
     amplitude: ByTask | None = None
+    discrepancy: "Kernel | None" = None  # whose amplitude has the fidelities for its tasks
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        return self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
+        covariance = self.covariance_from(self.family.correlation(self.metric(a, b)), a, b)
+        if apart := self.discrepancy:
+            covariance += apart(a, b) * apart.same_task(a, b)
+        return covariance
+
+    def same_task(self, a: Floats, b: Floats) -> Floats:
+        assert self.amplitude is not None
+        return self.amplitude.tasks.in_common(a, b)
 
     def covariance_from(self, correlation: Floats, a: Floats, b: Floats) -> Floats:
         """Turn ρ(q(a, b)) into k(a, b), in place."""
@@ -207,6 +216,8 @@ class Kernel(Covariance):
         if self.amplitude:
             levels = 1 + len(self.amplitude.tasks.labels)
             total = self.variance * self.amplitude(a) ** 2 + self.level * levels
+        if self.discrepancy:
+            total = total + self.discrepancy.diagonal(a)
         if not self.slope:
             return total
         t = (self._centred(a) ** 2).sum(1)
@@ -218,7 +229,10 @@ class Kernel(Covariance):
         scaled_a, scaled_b = metric.scaled(a), metric.scaled(b)
         correlation, steepness = self.family.with_slope(metric.between(a, b, scaled_a, scaled_b))
         steepness *= self.signal(a, b)
-        outer = 2 * metric.slope(a)
+        outer, covariance = 2 * metric.slope(a), self.covariance_from(correlation, a, b)
+        if apart := self.discrepancy:
+            (of_apart, its_gradient), is_same = apart.with_gradient(a, b), apart.same_task(a, b)
+            covariance += of_apart * is_same
 
         def gradient(weight: Floats) -> Floats:
             # dq/dz = 2 (z − z′) for scaled inputs z
@@ -227,12 +241,12 @@ class Kernel(Covariance):
             if self.slope:
                 t = self._centred(a) @ self._centred(b).T
                 total += (weight * (self.slope + 2 * self.curve * t)) @ self._centred(b)
-            return np.asarray(total)
+            return np.asarray(total + its_gradient(weight * is_same) if apart else total)
 
-        return self.covariance_from(correlation, a, b), gradient
+        return covariance, gradient
 
     def with_jacobian(self, a: Floats, b: Floats) -> tuple[Floats, Floats]:
-        """k(a, b), and its (a, b, d) derivatives in a. The trend must be a constant."""
+        """k(a, b), and its (a, b, d) derivatives in a. The kernel must be stationary."""
         metric = self.metric
         scaled_a, scaled_b = metric.scaled(a), metric.scaled(b)
         correlation, steepness = self.family.with_slope(metric.between(a, b, scaled_a, scaled_b))
@@ -252,7 +266,8 @@ class Kernel(Covariance):
         variance, level, slope, curve = (
             factor * v for v in (self.variance, self.level, self.slope, self.curve)
         )
-        return replace(self, variance=variance, level=level, slope=slope, curve=curve)
+        apart = self.discrepancy and self.discrepancy.scaled_by(factor)
+        return replace(self, variance=variance, level=level, slope=slope, curve=curve, discrepancy=apart)
 
     @property
     def is_rough(self) -> bool:
@@ -260,7 +275,8 @@ class Kernel(Covariance):
 
     @property
     def jitter(self) -> float:
-        return 1e-13 * self.variance + 1e-14 * (self.level + self.slope + self.curve)
+        jitter = 1e-13 * self.variance + 1e-14 * (self.level + self.slope + self.curve)
+        return jitter + self.discrepancy.jitter if self.discrepancy else jitter
 
     def _centred(self, a: Floats) -> Floats:
         return np.where(self.metric.categorical, 0.0, a - 0.5)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from krigo.arrays import Bools, Floats
-from krigo.gp.kernel import ROUGH, SMOOTH
+from krigo.gp.kernel import ROUGH, SMOOTH, USUAL
 from krigo.gp.parameters import Belief
 
 if TYPE_CHECKING:
@@ -41,6 +41,10 @@ SHORT_LENGTH = 0.2, 1.0  # of such outputs where they may oscillate
 _RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
+# How each fidelity strays from what all share, and the sd of the log of its factor on that.
+import os
+E=lambda k,d: float(os.environ.get(k,d))
+_DISCREPANCY, _DISCREPANCY_LENGTH, _LEVEL_SCALE_SD = (E("DV",0.05), E("DVS",1.5)), (E("DL",0.8), E("DLS",0.7)), E("LS",0.3)
 # Of the logarithm of a surface's sd where it has not been seen: as a whole, and by place.
 AMPLITUDE_SD, LOCAL_AMPLITUDE_SD = 0.65, 0.5
 # On common random numbers, as shares of a sample's variance.
@@ -79,9 +83,19 @@ def kernel_beliefs(
         variance = variance.given(math.log(spec.variance / unit))
     bends = np.where(has_bend, spec.typical_bend, 0.0)
     bend = Belief.each(bends, np.where(has_bend, _BEND_SD, 0), -far, far + bends, is_sparse=True)
-    relevance = _relevance(spec.descriptors)
+    if spec.fidelity is not None:  # levels differ by their discrepancies alone
+        length = length.given(np.where(np.arange(d) == spec.fidelity, far, np.nan))
+    relevance, scale_sd = _relevance(spec.descriptors), TASK_SCALE_SD if spec.fidelity is None else _LEVEL_SCALE_SD
     beliefs = {"length": length, "bend": bend, "relevance": relevance, "variance": variance}
-    return beliefs if is_seen is None else beliefs | {"scale": of_tasks(is_seen, TASK_SCALE_SD)}
+    return beliefs if is_seen is None else beliefs | {"scale": of_tasks(is_seen, scale_sd)}
+
+
+def discrepancy_beliefs(spec: "ModelSpec") -> dict[str, Belief]:
+    assert spec.tasks is not None
+    assert spec.fidelity is not None
+    own = {"signal": _DISCREPANCY, "length": _DISCREPANCY_LENGTH, "bends": False}
+    beliefs = kernel_beliefs(replace(spec, family=USUAL, variance=None, lengthscale=None, **own), 1.0)
+    return beliefs | {"scale": of_tasks(np.ones(spec.tasks.labels[spec.fidelity], bool), 1.0)}
 
 
 def noise_belief(guess: float, sd: float = _NOISE_SD) -> Belief:

@@ -12,6 +12,7 @@ from krigo.gp import priors
 from krigo.gp.kernel import FAMILIES, KINKED, ROUGH, SMOOTH, USUAL, Kernel
 from krigo.gp.metric import Metric
 from krigo.gp.posterior import InputFunction, Prior
+from krigo.gp.sites import Sites
 from krigo.gp.tasks import Tasks
 
 Start = Prior | Literal["typical"] | None
@@ -41,11 +42,20 @@ class ModelSpec:
     length: tuple[float, float] | Floats = priors.LENGTH  # a guess and an sd, or those by column
     descriptors: Mapping[int, Floats] | None = None  # as in `Metric`
     tasks: Tasks | None = None  # labels that may have a level, a scale and a noise of their own
+    fidelity: int | None = None  # the column of those that are levels, with 0 for the last
 
     @property
     def has_bend(self) -> Bools:
         """Which columns have a β to learn."""
         return np.asarray(~self.categorical & self.bends)
+
+    def thinned(self, sites: Sites, limit: int) -> Sites:
+        """The few sites at the last level are all that show how it differs from the others."""
+        if self.fidelity is None or len(sites.x) <= limit:
+            return sites.thinned(limit)
+        is_last = sites.x[:, self.fidelity] == 0
+        last = sites.take(is_last).thinned(max(limit // 2, limit - int((~is_last).sum())))
+        return last.joined(sites.take(~is_last).thinned(limit - len(last.x)))
 
     @cached_property
     def given(self) -> Prior | None:
@@ -70,6 +80,7 @@ class JointSpec:
     levels: tuple[int, ...] = ()  # of each categorical column
     difference: ModelSpec | None = None  # what is given about any task less the next
     possible: tuple[float, float] = (-np.inf, np.inf)
+    fidelity: int | None = None  # its column
 
     @property
     def families(self) -> list[tuple[str, ...]]:

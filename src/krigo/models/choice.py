@@ -120,12 +120,10 @@ class ModelChoice(NamedTuple):
 
     def _warped(self, earlier: Fit | None, compare: bool) -> Fit:
         # Values that are all equal have nothing to fit, however many there are.
-        warps, data = (
-            self.warps,
-            self.data.thinned(gp.MOST_FITTED_SITES if self.data.spread() else 16),
-        )
+        most = gp.MOST_FITTED_SITES if self.data.spread() else 16
+        warps, data = self.warps, self.spec.thinned(self.data, most)
         is_noisy = self.spec.noise == "auto"
-        judged = np.arange(len(data.x)) if is_noisy else _apart(data.x)
+        judged = np.arange(len(data.x)) if is_noisy else apart(data.x)
 
         def scored(form: Form, start: gp.Start) -> gp.Scored[Fit]:
             spec = self._spec_of(form)
@@ -177,7 +175,7 @@ class ModelChoice(NamedTuple):
         return spec
 
 
-def _apart(x: Floats) -> Ints:
+def apart(x: Floats) -> Ints:
     """One row from each cell of a fine grid.
 
     Sites that crowd round a minimum are predicted to within rounding on any scale. Each would count

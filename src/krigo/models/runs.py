@@ -36,6 +36,7 @@ class TrialArrays:
     scatter: Floats
     unit: Floats  # for each output, the user's value of a 1 here
     objectives: int
+    at_last_level: Bools  # of fidelity
     has_penalties: bool = True  # whether a far value may stand for a failure
     _sites: dict[int, gp.Sites] = field(default_factory=dict, init=False)
 
@@ -56,7 +57,7 @@ class TrialArrays:
         origin = np.array([each.origin for each in data.observations[:count]], str)
         scatter = scatter / unit / unit
         columns = rows.id, rows.size, rows.seconds, group, origin, rows.x, mean, scatter
-        return cls(*columns, unit, len(signs))
+        return cls(*columns, unit, len(signs), np.ones(len(mean), bool))
 
     def __len__(self) -> int:
         return len(self.id)
@@ -126,7 +127,8 @@ class TrialArrays:
 
     def typical(self, output: int) -> Floats:
         """An output's distinct values, in order, from before the search narrowed."""
-        return self._early(output, self.measured(output))
+        last = self.measured(output) & self.at_last_level
+        return self._early(output, last if last.sum() >= 3 else self.measured(output))
 
     def sites(self, output: int) -> gp.Sites:
         if output not in self._sites:

@@ -61,6 +61,10 @@ class Surrogate:
         """Whether some output is known to be."""
         return any(model.deterministic is False for model in self.models)
 
+    @property
+    def uses_cheap_levels(self) -> bool:
+        return any(model.spec.fidelity is not None for model in self.models)
+
     def checked(self) -> tuple["Surrogate", ModelCheck]:
         """With its models widened as far as their check calls for."""
         models, check = checked([*map(self._in_order, self.models)])
@@ -113,8 +117,9 @@ class SurrogateFitter:
         self.data = Dataset(Layout(map(Series, range(len(outputs)))), space.dimension)
         self._space, self._outputs, self._most_sites = space, outputs, most_sites
         self._paired = paired
-        self._noiseless = replace(noiseless_spec(space), tasks=tasks)
-        self._noisy = replace(_spec(space), tasks=tasks, link="auto", skewed=True)
+        fidelity = space.fidelity if tasks and space.fidelity in tasks.labels else None
+        self._noiseless = replace(noiseless_spec(space), tasks=tasks, fidelity=fidelity)
+        self._noisy = replace(_spec(space), tasks=tasks, fidelity=fidelity, link="auto", skewed=True)
         self._refits: dict[_Subject, Refits[Fit | None]] = {}
         self._neighbourhoods = Refits(self._neighbourhood, self._last_local_run, ancestors=1)
         self._runs: TrialArrays | None = None  # the last that were asked for
@@ -125,7 +130,7 @@ class SurrogateFitter:
             signs = [output.sign for output in self._outputs if output.sign]
             rescale = not any(own.spec for own in self._outputs)  # a user's model has their units
             runs = TrialArrays.of(self.data, count, signs, rescale=rescale)
-            self._runs = replace(runs, has_penalties=not self._outputs[0].is_explored)
+            self._runs = replace(runs, has_penalties=not self._outputs[0].is_explored, at_last_level=self._space.at_last_level(runs.x))
         return self._runs
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:
@@ -151,7 +156,7 @@ class SurrogateFitter:
 
         The search hopes for little noise and a smooth surface, which would narrow intervals.
         """
-        if (surrogate := self.surrogate(count)) is None:
+        if (surrogate := SurrogateFitter.surrogate(self, count)) is None:
             return None
         models = list(surrogate.models)
         for i, output in enumerate(self._outputs):
@@ -176,7 +181,7 @@ class SurrogateFitter:
             self._refits[subject] = Refits(partial(self._refit, subject))
         candidates = self._candidates(runs, subject)
         is_known = isinstance(subject, int) and self._outputs[subject].is_known
-        fit = None if is_known else self._refits[subject](round_down(len(runs), 4))
+        fit = None if is_known else self._refits[subject](self._last_refit(runs))
         model = candidates.model(fit if fit and candidates.admits(fit) else candidates.fit())
         deterministic = self._outputs[subject].deterministic if isinstance(subject, int) else False
         if (
@@ -191,6 +196,9 @@ class SurrogateFitter:
             return model
         output = self._outputs[subject].in_units_of(runs.unit.item(subject))
         return replace(model, is_given=output.spec is not None, possible=output.possible)
+
+    def _last_refit(self, runs: TrialArrays) -> int:
+        return round_down(len(runs), 4)
 
     def _refit(self, subject: _Subject, count: int, earlier: Fit | None) -> Fit | None:
         """None if the first `count` runs have nothing to fit to."""
@@ -263,6 +271,7 @@ class SurrogateFitter:
         x, outputs = runs.sites(0).x, scaled(self._outputs, runs)
         values = [values_at(runs.sites(i), x) for i in range(len(outputs))]
         broken = sum(~output.holds(own) for output, own in zip(outputs, values, strict=True))
+        broken = broken + len(outputs) * ~self._space.at_last_level(x)
         # Among several objectives, a site counts by the sum of its ranks.
         ranks = np.argsort(np.argsort(values[: runs.objectives], kind="stable")).sum(0)
         order, half = np.lexsort(np.array([ranks, broken])), self._most_sites // 2

@@ -19,6 +19,8 @@ from krigo.optimize.run_table import RunTable
 from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
 from krigo.study import PAST, Study
+from krigo.trials.fidelity import FidelityLike
+from krigo.trials.measures import Measures
 
 Context = SpaceLike | Sequence[str]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,6 +60,8 @@ def minimize(
     pending: str = "clipped-model-prediction",
     most_sites: int = 1000,
     possible: Mapping[str, tuple[float | None, float | None]] | None = None,
+    measures: Measures = None,
+    fidelity: FidelityLike = None,
     time_limit: float | None = None,
     callback: Callback | Sequence[Callback] | None = None,
     progress: bool | None = None,
@@ -73,13 +77,13 @@ def minimize(
         function: Takes the variables as keyword arguments, and `rng`, `seed` and `replicates`
             if it names them. Returns a number, or a dict of named outputs.
         space: The variables, as a dict or a `Space`.
-        budget: The total number of samples, past ones included.
+        budget: The total number of samples, past ones included; with a `fidelity`, their cost.
         seed: Decides all that is random.
         path: A file to keep the study in. If it exists, the study goes on from there.
         past: Results from elsewhere: a table of the variables and the outputs.
         verbose: Print a row for each run, and a closing summary.
 
-    `Minimize` describes the options from `objective` to `possible`, and `Study.run` the rest.
+    `Minimize` describes the options from `objective` to `fidelity`, and `Study.run` the rest.
     """
     return run_goal(Minimize, **locals())
 

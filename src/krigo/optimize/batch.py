@@ -1,6 +1,7 @@
 """Which points to run next: given ones, a design, the rule's choices, and then a confirmation."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -41,7 +42,7 @@ class Batch:
         self._strategy, self._fitter, self._history = strategy, fitter, history
         self._space, self._schedule = strategy.space, strategy.schedule.after(history)
         self._runs, self._pending = fitter.runs(), strategy.pending(history)
-        self._spent = strategy.spec.spent(history)
+        self._spent = strategy.spent(history)
         self._paired = [trial for trial in history.trials.values() if trial.paired]
         self._model: FantasyModel | None = None
         self._shortlist: list[Floats | None] = []
@@ -53,37 +54,55 @@ class Batch:
     def next(self, *, at_random: bool) -> Proposal | None:
         """None once the budget or the space is spent."""
         schedule, room = self._schedule, self._schedule.budget - self._spent
-        if room <= 0 or self._strategy.is_exhausted(self._runs, self._pending):
+        fewest = self._strategy.spec.fewest_replicates
+        if not affordable(fewest, room, 1) or self._strategy.is_exhausted(
+            self._runs, self._pending
+        ):
             return None
         size = schedule.replicates(self._spent) if self._may_replicate else schedule.given or 1
-        if (room <= self._kept or self._is_settled) and self._answer is not None:
+        if (room < self._kept + fewest or self._is_settled) and self._answer is not None:
             proposal = Proposal(dict(self._answer), ("",), affordable(1, room, size), CONFIRM)
         else:
-            room -= self._kept * (room > self._kept and schedule.given is None)
+            room -= self._kept * (room >= self._kept + fewest and schedule.given is None)
             proposal = self._search(room, size, at_random)
         self._paired += [proposal.numbered(-1, 0)] * proposal.paired
         self._pending = np.vstack([self._pending, self._space.encode_point(proposal.params)])
-        self._spent += proposal.replicates
+        levels = self._strategy.levels
+        self._spent += proposal.replicates * (levels.share(self._pending[-1]) if levels else 1)
         return proposal
 
     def _search(self, room: float, size: int, at_random: bool) -> Proposal:
         schedule, seed = self._schedule, None
         if schedule.paired:
             size, seed = schedule.common(self._paired, self._spent)
-        size, choice = affordable(1, room, size), self._without_model()
+        size = affordable(1, room, size)
+        choice = self._without_model(sizes := self._sizes(size, room))
         if choice is None and at_random:
             choice = self._elsewhere("random")
         if choice is None:
             try:
-                choice = self._by_model(size, math.nan if seed is None else group_of(seed, size))
+                choice = self._by_model(sizes, math.nan if seed is None else group_of(seed, size))
             except np.linalg.LinAlgError:
                 choice = self._elsewhere("fallback")
         seed = None if choice.origin == "repeat" else seed
+        if levels := self._strategy.levels:
+            size = sizes.get(int(self._space.encode_point(choice.params)[levels.column]), size)
         if choice.is_thorough and schedule.is_free:
             size = affordable(1, room, min(schedule.replicates(self._spent), _THOROUGH_REPEAT))
         return Proposal(dict(choice.params), ("",), size, choice.origin, seed is not None, seed)
 
-    def _without_model(self) -> _Choice | None:
+    def _sizes(self, size: int, room: float) -> dict[int, int]:
+        """The replicates at each level that may be run. The last run must be at the last level."""
+        sizes, levels = {0: size}, self._strategy.levels
+        for code in levels.cheap if levels else ():
+            assert levels is not None
+            is_free = self._schedule.given is None and self._runs.shows_noise(self._strategy.outputs)
+            wanted = levels.replicates(code, size, is_noisy=is_free)
+            if affordable(levels.shares[code], room - size, wanted) == wanted:
+                sizes[code] = wanted
+        return sizes
+
+    def _without_model(self, sizes: Mapping[int, int]) -> _Choice | None:
         strategy, runs, used = self._strategy, self._runs, self._used
         if strategy.given:
             # The second copy of a point is due until that point has been used twice.
@@ -91,20 +110,35 @@ class Batch:
             copies = np.tril((x[:, None] == x).all(2)).sum(1)
             if (fresh := (PointIndex(used).count(x) < copies) & strategy.may_run(x)).any():
                 return _Choice(strategy.given[int(fresh.argmax())], "given")
-        if len(used) < self._initial:
+        if self._started < self._initial:
             x = strategy.design
             if (fresh := ~PointIndex(used)(x) & strategy.may_run(x)).any():
                 return _Choice(self._space.decode_point(x[fresh.argmax()]), "initial")
             return self._elsewhere("initial")
-        if runs.complete.sum() < strategy.least_successes or self._is_flat:
+        if (x := self._of_cheap_design(sizes)) is not None:
+            return _Choice(self._space.decode_point(x), "initial")
+        if (runs.complete & runs.at_last_level).sum() < strategy.least_successes or self._is_flat:
             return self._elsewhere("initial")
         # The design that came before noise showed had too few samples for a large budget.
         too_few = strategy.schedule.replicates(0) > 2 and runs.size[0] == 1 and self._may_replicate
-        return self._elsewhere("initial") if too_few and len(used) <= 2 * strategy.initial else None
+        return self._elsewhere("initial") if too_few and self._started <= 2 * strategy.initial else None
 
-    def _by_model(self, size: int, group: float) -> _Choice:
-        strategy, schedule, model = self._strategy, self._strategy.schedule, self._fantasies(size)
-        search, started = strategy.search(model.surrogate, self._pending, group), len(self._used)
+    def _of_cheap_design(self, sizes: Mapping[int, int]) -> Floats | None:
+        """Its first points repeat the last level's. The rest is only run if those agree."""
+        strategy, used = self._strategy, self._used
+        for code, x in strategy.cheap_designs.items():
+            assert strategy.levels is not None
+            done = (used[:, strategy.levels.column] == code).sum()
+            fresh = ~PointIndex(used)(x) & strategy.may_run(x)
+            if code in sizes and done < len(x) and fresh.any():
+                surrogate = self._fitter.surrogate() if done >= self._initial else None
+                if not surrogate or surrogate.uses_cheap_levels or not (self._runs.x[:, strategy.levels.column] == code).any():
+                    return np.asarray(x[fresh.argmax()])
+        return None
+
+    def _by_model(self, sizes: Mapping[int, int], group: float) -> _Choice:
+        strategy, schedule, model = self._strategy, self._strategy.schedule, self._fantasies(sizes[0])
+        search, started = strategy.search(model.surrogate, self._pending, group), self._started
         if not self._shortlist:  # once for the batch, since pending runs only lower scores
             has_site = model.feasible.any() or not strategy.rule.needs_feasible_site
             score = (
@@ -114,8 +148,10 @@ class Batch:
             )
             self._shortlist.append(search.shortlisted(score))
         search = replace(search, shortlist=self._shortlist[0])
-        most_runs = schedule.budget / (schedule.given or 1)
-        progress = Progress(len(self._runs), started, most_runs, group)
+        most = schedule.most_trials
+        if strategy.levels:
+            most = started + (schedule.budget - self._spent) / (schedule.given or schedule.smallest)
+        progress = Progress(len(self._runs), started, most, group)
         again = points_to_repeat(
             model.surrogate, self._pending, progress, self._initial, schedule.is_free
         )
@@ -137,6 +173,8 @@ class Batch:
             x = strategy.rule.propose(model, search, progress)
         if x is None:
             return self._elsewhere("fallback")
+        if strategy.levels and origin not in ("local", "slope"):
+            x = strategy.levels.at(x, strategy.levels.best(x, model, sizes, search.excluded))
         return _Choice(self._space.decode_point(x), origin)
 
     def _elsewhere(self, origin: str) -> _Choice:
@@ -158,11 +196,18 @@ class Batch:
     def _initial(self) -> int:
         """The size of the design. Under noise there are no probes to take the place of its end."""
         strategy = self._strategy
+        import os
+        if strategy.levels and 'INIT' in os.environ: return int(os.environ['INIT'])
         return strategy.initial if self._runs.shows_noise(strategy.outputs) else strategy.first_runs
 
     @property
     def _used(self) -> Floats:
         return np.concatenate([self._runs.x, self._pending])
+
+    @property
+    def _started(self) -> int:
+        """How many runs there are at the last level, pending ones too."""
+        return int(self._space.at_last_level(self._used).sum())
 
     @cached_property
     def _answer(self) -> Params | None:

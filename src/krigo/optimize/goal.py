@@ -28,7 +28,7 @@ from krigo.optimize.context.loss import loss_for_stopping
 from krigo.optimize.context.rule import ContextRule
 from krigo.optimize.context.strategy import ContextStrategy
 from krigo.optimize.default import DefaultRule
-from krigo.optimize.options import FunctionGoal
+from krigo.optimize.options import DecisionGoal
 from krigo.optimize.recommend import CRITERIA
 from krigo.optimize.rules import AcquisitionRule
 from krigo.optimize.stopping import loss_of_answer
@@ -38,6 +38,7 @@ from krigo.search.weights import Weights, stored_weights
 from krigo.space import Space, SpaceLike, as_space
 from krigo.space.listed import within_limits
 from krigo.trials import Strategy, TrialSpec
+from krigo.trials.measures import measures_from_data
 
 # Each acquisition's rule, made from the exploration ratio.
 _RULES: dict[str, Callable[[float], AcquisitionRule]] = {
@@ -55,7 +56,7 @@ _PENDING = ("clipped-model-prediction", "model-prediction", "max-observed", "min
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Optimize(FunctionGoal):
+class Optimize(DecisionGoal):
     """What `Minimize` and `Maximize` share. The former describes the options."""
 
     sign: ClassVar[float]  # −1 to maximise
@@ -84,6 +85,8 @@ class Optimize(FunctionGoal):
             raise TypeError(f"model must be a GP, not {self.model!r}")
         if self._outputs()[0].deterministic and _has_given_noise(self.model):
             raise ValueError("the objective cannot both be deterministic and have a noise_sd")
+        if self.model is not None and self.fidelity:
+            raise ValueError("model does not go with a fidelity: leave it out")
         if not self._context_names:
             if self.weights is not None:
                 raise ValueError("weights says which contexts matter, so it needs a context")
@@ -102,7 +105,8 @@ class Optimize(FunctionGoal):
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"kind": "minimize" if self.sign > 0 else "maximize", "objective": self.objective}
+        kind = "minimize" if self.sign > 0 else "maximize"
+        return {"kind": kind, "objective": self.objective} | self.trial_spec.measures_identity
 
     def to_data(self, space: Space) -> dict[str, Any]:
         data = super().to_data(space) | {"model": self.model and vars(self.model)}
@@ -115,6 +119,7 @@ class Optimize(FunctionGoal):
     def from_data(cls, data: dict[str, Any]) -> Self:
         data.update(model=data["model"] and gp.GP(**data["model"]))
         data.update(weights=data.get("weights") and data["weights"]["table"])
+        data.update(measures=measures_from_data(data.get("measures")))
         if _has_given_noise(data["model"]):  # which decides, where a file has both
             names = [data["objective"], *(data["limits"] or ())]
             said = names if data["deterministic"] is True else data["deterministic"]
@@ -211,6 +216,9 @@ class Minimize(Optimize):
             "max-observed" or "min-observed" value.
         most_sites: The most points that a model rests on: the best, and a sample of the rest.
         possible: (low, high) for outputs by name. A result outside is a mistake, and is refused.
+        measures: A `Quantile` or `CVaR` for outputs by name, which then counts and not the mean.
+        fidelity: One more variable, with the cost of a sample at each of its levels. The last
+            level counts, and one whose cost is None has only past results.
     """
 
     sign: ClassVar[float] = 1.0

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, TypeVar
 
@@ -17,11 +17,14 @@ from krigo.search.domain import LARGEST_GRID
 from krigo.space import Space, Table
 from krigo.space.listed import within_limits
 from krigo.trials import TrialSpec, check_sites
+from krigo.trials.fidelity import Fidelities, FidelityLike
+from krigo.trials.measures import Measures, measures_to_data, tails_of, worse_side
 
 S = TypeVar("S", bound=OptimizeStrategy)
 Ranges = Mapping[str, tuple[float | None, float | None]]
 
 _MOST_SITES = 100_000
+_FEWEST_TRIALS, _AMPLE_TRIALS = 5, 100  # where each must be large enough to show a tail
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,30 +85,42 @@ class FunctionGoal(ChecksOptions, ABC):
         loss: Loss,
         **own: Any,
     ) -> S:
-        if not space.dimension:
+        spec = self.trial_spec
+        if space.dimension == bool(spec.fidelities):
             raise ValueError("an optimization's space needs at least one variable")
         for name in sorted(set(compress(space.names, space.distributed)) - set(self._world(space))):
             raise ValueError(
                 f"variable {name!r} has a distribution, so it is not ours to set: make it a context"
             )
-        known = self.trial_spec.known_in(space)
+        known, possible = spec.known_in(space), spec.possible
+        if stray := spec.tails.keys() & set(known):
+            raise ValueError(f"{min(stray)!r} is a column of the candidates, so it has no tail")
         outputs = [as_known(each, space) if each.name in known else each for each in outputs]
-        possible = self.trial_spec.possible
         outputs = [o._replace(possible=possible.get(o.name, o.possible)) for o in outputs]
         space = within_limits(space, check_ranges("limits", self.limits))
         samples, dimension = math.inf if budget is None else budget, int(space.free.sum())
+        samples /= spec.costs_at_last_level.item()
+        if spec.fidelities and samples < 1:
+            raise ValueError(f"a budget of {budget} does not pay for one run at the last level")
+        spec.check_replicates(
+            samples / _FEWEST_TRIALS,
+            f"a budget of {budget} is too small to try {_FEWEST_TRIALS} points",
+        )
         points = math.inf if (grid := space.grid(LARGEST_GRID)) is None else len(grid)
-        schedule = Schedule(samples, dimension, points, self.replicates, self.paired, seed)
-        runs = samples / (self.replicates or 1)
+        smallest = spec.least_replicates(samples, _AMPLE_TRIALS)
+        schedule = Schedule(
+            samples, dimension, points, self.replicates, self.paired, seed, smallest
+        )
+        runs = schedule.most_trials
         if not schedule.is_free or all(output.deterministic for output in outputs):
-            check_sites(runs, space, self.trial_spec)
+            check_sites(runs, space, spec)
         if self.paired and schedule.replicates(0) == 1:  # no repeat is needed to show the noise
             outputs = [each._replace(deterministic=bool(each.deterministic)) for each in outputs]
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
         least_runs = max(3 * initial, 20)
         return kind(
             space=space,
-            spec=self.trial_spec,
+            spec=spec,
             outputs=tuple(outputs),
             given=space.check_points(self.initial_points),
             initial=initial,
@@ -144,4 +159,42 @@ class FunctionGoal(ChecksOptions, ABC):
         return [
             output._replace(deterministic=output.name in deterministic or None)
             for output in outputs
+        ]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DecisionGoal(FunctionGoal):
+    """One that looks for good settings. `Minimize` describes the options."""
+
+    measures: Measures = None
+    fidelity: FidelityLike = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        spec = self.trial_spec
+        spec.check_replicates(self.replicates or math.inf, "replicates is too low")
+        for output in super()._outputs():
+            if output.deterministic and output.name in spec.tails:
+                raise ValueError(f"{output.name!r} is deterministic, so it has no tail to measure")
+        if self.paired and spec.fidelities:
+            raise ValueError("paired=True does not go with a fidelity: leave it out")
+
+    @property
+    def trial_spec(self) -> TrialSpec:
+        outputs = self._named_outputs()
+        worse = {each.name: each.sign or worse_side(each.low, each.high) for each in outputs}
+        tails, fidelities = tails_of(self.measures, worse), Fidelities.of(self.fidelity)
+        return replace(super().trial_spec, tails=tails, fidelities=fidelities)
+
+    def to_data(self, space: Space) -> dict[str, Any]:
+        return super().to_data(space) | {
+            "measures": measures_to_data(self.measures),
+            "fidelity": (levels := Fidelities.of(self.fidelity)) and levels.to_data(),
+        }
+
+    def _outputs(self) -> list[Output]:
+        measured = self.measures if isinstance(self.measures, Mapping) else ()
+        return [
+            each._replace(deterministic=False) if each.name in measured else each
+            for each in super()._outputs()
         ]

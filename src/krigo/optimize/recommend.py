@@ -96,7 +96,7 @@ def trace_table(
     strategy: "OptimizeStrategy", fitter: SurrogateFitter, history: History
 ) -> pd.DataFrame:
     runs = fitter.runs()
-    objective = strategy.outputs[0].name
+    objective = strategy.spec.modelled[0]
     outcomes = [history.outcomes[int(number)] for number in runs.id]
     feasible = feasible_runs(strategy.space, runs, scaled(strategy.outputs, runs))
     observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))

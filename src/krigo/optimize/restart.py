@@ -65,7 +65,7 @@ def restart_step(model: FantasyModel, search: Search, negligible: float) -> Step
         height = objective.posterior.mean(x)
         return np.asarray(np.any([basin.holds(x, height) for basin in basins], axis=0))
 
-    outside = ~basins[0].holds(sites.x, objective.fitted)
+    outside = ~basins[0].holds(sites.x, objective.fitted) & search.space.at_last_level(sites.x)
     for _ in range(_MOST_BASINS):
         rivals = sites.take(outside & model.feasible)
         if len(rivals.x) < _FEWEST_SITES:

@@ -139,7 +139,8 @@ class Optimum(ModelledResult):
     def ruled_out(self) -> list[int]:
         """The ids of trials that cannot be recommended, since today's space lacks their points."""
         runs = self._fitter.runs()
-        return [int(number) for number in runs.id[runs.ok & ~self.space.contains(runs.x)]]
+        is_outside = ~self.space.contains(runs.x) & self.space.at_last_level(runs.x)
+        return [int(number) for number in runs.id[runs.ok & is_outside]]
 
     @property
     def cautions(self) -> list[str]:
@@ -164,8 +165,15 @@ class Optimum(ModelledResult):
     def next_point(self) -> Params | None:
         """The point that would be run next."""
         strategy = self._strategy
-        if (spent := self._spec.spent(self._history)) >= strategy.schedule.budget:
-            strategy = replace(strategy, schedule=replace(strategy.schedule, budget=2 * spent + 1))
+        if (
+            spent := strategy.spent(self._history)
+        ) + self._spec.fewest_replicates > strategy.schedule.budget:
+            strategy = replace(
+                strategy,
+                schedule=replace(
+                    strategy.schedule, budget=2 * spent + self._spec.fewest_replicates
+                ),
+            )
         proposals = strategy.proposals(self._fitter, self._history, 1)
         return proposals[0].params if proposals else None
 

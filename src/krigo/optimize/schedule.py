@@ -15,17 +15,22 @@ _GROWTH = 16.0  # the last trial's replicates over the first one's
 
 @dataclass(frozen=True)
 class Schedule:
-    budget: float
+    budget: float  # in samples at the last level
     dimension: int
     points: float  # in the space, or more
     given: int | None  # the user's replicates, which hold
     paired: bool
     seed: int
+    smallest: int = 1  # of the trials that krigo chooses, so that they show a tail
 
     @property
     def is_free(self) -> bool:
         """Whether replicates are krigo's to choose, and the budget calls for them."""
-        return self.given is None and self.budget > SINGLE_SAMPLES
+        return self.given is None and (self.budget > SINGLE_SAMPLES or self.smallest > 1)
+
+    @property
+    def most_trials(self) -> float:
+        return self.budget / (self.given or self.smallest)
 
     def after(self, history: History) -> Self:
         """One who has told a single value for several replicates is asked for single values."""
@@ -38,11 +43,12 @@ class Schedule:
         if not self.is_free:
             return self.given or 1
         if math.isinf(self.budget):
-            return 1 + self.paired + int(spent // SINGLE_SAMPLES)
+            return max(self.smallest, 1 + self.paired + int(spent // SINGLE_SAMPLES))
         trials = (30 + 6 * self.dimension) * math.log10(self.budget)
         # With n = n₀ (1 + (g − 1) spent/budget), there are budget·log g/((g − 1) n₀) trials.
         first = self.budget * math.log(_GROWTH) / ((_GROWTH - 1) * trials)
-        return max(1 + self.paired, round(first * (1 + (_GROWTH - 1) * spent / self.budget)))
+        size = round(first * (1 + (_GROWTH - 1) * spent / self.budget))
+        return max(1 + self.paired, self.smallest, size)
 
     def common(self, earlier: Sequence[Trial], spent: float) -> tuple[int, int]:
         """The replicates and the seed of a paired trial, after these paired ones."""

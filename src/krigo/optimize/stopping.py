@@ -31,7 +31,8 @@ class FunctionTolerance(Tolerance[SurrogateFitter]):
         return round_down(observed, 4)
 
     def has_evidence(self, learner: SurrogateFitter, count: int) -> bool:
-        return bool(learner.runs(count).complete.sum() >= self.least_runs)
+        runs = learner.runs(count)
+        return bool((runs.complete & runs.at_last_level).sum() >= self.least_runs)
 
     def rough_loss(self, learner: SurrogateFitter, count: int) -> float:
         return np.inf if (surrogate := learner.surrogate(count)) is None else self.loss(surrogate)

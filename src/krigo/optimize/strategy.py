@@ -15,6 +15,7 @@ from krigo.arrays import Bools, Floats
 from krigo.models.data import Observation
 from krigo.models.fantasy import FantasyModel, Imputation
 from krigo.models.feasibility import Output
+from krigo.models.fidelity import FidelityFitter
 from krigo.models.known import with_known
 from krigo.models.neighbourhood import local_columns
 from krigo.models.runs import TrialArrays
@@ -22,6 +23,7 @@ from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.batch import Batch
 from krigo.optimize.confirmation import confirming
 from krigo.optimize.default import DefaultRule, short_design
+from krigo.optimize.levels import Levels
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Stream
 from krigo.optimize.schedule import Schedule
@@ -29,7 +31,7 @@ from krigo.optimize.stopping import FunctionTolerance, is_exhausted
 from krigo.search.domain import LARGEST_GRID
 from krigo.search.maximize import Search
 from krigo.space import Params, PointIndex, Space
-from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec
+from krigo.trials import History, HistoryCursor, Outcome, Proposal, Trial, TrialSpec, affordable
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,8 @@ class OptimizeStrategy:
             return self.proposals(self._fitter(history), history, count, at_random=at_random)
 
     def stop_reason(self, history: History) -> str | None:
-        spent = self.spec.spent(history)
-        if spent >= self.schedule.budget:
+        spent = self.spent(history)
+        if not affordable(self.spec.fewest_replicates, self.schedule.budget - spent, 1):
             return "budget"
         if self.tolerance is None and self.space.continuous.any():
             return None
@@ -76,9 +78,13 @@ class OptimizeStrategy:
     def conclude(self, history: History, stop_reason: str | None) -> Any:
         return Optimum(self, history, stop_reason)
 
+    def spent(self, history: History) -> float:
+        """In samples at the last level."""
+        return self.spec.spent(history) / self.spec.costs_at_last_level.item()
+
     def cursor(self) -> HistoryCursor[SurrogateFitter]:
         options = self.outputs, self.most_sites, self.schedule.paired, self._tasks
-        start = partial(self.fitter_type, self.space, *options)
+        start = partial(FidelityFitter if self.levels else self.fitter_type, self.space, *options)
         return HistoryCursor(start, partial(_observe, self.space, self.spec, self.outputs))
 
     def pending(self, history: History) -> Floats:
@@ -150,6 +156,25 @@ class OptimizeStrategy:
         return self.space.as_seen(x)
 
     @cached_property
+    def levels(self) -> Levels | None:
+        if self.space.fidelity is None or self.spec.fidelities is None:
+            return None
+        return Levels(self.space.fidelity, self.spec.fidelities.shares)
+
+    @cached_property
+    def cheap_designs(self) -> dict[int, Floats]:
+        """By level. Each begins with the points of the last level's design."""
+        if self.levels is None:
+            return {}
+        designs, trials = {}, self.schedule.budget / self.schedule.replicates(0)
+        for code in self.levels.cheap:
+            n = self.levels.design_size(code, trials, int(self.space.free.sum()))
+            more = self.spread(n + 1, Stream.DESIGN.rng(self.seed, code), self.design)
+            x = np.vstack([self.design, self.space.as_seen(more)])
+            designs[code] = self.levels.at(x[:n], code)
+        return designs
+
+    @cached_property
     def first_runs(self) -> int:
         """The size of the design, until noise shows."""
         if not isinstance(self.rule, DefaultRule) or self.least_successes == self.initial:
@@ -158,10 +183,12 @@ class OptimizeStrategy:
 
     @cached_property
     def _tasks(self) -> gp.Tasks | None:
-        """The labels of contexts."""
+        """The labels of contexts, and the levels of fidelity."""
         space = self.space
         columns = np.flatnonzero(space.categorical & np.isin(space.names, self.spec.context))
-        return gp.Tasks({j: int(space.columns[j].size) for j in columns.tolist()}) or None
+        labels = {j: int(space.columns[j].size) for j in columns.tolist()}
+        labels |= {self.levels.column: len(self.levels.shares)} if self.levels else {}
+        return gp.Tasks(labels) or None
 
     @cached_property
     def _onlooker(self) -> HistoryCursor[SurrogateFitter]:

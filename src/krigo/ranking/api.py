@@ -15,6 +15,8 @@ from krigo.search.weights import Weights
 from krigo.space import SpaceLike, Table
 from krigo.study import PAST, Study
 from krigo.trials import Name
+from krigo.trials.fidelity import FidelityLike
+from krigo.trials.measures import Measures
 
 
 @checking_options
@@ -43,6 +45,8 @@ def rank(
     epsilon: float = 0.0,
     on_error: Literal["stop", "drop"] = "stop",
     possible: Mapping[str, tuple[float | None, float | None]] | None = None,
+    measures: Measures = None,
+    fidelity: FidelityLike = None,
     time_limit: float | None = None,
     callback: Callback | Sequence[Callback] | None = None,
     progress: bool | None = None,
@@ -59,12 +63,12 @@ def rank(
             arguments, and `rng`, `seed` and `replicates` if it names them.
         space: The inputs, as a dict or a `Space`. With them the result is a `Ranking`, and without
             them a `Selection`.
-        budget: The total number of samples.
+        budget: The total number of samples, or with costs their total cost.
         seed: Decides all that is random.
         path: A file to keep the study in. If it exists, the study goes on from there.
         past: Results from elsewhere: a table of the inputs, the `alternative` and the outputs.
 
-    `Rank` describes the options from `maximize` to `possible`, and `Study.run` the rest.
+    `Rank` describes the options from `maximize` to `fidelity`, and `Study.run` the rest.
     """
     arguments: dict[str, Any] = dict(locals(), alternatives=simulators)
     if not isinstance(simulators, Mapping):

@@ -33,7 +33,15 @@ from krigo.ranking.strategy import RankStrategy
 from krigo.search.weights import Weights, domain_of, stored_weights
 from krigo.space import Space
 from krigo.trials import Name, TrialSpec
+from krigo.trials.fidelity import Fidelities, FidelityLike
 from krigo.trials.goal import MOST_SITES_IN_ALL, MOST_SITES_OF_ONE, Strategy
+from krigo.trials.measures import (
+    Measures,
+    measures_from_data,
+    measures_to_data,
+    tails_of,
+    worse_side,
+)
 
 T = TypeVar("T")
 
@@ -79,6 +87,9 @@ class Rank(ChecksOptions):
         on_error: Whether a sample that raises or is not finite should "stop" the study, or
             "drop" out of it.
         possible: (low, high) for outputs by name. A result outside is a mistake, and is refused.
+        measures: A `Quantile` or `CVaR` for outputs by name, which then counts and not the mean.
+        fidelity: One more variable, with the cost of a sample at each of its levels. The last
+            level counts, and one whose cost is None has only past results.
     """
 
     alternatives: Sequence[Name]
@@ -100,6 +111,8 @@ class Rank(ChecksOptions):
     epsilon: float = 0.0
     on_error: Literal["stop", "drop"] = "stop"
     possible: Mapping[str, tuple[float | None, float | None]] | None = None
+    measures: Measures = None
+    fidelity: FidelityLike = None
 
     def __post_init__(self) -> None:
         given = () if isinstance(self.alternatives, str) else self.alternatives
@@ -148,11 +161,16 @@ class Rank(ChecksOptions):
             check_between("gamma", gamma, 0, math.inf)
         if not all(isinstance(m, GP) for m in self._each("models", self.models, _LEARNED).values()):
             raise TypeError(f"models must be a GP or a dict of them, not {self.models!r}")
+        self.trial_spec.check_replicates(self.replicates or math.inf, "replicates is too low")
+        if self.fidelity and (self.rule != "integrated" or not self.trial_spec.most_added):
+            raise ValueError("fidelity takes only the default rule and models")
 
     @property
     def trial_spec(self) -> TrialSpec:
         costs = self._each("costs", self.costs, 1.0)
         models = self._each("models", self.models, _LEARNED).values()
+        limits = check_ranges("limits", self.limits)
+        worse = {self.objective: self._sign} | {n: worse_side(*limits[n]) for n in limits}
         return TrialSpec(
             costs,
             (self.objective, *(self.limits or ())),
@@ -163,6 +181,8 @@ class Rank(ChecksOptions):
             MOST_SITES_OF_ONE,
             shares_seeds=self.paired is None,
             most_added=_MOST_ADDED * planning.are_default(models, _LEARNED),
+            tails=tails_of(self.measures, worse),
+            fidelities=Fidelities.of(self.fidelity),
         )
 
     @property
@@ -173,7 +193,7 @@ class Rank(ChecksOptions):
             "objective": self.objective,
             "maximize": self.maximize,
             "paired": bool(self.paired),
-        }
+        } | self.trial_spec.measures_identity
 
     def to_data(self, space: Space) -> dict[str, Any]:
         models = self._each("models", self.models, _LEARNED)
@@ -183,6 +203,8 @@ class Rank(ChecksOptions):
             "limits": self.limits and dict(self.limits),
             "possible": self.possible and dict(self.possible),
             "gamma": self._each("gamma", self.gamma, 1.0),
+            "measures": measures_to_data(self.measures),
+            "fidelity": (levels := Fidelities.of(self.fidelity)) and levels.to_data(),
             "models": {name: vars(model) for name, model in models.items()},
         }
 
@@ -190,9 +212,12 @@ class Rank(ChecksOptions):
     def from_data(cls, data: dict[str, Any]) -> Self:
         models = {name: GP(**model) for name, model in data["models"].items()}
         data.update(models=models, weights=data["weights"]["table"])
+        data.update(measures=measures_from_data(data.get("measures")))
         return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[Any]:
+        if self.fidelity and space.dimension == 1:
+            raise ValueError("fidelity needs a ranking with inputs")
         if not space.dimension:
             return self._selection(space, budget, seed)
         if self.confidence is not None or self.indifference is not None:
@@ -212,7 +237,7 @@ class Rank(ChecksOptions):
         if self.rule == "lhs" and budget is None:
             raise ValueError("the rule 'lhs' plans the whole design at once, so it needs a budget")
         spec, models = self.trial_spec, self._each("models", self.models, _LEARNED).values()
-        costs = np.array(list(spec.costs.values()), dtype=float)
+        costs = spec.costs_at_last_level
         least_samples = planning.samples_to_confirm(spec, models, self.replicates)
         # A budget that confirming would use up is better spent by the rule.
         can_confirm = budget is None or costs @ least_samples <= 0.8 * budget
@@ -238,11 +263,14 @@ class Rank(ChecksOptions):
             least_samples,
             check_ranges("limits", self.limits),
             # Only the default rule runs a part of the alternatives in a paired trial.
-            least_cost=costs.sum() if self.paired and not rule.checks_itself else costs.min(),
+            least_cost=spec.fewest_replicates
+            * (costs.sum() if self.paired and not rule.checks_itself else costs.min()),
             paired=bool(self.paired),
             shares_seeds=bool(self.paired)
             or (self.paired is None and is_joint and rule.checks_itself),
             log_models=planning.log_models(space, spec, self._sign),
+            fidelity=space.fidelity,
+            shares=spec.fidelities.shares if spec.fidelities else np.ones(1),
             has_weights=self.weights is not None or bool(space.function_constraints),
         )
         return RankStrategy(space, spec, setup, rule, self.epsilon)

@@ -19,6 +19,7 @@ from krigo.trials import TrialSpec, check_sites
 
 MOST_JOINT = 20  # alternatives, beyond which each has a model of its own
 _LEAST_TO_STOP = 1000  # samples, in which a chance of 0.3% shows 95 times in a hundred
+_TRIALS_TO_STOP = 50  # of the smallest that show a tail
 
 
 def objective_model(
@@ -88,7 +89,7 @@ def samples_to_confirm(
     spec: TrialSpec, models: Collection[GP], replicates: int | None
 ) -> tuple[int, ...]:
     """Enough for a rare event to show, unless the noise is given and so rules one out."""
-    least = _LEAST_TO_STOP
+    least = max(_LEAST_TO_STOP, _TRIALS_TO_STOP * spec.fewest_replicates)
     if replicates:  # leave half of the sites to the rule
         least = min(least, replicates * spec.most_sites // len(models) // 2)
     return tuple(least * isinstance(model.noise_sd, str) for model in models)
@@ -104,24 +105,28 @@ def replication_schedule(
     may_stop_early: bool,
     joint: bool,
 ) -> ReplicationSchedule:
-    costs = np.array(list(spec.costs.values()), dtype=float)
+    costs = spec.costs_at_last_level
     k = len(costs)
-    if initial is not None and initial < k * (replicates or 1):
+    if initial is not None and initial < k * (size := replicates or spec.fewest_replicates):
         raise ValueError(
             f"initial={initial} is too small to sample each of {k} alternatives: "
-            f"it must be at least {k * (replicates or 1)}"
+            f"it must be at least {k * size}"
         )
     samples = None if budget is None else budget / costs.mean()
+    least = spec.least_replicates(samples or math.inf, max(100, 10 * k))
     if may_stop_early and samples is not None:
         # The budget is then only a ceiling: start small, in case little is needed.
-        samples = min(samples, 500 * k)
+        samples = min(samples, 500 * k * least)
     if replicates and budget is not None:
         check_sites(budget / costs.mean() / replicates / (1 + spec.paired), space, spec)
     dimension = int(space.free.sum())
-    schedule = ReplicationSchedule.plan(k, dimension, samples, initial, replicates, joint=joint)
+    schedule = ReplicationSchedule.plan(
+        k, dimension, samples, initial, replicates, joint=joint, smallest=least
+    )
     needed = math.ceil(schedule.initial_sites * schedule.initial_replicates * costs.sum())
     if budget is not None and budget < needed:
         cause = f"initial={initial}" if initial else f"{LEAST_SITES} trials of each"
+        cause += "".join(f", each large enough to show {tail}" for tail in spec.tails.values())
         raise ValueError(
             f"a budget of {budget} is too small to start ranking {k} alternatives: "
             f"it takes at least {needed}, for {cause}"

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from krigo.arrays import Floats
 from krigo.models.logs import LogModel
 from krigo.models.surface import Model
 from krigo.search.domain import Domain
@@ -32,6 +33,7 @@ class ReplicationSchedule:
     initial_replicates: int
     least_replicates: int
     growth: float  # replicates for each sample taken so far
+    smallest: int = 1  # of any trial, so that it shows a tail
 
     @classmethod
     def plan(
@@ -43,6 +45,7 @@ class ReplicationSchedule:
         replicates: int | None = None,
         *,
         joint: bool = False,
+        smallest: int = 1,
     ) -> Self:
         """Suit it to a study of about `samples` samples, if that is known.
 
@@ -55,7 +58,7 @@ class ReplicationSchedule:
             # With very many samples, too few sites would be the greater error.
             trials_per_fold = min(trials_per_fold, max(usual, min(math.sqrt(samples or 0), 480)))
         # Skipping the smallest trials leaves about three e-folds' worth of sites in all.
-        least = replicates or max(1, round((samples or 0) / (6 * trials_per_fold)))
+        least = replicates or max(smallest, round((samples or 0) / (6 * trials_per_fold)))
         ample_sites = min(10 + 15 * dimension, 4000 // alternatives)
         if joint:
             ample_sites = min(ample_sites, max(LEAST_SITES, int(trials_per_fold / alternatives)))
@@ -66,9 +69,11 @@ class ReplicationSchedule:
             initial = max(sites, LEAST_SITES) * alternatives * least
         each = initial // alternatives
         initial_replicates = replicates or math.ceil(each / ample_sites / least) * least
-        initial_replicates = min(initial_replicates, replicates or max(1, each // LEAST_SITES))
+        initial_replicates = min(
+            initial_replicates, replicates or max(smallest, each // LEAST_SITES)
+        )
         growth = 0.0 if replicates else 1 / trials_per_fold
-        return cls(each // initial_replicates, initial_replicates, least, growth)
+        return cls(max(1, each // initial_replicates), initial_replicates, least, growth, smallest)
 
     def replicates(self, samples_so_far: float) -> int:
         return max(self.least_replicates, int(self.growth * samples_so_far))
@@ -89,6 +94,8 @@ class RankingSetup:
     paired: bool  # whether one trial may run several alternatives on one seed
     shares_seeds: bool  # whether they are run on one seed at all, in one trial or in several
     log_models: tuple[LogModel | None, ...]  # which may stand in for `models` in an answer
+    fidelity: int | None  # its column
+    shares: Floats  # the cost at each level, by its code, over that at the last
     has_weights: bool  # whether the user has said which inputs matter
 
     @property

@@ -105,7 +105,8 @@ class _Round:
 
     def _smaller(self, size: int) -> int:
         """Than the rule's trials, so that a larger budget also checks more points."""
-        return max(1, round(size**0.85 / 2)) if self.setup.schedule.growth else size
+        schedule = self.setup.schedule
+        return max(schedule.smallest, round(size**0.85 / 2)) if schedule.growth else size
 
     def _farthest(
         self, alternatives: Sequence[int], since: Sequence[Observation], size: int

@@ -123,8 +123,8 @@ class RankStrategy:
 
     def _within(self, remaining: float, trial: Observation) -> Observation:
         """The first trial of those wanted, cut to what the rest of the budget pays for."""
-        setup, run = self._setup, trial.alternatives
-        if not affordable(sum(setup.costs[i] for i in run), remaining, 1):
+        setup, run, fewest = self._setup, trial.alternatives, self._spec.fewest_replicates
+        if not affordable(fewest * sum(setup.costs[i] for i in run), remaining, 1):
             run = (setup.costs.index(min(setup.costs)),)
         size = affordable(sum(setup.costs[i] for i in run), remaining, trial.size)
         run = run[:1] if trial.paired and not setup.paired else tuple(sorted(run))

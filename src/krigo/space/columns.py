@@ -271,6 +271,22 @@ class Categories(Column):
         return np.where(redrawn, rng.integers(self.size, size=len(x)), x)
 
 
+class FidelityLevels(Categories):
+    """Codes count back from the last level. It alone is drawn, searched or snapped to."""
+
+    resting = 0.0
+
+    def __init__(self, name: str, values: Sequence[Any]) -> None:
+        super().__init__(name, values[::-1])
+        self.size, self.count = 1, len(values)
+
+    def decode_one(self, x: float) -> Any:
+        return self._values[round(x)]
+
+    def decode(self, x: Floats) -> NDArray[Any]:
+        return self._values[x.astype(np.intp)]
+
+
 def _key(value: Any, exact: bool) -> object:
     """A key for plain data that tells True from 1, or None for any other object.
 

@@ -15,10 +15,15 @@ from krigo.space.exclusion import Exclude
 from krigo.space.region import Constraint
 from krigo.space.sparsity import AtMost
 from krigo.space.tables import read_table
-from krigo.space.variables import Choice, Integer, Real, Variable
+from krigo.space.variables import Choice, Fidelity, Integer, Real, Variable
 
 _MOST_CELLS = 200_000  # of a stored table, which is written again whenever a setting changes
-_KINDS: dict[str, type[Variable]] = {"real": Real, "integer": Integer, "choice": Choice}
+_KINDS: dict[str, type[Variable]] = {
+    "real": Real,
+    "integer": Integer,
+    "fidelity": Fidelity,
+    "choice": Choice,
+}
 
 
 def variable_to_data(name: str, variable: Variable) -> dict[str, Any]:

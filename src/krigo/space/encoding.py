@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from krigo.arrays import Bools, Floats
-from krigo.space.columns import Categories, Column, Numeric
+from krigo.space.columns import Categories, Column, FidelityLevels, Numeric
 from krigo.space.descriptors import descriptor_features, descriptor_rows
 from krigo.space.discrete import Discrete
 from krigo.space.distributed import Scores
@@ -113,6 +113,9 @@ class Encoding:
         self.continuous: Bools = np.array([c.size == math.inf for c in self.columns], bool)
         self.distributed: Bools = np.array([isinstance(c, Scores) for c in self.columns], bool)
         self.free: Bools = np.array([c.size > 1 for c in self.columns], bool)
+        each_column = enumerate(self.columns)
+        # The column of the levels at which the function can be run, if there are several.
+        self.fidelity = next((j for j, c in each_column if isinstance(c, FidelityLevels)), None)
         self.widths: Floats = np.array([c.width for c in self.columns])
         self.discrete_columns = [(j, c) for j, c in enumerate(self.columns) if c.size < math.inf]
         # Those in which uniform points are not simply uniform on 0..1.
@@ -186,7 +189,7 @@ class Encoding:
                 x[rows, j] = self.columns[j].encode(given[self.names[j]][rows])
             elif self.names[j] in self.earlier:
                 x[rows, j] = self.columns[j].encode_one(self.earlier[self.names[j]])
-            elif active[:, j].any():
+            elif active[:, j].any() and j != self.fidelity:
                 raise ValueError(f"variable {self.names[j]!r} is missing from the points")
         return x
 
@@ -216,6 +219,10 @@ class Encoding:
             decoded[self.names[j]] = decoded[self.names[j]].astype(object)
             decoded[self.names[j]][~active[:, j]] = None
         return decoded
+
+    def at_last_level(self, x: Floats) -> Bools:
+        """Which rows are of the fidelity that counts."""
+        return np.ones(len(x), bool) if self.fidelity is None else x[:, self.fidelity] == 0
 
     def active(self, x: Floats) -> Bools:
         active = np.ones(x.shape, dtype=bool)

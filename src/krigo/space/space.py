@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -110,6 +111,7 @@ class Space(Encoding):
         snapped = self.snap(x)
         inside = np.where(self.free, np.abs(x - 0.5) <= 0.5 + 1e-12, np.abs(x - snapped) < 1e-12)
         within = np.asarray((inside | self.categorical | self.distributed).all(axis=1))
+        within &= self.at_last_level(x)
         if self.ruled_out:
             within &= ~self.ruled_out(x)
         if self.constraints:
@@ -118,10 +120,12 @@ class Space(Encoding):
 
     def check_points(self, table: Table | None) -> list[Params]:
         """Points that a user wants to have run."""
-        points = [] if table is None else [self.check(row) for row in self.rows(table)]
+        is_level = np.arange(self.dimension) == self.fidelity
+        last = {column.name: column.decode_one(0) for column in compress(self.columns, is_level)}
+        points = [] if table is None else [self.check(last | row) for row in self.rows(table)]
         for point in points:
             x = self.encode_point(point)[None]
-            if not self.feasible(np.where(self.distributed, self.snap(x), x))[0]:
+            if not self.feasible(np.where(self.distributed | is_level, self.snap(x), x))[0]:
                 raise ValueError(f"the initial point {point} is outside the space")
         return points
 

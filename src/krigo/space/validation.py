@@ -3,10 +3,10 @@
 import math
 from collections.abc import Collection
 
-from krigo.space.columns import Categories, Column, Interval, Numeric
+from krigo.space.columns import Categories, Column, FidelityLevels, Interval, Numeric
 from krigo.space.discrete import Lattice, Levels, count_steps
 from krigo.space.distributed import Distributed, Scores
-from krigo.space.variables import Choice, Integer, Real, Variable, is_number
+from krigo.space.variables import Choice, Fidelity, Integer, Real, Variable, is_number
 
 RESERVED_NAMES = ("value", "status", "alternative", "replicates", "rng", "seed", "id")
 MAX_VARIABLES = 200
@@ -37,6 +37,8 @@ def check_names(names: Collection[object]) -> None:
 def column_for(name: str, variable: Variable) -> Column:
     if isinstance(variable, Choice):
         _refuse(name, _choice_fault(variable))
+        if isinstance(variable, Fidelity):
+            return FidelityLevels(name, variable.values)
         return (Levels if variable.ordered else Categories)(name, variable.values)
 
     if isinstance(variable, Distributed):

@@ -67,6 +67,11 @@ class Choice:
             object.__setattr__(self, "values", tuple(map(plain, self.values)))
 
 
+@dataclass(frozen=True)
+class Fidelity(Choice):
+    """The levels at which a function can be run. The space holds only the last one's points."""
+
+
 Variable: TypeAlias = Real | Integer | Choice
 
 

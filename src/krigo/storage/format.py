@@ -149,6 +149,6 @@ def with_ruled_out(settings: Settings, space: Space, trials: Iterable[Trial]) ->
     # A ranking recommends no point, and keeps allowed draws among its options instead.
     points = [trial.params for trial in trials if settings["goal"]["kind"] != "rank"]
     x = np.reshape([space.encode_point(point) for point in points], (-1, space.dimension))
-    is_out = ~space.contains(x) | bool(space.missing_constraints)
+    is_out = (~space.contains(x) & space.at_last_level(x)) | bool(space.missing_constraints)
     found = [*stored.get("ruled_out", []), *map(pack, compress(points, is_out))]
     return settings | {"space": stored | {"ruled_out": found}}

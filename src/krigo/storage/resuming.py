@@ -10,6 +10,7 @@ from krigo.space import Choice, Exclude, Params, Space
 from krigo.space.columns import Categories
 from krigo.space.data import variable_from_data
 from krigo.space.descriptors import descriptor_rows
+from krigo.space.variables import Fidelity
 from krigo.storage.format import Settings
 from krigo.trials.trial import Trial
 
@@ -24,8 +25,8 @@ def check_same_study(stored: Settings, given: Settings, where: object) -> None:
         f"it has no variable {name!r} (to add one, give the value that its runs had as `earlier`)"
         for name in sorted(now - before - earlier_values([given]).keys())
     ]
-    new = given["goal"]
-    old = dict.fromkeys(new, False) | stored["goal"]  # a flag that a file predates was off
+    absent = dict.fromkeys(given["goal"] | stored["goal"], False)  # what is not stated is off
+    old, new = absent | stored["goal"], absent | given["goal"]
     if old["kind"] != new["kind"]:
         differences.append(f"its goal is to {old['kind']}, not to {new['kind']}")
     else:
@@ -49,7 +50,7 @@ def with_dropped_choices(space: Space, stored: Settings, trials: Collection[Tria
     for data in stored["space"]["variables"]:
         name, old = data["name"], variable_from_data(data)
         new, column = variables[name], space.columns[space.names.index(name)]
-        if not (isinstance(old, Choice) and isinstance(new, Choice)):
+        if not isinstance(old, Choice) or not isinstance(new, Choice) or isinstance(new, Fidelity):
             continue
         accepts = column.accepts if isinstance(column, Categories) else new.values.__contains__
         tried = {repr(trial.params[name]) for trial in trials}

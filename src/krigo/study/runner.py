@@ -167,7 +167,7 @@ class Runner:
         """How much of the budget has gone on trials that have ended."""
         history, spec = self._queue.storage.history, self._queue.spec
         pending = history.pending.values()
-        awaited = sum(spec.costs[name] * t.replicates for t in pending for name in t.alternatives)
+        awaited = sum(spec.cost_of(trial) * trial.replicates for trial in pending)
         return round(spec.spent(history) - awaited, 9)
 
     def _receive(self, reports: list[Report[Trial, Outcome]]) -> None:

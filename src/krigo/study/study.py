@@ -80,8 +80,8 @@ class Study(Generic[R]):
     ) -> None:
         budget = None if budget is None else check_count("budget", budget, least=1)
         own_seed = secrets.randbits(31) if seed is None else check_count("seed", seed, least=0)
-        space, added = as_space(space), goal.trial_spec.added
-        self._set_up(Storage(), space.joined(added) if added else space, goal, budget, own_seed)
+        space = goal.trial_spec.whole_space(as_space(space))
+        self._set_up(Storage(), space, goal, budget, own_seed)
         if path is None:
             return
         # All that can be refused has been by now, so a mistake leaves no file behind.

@@ -10,10 +10,12 @@ from krigo.trials.goal import (
     total_cost,
 )
 from krigo.trials.history import History, HistoryCursor
+from krigo.trials.measures import CVaR, Quantile
 from krigo.trials.table import index_of, trials_table, with_columns
 from krigo.trials.trial import Moments, Name, Outcome, Proposal, Retry, Trial
 
 __all__ = [
+    "CVaR",
     "Goal",
     "History",
     "HistoryCursor",
@@ -21,6 +23,7 @@ __all__ = [
     "Name",
     "Outcome",
     "Proposal",
+    "Quantile",
     "Retry",
     "Strategy",
     "Trial",

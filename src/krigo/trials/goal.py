@@ -7,8 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
+import numpy as np
+
+from krigo.arrays import Floats
 from krigo.space import RESERVED_NAMES, Space
+from krigo.trials.fidelity import Fidelities
 from krigo.trials.history import History
+from krigo.trials.measures import Tail
 from krigo.trials.trial import Name, Proposal, Trial
 
 R_co = TypeVar("R_co", covariant=True)
@@ -35,6 +40,42 @@ class TrialSpec:
     added: Space | None = None  # variables that the goal adds to the study's own
     most_added: int = 0  # trials from elsewhere, if the limits on sites leave those out
     reader: Callable[[Any], Any] | None = None  # from a result of the goal's own form to outputs
+    tails: Mapping[str, Tail] = field(
+        default_factory=dict
+    )  # of outputs that count by another measure
+    fidelities: Fidelities | None = None
+
+    def whole_space(self, space: Space) -> Space:
+        """With the variables that the goal adds."""
+        space = space.joined(self.added) if self.added else space
+        return self.fidelities.added_to(space) if self.fidelities else space
+
+    @cached_property
+    def modelled(self) -> tuple[str, ...]:
+        """For each output, the one in a trial's moments whose mean is what counts."""
+        return tuple(self.tails[n].column if n in self.tails else n for n in self.outputs)
+
+    @property
+    def measures_identity(self) -> dict[str, Any]:
+        """A trial keeps only the measures that it was reduced to, so they may not change."""
+        return {"measures": sorted(map(str, self.tails.values()))} if self.tails else {}
+
+    @cached_property
+    def fewest_replicates(self) -> int:
+        return max((tail.fewest for tail in self.tails.values()), default=1)
+
+    def least_replicates(self, samples: float, trials: int) -> int:
+        """For a trial of krigo's choosing. Larger ones are less biased, but so many are needed."""
+        ample = max((tail.ample for tail in self.tails.values()), default=1)
+        return max(self.fewest_replicates, int(min(ample, samples / trials)))
+
+    def check_replicates(self, count: float, what: str) -> None:
+        for tail in self.tails.values():
+            if count < tail.fewest:
+                raise ValueError(
+                    f"{what}: {tail} takes at least {tail.fewest:,} samples at a time, not "
+                    f"{int(count):,}"
+                )
 
     def read(self, returned: Any) -> Any:
         return self.reader(returned) if self.reader else returned
@@ -95,7 +136,21 @@ class TrialSpec:
                     f"an output cannot be named {name!r}: that is a variable, or reserved"
                 )
 
+    @cached_property
+    def costs_at_last_level(self) -> Floats:
+        """Of a sample of each alternative."""
+        factor = self.fidelities.cost if self.fidelities else 1.0
+        return np.array([factor * cost for cost in self.costs.values()])
+
+    def cost_of(self, trial: Trial | Proposal) -> float:
+        """Of one replicate."""
+        cost = sum(self.costs[name] for name in trial.alternatives)
+        return cost * self.fidelities.cost_at(trial.params) if self.fidelities else cost
+
     def spent(self, history: History) -> float:
+        if self.fidelities:
+            costs = map(self.cost_of, history.trials.values())
+            return total_cost(costs, map(history.charged, history.trials))
         if self._only_cost is not None:  # there may be thousands of alternatives
             return total_cost([self._only_cost], [history.total])
         return total_cost(self.costs.values(), (history.samples[name] for name in self.costs))

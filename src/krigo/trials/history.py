@@ -49,6 +49,11 @@ class History:
         outcomes = self.outcomes
         return [t for i, t in self.trials.items() if outcomes.get(i, PENDING).status in statuses]
 
+    def charged(self, trial_id: int) -> int:
+        """How many of its replicates count against the budget."""
+        outcome = self.outcomes.get(trial_id, PENDING)
+        return 0 if outcome.status in _FREE_OF_CHARGE else outcome.samples(self.trials[trial_id])
+
     def snapshot(self) -> Self:
         """A copy that later trials leave alone."""
         frozen = copy(self)

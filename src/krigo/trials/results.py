@@ -118,9 +118,12 @@ def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) 
         _refuse_overflow(trial, samples, spec.outputs[0])
     culprit = next((i for i, part in enumerate(samples) if part.error), None)
     if culprit is None:
+        if spec.tails:
+            _refuse_too_few(trial, spec)
         is_alone = trial.paired and len(samples) == 1 and len(spec.costs) > 1
         in_batches = is_alone and not _may_be_sorted(table)
-        return Outcome("ok", Moments.of(names, table, in_batches=in_batches), notes=notes)
+        moments = Moments.of(*_with_tails(names, table, spec), in_batches=in_batches)
+        return Outcome("ok", moments, notes=notes)
 
     error = samples[culprit].error
     if spec.on_error == "stop":
@@ -128,7 +131,8 @@ def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) 
     sound = np.isfinite([part.outputs[name] for part in samples for name in spec.outputs]).all(0)
     # Replicates that krigo chose must not make one mishap cost many samples.
     is_ours = spec.chooses_replicates and not trial.is_external
-    if (spec.on_error == "fail" and not (is_ours and sound.mean() > 0.5)) or not sound.any():
+    is_too_few = sound.sum() < spec.fewest_replicates
+    if (spec.on_error == "fail" and not (is_ours and sound.mean() > 0.5)) or is_too_few:
         # An exit code or a residual is what one debugs with.
         notes |= {
             n: float(v.mean())
@@ -139,7 +143,27 @@ def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) 
         return Outcome(
             "failed", None, error, dropped, notes, everywhere=samples[culprit].everywhere
         )
-    return Outcome("ok", Moments.of(names, table[:, sound]), error, int((~sound).sum()), notes)
+    moments = Moments.of(*_with_tails(names, table[:, sound], spec))
+    return Outcome("ok", moments, error, int((~sound).sum()), notes)
+
+
+def _with_tails(
+    names: tuple[str, ...], table: Floats, spec: TrialSpec
+) -> tuple[tuple[str, ...], Floats]:
+    """With a further output for each measure."""
+    if not (tails := [tail for tail in spec.tails.values() if tail.output in names]):
+        return names, table
+    rows: list[Floats] = []
+    for outputs in table.reshape(-1, len(names), table.shape[1]):
+        rows += [*outputs, *(t.pseudo_values(outputs[names.index(t.output)]) for t in tails)]
+    return (*names, *(tail.column for tail in tails)), np.array(rows)
+
+
+def _refuse_too_few(trial: Trial, spec: TrialSpec) -> None:
+    try:
+        spec.check_replicates(trial.replicates, describe(trial, trial.alternatives[0]))
+    except ValueError as error:
+        raise ResultError(error) from None
 
 
 def _refuse_impossible(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) -> None:

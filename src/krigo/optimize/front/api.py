@@ -11,6 +11,8 @@ from krigo.optimize.api import run_goal
 from krigo.optimize.front.goal import Objectives, Pareto
 from krigo.optimize.front.result import Front
 from krigo.space import SpaceLike, Table
+from krigo.trials.fidelity import FidelityLike
+from krigo.trials.measures import Measures
 
 
 @checking_options
@@ -33,6 +35,8 @@ def pareto(
     tolerance: float | None = None,
     most_sites: int = 1000,
     possible: Mapping[str, tuple[float | None, float | None]] | None = None,
+    measures: Measures = None,
+    fidelity: FidelityLike = None,
     time_limit: float | None = None,
     callback: Callback | Sequence[Callback] | None = None,
     progress: bool | None = None,

@@ -14,10 +14,11 @@ from krigo.models.runs import TrialArrays
 from krigo.optimize.front.loss import missed_share
 from krigo.optimize.front.result import Front
 from krigo.optimize.front.rule import HypervolumeRule
-from krigo.optimize.options import FunctionGoal
+from krigo.optimize.options import DecisionGoal
 from krigo.optimize.strategy import OptimizeStrategy
 from krigo.space import Space
 from krigo.trials import History, Strategy
+from krigo.trials.measures import measures_from_data
 
 Objectives = Mapping[str, Literal["min", "max"]]
 
@@ -26,7 +27,7 @@ _MOST_OBJECTIVES = 6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pareto(FunctionGoal):
+class Pareto(DecisionGoal):
     """The goal of finding the points that trade several objectives off best.
 
     Args:
@@ -53,10 +54,12 @@ class Pareto(FunctionGoal):
 
     @property
     def identity(self) -> dict[str, Any]:
-        return {"kind": "pareto", "objectives": dict(sorted(self.objectives.items()))}
+        objectives = dict(sorted(self.objectives.items()))
+        return {"kind": "pareto", "objectives": objectives} | self.trial_spec.measures_identity
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
+        data.update(measures=measures_from_data(data.get("measures")))
         return cls(**data)
 
     def strategy(self, space: Space, budget: int | None, seed: int) -> Strategy[Front]:

@@ -36,10 +36,10 @@ class Samples:
 
     @classmethod
     def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
-        rows = []
+        rows, column = [], spec.modelled[spec.outputs.index(output)]
         for trial in trials:
             if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
-                mean, scatter = outcome.measured(output)
+                mean, scatter = outcome.measured(column)
                 block = group_of(trial.seed, trial.replicates)
                 position = spec.positions[trial.alternative]
                 rows.append((position, block, moments.count, mean.item(), scatter.item()))

@@ -37,24 +37,31 @@ class SelectionSetup:
             raise ValueError(
                 f"a budget of {self.budget} is too small to start ranking {len(self.costs)} "
                 f"alternatives: it takes at least {math.ceil(needed)}, for {least} samples of each"
+                + "".join(f", which show {tail}" for tail in self.spec.tails.values())
             )
 
     @cached_property
     def first(self) -> int:
         """How many samples each alternative starts with."""
         if self.initial is not None:
-            return max(2, self.initial // len(self.costs))
+            return max(2, self.smallest, self.initial // len(self.costs))
         each = self.budget / float(self.costs.sum())
         # With a confidence, the budget is only a ceiling.
         is_open = self.confidence is not None or math.isinf(each)
-        return max(2, int(min(_FIRST_SAMPLES, each) if is_open else 0.2 * each))
+        return max(2, self.smallest, int(min(_FIRST_SAMPLES, each) if is_open else 0.2 * each))
+
+    @cached_property
+    def smallest(self) -> int:
+        """Of any trial, so that it shows a tail."""
+        return self.spec.least_replicates(self.budget / float(self.costs.sum()), _FIRST_SAMPLES)
 
     @property
     def least(self) -> tuple[int, int]:
         """The samples before a confidence is reached: of the winner, and of each rival."""
         if self.initial is not None:
             return max(self.first, _FEWEST), self.first
-        return _TO_SHOW_RARE, max(_FEWEST, _TO_SHOW_RARE // (len(self.costs) - 1))
+        most = max(_TO_SHOW_RARE, _FEWEST * self.spec.fewest_replicates)
+        return most, max(_FEWEST, most // (len(self.costs) - 1))
 
     @cached_property
     def costs(self) -> Floats:
@@ -62,7 +69,7 @@ class SelectionSetup:
 
     def block(self, number: int) -> int:
         """The size of each alternative's trial with this number, on common random numbers."""
-        total, size = 0, self.replicates or max(1, self.first // _FIRST_SAMPLES)
+        total, size = 0, self.replicates or max(self.smallest, self.first // _FIRST_SAMPLES)
         for _ in range(number * (self.replicates is None)):
             total += size
             size = max(size, total // 6)

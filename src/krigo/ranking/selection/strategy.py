@@ -22,7 +22,7 @@ _OF_THE_REST, _LEAST_OF_BUDGET = 0.2, 0.004
 
 class SelectionStrategy:
     def __init__(self, setup: SelectionSetup) -> None:
-        self._setup, self._least_cost = setup, float(setup.costs.min())
+        self._setup, self._fewest = setup, setup.spec.fewest_replicates
         self._rounds = _Rounds(setup, 0)
 
     def propose(self, history: History, count: int, at_random: bool) -> list[Proposal]:
@@ -30,9 +30,9 @@ class SelectionStrategy:
         remaining, names = setup.budget - setup.spec.spent(history), setup.spec.alternatives
         proposals: list[Proposal] = []
         for alternative, size, seed in rounds.upcoming(history, count):
-            if not affordable(cost := setup.costs[alternative], remaining, 1):
-                alternative, cost = int(setup.costs.argmin()), self._least_cost
-            if not (size := affordable(cost, remaining, size)):
+            if not affordable(self._fewest * (cost := setup.costs[alternative]), remaining, 1):
+                alternative, cost = int(setup.costs.argmin()), setup.costs.min()
+            if (size := affordable(cost, remaining, size)) < self._fewest:
                 break
             remaining -= cost * size
             origin = "initial" if not rounds.start else "model"
@@ -44,7 +44,7 @@ class SelectionStrategy:
         if setup.confidence is not None and not self._looked_at(history).plan:
             return "confidence"
         remaining = setup.budget - setup.spec.spent(history)
-        return None if affordable(self._least_cost, remaining, 1) else "budget"
+        return None if affordable(self._fewest * setup.costs.min(), remaining, 1) else "budget"
 
     def conclude(self, history: History, stop_reason: str | None) -> Selection:
         return Selection(self._setup, history, stop_reason)
@@ -121,7 +121,7 @@ class _Rounds:
 
         def add(alternative: int, wanted: float) -> float:
             """Plan a trial of about so many samples, and return its cost."""
-            replicates, seed = setup.replicates or max(1, round(wanted)), None
+            replicates, seed = setup.replicates or max(setup.smallest, round(wanted)), None
             if setup.paired:
                 replicates = setup.block(blocks[alternative])
                 # Past results may be of a study with this very seed.

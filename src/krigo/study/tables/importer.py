@@ -89,7 +89,8 @@ class _Import:
     ) -> None:
         self._batch, self._digits = batch, BY_A_FILE if recorder.correct else BY_HAND
         self._rows, self._recorder, self._source = rows, recorder, source
-        self._pools = len(rows) > _LONG or bool(rows.spec.paired and rows.space.dimension)
+        is_paired = bool(rows.spec.paired and rows.space.dimension)
+        self._pools = len(rows) > _LONG or is_paired or bool(rows.spec.tails)
         check_added(len(rows.sites) if self._pools else len(rows), rows.space, rows.spec)
         # The candidates' own values replace those of a table.
         known = recorder.queue.whole_spec.known_in(rows.space)

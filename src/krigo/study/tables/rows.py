@@ -67,6 +67,8 @@ class Rows:
         import pandas as pd
 
         spec.check_takes_tables()
+        if spec.tails and set(spec.modelled) <= set(columns_of(table)):  # as a study's own has
+            spec = replace(spec, outputs=(*dict.fromkeys(spec.outputs + spec.modelled),), tails={})
         self.space, self.spec, self._place = space, spec, place
         self._given_notes, self._notes = notes, dict[int, dict[str, Any]]()
         columns = space.table_columns(table, columns_of(table))
@@ -87,6 +89,9 @@ class Rows:
             self._is_marked | np.isnan(self.values[:, 0]) | np.isinf(self.values).any(1)
         )
         self._replicates = self._count_replicates()
+        for tail in spec.tails.values():
+            rule = f"makes the row a mean, which does not show {tail}: give a row for each sample"
+            self._refuse(self._replicates > 1, "replicates", rule)
         is_measured = ~np.isnan(self.values) & ~self.has_failed[:, None]
         number = self._replicates[:, None] * is_measured
         self._summary = Statistics(number, np.where(is_measured, self.values, 0), self._sds(number))
