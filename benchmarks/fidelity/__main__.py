@@ -1,6 +1,6 @@
-"""The regret of `minimize` with a cheap level or an earlier study, over that of the last level alone.
+"""The regret of `minimize` with a cheap level or an earlier study, over that without either.
 
-    python -m benchmarks.fidelity [--seeds 10] [--held-out] [--botorch 3]
+    python -m benchmarks.fidelity [--seeds 10] [--held-out]
 
 A misleading level is the true function with its variables mirrored and rotated in order, so that it
 looks as plausible and has its optimum elsewhere. An earlier study has 15 results for each variable.
@@ -30,7 +30,6 @@ def regret(problem, way, seed):
         return mean + problem.noise * rng.normal()
 
     space, options = dict.fromkeys(names, (0.0, 1.0)), {"budget": problem.runs}
-    if way == 'alone': options['fidelity'] = {'level': {'coarse': None, 'fine': 1}}
     if way.endswith("level"):
         costs = {"coarse": 1, "fine": problem.ratio}
         options = {"budget": problem.runs * problem.ratio, "fidelity": {"level": costs}}

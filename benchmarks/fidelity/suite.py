@@ -87,7 +87,9 @@ def reactor(x, is_fine):
     """Minus the yield of B in A → B → C, from the temperature at four times. Euler's method."""
     n, a, b = 300 if is_fine else 16, 1.0, 0.0
     kelvin = 298 + 100 * np.interp((np.arange(n) + 0.5) / n, np.linspace(0, 1, len(x)), x)
-    for first, second in zip(4e3 * np.exp(-2500 / kelvin), 6.2e5 * np.exp(-5e3 / kelvin), strict=True):
+    for first, second in zip(
+        4e3 * np.exp(-2500 / kelvin), 6.2e5 * np.exp(-5e3 / kelvin), strict=True
+    ):
         a, b = a - first * a * a / n, b + (first * a * a - second * b) / n
     return -b
 

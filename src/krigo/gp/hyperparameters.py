@@ -34,7 +34,8 @@ class MapFit:
         scaled = Sites(x, size, mean / self.spread, scatter / unit)
         apart = self._discrepancy()
         shape = np.ones(len(x)) if noise is None else noise(x) / unit
-        likelihood = Likelihood(template, scaled, shape, apart and (apart, apart.same_task(x, x)))
+        second = (apart, apart.same_task(x, x)) if apart else None
+        likelihood = Likelihood(template, scaled, shape, second)
         beliefs = self._beliefs(is_noise_given=noise is not None)
         starts = self._starts(start, beliefs.values(beliefs.vector({})))
         if noise is None and (freedom := size.sum() - len(size)):
@@ -48,7 +49,9 @@ class MapFit:
         if noise is None:
             level = math.exp(p["noise"][0]) * unit
             noise = ByTask(spec.tasks, p["loudness"], level) if spec.tasks else Constant(level)
-        kernel = replace(kernel_like(template, p), discrepancy=apart and kernel_like(apart, p, "second "))
+        kernel = replace(
+            kernel_like(template, p), discrepancy=apart and kernel_like(apart, p, "second ")
+        )
         return Prior(kernel.scaled_by(unit), self.trend, noise)
 
     def typical_kernel(self) -> Kernel:

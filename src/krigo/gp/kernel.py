@@ -267,7 +267,9 @@ class Kernel(Covariance):
             factor * v for v in (self.variance, self.level, self.slope, self.curve)
         )
         apart = self.discrepancy and self.discrepancy.scaled_by(factor)
-        return replace(self, variance=variance, level=level, slope=slope, curve=curve, discrepancy=apart)
+        return replace(
+            self, variance=variance, level=level, slope=slope, curve=curve, discrepancy=apart
+        )
 
     @property
     def is_rough(self) -> bool:

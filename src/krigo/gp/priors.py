@@ -42,9 +42,7 @@ _RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
 # How each fidelity strays from what all share, and the sd of the log of its factor on that.
-import os
-E=lambda k,d: float(os.environ.get(k,d))
-_DISCREPANCY, _DISCREPANCY_LENGTH, _LEVEL_SCALE_SD = (E("DV",0.05), E("DVS",1.5)), (E("DL",0.8), E("DLS",0.7)), E("LS",0.3)
+_DISCREPANCY, _DISCREPANCY_LENGTH, _LEVEL_SCALE_SD = (0.05, 1.5), (0.8, 0.7), 0.3
 # Of the logarithm of a surface's sd where it has not been seen: as a whole, and by place.
 AMPLITUDE_SD, LOCAL_AMPLITUDE_SD = 0.65, 0.5
 # On common random numbers, as shares of a sample's variance.
@@ -85,7 +83,8 @@ def kernel_beliefs(
     bend = Belief.each(bends, np.where(has_bend, _BEND_SD, 0), -far, far + bends, is_sparse=True)
     if spec.fidelity is not None:  # levels differ by their discrepancies alone
         length = length.given(np.where(np.arange(d) == spec.fidelity, far, np.nan))
-    relevance, scale_sd = _relevance(spec.descriptors), TASK_SCALE_SD if spec.fidelity is None else _LEVEL_SCALE_SD
+    relevance = _relevance(spec.descriptors)
+    scale_sd = TASK_SCALE_SD if spec.fidelity is None else _LEVEL_SCALE_SD
     beliefs = {"length": length, "bend": bend, "relevance": relevance, "variance": variance}
     return beliefs if is_seen is None else beliefs | {"scale": of_tasks(is_seen, scale_sd)}
 
@@ -93,8 +92,8 @@ def kernel_beliefs(
 def discrepancy_beliefs(spec: "ModelSpec") -> dict[str, Belief]:
     assert spec.tasks is not None
     assert spec.fidelity is not None
-    own = {"signal": _DISCREPANCY, "length": _DISCREPANCY_LENGTH, "bends": False}
-    beliefs = kernel_beliefs(replace(spec, family=USUAL, variance=None, lengthscale=None, **own), 1.0)
+    free = replace(spec, family=USUAL, variance=None, lengthscale=None, bends=False)
+    beliefs = kernel_beliefs(replace(free, signal=_DISCREPANCY, length=_DISCREPANCY_LENGTH), 1.0)
     return beliefs | {"scale": of_tasks(np.ones(spec.tasks.labels[spec.fidelity], bool), 1.0)}
 
 
@@ -130,6 +129,7 @@ _VARIANCES = {
 }
 _SHARES = np.array([1.0, 0.2, 0.2])  # of those, for the common, own and plain parts
 _LENGTHS = np.array([0.4, 0.4, 0.8])  # over √d, as distances in the cube grow
+_LEVEL_LENGTH = 2.0, 1.5  # as in `LENGTH`, for the column of fidelities
 _ABSENT = -30.0  # a log variance
 
 
@@ -138,6 +138,13 @@ def joint_beliefs(spec: "JointSpec", unit: float | None) -> dict[str, Belief]:
     d, k, has_link = len(spec.categorical), spec.tasks, unit is None
     # An input that matters to one part is likely to matter to the others.
     lengths: Any = np.kron(0.6 + 0.4 * np.eye(3), 0.4**2 * np.eye(d) + 0.5**2)
+    centres = np.log(_LENGTHS * math.sqrt(d)).repeat(d)
+    if spec.fidelity is not None:  # how far the levels agree has nothing to do with the inputs
+        of_levels = np.arange(3 * d) % d == spec.fidelity
+        lengths = (
+            lengths * np.outer(~of_levels, ~of_levels) + np.diag(of_levels) * _LEVEL_LENGTH[1] ** 2
+        )
+        centres[of_levels] = math.log(_LEVEL_LENGTH[0])
     kinds = [
         (i, *_VARIANCES[f]) for i, each in enumerate(spec.families) for f in ("constant", *each)
     ]
@@ -148,7 +155,7 @@ def joint_beliefs(spec: "JointSpec", unit: float | None) -> dict[str, Belief]:
     power, doubt = (0.0, 0.3) if has_link else (0.5, 0.5)
     follows_noise, is_ordered = np.array([1, 1, 0]), spec.places is not None
     beliefs = {
-        "length": Belief(np.log(_LENGTHS * math.sqrt(d)).repeat(d), lengths, -7, 7),
+        "length": Belief(centres, lengths, -7, 7),
         "bend": Belief.each(
             np.zeros(d), np.where(spec.categorical, 0, _BEND_SD), -7, 7, is_sparse=True
         ),

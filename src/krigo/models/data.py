@@ -29,6 +29,7 @@ class Observation(NamedTuple):
     batches: Sequence[Floats | None] = ()  # for each output, as in `Moments`
     dropped: int = 0  # samples that were paid for, beside `size`
     is_unseeded: bool = False  # from elsewhere, with no word on what it shares its noise with
+    level: int = 0  # its code, which is in x too
 
     @classmethod
     def of(
@@ -42,7 +43,7 @@ class Observation(NamedTuple):
             return outcome.measured(output) if is_known else (np.full(k, np.nan), np.zeros((k, k)))
 
         return cls(
-            space.encode_point(trial.params),
+            x := space.encode_point(trial.params),
             tuple(map(names.index, trial.alternatives)),
             moments.count if moments else trial.replicates,
             trial.origin,
@@ -54,6 +55,7 @@ class Observation(NamedTuple):
             [moments.batches_of(output) for output in spec.modelled] if moments else (),
             outcome.dropped if moments else 0,
             spec.shares_seeds and trial.origin == "added" and not trial.paired,
+            0 if space.fidelity is None else int(x[space.fidelity]),
         )
 
 
@@ -117,7 +119,7 @@ class Dataset:
     ) -> None:
         self.layout = layout
         self.observations: list[Observation] = []
-        self.successes = [0] * len(layout.series)  # the trials with results, for each surface
+        self.successes = [0] * len(layout.series)  # the last level's trials with results
         self._tables = [np.empty((16, 6 + dimension)) for _ in layout.series]
         self._lengths = [0] * len(layout.series)
         self._last_sites: tuple[int, list[gp.Sites]] = (-1, [])
@@ -136,7 +138,7 @@ class Dataset:
                 table = self._tables[surface] = np.concatenate([table, table])
             table[length] = *start, mean, scatter, *x
             self._lengths[surface] += 1
-            self.successes[surface] += not math.isnan(mean)
+            self.successes[surface] += not (math.isnan(mean) or observation.level)
         self.observations.append(observation)
 
     def rows(self, surface: int, start: int, stop: int) -> Rows:

@@ -13,8 +13,8 @@ from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.models.warp import LinkScale
 from krigo.space import Space
-import os
-_MARGIN = float(os.environ.get("M",-3))
+
+_MARGIN = 3.0  # in log likelihood. Unrelated levels come within it by chance.
 
 
 class FidelityFitter(SurrogateFitter):
@@ -57,7 +57,7 @@ def _likelier(joint: Surrogate | None, alone: Surrogate | None) -> Surrogate | N
 
 
 def _misleads(joint: OutputModel, alone: OutputModel) -> bool:
-    """Whether the last level's results are likelier by themselves than given the other levels'."""
+    """Whether the other levels fail to make the last one's results clearly likelier."""
     column = joint.spec.fidelity
     if column is None or any(isinstance(model.warp, LinkScale) for model in (joint, alone)):
         return False  # behind a link, the two have no common measure
@@ -65,4 +65,4 @@ def _misleads(joint: OutputModel, alone: OutputModel) -> bool:
         return True
     joint, alone = (model.take(apart(model.data.x)) for model in (joint, alone))
     given = joint.evidence - joint.take(joint.data.x[:, column] > 0).evidence
-    return alone.evidence > given + _MARGIN
+    return given < alone.evidence + _MARGIN

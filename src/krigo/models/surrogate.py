@@ -119,7 +119,9 @@ class SurrogateFitter:
         self._paired = paired
         fidelity = space.fidelity if tasks and space.fidelity in tasks.labels else None
         self._noiseless = replace(noiseless_spec(space), tasks=tasks, fidelity=fidelity)
-        self._noisy = replace(_spec(space), tasks=tasks, fidelity=fidelity, link="auto", skewed=True)
+        self._noisy = replace(
+            _spec(space), tasks=tasks, fidelity=fidelity, link="auto", skewed=True
+        )
         self._refits: dict[_Subject, Refits[Fit | None]] = {}
         self._neighbourhoods = Refits(self._neighbourhood, self._last_local_run, ancestors=1)
         self._runs: TrialArrays | None = None  # the last that were asked for
@@ -130,7 +132,11 @@ class SurrogateFitter:
             signs = [output.sign for output in self._outputs if output.sign]
             rescale = not any(own.spec for own in self._outputs)  # a user's model has their units
             runs = TrialArrays.of(self.data, count, signs, rescale=rescale)
-            self._runs = replace(runs, has_penalties=not self._outputs[0].is_explored, at_last_level=self._space.at_last_level(runs.x))
+            self._runs = replace(
+                runs,
+                has_penalties=not self._outputs[0].is_explored,
+                at_last_level=self._space.at_last_level(runs.x),
+            )
         return self._runs
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:

@@ -14,6 +14,7 @@ from krigo.models.output import is_discrete
 from krigo.models.runs import group_of
 from krigo.models.surrogate import SurrogateFitter, scaled
 from krigo.optimize.confirmation import CONFIRM, point_to_confirm
+from krigo.optimize.levels import at_best_level
 from krigo.optimize.repeats import points_to_repeat
 from krigo.optimize.rules import Progress, Stream
 from krigo.space import Params, PointIndex
@@ -54,10 +55,8 @@ class Batch:
     def next(self, *, at_random: bool) -> Proposal | None:
         """None once the budget or the space is spent."""
         schedule, room = self._schedule, self._schedule.budget - self._spent
-        fewest = self._strategy.spec.fewest_replicates
-        if not affordable(fewest, room, 1) or self._strategy.is_exhausted(
-            self._runs, self._pending
-        ):
+        strategy, fewest = self._strategy, self._strategy.spec.fewest_replicates
+        if not affordable(fewest, room, 1) or strategy.is_exhausted(self._runs, self._pending):
             return None
         size = schedule.replicates(self._spent) if self._may_replicate else schedule.given or 1
         if (room < self._kept + fewest or self._is_settled) and self._answer is not None:
@@ -67,8 +66,8 @@ class Batch:
             proposal = self._search(room, size, at_random)
         self._paired += [proposal.numbered(-1, 0)] * proposal.paired
         self._pending = np.vstack([self._pending, self._space.encode_point(proposal.params)])
-        levels = self._strategy.levels
-        self._spent += proposal.replicates * (levels.share(self._pending[-1]) if levels else 1)
+        cost = strategy.spec.cost_of(proposal) / strategy.spec.costs_at_last_level.item()
+        self._spent += proposal.replicates * cost
         return proposal
 
     def _search(self, room: float, size: int, at_random: bool) -> Proposal:
@@ -86,21 +85,18 @@ class Batch:
                 choice = self._elsewhere("fallback")
         seed = None if choice.origin == "repeat" else seed
         if levels := self._strategy.levels:
-            size = sizes.get(int(self._space.encode_point(choice.params)[levels.column]), size)
+            size = sizes.get(levels.code(self._space.encode_point(choice.params)), size)
         if choice.is_thorough and schedule.is_free:
             size = affordable(1, room, min(schedule.replicates(self._spent), _THOROUGH_REPEAT))
         return Proposal(dict(choice.params), ("",), size, choice.origin, seed is not None, seed)
 
     def _sizes(self, size: int, room: float) -> dict[int, int]:
-        """The replicates at each level that may be run. The last run must be at the last level."""
-        sizes, levels = {0: size}, self._strategy.levels
-        for code in levels.cheap if levels else ():
-            assert levels is not None
-            is_free = self._schedule.given is None and self._runs.shows_noise(self._strategy.outputs)
-            wanted = levels.replicates(code, size, is_noisy=is_free)
-            if affordable(levels.shares[code], room - size, wanted) == wanted:
-                sizes[code] = wanted
-        return sizes
+        """The replicates at each level that may be run."""
+        if not (levels := self._strategy.levels):
+            return {0: size}
+        is_free = self._schedule.given is None and self._runs.shows_noise(self._strategy.outputs)
+        done = int(np.isin(self._used[:, levels.column], levels.cheap).sum())
+        return levels.sizes(size, room, done, is_free=is_free)
 
     def _without_model(self, sizes: Mapping[int, int]) -> _Choice | None:
         strategy, runs, used = self._strategy, self._runs, self._used
@@ -115,29 +111,29 @@ class Batch:
             if (fresh := ~PointIndex(used)(x) & strategy.may_run(x)).any():
                 return _Choice(self._space.decode_point(x[fresh.argmax()]), "initial")
             return self._elsewhere("initial")
-        if (x := self._of_cheap_design(sizes)) is not None:
-            return _Choice(self._space.decode_point(x), "initial")
+        if cheap := self._of_cheap_design(sizes):
+            return cheap
         if (runs.complete & runs.at_last_level).sum() < strategy.least_successes or self._is_flat:
             return self._elsewhere("initial")
         # The design that came before noise showed had too few samples for a large budget.
         too_few = strategy.schedule.replicates(0) > 2 and runs.size[0] == 1 and self._may_replicate
-        return self._elsewhere("initial") if too_few and self._started <= 2 * strategy.initial else None
+        is_due = too_few and self._started <= 2 * strategy.initial
+        return self._elsewhere("initial") if is_due else None
 
-    def _of_cheap_design(self, sizes: Mapping[int, int]) -> Floats | None:
+    def _of_cheap_design(self, sizes: Mapping[int, int]) -> _Choice | None:
         """Its first points repeat the last level's. The rest is only run if those agree."""
         strategy, used = self._strategy, self._used
         for code, x in strategy.cheap_designs.items():
-            assert strategy.levels is not None
-            done = (used[:, strategy.levels.column] == code).sum()
-            fresh = ~PointIndex(used)(x) & strategy.may_run(x)
-            if code in sizes and done < len(x) and fresh.any():
-                surrogate = self._fitter.surrogate() if done >= self._initial else None
-                if not surrogate or surrogate.uses_cheap_levels or not (self._runs.x[:, strategy.levels.column] == code).any():
-                    return np.asarray(x[fresh.argmax()])
+            done = int((used[:, strategy.space.fidelity] == code).sum())
+            fresh = x[~PointIndex(used)(x) & strategy.may_run(x)]
+            is_due = code in sizes and done < len(x) and len(fresh)
+            if is_due and (done < self._initial or self._may_use_cheap_levels):
+                return _Choice(self._space.decode_point(fresh[0]), "initial")
         return None
 
-    def _by_model(self, sizes: Mapping[int, int], group: float) -> _Choice:
-        strategy, schedule, model = self._strategy, self._strategy.schedule, self._fantasies(sizes[0])
+    def _by_model(self, sizes: dict[int, int], group: float) -> _Choice:
+        strategy, schedule = self._strategy, self._strategy.schedule
+        model = self._fantasies(sizes[0])
         search, started = strategy.search(model.surrogate, self._pending, group), self._started
         if not self._shortlist:  # once for the batch, since pending runs only lower scores
             has_site = model.feasible.any() or not strategy.rule.needs_feasible_site
@@ -174,7 +170,7 @@ class Batch:
         if x is None:
             return self._elsewhere("fallback")
         if strategy.levels and origin not in ("local", "slope"):
-            x = strategy.levels.at(x, strategy.levels.best(x, model, sizes, search.excluded))
+            x = at_best_level(strategy.levels, x, model, sizes, search.excluded)
         return _Choice(self._space.decode_point(x), origin)
 
     def _elsewhere(self, origin: str) -> _Choice:
@@ -196,13 +192,17 @@ class Batch:
     def _initial(self) -> int:
         """The size of the design. Under noise there are no probes to take the place of its end."""
         strategy = self._strategy
-        import os
-        if strategy.levels and 'INIT' in os.environ: return int(os.environ['INIT'])
         return strategy.initial if self._runs.shows_noise(strategy.outputs) else strategy.first_runs
 
     @property
     def _used(self) -> Floats:
         return np.concatenate([self._runs.x, self._pending])
+
+    @property
+    def _may_use_cheap_levels(self) -> bool:
+        """Unless their results have come, and do not help."""
+        surrogate = None if self._runs.at_last_level.all() else self._fitter.surrogate()
+        return surrogate is None or surrogate.uses_cheap_levels
 
     @property
     def _started(self) -> int:

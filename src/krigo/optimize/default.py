@@ -54,8 +54,7 @@ class DefaultRule(AcquisitionRule):
         if surrogate.is_noisy or not k or progress.started < _SHORT_DESIGN:
             return None
         is_early = progress.started < 2 * _SHORT_DESIGN + 3 * k and not is_ending
-        import os
-        if surrogate.objective.spec.fidelity is not None and (is_early or os.environ.get('NOLOCAL')):
+        if surrogate.objective.spec.fidelity is not None and is_early:
             return None  # the cheap levels show the slopes
         may_probe = is_early and progress.most_runs >= _RUNS_TO_PROBE * k
         if may_probe and (x := probe(model, columns, search)) is not None:

@@ -165,15 +165,10 @@ class Optimum(ModelledResult):
     def next_point(self) -> Params | None:
         """The point that would be run next."""
         strategy = self._strategy
-        if (
-            spent := strategy.spent(self._history)
-        ) + self._spec.fewest_replicates > strategy.schedule.budget:
-            strategy = replace(
-                strategy,
-                schedule=replace(
-                    strategy.schedule, budget=2 * spent + self._spec.fewest_replicates
-                ),
-            )
+        spent, fewest = strategy.spent(self._history), self._spec.fewest_replicates
+        if spent + fewest > strategy.schedule.budget:
+            schedule = replace(strategy.schedule, budget=2 * spent + fewest)
+            strategy = replace(strategy, schedule=schedule)
         proposals = strategy.proposals(self._fitter, self._history, 1)
         return proposals[0].params if proposals else None
 

@@ -17,13 +17,14 @@ from krigo.models.fantasy import FantasyModel, Imputation
 from krigo.models.feasibility import Output
 from krigo.models.fidelity import FidelityFitter
 from krigo.models.known import with_known
+from krigo.models.levels import Levels
 from krigo.models.neighbourhood import local_columns
 from krigo.models.runs import TrialArrays
 from krigo.models.surrogate import Surrogate, SurrogateFitter
 from krigo.optimize.batch import Batch
 from krigo.optimize.confirmation import confirming
 from krigo.optimize.default import DefaultRule, short_design
-from krigo.optimize.levels import Levels
+from krigo.optimize.levels import design_size
 from krigo.optimize.result import Optimum
 from krigo.optimize.rules import AcquisitionRule, Stream
 from krigo.optimize.schedule import Schedule
@@ -157,9 +158,7 @@ class OptimizeStrategy:
 
     @cached_property
     def levels(self) -> Levels | None:
-        if self.space.fidelity is None or self.spec.fidelities is None:
-            return None
-        return Levels(self.space.fidelity, self.spec.fidelities.shares)
+        return Levels.of(self.space, self.spec)
 
     @cached_property
     def cheap_designs(self) -> dict[int, Floats]:
@@ -168,7 +167,7 @@ class OptimizeStrategy:
             return {}
         designs, trials = {}, self.schedule.budget / self.schedule.replicates(0)
         for code in self.levels.cheap:
-            n = self.levels.design_size(code, trials, int(self.space.free.sum()))
+            n = design_size(self.levels, code, trials, int(self.space.free.sum()))
             more = self.spread(n + 1, Stream.DESIGN.rng(self.seed, code), self.design)
             x = np.vstack([self.design, self.space.as_seen(more)])
             designs[code] = self.levels.at(x[:n], code)

@@ -21,6 +21,7 @@ from krigo.checks import (
     check_takes,
 )
 from krigo.gp import GP
+from krigo.models.levels import Levels
 from krigo.models.separate import Separate
 from krigo.ranking import planning
 from krigo.ranking.integrated import Integrated
@@ -269,8 +270,7 @@ class Rank(ChecksOptions):
             shares_seeds=bool(self.paired)
             or (self.paired is None and is_joint and rule.checks_itself),
             log_models=planning.log_models(space, spec, self._sign),
-            fidelity=space.fidelity,
-            shares=spec.fidelities.shares if spec.fidelities else np.ones(1),
+            levels=Levels.of(space, spec),
             has_weights=self.weights is not None or bool(space.function_constraints),
         )
         return RankStrategy(space, spec, setup, rule, self.epsilon)

@@ -74,6 +74,12 @@ class _Round:
         self._setup, self._snapshot = setup, snapshot
         self._x, self._pairs, self._stakes = _contests(snapshot)
         self._count, self._seen = len(self._x), list[int]()
+        # Each contest is a candidate at every level.
+        self._codes = [0]
+        if levels := setup.levels:
+            self._codes += levels.cheap
+            self._x = np.vstack([levels.at(self._x, code) for code in self._codes])
+            self._pairs = np.tile(self._pairs, (len(self._codes), 1))
         for x, pair, *_ in _runs(trials):
             if self._find(x, pair) is None:
                 self._x = np.vstack([self._x, x])
@@ -103,19 +109,25 @@ class _Round:
         self._seen = ids
         return True
 
-    def scores(self, progress: Progress) -> Floats:
+    def scores(self, progress: Progress, level: int = 0) -> Floats:
         """The fall in the loss for its cost, in the rows of `_MEMBERS`."""
         share, gain = resolvable_share(progress.spent), np.zeros((3, len(self._x)))
         for output, stakes in zip(self._outputs, self._stakes, strict=True):
-            gain += output.gains(stakes.slopes(output.variance, share), progress.replicates)
+            gain += output.gains(stakes.slopes(output.variance, share), progress.sizes[level])
         first, second = np.array(self._setup.costs)[self._pairs.T]
         gain[2] *= self._setup.shares_seeds & (self._pairs[:, 0] != self._pairs[:, 1])
         return np.asarray(gain / [first, second, first + second])
 
     def best(self, progress: Progress) -> Observation:
-        kind, point = divmod(int(self.scores(progress)[:, : self._count].argmax()), self._count)
+        levels, n = self._setup.levels, self._count
+        scores = np.full((len(_MEMBERS), n * len(self._codes)), -np.inf)
+        for level in progress.sizes:
+            block = slice(start := n * self._codes.index(level), start + n)
+            charge = levels.charge(progress.sizes, level) if levels else 1.0
+            scores[:, block] = self.scores(progress, level)[:, block] / charge
+        kind, point = divmod(int(scores.argmax()), scores.shape[1])
         run = tuple(self._pairs[point, _MEMBERS[kind]].tolist())
-        return Observation(self._x[point], run, progress.replicates)
+        return Observation(self._x[point], run, progress.sizes[self._codes[point // n]])
 
     def _find(self, x: Floats, run: Sequence[int]) -> tuple[int, list[int]] | None:
         """A point whose pair has these alternatives, and their places in it."""

@@ -14,6 +14,7 @@ from krigo.arrays import Floats
 from krigo.models.answer import fit_and_check
 from krigo.models.check import ModelCheck
 from krigo.models.data import Dataset, Observation
+from krigo.models.levels import Levels
 from krigo.models.surface import Surface
 from krigo.models.tracking import Tracker
 from krigo.ranking.limits import Limit, under
@@ -27,14 +28,15 @@ _ROUNDING = 1e-11  # relative to a difference, which may be far smaller than its
 
 
 class Counts:
-    """Running totals over trials, for each alternative and in all."""
+    """Running totals over the trials at the last level, for each alternative and in all."""
 
     def __init__(self, alternatives: int, finished: Iterable[Observation] = ()) -> None:
         self.trials, self.samples = [0] * alternatives, [0] * alternatives
         self.checked = [0] * alternatives  # the samples that spot checks took
         self.added = [0] * alternatives  # those from elsewhere
         self.failed = [0] * alternatives  # and those of trials that gave nothing
-        self.total = self.checks = 0  # trials
+        self.total = self.checks = 0  # trials, at any level
+        self.cheaper: dict[int, Counts] = {}  # by level
         for trial in finished:
             self.add(trial, finished=True)
 
@@ -43,12 +45,25 @@ class Counts:
         is_whole = not any(np.isnan(mean).any() for mean, _ in trial.results[1:])
         self.total += 1
         self.checks += is_check
+        if trial.level:
+            self.at(trial.level).add(trial._replace(level=0), finished=finished)
+            return
         for alternative in trial.alternatives:
             self.trials[alternative] += is_whole
             self.samples[alternative] += trial.size + trial.dropped
             self.checked[alternative] += trial.size * is_check
             self.added[alternative] += trial.size * (trial.origin == "added")
             self.failed[alternative] += trial.size * has_failed + trial.dropped
+
+    def at(self, level: int) -> "Counts":
+        return self.cheaper.setdefault(level, Counts(len(self.samples))) if level else self
+
+    def charged(self, levels: Levels | None) -> list[float]:
+        """The samples at the last level that would cost as much as all."""
+        if levels is None:
+            return [*self.samples]
+        each = [self.at(level).samples for level in range(len(levels.shares))]
+        return list((levels.shares @ each).tolist())
 
     def not_failed(self) -> list[int]:
         return [count - failed for count, failed in zip(self.samples, self.failed, strict=True)]
@@ -60,6 +75,7 @@ class Counts:
     def copy(self) -> "Counts":
         other = Counts(0)
         vars(other).update({name: copy(value) for name, value in vars(self).items()})
+        other.cheaper = {level: each.copy() for level, each in self.cheaper.items()}
         return other
 
 
@@ -121,7 +137,7 @@ class Learner:
         self._snapshots: dict[int, Snapshot] = {}
         self.observations: list[Observation] = []  # with those of a long log that `data` leaves out
         self._places: list[int] = []  # there, of those in `data`
-        self._added = Counter[int]()  # trials from elsewhere, by their first alternative
+        self._added = Counter[tuple[int, int]]()  # trials from elsewhere, by alternative and level
 
     @property
     def fewest_results(self) -> int:
@@ -143,10 +159,10 @@ class Learner:
         """A long log is thinned ever more, by its points, so that rows at one stay together."""
         if observation.origin != "added" or not self.setup.log_models[0]:
             return True
-        self._added[first := observation.alternatives[0]] += 1
-        chance = (_AMPLE_ADDED / len(self.setup.costs) / self._added[first]) ** 1.5
+        self._added[kind := (first := observation.alternatives[0], observation.level)] += 1
+        chance = (_AMPLE_ADDED / len(self.setup.costs) / self._added[kind]) ** 1.5
         enough = self.setup.schedule.initial_sites
-        is_needed = any(  # as is an output that was seldom measured
+        is_needed = not observation.level and any(  # as is an output that was seldom measured
             data.successes[first] < enough and not np.isnan(mean).any()
             for data, (mean, _) in zip(self._datasets, observation.results, strict=False)
         )

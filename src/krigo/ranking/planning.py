@@ -15,6 +15,7 @@ from krigo.models.separate import Separate
 from krigo.models.surface import Model
 from krigo.ranking.setup import LEAST_SITES, ReplicationSchedule
 from krigo.space import Space
+from krigo.space.columns import Categories
 from krigo.trials import TrialSpec, check_sites
 
 MOST_JOINT = 20  # alternatives, beyond which each has a model of its own
@@ -80,9 +81,10 @@ def _joint_spec(space: Space, spec: TrialSpec) -> JointSpec:
     if len(names) > 2 and not any(isinstance(name, str) for name in names):
         # By rank, which suits sizes that double as well as those at even steps.
         places = np.argsort(np.argsort(names)) / (len(names) - 1)
-    each = zip(space.columns, space.categorical, strict=True)
-    levels = tuple(int(column.size) for column, is_categorical in each if is_categorical)
-    return JointSpec(space.categorical, len(names), places, space.descriptors, levels)
+    levels = tuple(column.count for column in space.columns if isinstance(column, Categories))
+    return JointSpec(
+        space.categorical, len(names), places, space.descriptors, levels, fidelity=space.fidelity
+    )
 
 
 def samples_to_confirm(

@@ -25,8 +25,12 @@ class Progress(NamedTuple):
     """How far the study has come, with the pending trials counted."""
 
     trials: int
-    replicates: int  # that are due in the next trial
+    sizes: dict[int, int]  # the replicates that are due in the next trial, at each open level
     spent: float  # the share of the budget
+
+    @property
+    def replicates(self) -> int:
+        return self.sizes[0]
 
 
 @dataclass(eq=False)
@@ -43,13 +47,21 @@ class Batch:
 
     @property
     def cost(self) -> float:
-        return total_cost(self.setup.costs, self.counts.samples)
+        return total_cost(self.setup.costs, self.counts.charged(self.setup.levels))
 
     @property
     def progress(self) -> Progress:
         setup = self.setup
-        replicates = setup.schedule.replicates(sum(self.counts.samples))
-        return Progress(self.counts.total, replicates, self.cost / setup.budget)
+        size = setup.schedule.replicates(sum(self.counts.charged(setup.levels)))
+        return Progress(self.counts.total, self.sizes(size), self.cost / setup.budget)
+
+    def sizes(self, size: int) -> dict[int, int]:
+        setup = self.setup
+        if not (levels := setup.levels):
+            return {0: size}
+        room = (setup.budget - self.cost) / (2 * max(setup.costs))
+        done = sum(self.counts.at(level).total for level in levels.cheap)
+        return levels.sizes(size, room, done, is_free=bool(setup.schedule.growth))
 
 
 class Rule(ABC):
@@ -70,17 +82,19 @@ class Rule(ABC):
 
 @dataclass(eq=False)
 class InitialDesign(Rule):
-    """The same well-spread points for every alternative."""
+    """The same well-spread points for every alternative, at each level in turn."""
 
     setup: RankingSetup
 
     def propose(self, learner: Learner, batch: Batch) -> Observation | None:
-        trials, schedule = batch.counts.trials, self.setup.schedule
-        if (fewest := min(trials)) >= schedule.initial_sites:
-            return None
-        run = tuple(i for i, count in enumerate(trials) if count == fewest)
-        run = run if self.setup.shares_seeds else run[:1]
-        return Observation(self._x[fewest], run, schedule.initial_replicates, "initial")
+        setup = self.setup
+        for level, size in batch.sizes(setup.schedule.initial_replicates).items():
+            trials = batch.counts.at(level).trials
+            if (fewest := min(trials)) < setup.schedule.initial_sites:
+                run = tuple(i for i, count in enumerate(trials) if count == fewest)
+                x = setup.levels.at(self._x[fewest], level) if setup.levels else self._x[fewest]
+                return Observation(x, run if setup.shares_seeds else run[:1], size, "initial")
+        return None
 
     @cached_property
     def _x(self) -> Floats:

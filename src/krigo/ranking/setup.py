@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from krigo.arrays import Floats
+from krigo.models.levels import Levels
 from krigo.models.logs import LogModel
 from krigo.models.surface import Model
 from krigo.search.domain import Domain
@@ -94,8 +94,7 @@ class RankingSetup:
     paired: bool  # whether one trial may run several alternatives on one seed
     shares_seeds: bool  # whether they are run on one seed at all, in one trial or in several
     log_models: tuple[LogModel | None, ...]  # which may stand in for `models` in an answer
-    fidelity: int | None  # its column
-    shares: Floats  # the cost at each level, by its code, over that at the last
+    levels: Levels | None
     has_weights: bool  # whether the user has said which inputs matter
 
     @property

@@ -44,7 +44,7 @@ class SpotChecks(Rule):
         if self._round is None or self._round.snapshot is not snapshot:
             self._round = _Round(setup, snapshot, observations[: snapshot.count])
         since = [*observations[snapshot.count :], *batch.pending]
-        size = setup.schedule.replicates(sum(batch.counts.samples))
+        size = batch.progress.replicates
         check = self._round.for_tolerance(batch.counts, since, size)
         return check or (self._round.due(batch.counts, since, size) if self._all_along else None)
 
@@ -100,7 +100,9 @@ class _Round:
     def _is_under_share(self, counts: Counts) -> bool:
         costs, schedule = self.setup.costs, self.setup.schedule
         initial = schedule.initial_sites * schedule.initial_replicates
-        spent = np.dot(costs, np.subtract(counts.samples, counts.added)) - initial * sum(costs)
+        spent = np.dot(
+            costs, np.subtract(counts.charged(self.setup.levels), counts.added)
+        ) - initial * sum(costs)
         return bool(np.dot(costs, counts.checked) < _SHARE * spent)
 
     def _smaller(self, size: int) -> int:
@@ -122,7 +124,7 @@ class _Round:
         """From each point to each alternative's nearest trial. Unequal categories are far apart."""
         distance = np.full((len(self.setup.costs), _POINTS), np.inf)
         for alternative, row in enumerate(distance):
-            if own := [trial.x for trial in trials if alternative in trial.alternatives]:
+            if own := [t.x for t in trials if alternative in t.alternatives and not t.level]:
                 row[:] = cdist(own, self._x).min(0)
         return distance
 
@@ -159,6 +161,8 @@ class _Round:
             x, noise, typical = own.x, unshared * noise, unshared * typical
             doubt = (variance - noise / own.size).clip(0)
             square = residual**2 / (doubt + typical / own.size + 1e-300)
+            if levels := self.setup.levels:
+                square *= x[:, levels.column] == 0
             for site in np.flatnonzero(square > _OUTLIER**2).tolist():
                 # A repeat tells a feature from noise, and a neighbour then shows its shape.
                 beside = self._x[cdist(x[[site]], self._x).argmin()]

@@ -6,6 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from krigo import gp
+from krigo.arrays import Floats
 from krigo.models.data import Observation
 from krigo.ranking.learner import Learner
 from krigo.ranking.result import Ranking
@@ -86,15 +87,17 @@ class RankStrategy:
         setup = self._setup
         if setup.paired or not (setup.shares_seeds and last and last[0].paired):
             return None
+        if not self._share(last[0].x):  # a past result, at a level that cannot be run
+            return None
         first, done = last[0], {trial.alternatives[0] for trial in last}
         if first.origin == "initial":
-            trials = batch.counts.trials
+            trials = batch.counts.at(first.level).trials
             wanted = [i for i, count in enumerate(trials) if count < trials[first.alternatives[0]]]
         elif len(last) == 1 and first.origin in ("model", "check") and learner.first is not None:
             wanted = [self._partner(learner, first)]
         else:
             return None
-        remaining = setup.budget - batch.cost
+        remaining = (setup.budget - batch.cost) / self._share(first.x)
         left = [
             i
             for i in wanted
@@ -116,7 +119,8 @@ class RankStrategy:
 
     def _partner(self, learner: Learner, trial: Observation) -> int:
         """The leader at the trial's point, or for the leader itself the runner-up."""
-        snapshot, x = learner.snapshot(), trial.x[None]
+        snapshot, levels = learner.snapshot(), self._setup.levels
+        x = levels.at(trial.x[None], 0) if levels else trial.x[None]
         order: list[int] = snapshot.objective.means(x)[:, 0].argsort(kind="stable").tolist()
         leaders = snapshot.loss.leaders(x).tolist() if self._setup.limits else []
         return int(next(i for i in [*leaders, *order] if i not in trial.alternatives))
@@ -124,12 +128,18 @@ class RankStrategy:
     def _within(self, remaining: float, trial: Observation) -> Observation:
         """The first trial of those wanted, cut to what the rest of the budget pays for."""
         setup, run, fewest = self._setup, trial.alternatives, self._spec.fewest_replicates
+        remaining /= self._share(trial.x)
         if not affordable(fewest * sum(setup.costs[i] for i in run), remaining, 1):
             run = (setup.costs.index(min(setup.costs)),)
         size = affordable(sum(setup.costs[i] for i in run), remaining, trial.size)
         run = run[:1] if trial.paired and not setup.paired else tuple(sorted(run))
         x = self._space.as_seen(trial.x[None])[0]
-        return trial._replace(x=x, alternatives=run, size=size)
+        level = setup.levels.code(x) if setup.levels else 0
+        return trial._replace(x=x, alternatives=run, size=size, level=level)
+
+    def _share(self, x: Floats) -> float:
+        levels = self._setup.levels
+        return levels.shares.item(levels.code(x)) if levels else 1.0
 
     def _proposal(self, trial: Observation) -> Proposal:
         names = tuple(self._spec.alternatives[i] for i in trial.alternatives)

@@ -241,8 +241,13 @@ class Categories(Column):
     def encode_one(self, value: Any) -> float:
         return float(self._index_of(value))
 
+    @property
+    def count(self) -> int:
+        """Of the labels that a result may have."""
+        return len(self._values)
+
     def decode_one(self, x: float) -> Any:
-        return self._values[min(max(round(x), 0), self.size - 1)]
+        return self._values[min(max(round(x), 0), self.count - 1)]
 
     def encode(self, values: NDArray[Any]) -> Floats:
         texts = {key: k for key, k in self._exact.items() if type(key) is str}  # the quick case
@@ -278,10 +283,7 @@ class FidelityLevels(Categories):
 
     def __init__(self, name: str, values: Sequence[Any]) -> None:
         super().__init__(name, values[::-1])
-        self.size, self.count = 1, len(values)
-
-    def decode_one(self, x: float) -> Any:
-        return self._values[round(x)]
+        self.size = 1
 
     def decode(self, x: Floats) -> NDArray[Any]:
         return self._values[x.astype(np.intp)]

@@ -40,9 +40,7 @@ class TrialSpec:
     added: Space | None = None  # variables that the goal adds to the study's own
     most_added: int = 0  # trials from elsewhere, if the limits on sites leave those out
     reader: Callable[[Any], Any] | None = None  # from a result of the goal's own form to outputs
-    tails: Mapping[str, Tail] = field(
-        default_factory=dict
-    )  # of outputs that count by another measure
+    tails: Mapping[str, Tail] = field(default_factory=dict)  # by output
     fidelities: Fidelities | None = None
 
     def whole_space(self, space: Space) -> Space:
@@ -195,7 +193,7 @@ def check_imported_sites(
             )
 
 
-def total_cost(costs: Iterable[float], samples: Iterable[int]) -> float:
+def total_cost(costs: Iterable[float], samples: Iterable[float]) -> float:
     """The total cost, rounded so that ten samples at 0.1 come to exactly 1."""
     return round(sum(map(operator.mul, costs, samples)), 9)
 
