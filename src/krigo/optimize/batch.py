@@ -200,7 +200,9 @@ class Batch:
 
     @property
     def _may_use_cheap_levels(self) -> bool:
-        """Unless their results have come, and do not help."""
+        """Unless their results have come and do not help, or it is too late for a design."""
+        if self._started > 2 * self._initial:
+            return False
         surrogate = None if self._runs.at_last_level.all() else self._fitter.surrogate()
         return surrogate is None or surrogate.uses_cheap_levels
 
