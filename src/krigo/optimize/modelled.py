@@ -35,6 +35,7 @@ class ModelledResult(Result):
         self.objective = strategy.outputs[0].name
         self.maximize = strategy.outputs[0].sign < 0
         self.limits = {own.name: (own.low, own.high) for own in strategy.outputs if own.has_limits}
+        self.known_outputs = strategy.spec.known_in(self.space)  # columns of the candidates
         self._strategy = strategy
 
     @property
@@ -169,4 +170,8 @@ class ModelledResult(Result):
         z = np.sign(unit) * np.array([0, -1, 1, -NINETY, NINETY])
         mean, below, above, low, high = unit * model.quantiles(x, z.tolist())
         columns = {"mean": mean, "sd": (above - below) / 2, "low": low, "high": high}
-        return pd.DataFrame(columns, index)
+        table = pd.DataFrame(columns, index)
+        if self.space.listing and self.outputs[which] in self.known_outputs:
+            listed = self.space.listing.known(self.outputs[which], x)
+            table[:] = np.where(np.isnan(listed[:, None]), table, np.outer(listed, [1, 0, 1, 1]))
+        return table

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress, product, starmap
 from os import PathLike
@@ -37,6 +37,7 @@ class Result(ABC):
         self.space = space
         self.stop_reason = stop_reason
         self.missing_functions: Sequence[str] = ()  # those that a loaded study had
+        self.headings: Mapping[str, str] = {}  # that a study file gives its variables and outputs
         self._spec, self._history = spec, history
 
     @property
@@ -48,6 +49,10 @@ class Result(ABC):
     def is_log(self) -> bool:
         """Whether all results are from elsewhere, and no more are planned."""
         return False
+
+    def heading(self, name: str) -> str:
+        """What a reader calls a variable or an output."""
+        return self.headings.get(name, name)
 
     @cached_property
     def summary(self) -> Summary:

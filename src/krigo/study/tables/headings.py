@@ -17,7 +17,11 @@ class Headings:
         has_means = "replicates" in columns
         is_renamed = has_means and objective not in columns and self.detail("mean")
         self.outputs = ["mean" if is_renamed else objective, *others]
-        self.is_export = {"value", "replicates", *DETAIL_COLUMNS} <= set(columns)
+        self.is_export = {"status", "replicates", *DETAIL_COLUMNS} <= set(columns)
+        # The column that "sd" goes with: in an export, the objective, which is before "status".
+        self.with_sd = "value" if "value" in columns else self.outputs[0]
+        if self.is_export and "value" not in columns:
+            self.with_sd = list(columns)[list(columns).index("status") - 1]
         self.is_ranking = spec.alternatives != ("",)
         # These are read as numbers, if the table has them.
         details = ["seconds"]

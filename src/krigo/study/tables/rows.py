@@ -342,10 +342,7 @@ class Rows:
         sds, frame = np.zeros(number.shape), self._frame
         for i in np.flatnonzero((number > 1).any(0)):
             output, wanted = self.headings.outputs[i], f"{self.spec.outputs[i]} sd"
-            # In a study's own table, "sd" goes with "value", whichever output that was.
-            value = self.numbers(
-                "value" if "value" in frame else self.headings.outputs[0], strict=False
-            )
+            value = self.numbers(self.headings.with_sd, strict=False)
             is_value = np.array_equal(value, self.numbers(output), equal_nan=True)
             wanted = "sd" if is_value and wanted not in frame else wanted
             if not (column := self.headings.detail(wanted)):
