@@ -8,7 +8,8 @@ import krigo as kg
 
 
 def ranked(space, means, sites=60, budget=None):
-    space, rng = kg.Space(space), np.random.default_rng(0)
+    space = space if isinstance(space, kg.Space) else kg.Space(space)
+    rng = np.random.default_rng(0)
     study = kg.Study(space, kg.Rank(list(means)), seed=0, budget=budget)
     points = pd.DataFrame(space.decode(space.spread(sites, rng)))
     for name, mean in means.items():
@@ -86,3 +87,16 @@ def test_a_wide_range_of_whole_numbers_has_no_holes():
     means = {"a": lambda p: p.n / 1e7 - 0.4, "b": lambda p: 0}
     rules = ranked({"n": kg.Integer(0, 10**7)}, means, 20)[0].rules()
     assert rules["n low"][1] == rules["n high"][0] + 1
+
+
+def test_the_rules_name_only_the_conditions_that_matter_and_round_them():
+    space = dict.fromkeys("abcdefg", (0.0, 1.0))
+    ranking, _ = ranked(space, {"low": lambda p: p.f - 0.3 + p.a / 300, "high": lambda p: 0})
+    rules = ranking.rules().set_index("alternative")
+    assert rules["when"].to_dict() == {"low": "f ≤ 0.3", "high": "f > 0.3"}
+
+
+def test_the_rules_leave_out_a_choice_that_is_ruled_out():
+    space = kg.Space({"x": (0.0, 1.0), "kind": list("abc")}, [kg.Exclude({"kind": "c"})])
+    ranking, _ = ranked(space, {"one": lambda p: p.x - 0.5, "two": lambda p: 0})
+    assert [*ranking.rules()["kind"]] == [{"a", "b"}] * 2

@@ -109,3 +109,13 @@ def test_printing_loads_neither_jinja_nor_matplotlib():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "krigo.study.summary" in loaded
     assert not {"jinja2", "matplotlib"} & {*loaded}
+
+
+def test_fifty_settings_are_in_the_table_and_not_in_the_headline(rng):
+    names = [f"x{i}" for i in range(50)]
+    study = kg.Study(dict.fromkeys(names, (0.0, 1.0)), kg.Minimize(deterministic=True), seed=0)
+    for x in rng.random((5, 50)):
+        study.add(dict(zip(names, x, strict=True)), x.sum())
+    summary = study.result().summary
+    assert summary.headline.startswith("The best settings found give value = ")
+    assert [row[0] for row in summary.table.rows] == names

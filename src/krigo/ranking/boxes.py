@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -18,6 +18,10 @@ from krigo.trials.table import typed_column
 
 # Along each variable, a range of encoded values, or the set of a choice's.
 Side = tuple[float, float] | frozenset[float]
+
+_PRICE = 0.01  # what a box must save, as a share of the cost of making one choice everywhere
+_ROUNDING = 0.01  # the share of a split's gain that a rounder threshold may give up
+_PROBES = 256
 
 
 class Options(NamedTuple):
@@ -38,18 +42,29 @@ class _Box:
         return _Box((*self.sides[:column], side, *self.sides[column + 1 :]), rows)
 
 
-def box_table(space: Space, x: Floats, weight: Floats, options: Options, most: int) -> pd.DataFrame:
-    tree = _Tree(space, x, weight, options)
-    sides = (tree.whole_side(j) for j in range(space.dimension))
-    splits = {(whole := _Box(tuple(sides), np.arange(len(x)))): tree.best_split(whole)}
-    boxes = [whole]
+def box_table(
+    space: Space,
+    x: Floats,
+    weight: Floats,
+    options: Options,
+    most: int | None,
+    heading: Callable[[str], str],
+) -> pd.DataFrame:
+    """Without `most`, it has every threshold of one input, or the boxes that are worth a row."""
+    is_line = space.free.sum() == 1
+    tree = _Tree(space, x, weight, options, 0.0 if is_line else _ROUNDING)
+    splits, boxes = {tree.whole: tree.best_split(tree.whole)}, [tree.whole]
+    price = 0.0 if most or is_line else _PRICE * tree.cost(boxes)
+    most = most or (100 if is_line else 12)
     # Boxes that agree are joined again, so there may be more leaves than rows.
     while len(splits) < 4 * most and (leaf := max(splits, key=lambda b: splits[b][0])):
         if not splits[leaf][1]:
             break
         splits |= {part: tree.best_split(part) for part in splits.pop(leaf)[1]}
         joined = tree.joined(list(splits))
-        if len(joined) <= most and tree.cost(joined) < tree.cost(boxes):
+        saving = tree.cost(boxes) - tree.cost(joined)
+        # Moving a round threshold has a box's price too.
+        if len(joined) <= most and saving > price * (len(joined) - len(boxes) or 1):
             boxes = joined
     boxes.sort(key=lambda box: [min(side) for side in box.sides])
     each = [(tree.label(box), box.rows) for box in boxes]
@@ -65,23 +80,37 @@ def box_table(space: Space, x: Floats, weight: Floats, options: Options, most: i
     if options.breaks is not None:
         facts["breaks a limit"] = options.breaks
     totals = [(n, [weight[rows] @ own[i, rows] for i, rows in each]) for n, own in facts.items()]
-    return with_columns(columns, totals)
+    table = with_columns(
+        columns, [*totals, ("when", [tree.conditions(box, heading) for box in boxes])]
+    )
+    return table[[table.columns[0], table.columns[-1], *table.columns[1:-1]]]
 
 
 class _Tree:
-    def __init__(self, space: Space, x: Floats, weight: Floats, options: Options) -> None:
+    def __init__(
+        self, space: Space, x: Floats, weight: Floats, options: Options, rounding: float
+    ) -> None:
         self._space, self._x, self._costs = space, x, options.cost * weight
+        self._rounding = rounding
         self._active = space.active(x)
         # Splits lower Gini's impurity, with each point weighted by what is at stake there.
         lowest, second = np.partition(options.cost, 1, axis=0)[:2]
         stake = weight * np.sqrt(second - lowest + 1e-300)
         self._votes = stake * (np.arange(len(options.cost))[:, None] == options.cost.argmin(0))
+        self.whole = _Box(tuple(map(self._whole_side, range(space.dimension))), np.arange(len(x)))
 
-    def whole_side(self, j: int) -> Side:
+    def _whole_side(self, j: int) -> Side:
         if not isinstance(variable := self._space.variables[self._space.names[j]], Choice):
             return -math.inf, math.inf
         codes = map(self._space.columns[j].encode_one, variable.values)
-        return frozenset([*codes, *self._x[:, j].tolist()])
+        seen = {*self._x[:, j].tolist()}
+        return frozenset(seen | {code for code in codes if code in seen or self._allows(j, code)})
+
+    def _allows(self, j: int, code: float) -> bool:
+        """Whether the constraints leave this choice at any point."""
+        x = self._x[self._active[:, j]][:_PROBES].copy()
+        x[:, j] = code
+        return not self._space.constraints or self._space.feasible(self._space.snap(x)).any().item()
 
     def label(self, box: _Box) -> int:
         return int(self._costs[:, box.rows].sum(1).argmin())
@@ -93,7 +122,7 @@ class _Tree:
         """Its fall in impurity, and its two parts."""
         votes = self._votes[:, box.rows]
         votes = votes[votes.any(1)]
-        best: tuple[float, tuple[_Box, ...]] = 0.0, ()
+        most, best = 0.0, None
         for j, key in self._orderings(box, votes) if len(votes) > 1 else ():
             order = key.argsort(kind="stable")
             if not len(cuts := np.flatnonzero(np.diff(key[order]))):
@@ -101,9 +130,23 @@ class _Tree:
             left = votes[:, order].cumsum(1)[:, cuts]
             right = votes[:, order[::-1]].cumsum(1)[:, ::-1][:, cuts + 1]
             gain = _purity(left) + _purity(right) - _purity(votes.sum(1, keepdims=True))
-            if gain.max() > best[0]:
-                best = gain.max(), self._parts(box, j, key <= key[order[cuts[gain.argmax()]]])
-        return best
+            if gain.max() > most:
+                most, best = gain.max(), (j, key, order[cuts], order[cuts + 1], gain)
+        if best is None:
+            return 0.0, ()
+        j, key, below, above, gain = best
+        if not self._space.continuous[j]:
+            return most, self._parts(box, j, key <= key[below[gain.argmax()]])
+        # The cuts next to the best that are nearly as good leave room for a round number.
+        worse = np.flatnonzero(np.pad(gain < most * (1 - self._rounding), 1, constant_values=True))
+        first, end = worse[worse.searchsorted(gain.argmax() + 1) - np.array([1, 0])]
+        cut = self._cut(j, key[below[first]], key[above[end - 2]])
+        edge = np.clip(
+            self._space.columns[j].encode_one(cut),
+            key[below[first]],
+            np.nextafter(key[above[end - 2]], -1),
+        )
+        return most, self._parts(box, j, key <= edge, cut)
 
     def _orderings(self, box: _Box, votes: Floats) -> Iterator[tuple[int, Floats]]:
         """Each variable's values, or for unordered choices, each winner's share at them."""
@@ -118,7 +161,9 @@ class _Tree:
                 share = np.bincount(code, own) / np.bincount(code, votes.sum(0))
                 yield j, share.argsort(kind="stable").argsort()[code].astype(float)
 
-    def _parts(self, box: _Box, j: int, is_left: Bools) -> tuple[_Box, _Box]:
+    def _parts(
+        self, box: _Box, j: int, is_left: Bools, cut: float | None = None
+    ) -> tuple[_Box, _Box]:
         side, values = box.sides[j], self._x[box.rows, j]
         sides: tuple[Side, Side]
         if isinstance(side, frozenset):
@@ -127,7 +172,8 @@ class _Tree:
                 left = frozenset(code for code in side if code <= max(left))
             sides = left, side - left
         else:
-            cut = self._cut(j, values[is_left].max(), values[~is_left].min())
+            if cut is None:
+                cut = self._cut(j, values[is_left].max(), values[~is_left].min())
             sides = (side[0], cut), (cut, side[1])
         rows = box.rows[is_left], box.rows[~is_left]
         return box.with_side(j, sides[0], rows[0]), box.with_side(j, sides[1], rows[1])
@@ -157,6 +203,27 @@ class _Tree:
         if math.isfinite(low):
             first = value(bisect_right(range(int(column.size)), low, key=value))
         return first, column.decode_one(column.encode_one(last))
+
+    def conditions(self, box: _Box, heading: Callable[[str], str]) -> str:
+        """Such as "0.3 < load ≤ 0.6 and kind is a or b", with only the sides that were cut."""
+        parts = []
+        for j, side in enumerate(box.sides):
+            if side == self.whole.sides[j] or not self._active[box.rows, j].any():
+                continue
+            column, name = self._space.columns[j], heading(self._space.names[j])
+            if isinstance(side, frozenset):
+                values = (str(column.decode_one(code)) for code in sorted(side) if code >= 0)
+                parts.append(f"{name} is {' or '.join(values)}")
+                continue
+            low, high = (f"{end:.15g}" for end in self.ends(j, box))
+            less, more = ("≤", "≥") if isinstance(column, Discrete) else ("<", ">")
+            if math.isinf(side[1]):
+                parts.append(f"{name} {more} {low}")
+            elif low == high:
+                parts.append(f"{name} is {low}")
+            else:
+                parts.append(f"{low} {less} " * math.isfinite(side[0]) + f"{name} ≤ {high}")
+        return " and ".join(parts) or "always"
 
     def joined(self, boxes: list[_Box]) -> list[_Box]:
         """With neighbours made one where they agree, and together are a box."""

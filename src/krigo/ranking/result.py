@@ -175,15 +175,15 @@ class Ranking(Result):
         return self._with_sds(*self._loss.gaps(self._encode(points)), points)
 
     def rules(self, most: int | None = None) -> pd.DataFrame:
-        """The map as a table of boxes, up to `most` of them: by default 12, or 100 in one input.
+        """The map as a table of boxes, up to `most` of them: by default, those that matter.
 
-        Each row has its `share` of the inputs, and the `added loss` that it brings in all.
+        Each row says `when` it applies, and has its `share` of the inputs and its `added loss`.
         """
-        most = (100 if self.space.free.sum() == 1 else 12) if most is None else most
+        most = None if most is None else check_count("most", most, least=1)
         draw = partial(around, self._domain, self.space) if self.is_over_log else self._domain.draw
         x, weight = draw(_RULE_POINTS, Stream.QUADRATURE.rng(self._setup.seed))
         options = self._loss.options(x, self.alternatives)
-        return box_table(self.space, x, weight, options, check_count("most", most, least=1))
+        return box_table(self.space, x, weight, options, most, self.heading)
 
     def local_loss(self, points: Table) -> Floats:
         """The expected loss of the choice at each point."""

@@ -1,7 +1,6 @@
 """A ranking's answer and how sure it is, and the parts that a selection shares."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -41,13 +40,12 @@ def summarize_choice(
     return replace(summary, figures=figures).with_data(expected_loss=loss, error_probability=chance)
 
 
-def with_limits(
-    summary: Summary, limits: Mapping[str, tuple[float, float]], breaks: float | None
-) -> Summary:
+def with_limits(summary: Summary, result: "Ranking | Selection") -> Summary:
     """Add the limits, if any, and the chance of breaking one, which is None without an answer."""
-    if not limits:
+    if not result.limits:
         return summary
-    question = f"{summary.question.removesuffix('?')}{words.with_limits(limits)}?"
+    breaks = result.break_probability if result.has_answer else None
+    question = f"{summary.question.removesuffix('?')}{words.with_limits(result, result.limits)}?"
     summary = replace(summary, question=question).with_data(break_probability=breaks)
     if breaks is None:
         return summary
@@ -59,10 +57,10 @@ def with_limits(
 
 
 def summarize_ranking(ranking: "Ranking") -> Summary:
-    inputs = listed(free_names(ranking.space) or ranking.space.names)
+    inputs = words.named(ranking, free_names(ranking.space) or ranking.space.names)
     summary = summarize_choice(ranking, inputs, _inputs(ranking))
     if not ranking.has_answer:
-        return with_limits(summary.with_check(None).with_data(shares=None), ranking.limits, None)
+        return with_limits(summary.with_check(None).with_data(shares=None), ranking)
     check, shares = ranking.model_check, ranking.shares.iloc[: len(ranking.alternatives)]
     certainty = f"The doubt is greatest where the choice changes. {check.caveat}"
     if ranking.is_over_log:
@@ -71,7 +69,7 @@ def summarize_ranking(ranking: "Ranking") -> Summary:
         summary, headline=_headline(ranking), table=_table(ranking), certainty=certainty
     )
     summary = summary.with_check(check).with_data(shares=shares.to_dict())
-    return with_limits(summary, ranking.limits, ranking.break_probability)
+    return with_limits(summary, ranking)
 
 
 def _inputs(ranking: "Ranking") -> str:
@@ -104,11 +102,31 @@ def _table(ranking: "Ranking") -> Table:
         ("Samples", [f"{counts[name]:,}" if name in counts else "" for name in names], True),
     ]
     if len(free := free_names(ranking.space)) == 1:
-        columns.insert(
-            1, (f"Choose it when {free[0]} is", _winning_ranges(ranking, free[0]), False)
-        )
-    header, cells, numeric = zip(*columns, strict=True)
-    return Table(header, list(zip(*cells, strict=True)), numeric)
+        heading = f"Choose it when {ranking.heading(free[0])} is"
+        columns.insert(1, (heading, _winning_ranges(ranking, free[0]), False))
+    return Table.of(columns)
+
+
+def list_rules(ranking: "Ranking") -> tuple[Table, str] | None:
+    """The table and what it holds. In one input, the answer has the rules already."""
+    if not ranking.has_answer or len(free_names(ranking.space)) < 2:
+        return None
+    rules = ranking.rules()
+    # These are the last columns. A variable may have taken one of their names.
+    share, loss = rules.iloc[:, -3 if ranking.limits else -2 :].to_numpy(float).T[:2]
+    columns = [
+        ("Choose", ["none" if name is None else str(name) for name in rules.iloc[:, 0]], False),
+        ("When", rules.iloc[:, 1].tolist(), False),
+        ("Share of the inputs", [*map(percent, share)], True),
+    ]
+    table, added = Table.of(columns), float(loss.sum())
+    order = (-share).argsort(kind="stable")
+    note = (
+        f"A short form of the map. Following it adds {rounded(added, added)} to the expected loss"
+    )
+    if ranking.limits:
+        note += f", and breaks a limit with a chance of {probability(rules.iloc[:, -1].sum())}"
+    return replace(table, rows=[table.rows[i] for i in order]), f"{note}."
 
 
 def _winning_ranges(ranking: "Ranking", name: str) -> list[str]:

@@ -17,6 +17,14 @@ class Table:
     numeric: Sequence[bool]  # for each column
     marked: int | None = None  # a row to draw the eye to
 
+    @classmethod
+    def of(
+        cls, columns: Sequence[tuple[str, Sequence[str], bool]], marked: int | None = None
+    ) -> Self:
+        """From each column's heading, its cells, and whether it holds numbers."""
+        header, cells, numeric = zip(*columns, strict=True)
+        return cls(header, list(zip(*cells, strict=True)), numeric, marked)
+
     def __str__(self) -> str:
         rows = [self.header, *self.rows]
         columns = [

@@ -1,19 +1,27 @@
 """Numbers, lists and variables as a reader would write them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING
+
+import pandas as pd
 
 from krigo.space import Choice, Params, Space
 from krigo.space.distributed import Distributed
 from krigo.space.variables import Variable
+from krigo.study.columns import candidate_columns
 from krigo.study.summary import Summary, Table
 
 if TYPE_CHECKING:
     from krigo.study.result import Result
 
+Limits = Mapping[str, tuple[float, float]]
+
+MOST_LISTED = 8  # in a sentence
 NONE_FEASIBLE = "No settings are known to meet all the requirements."
+_MOST_IN_HEADLINE = 6
+_MOST_DESCRIBED = 4
 _STOPS = {
     None: "The study is not finished.",
     "budget": "The budget is used up.",
@@ -53,8 +61,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def listed(named: Sequence[object], most: int = 6) -> str:
-    items = list(map(str, named))
+def listed(things: Sequence[object], most: int = MOST_LISTED) -> str:
+    items = list(map(str, things))
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
@@ -66,16 +74,25 @@ def band(low: float, high: float) -> str:
     return f"at least {shown(low)}" if math.isinf(high) else f"{shown(low)} to {shown(high)}"
 
 
-def aim(maximize: Mapping[str, bool], limits: Mapping[str, tuple[float, float]]) -> str:
+def aim(result: "Result", maximize: Mapping[str, bool], limits: Limits) -> str:
     """Such as "the lowest cost, with stress at most 5"."""
-    goal = listed([f"the {'highest' if up else 'lowest'} {name}" for name, up in maximize.items()])
-    return goal + with_limits(limits)
+    ends = {name: "highest" if up else "lowest" for name, up in maximize.items()}
+    goal = listed([f"the {end} {result.heading(name)}" for name, end in ends.items()])
+    return goal + with_limits(result, limits)
 
 
-def with_limits(limits: Mapping[str, tuple[float, float]]) -> str:
+def held(result: "Result", limits: Limits) -> str:
+    return listed([f"{result.heading(name)} {band(*sides)}" for name, sides in limits.items()])
+
+
+def with_limits(result: "Result", limits: Limits) -> str:
     """Such as ", with stress at most 5", or nothing."""
-    held = listed([f"{name} {band(*sides)}" for name, sides in limits.items()])
-    return f", with {held}" if held else ""
+    return f", with {held(result, limits)}" if limits else ""
+
+
+def named(result: "Result", names: Sequence[str]) -> str:
+    """Variables or outputs, by their headings."""
+    return listed([*map(result.heading, names)])
 
 
 def unanswered(result: "Result", question: str) -> Summary:
@@ -99,22 +116,51 @@ def free_names(space: Space) -> list[str]:
     return [name for name, free in zip(space.names, space.free, strict=True) if free]
 
 
-def settings(space: Space, params: Params) -> str:
+def settings(space: Space, params: Params, heading: Callable[[str], str] = str) -> str:
     """Such as "x=1 and y=2", without the variables that are inactive."""
     names = compress(space.names, space.active(space.encode_point(params)[None])[0])
-    return listed([f"{name}={_setting(space.variables[name], params[name])}" for name in names])
+    return listed([equation(heading(n), _setting(space.variables[n], params[n])) for n in names])
 
 
-def settings_table(space: Space, params: Params) -> Table:
+def recipe(result: "Result", params: Params) -> str:
+    """The settings, or nothing if they are too many for a headline."""
+    is_short = len(result.space.names) <= _MOST_IN_HEADLINE
+    return settings(result.space, params, result.heading) if is_short else ""
+
+
+def equation(name: str, value: str) -> str:
+    return f"{name} = {value}" if " " in name else f"{name}={value}"
+
+
+def settings_table(result: "Result", params: Params) -> Table:
+    """With what the candidates say of that point, other than its outputs."""
     rows = [
-        (name, _setting(variable, params[name]), _extent(variable))
-        for name, variable in space.variables.items()
+        (result.heading(name), _setting(variable, params[name]), _extent(variable))
+        for name, variable in result.space.variables.items()
     ]
+    further = described(result, pd.DataFrame([params], dtype=object))
+    rows += [(name, cell, "") for name, (cell,) in further.items()]
     return Table(["Variable", "Setting", "Searched"], rows, [False] * 3)
 
 
-def ranges(space: Space) -> str:
-    return "; ".join(f"{name}: {_extent(variable)}" for name, variable in space.variables.items())
+def settings_columns(
+    result: "Result", points: pd.DataFrame, names: Sequence[str]
+) -> list[tuple[str, list[str], bool]]:
+    """For `Table.of`."""
+    is_choice = {name: isinstance(result.space.variables[name], Choice) for name in names}
+    return [(result.heading(n), [*map(shown, points[n])], not is_choice[n]) for n in names]
+
+
+def described(result: "Result", points: pd.DataFrame) -> dict[str, list[str]]:
+    """The first few columns of the candidates that are neither variables nor outputs."""
+    table = candidate_columns(result.space, points)
+    names = [name for name in table.columns if name not in getattr(result, "outputs", ())]
+    return {name: [*map(shown, table[name])] for name in names[:_MOST_DESCRIBED]}
+
+
+def ranges(result: "Result") -> str:
+    each = result.space.variables.items()
+    return "; ".join(f"{result.heading(name)}: {_extent(variable)}" for name, variable in each)
 
 
 def at_an_edge(space: Space, params: Params) -> list[str]:

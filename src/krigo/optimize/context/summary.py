@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING
 from krigo.percentages import percent, probability
 from krigo.study import words
 from krigo.study.summary import Figure, Summary, Table
-from krigo.study.words import listed, rounded, shown, with_interval
+from krigo.study.words import named, rounded, shown, with_interval
 
 if TYPE_CHECKING:
     from krigo.optimize import Decisions
 
 
 def summarize_decisions(result: "Decisions") -> Summary:
-    goal = words.aim({result.objective: result.maximize}, result.limits)
-    question = f"For each {listed(result.context)}, which {listed(result.decisions)} gives {goal}?"
+    goal = words.aim(result, {result.objective: result.maximize}, result.limits)
+    contexts, decisions = (named(result, names) for names in (result.context, result.decisions))
+    verb = "give" if len(result.decisions) > 1 else "gives"
+    question = f"For each {contexts}, which {decisions} {verb} {goal}?"
     loss, decided, breaks = result.expected_loss, result.decided_share, result.break_probability
     summary = words.unanswered(result, question).with_data(
         expected_loss=loss if result.has_answer else None,
@@ -30,7 +32,8 @@ def summarize_decisions(result: "Decisions") -> Summary:
     for *settings, mean, low, high in result.examples.itertuples(index=False):
         value, start, end = with_interval(mean, low, high)
         rows.append([*map(shown, settings), value, f"{start} to {end}" if value else ""])
-    header = [*result.context, *result.decisions, result.objective, "90% interval"]
+    names = [*result.context, *result.decisions, result.objective]
+    header = [*map(result.heading, names), "90% interval"]
     table = Table(header, rows, [True] * len(header))
     detail = "by which the true best decisions may be better, averaged over the contexts"
     figures = [Figure("Expected loss", loss, rounded(loss, loss), detail)]

@@ -7,7 +7,7 @@ from krigo.percentages import percent
 from krigo.search.tails import RAREST
 from krigo.study import words
 from krigo.study.summary import Figure, Summary, Table
-from krigo.study.words import listed, rounded
+from krigo.study.words import rounded
 
 if TYPE_CHECKING:
     from krigo.optimize.response.result import Response
@@ -16,11 +16,10 @@ _MOST_ROWS = 12
 
 
 def summarize_response(result: "Response") -> Summary:
-    names = listed(words.free_names(result.space))
-    question = f"How does {result.objective} depend on {names}?"
+    names = words.named(result, words.free_names(result.space))
+    question = f"How does {result.heading(result.objective)} depend on {names}?"
     if result.limits:
-        held = listed([f"{name} {words.band(*sides)}" for name, sides in result.limits.items()])
-        question = f"How often do {names} fail to keep {held}?"
+        question = f"How often do {names} fail to keep {words.held(result, result.limits)}?"
     summary = words.unanswered(result, question)
     summary = summary.with_check(result.model_check if result.has_model else None)
     if not result.has_answer:
@@ -46,7 +45,7 @@ def _of_chance(result: "Response", summary: Summary) -> Summary:
 
 
 def _of_surface(result: "Response", summary: Summary) -> Summary:
-    spread, error, name = result.distribution, result.error, result.objective
+    spread, error, name = result.distribution, result.error, result.heading(result.objective)
     mean, low, high = (rounded(spread[key], spread["sd"] / 10) for key in ("mean", "5%", "95%"))
     detail = f"root mean square, beside an sd of {spread['sd']:.3g} over the inputs"
     summary = replace(
@@ -60,7 +59,12 @@ def _of_surface(result: "Response", summary: Summary) -> Summary:
     indices = result.sobol().loc[words.free_names(result.space)]
     leading = indices.sort_values("total", ascending=False).head(_MOST_ROWS)
     rows = [
-        [str(key), percent(first), percent(total), f"{percent(least)} to {percent(most)}"]
+        [
+            result.heading(key),
+            percent(first),
+            percent(total),
+            f"{percent(least)} to {percent(most)}",
+        ]
         for key, first, _, _, total, least, most in leading.itertuples()
     ]
     header = ["Share of the variance", "Alone", "In total", "Range of the total"]

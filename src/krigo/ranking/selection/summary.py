@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 def summarize_selection(selection: "Selection") -> Summary:
     summary = summarize_choice(selection).with_data(best=selection.best, contenders=None)
     if not selection.has_answer:
-        return with_limits(summary, selection.limits, None)
+        return with_limits(summary, selection)
     contenders = selection.contenders().reset_index(names="alternative").to_dict("records")
     rows = []
     for row in contenders:
@@ -47,7 +47,7 @@ def summarize_selection(selection: "Selection") -> Summary:
         headline = f"{selection.best} seems best. {_rarest_events(selection)}"
     summary = replace(summary, headline=headline, table=table, certainty=certainty)
     summary = summary.with_data(contenders=contenders)
-    return with_limits(summary, selection.limits, selection.break_probability)
+    return with_limits(summary, selection)
 
 
 def _rarest_events(selection: "Selection") -> str:
