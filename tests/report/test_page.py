@@ -98,7 +98,7 @@ def test_a_paired_ranking_leaves_the_users_figure_alone(lines, reported, draw_on
 
 @pytest.mark.parametrize("ranks", [False, True])
 def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported, draw_only):
-    draw_only("map", "model", "importance")
+    draw_only("gap", "model", "importance")
     names = [f"x{i}" for i in range(10)]
     goal = kg.Rank(["a", "b"]) if ranks else kg.Minimize()
     study = kg.Study(dict.fromkeys(names, (0.0, 1.0)), goal, seed=0)
@@ -107,7 +107,7 @@ def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported, dra
         study.add(dict(zip(names, x, strict=True)), *result)
     drawn = set(reported(study.result()).pictures[1 if ranks else 2]) & set(names)
     assert "x9" in drawn
-    assert len(drawn) == 6
+    assert len(drawn) == (2 if ranks else 6)  # a ranking leaves out those that move nothing
 
 
 def test_of_many_trials_the_best_and_the_latest_are_listed():

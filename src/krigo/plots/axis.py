@@ -30,8 +30,8 @@ class Axis:
         unordered: Whether they are choices in no order, which no line may join.
     """
 
-    def __init__(self, space: Space, name: str, resolution: int) -> None:
-        self.name = name
+    def __init__(self, space: Space, name: str, resolution: int, heading: str = "") -> None:
+        self.name, self.heading = name, heading or name
         self.index = space.names.index(name)
         self._column = column = space.columns[self.index]
         variable = space.variables[name]
@@ -113,7 +113,7 @@ class Axis:
         elif numeric.whole:
             axis.set_major_locator(ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         places, _ = self.nodes()
-        ax.set(**{f"{side}lim": (places[0], places[-1]), f"{side}label": literal(self.name)})
+        ax.set(**{f"{side}lim": (places[0], places[-1]), f"{side}label": literal(self.heading)})
 
 
 def _label(text: str) -> str:

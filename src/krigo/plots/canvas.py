@@ -194,12 +194,12 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def describe(values: Mapping[str, object], width: int = 70) -> str:
+def describe(
+    values: Mapping[str, object], width: int = 70, headings: Mapping[str, str] | None = None
+) -> str:
     """`a = 1, b = 0.25`, in lines of about `width` characters."""
-    pairs = (
-        f"{name} = {value:.4g}" if isinstance(value, float) else f"{name} = {value}"
-        for name, value in values.items()
-    )
+    texts = {name: f"{v:.4g}" if isinstance(v, float) else v for name, v in values.items()}
+    pairs = (f"{(headings or {}).get(name, name)} = {text}" for name, text in texts.items())
     # Lines break between pairs only, since `fill` does not break at a no-break space.
     text = ", ".join(pair.replace(" ", "\N{NO-BREAK SPACE}") for pair in pairs)
     wrapped = fill(text, width, break_long_words=False, break_on_hyphens=False)

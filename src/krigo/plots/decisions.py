@@ -50,7 +50,8 @@ def _against_contexts(
     """A column of panels for each context variable, and a row for each decision."""
     space, most = result.space.part(result.context), _MOST_PANELS if ax is None else 1
     sites = space.encode(result.trials)
-    cuts = View(space, variables, at, sites, line_resolution=_CONTEXTS).lines()[:most]
+    view = View(space, variables, at, sites, line_resolution=_CONTEXTS, headings=result.headings)
+    cuts = view.lines()[:most]
     free = [name for name in result.decisions if result.space.free[result.space.names.index(name)]]
     rows = (free or result.decisions)[:most] if kind == "decision" else [result.objective]
     canvas = Canvas.table(len(rows), len(cuts), sharey=True) if ax is None else Canvas.single(ax)
@@ -62,9 +63,9 @@ def _against_contexts(
                 panel, result, cut, name
             )
             cut.format_axes(panel)
-            panel.set_ylabel(literal(name) * (column == 0))
+            panel.set_ylabel(literal(result.heading(name)) * (column == 0))
         if cut.held:
-            panels[0].set_title(f"at {describe(cut.held, width=30)}", fontsize="small")
+            panels[0].set_title(f"at {describe(cut.held, 30, result.headings)}", fontsize="small")
     canvas.make_room()
     return canvas, legend
 

@@ -18,8 +18,8 @@ from krigo.plots.optimize.marks import INFEASIBLE, RECOMMENDED, RUN, Mark, Point
 from krigo.plots.optimize.models import Field, plot_fields
 from krigo.plots.slices import View
 
-_UNDOMINATED = Mark("undominated", "o", BLUE, 7, layer=4)
-_DOMINATED = Mark("dominated", "o", GREY, 4.5)
+_UNDOMINATED = Mark("best trade-off", "o", BLUE, 7, layer=4)
+_DOMINATED = Mark("beaten by another", "o", GREY, 4.5)
 _COMPROMISE = RECOMMENDED._replace(label="compromise")
 
 
@@ -56,7 +56,7 @@ def plot_front(
         canvas, progress = Canvas.single(ax), front.progress
         (panel,) = canvas.panels
         panel.step(progress.index, progress, where="post", color=BLUE, marker="o", markevery=[-1])
-        panel.set(xlabel="trial", ylabel="hypervolume")
+        panel.set(xlabel="trial", ylabel="how much the trade-offs cover")
         panel.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
         return canvas.figure
     pairs = list(combinations(front.objectives, 2))
@@ -71,7 +71,7 @@ def plot_front(
 def _plot_models(
     front: Front, variables: str | Sequence[str] | None, at: Mapping[str, Any], ax: Axes | None
 ) -> Figure:
-    """Each objective's model, through the compromise."""
+    """Each objective's model, through the compromise. One that is known has none."""
     marks = _FrontMarks(front)
     fields = [
         Field(
@@ -81,10 +81,10 @@ def _plot_models(
             "low" if direction == "min" else "high",
         )
         for name, direction in front.objectives.items()
+        if name not in front.known_outputs or {*front.objectives} <= {*front.known_outputs}
     ]
-    slices = View(front.space, variables, at, marks.sites[:0], marks.centre).slices(
-        single=ax is not None
-    )
+    view = View(front.space, variables, at, marks.sites[:0], marks.centre, headings=front.headings)
+    slices = view.slices(single=ax is not None)
     canvas, legend = plot_fields(fields if ax is None else fields[:1], slices, marks, ax)
     canvas.legend(legend)
     return canvas.figure
@@ -110,7 +110,7 @@ def _draw_pair(panel: Axes, front: Front, across: str, up: str) -> Legend:
             ends = points[other], points[f"{name} low"], points[f"{name} high"]
             (panel.hlines if side == "x" else panel.vlines)(*ends, BLUE, alpha=0.3)
         better = "lower" if front.objectives[name] == "min" else "higher"
-        panel.set(**{f"{side}label": f"{literal(name)} ({better} is better)"})
+        panel.set(**{f"{side}label": f"{literal(front.heading(name))} ({better} is better)"})
         # Distant runs would squash the front into a corner.
         if width := len(points) > 2 and np.ptp(points[name]):
             low, high = np.clip(

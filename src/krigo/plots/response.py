@@ -66,7 +66,8 @@ def _model(
         fields.append(Field(name, partial(response.predict, output=name), values, limits=limits))
     sites = space.encode(trials)
     marks = _Marks(response, sites, {RUN: ~breaks & ~failed, INFEASIBLE: breaks, FAILED: failed})
-    view = View(space, variables, at, sites[:0], _centre(response, space, sites[breaks]))
+    centre = _centre(response, space, sites[breaks])
+    view = View(space, variables, at, sites[:0], centre, headings=response.headings)
     slices = view.slices(single=ax is not None)
     return plot_fields(fields if ax is None else fields[:1], slices, marks, ax)
 
@@ -100,8 +101,8 @@ def _sobol(response: Response, ax: Axes | None) -> tuple[Canvas, Legend]:
         reach = [table[kind] - table[f"{kind} low"], table[f"{kind} high"] - table[kind]]
         bars = panel.barh(places + shift, table[kind], 0.4, xerr=reach, color=colour, ecolor="0.45")
         legend.append((label, bars[0]))
-    panel.set_yticks(places, [literal(name) for name in table.index])
-    panel.set(xlabel=f"share of the variance of {literal(response.objective)}")
+    panel.set_yticks(places, [literal(response.heading(name)) for name in table.index])
+    panel.set(xlabel=f"share of the variance of {literal(response.heading(response.objective))}")
     panel.invert_yaxis()
     panel.xaxis.set_major_formatter(PercentFormatter(1.0))
     return canvas, legend
@@ -111,7 +112,9 @@ def _distribution(response: Response, ax: Axes | None) -> tuple[Canvas, Legend]:
     values, canvas = response.draws().iloc[:, -1], Canvas.single(ax)
     panel = canvas.panels[0]
     panel.hist(values.clip(*values.quantile([0.001, 0.999])), 60, density=True, color=BLUE)
-    panel.set(xlabel=literal(response.objective), ylabel="density over the inputs")
+    panel.set(
+        xlabel=literal(response.heading(response.objective)), ylabel="density over the inputs"
+    )
     sides = filter(np.isfinite, response.limits.get(response.objective, ()))
     legend: Legend = [("limit", panel.axvline(side, color=RED)) for side in sides]
     return canvas, legend[:1]

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from krigo.checks import check_choice, check_count
-from krigo.percentages import percent
+from krigo.percentages import probability
 from krigo.plots.canvas import BLUE, GREY, Canvas, literal
 from krigo.ranking import Selection
 
@@ -24,7 +24,7 @@ def plot_selection(
     panel.scatter(table["mean"], rows, 30, colours, zorder=3, gid="mean")
     panel.set_yticks(rows, [literal(name) for name in table.index])
     chances = panel.secondary_yaxis("right")
-    chances.set_yticks(rows, [percent(chance) for chance in table["probability"]])
+    chances.set_yticks(rows, [probability(chance) for chance in table["probability"]])
     chances.set_ylabel("chance of being best")
     wins = "highest" if selection.maximize else "lowest"
     panel.set(xlabel=f"mean, with its 90% interval ({wins} wins)", ylim=(len(table) - 0.5, -0.5))

@@ -1,7 +1,7 @@
 """Lines and planes through a space, on which a model is evaluated to be drawn."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -74,10 +74,12 @@ class Slice:
         through: Floats,
         pinned: Sequence[str],
         resolution: int,
+        headings: Mapping[str, str],
     ) -> None:
+        self.headings = headings
         self._shown = np.isin(space.names, names)
         self._balance = Balance(space, self._shown, np.isin(space.names, pinned))
-        self.axes = [Axis(space, name, resolution) for name in names]
+        self.axes = [Axis(space, name, resolution, headings.get(name, "")) for name in names]
         mesh = np.meshgrid(*(axis.encoded for axis in self.axes))
         x = np.tile(through, (mesh[0].size, 1))
         for axis, values in zip(self.axes, mesh, strict=True):
@@ -150,6 +152,7 @@ class View:
     centre: Floats | None = None
     plane_resolution: int = 161
     line_resolution: int = 601
+    headings: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name in [*self._asked, *self.at]:
@@ -169,6 +172,23 @@ class View:
         left = [name for name in free if name not in self.at]
         return left if len(left) in (1, 2) else free or list(self.space.names[:1])
 
+    @property
+    def pinned(self) -> dict[int, float]:
+        """What `at` gives, encoded and by column."""
+        return {
+            self.space.names.index(name): self._encode(name, value)
+            for name, value in self.at.items()
+            if value is not None or self.space.variables[name].when is None
+        }
+
+    @property
+    def middle(self) -> Floats:
+        """The centre, with a value for every variable."""
+        middle = np.where(self.space.categorical, 0.0, 0.5)
+        if self.centre is None:
+            return middle
+        return np.where(self.space.active(self.centre[None])[0], self.centre, middle)
+
     def slices(self, *, single: bool = False) -> list[Slice]:
         """One slice for one or two variables. For more, a line each, or a `single` plane."""
         names = self.names
@@ -186,7 +206,7 @@ class View:
         throughs = [(group, self._through(group)) for group in groups]
         resolution = self.line_resolution if len(groups[0]) == 1 else self.plane_resolution
         slices = [
-            Slice(self.space, group, x, [*self.at], resolution)
+            Slice(self.space, group, x, [*self.at], resolution, self.headings)
             for group, x in throughs
             if x is not None
         ]
@@ -211,14 +231,7 @@ class View:
         """The encoded point to slice through, or None if `at` makes a shown variable inactive."""
         space = self.space
         shown = [space.names.index(name) for name in names]
-        fixed = {
-            space.names.index(name): self._encode(name, value)
-            for name, value in self.at.items()
-            if value is not None or space.variables[name].when is None
-        }
-        middle = np.where(space.categorical, 0.0, 0.5)
-        if self.centre is not None:
-            middle = np.where(space.active(self.centre[None])[0], self.centre, middle)
+        fixed, middle = self.pinned, self.middle
         # Children come before their parents here, so that a chain of conditions is met throughout.
         wanted = {*shown, *fixed}
         for j in reversed(space.conditions):
@@ -258,8 +271,8 @@ def title_slices(canvas: Canvas, slices: Sequence[Slice], note: str = "") -> Non
         if own := {
             name: value for name, value in cut.held.items() if (name, repr(value)) not in stated
         }:
-            panel.set_title(f"with {describe(own, width=30)}", fontsize="small")
-    lines = [note, f"at {describe(common)}" if common else ""]
+            panel.set_title(f"with {describe(own, 30, first.headings)}", fontsize="small")
+    lines = [note, f"at {describe(common, headings=first.headings)}" if common else ""]
     if any(cut.balancing for cut in slices):
         lines.append("with the other parts making up the total")
     canvas.title("\n".join(filter(None, lines)))

@@ -7,10 +7,13 @@ from pathlib import Path
 
 from krigo.optimize import Optimum
 from krigo.optimize.summary import list_best_few
+from krigo.ranking import Ranking
+from krigo.ranking.summary import list_rules
 from krigo.report.markup import TEMPLATES
 from krigo.report.pictures import pictures_of
 from krigo.report.trials import group_failures, list_latest, list_optimum
 from krigo.study.result import Result
+from krigo.study.summary import Table
 from krigo.study.words import ranges
 
 
@@ -30,14 +33,23 @@ def write_report(
     page = TEMPLATES.get_template("page.html").render(
         title=title or path.stem,
         summary=summary,
-        best_few=list_best_few(result) if isinstance(result, Optimum) else None,
+        listing=_listing(result),
         sections=sections,
         failures=group_failures(result.trials, details=details),
         trials=trials,
         left_out=left_out,
-        ranges=ranges(result.space),
+        ranges=ranges(result),
         version=version("krigo"),
         today=date.today(),
     )
     # A program's output may hold bytes that were not text.
     path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _listing(result: Result) -> tuple[str, Table, str] | None:
+    """The title, table and note that follow the answer."""
+    if isinstance(result, Optimum) and (few := list_best_few(result)):
+        return "The best few settings", *few
+    if isinstance(result, Ranking) and (rules := list_rules(result)):
+        return "Which to choose, and when", *rules
+    return None

@@ -18,16 +18,16 @@ from matplotlib.lines import Line2D
 from krigo.calibration import Fit
 from krigo.optimize import Decisions, Front, Optimum, Response
 from krigo.optimize.modelled import ModelledResult
+from krigo.plots.ranking.contest import decisive_inputs
 from krigo.plots.slices import View
 from krigo.ranking import Ranking, Selection
 from krigo.report.content import Picture, Section
 from krigo.study.result import Result
-from krigo.study.words import free_names, listed
+from krigo.study.words import free_names, named
 
 _MOST_PANELS = 6
 _MOST_MARKS = 300  # beyond which a bitmap is smaller
 _MOST_IN_TITLE = 8
-_PROBES = 500
 _COARSE = 11  # points along an axis, to test a slice
 _LOW = 3.0  # inches, for a simple curve
 # Text is left to the browser, which has fonts for every script. The salt makes the ids repeatable.
@@ -56,27 +56,33 @@ def pictures_of(result: Result) -> list[Section]:
 def _of_front(front: Front) -> list[Section]:
     requests = [
         _Request(
-            "front", "Each run's results. No other beats an undominated one in every objective."
+            "front",
+            "Each run's results. A best trade-off is one that no other beats in every objective.",
         ),
         _Request(
             "progress",
-            "How much the front covers. It levels off as gains become rare.",
+            "How much the best trade-offs cover. It levels off as gains become rare.",
             height=_LOW,
         ),
     ]
     names = _most_important(front)
     centre = "compromise" if front.has_answer else "trial likeliest to be feasible"
-    caption = f"What the model expects of each objective, around the {centre}."
+    caption = f"What the model expects of each measured objective, around the {centre}."
     model = [_Request("model", caption, names)]
     if len(names) > 2 and (pair := _pair_to_map(front, names)):
-        caption = f"The same over {listed(pair)}, which matter most for {front.objective}."
+        first = front.heading(front.objective)
+        caption = f"The same over {named(front, pair)}, which matter most for {first}."
         model.append(_Request("model", caption, pair))
     return [_section(front, "The trade-off", requests), _section(front, "The model", model)]
 
 
 @pictures_of.register
 def _of_optimum(optimum: Optimum) -> list[Section]:
-    name, free, found = optimum.objective, free_names(optimum.space), optimum.params is not None
+    name, free, found = (
+        optimum.heading(optimum.objective),
+        free_names(optimum.space),
+        optimum.params is not None,
+    )
     progress = [_Request("values", "The result of each trial, in order.", height=_LOW)]
     if found:
         caption = f"The best {name} so far. A long level stretch means that gains have become rare."
@@ -95,10 +101,10 @@ def _of_optimum(optimum: Optimum) -> list[Section]:
         )
     model.insert(0, _Request("model", f"What the model expects of {name}.{held}", variables))
     if variables and (pair := _pair_to_map(optimum, variables)):
-        caption = f"What it expects over {listed(pair)}, which matter most."
+        caption = f"What it expects over {named(optimum, pair)}, which matter most."
         model.append(_Request("model", f"{caption} The others are as in the {centre}.", pair))
-    if optimum.limits:
-        caption = f"What it expects of {listed([*optimum.limits])}, and where all limits are met."
+    if limited := [name for name in optimum.limits if name not in optimum.known_outputs]:
+        caption = f"What it expects of {named(optimum, limited)}, and where all limits are met."
         model.append(_Request("limits", caption, variables and variables[:3]))
     if (optimum.trials["status"] == "failed").any():
         model.append(_Request("failure", "Where trials are likely to fail.", variables))
@@ -115,7 +121,7 @@ def _most_important(result: ModelledResult) -> list[str]:
     return [str(name) for name in result.importance.index if name in free][:_MOST_PANELS]
 
 
-def _pair_to_map(result: ModelledResult, names: Sequence[str]) -> list[str]:
+def _pair_to_map(result: Result, names: Sequence[str]) -> list[str]:
     """The first two that span a plane. The one with more text in its labels goes down the side."""
     space, sites = result.space, result.space.encode(result.trials)
     for pair in sorted(combinations(names, 2), key=lambda pair: names.index(pair[1])):
@@ -130,7 +136,10 @@ def _pair_to_map(result: ModelledResult, names: Sequence[str]) -> list[str]:
 def _of_decisions(result: Decisions) -> list[Section]:
     requests = [
         _Request("decision", "The best decision, and those that may yet prove as good."),
-        _Request("value", f"What {result.objective} is expected to be under the best decision."),
+        _Request(
+            "value",
+            f"What {result.heading(result.objective)} is expected to be under the best decision.",
+        ),
     ]
     return [
         _section(result, "The decisions", requests),
@@ -142,20 +151,20 @@ def _of_decisions(result: Decisions) -> list[Section]:
 def _of_ranking(ranking: Ranking) -> list[Section]:
     free = free_names(ranking.space)
     means = "Each alternative's mean. The strip along the foot shows the winner."
+    gaps = "How much worse each alternative is than the one chosen."
+    gaps += " One below zero is better, but may break a limit." * bool(ranking.limits)
     if len(free) > 2:
-        variables = _most_decisive(ranking, free)[:_MOST_PANELS]
-        held = "The other variables are held mid-range, or at their first choice."
-        caption = f"The winner over the two variables that change it most often. {held}"
+        variables = decisive_inputs(ranking)
+        held = "The other inputs are held where the contest is close."
+        caption = f"The winner over the two inputs that matter most for it. {held}"
         maps = [
-            _Request("map", caption, variables[:2]),
-            _Request("map", f"{means} {held}", variables),
+            _Request("map", caption, _pair_to_map(ranking, variables) or variables[:1]),
+            _Request("gap", f"{gaps} The strip along the foot shows the winner. {held}", variables),
         ]
     else:
         maps = [_Request("map", "The winner at each input." if len(free) == 2 else means)]
     if len(free) == 1:
-        caption = "How much worse each alternative is than the one chosen."
-        caption += " One below zero is better, but may break a limit." * bool(ranking.limits)
-        maps.append(_Request("gap", caption))
+        maps.append(_Request("gap", gaps))
     loss = _Request(
         "loss", "How the expected loss changed as samples came in. Lower is surer.", height=_LOW
     )
@@ -187,11 +196,13 @@ def _of_fit(fit: Fit) -> list[Section]:
 
 @pictures_of.register
 def _of_response(response: Response) -> list[Section]:
-    name, names = response.objective, _most_important(response)
+    name, names = response.heading(response.objective), _most_important(response)
     centre = "the most typical run that broke a limit" if response.limits else "typical inputs"
     model = [_Request("model", f"What the model expects of {name}, around {centre}.", names)]
     if len(names) > 2 and (pair := _pair_to_map(response, names)):
-        model.append(_Request("model", f"The same over {listed(pair)}, which matter most.", pair))
+        model.append(
+            _Request("model", f"The same over {named(response, pair)}, which matter most.", pair)
+        )
     spread = [_Request("distribution", f"How {name} varies over the inputs.", height=_LOW)]
     if len(names) > 1 and response.has_independent_inputs:
         spread.append(_Request("sobol", f"Which variables matter most for {name}."))
@@ -200,19 +211,6 @@ def _of_response(response: Response) -> list[Section]:
         _section(response, "What matters", spread),
         _section(response, "How well the model predicts", [_FIT]),
     ]
-
-
-def _most_decisive(ranking: Ranking, names: Sequence[str]) -> list[str]:
-    """The variables, by how often drawing one afresh changes the winner."""
-    space, rng = ranking.space, np.random.default_rng(0)
-    x, other = space.sample(_PROBES, rng), space.sample(_PROBES, rng)
-    winners = ranking.choose(space.decode(x))
-
-    def changes(name: str) -> int:
-        moved = space.snap(np.where(np.isin(space.names, [name]), other, x))
-        return int((ranking.choose(space.decode(moved)) != winners).sum())
-
-    return sorted(names, key=changes, reverse=True)
 
 
 def _section(result: _Drawn, title: str, requests: Sequence[_Request]) -> Section:

@@ -8,6 +8,7 @@ import pandas as pd
 from krigo.optimize import Optimum
 from krigo.optimize.modelled import ModelledResult
 from krigo.report.content import Failure
+from krigo.study.columns import with_objective_named
 from krigo.study.result import Result
 from krigo.study.summary import Table
 from krigo.study.words import counted, listed, shown
@@ -46,26 +47,20 @@ def list_optimum(optimum: Optimum) -> tuple[Table, str]:
         kept = trials[trials["id"].isin([*best, *latest, recommended])]
         note = f"These are the best and the latest: {len(kept)} of {len(trials):,} trials. {_REST}"
         trials = kept
-    return _table(_with_objective_named(trials, optimum.objective), recommended), note
-
-
-def _with_objective_named(trials: pd.DataFrame, objective: str) -> pd.DataFrame:
-    if objective == "value" or objective not in trials:
-        return trials
-    return trials.drop(columns=objective).rename(columns={"value": objective})
+    return _table(optimum, with_objective_named(trials, optimum.objective), recommended), note
 
 
 def list_latest(result: Result) -> tuple[Table, str]:
     """The table, and what it leaves out."""
     trials, note = result.trials.copy(), ""
     if isinstance(result, ModelledResult):
-        trials = _with_objective_named(trials, result.objective)
+        trials = with_objective_named(trials, result.objective)
     if len(trials) > _MOST_ROWS:
         note = f"These are the latest {_MOST_ROWS} of {len(trials):,} rows. {_REST}"
-    return _table(trials.tail(_MOST_ROWS), None), note
+    return _table(result, trials.tail(_MOST_ROWS), None), note
 
 
-def _table(trials: pd.DataFrame, marked: int | None) -> Table:
+def _table(result: Result, trials: pd.DataFrame, marked: int | None) -> Table:
     hidden = [_detail(trials, name) for name in ("origin", "seed", "error")]
     dropped, seconds = _detail(trials, "dropped"), _detail(trials, "seconds")
     trials = trials.assign(**{seconds: [float(f"{time:.3g}") for time in trials[seconds]]})
@@ -83,7 +78,9 @@ def _table(trials: pd.DataFrame, marked: int | None) -> Table:
     ]
     rows = [[_cell(value) for value in row] for row in zip(*columns.values(), strict=True)]
     ids = trials["id"].tolist()
-    return Table(list(columns), rows, numeric, ids.index(marked) if marked in ids else None)
+    return Table(
+        [*map(result.heading, columns)], rows, numeric, ids.index(marked) if marked in ids else None
+    )
 
 
 def _cell(value: object) -> str:

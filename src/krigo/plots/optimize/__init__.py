@@ -64,7 +64,14 @@ def plot_optimum(
         canvas, legend = _CHARTS[kind](marks, ax)
     else:
         shown = _MODELS[kind](marks) if output is None else [models.limit(marks, output)]
-        view = View(optimum.space, variables, at or {}, marks.sites[:0], marks.centre)
+        view = View(
+            optimum.space,
+            variables,
+            at or {},
+            marks.sites[:0],
+            marks.centre,
+            headings=optimum.headings,
+        )
         slices = view.slices(single=ax is not None)
         canvas, legend = plot_fields(shown if ax is None else shown[:1], slices, marks, ax)
     if legend:

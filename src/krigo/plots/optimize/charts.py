@@ -60,7 +60,9 @@ def plot_elapsed(marks: Marks, ax: Axes | None) -> tuple[Canvas, Legend]:
 def _by_run(marks: Marks, ax: Axes | None, label: str) -> tuple[Canvas, Floats]:
     canvas, count = Canvas.single(ax), len(marks.sites)
     margin = 0.5 + 0.01 * count
-    canvas.panels[0].set(xlabel="run", ylabel=literal(label), xlim=(1 - margin, count + margin))
+    canvas.panels[0].set(
+        xlabel="run", ylabel=literal(marks.result.heading(label)), xlim=(1 - margin, count + margin)
+    )
     canvas.panels[0].xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     return canvas, np.arange(1.0, count + 1)
 
@@ -89,16 +91,16 @@ def _objective_scale(marks: Marks, values: Floats) -> ValueScale:
 
 def plot_importance(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Legend]:
     importance = result.importance
-    shown = importance.head(_MOST_BARS)
+    shown, objective = importance.head(_MOST_BARS), literal(result.heading(result.objective))
     canvas = Canvas.single(ax)
     (panel,) = canvas.panels
     ends = result.importance_range.head(_MOST_BARS)
     reach = [shown - ends["low"], ends["high"] - shown]
     bars = panel.barh(range(len(shown)), shown, xerr=reach, color=BLUE, ecolor="0.45")
     panel.bar_label(bars, fmt="{:.0%}", padding=3, fontsize="small")
-    panel.set_yticks(range(len(shown)), [literal(name) for name in shown.index])
+    panel.set_yticks(range(len(shown)), [literal(result.heading(name)) for name in shown.index])
     panel.set(
-        xlabel=f"share of the variation in {literal(result.objective)} that involves it",
+        xlabel=f"share of the variation in {objective} that involves it",
         xlim=(0, 1.1 * ends["high"].max() or 1.0),
         ylim=(len(shown) - 0.5, -0.5),
     )
@@ -124,7 +126,9 @@ def plot_fit(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Legend]:
     (line,) = panel.plot(*[[value_scale.low, value_scale.high]] * 2, color=GREY, linewidth=1)
     value_scale.format_axis(panel, "x")
     value_scale.format_axis(panel, "y")
-    panel.set(xlabel=literal(result.objective), ylabel="predicted from the other runs")
+    panel.set(
+        xlabel=literal(result.heading(result.objective)), ylabel="predicted from the other runs"
+    )
     return canvas, [*legend, ("perfect prediction", line)]
 
 

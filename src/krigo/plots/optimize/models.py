@@ -60,10 +60,10 @@ def acquisition(marks: Marks) -> list[Field]:
 
 
 def limits(marks: Marks) -> list[Field]:
-    """Each output with limits, then the chance that all of them hold."""
-    chance = _as_mean(marks.optimum.predict_feasible)
+    """Each output with limits, unless it is known, and then the chance that all of them hold."""
+    chance, known = _as_mean(marks.optimum.predict_feasible), marks.optimum.known_outputs
     return [
-        *(limit(marks, output) for output in _limited(marks)),
+        *(limit(marks, output) for output in _limited(marks) if output not in known),
         Field("chance of being feasible", chance, better="high", is_chance=True),
     ]
 
@@ -124,6 +124,7 @@ def plot_fields(
         canvas = Canvas.table(len(fields), len(slices), sharey=not is_plane)
 
     legend: Legend = []
+    heading = marks.result.heading
     for row, (field, predictions) in enumerate(zip(fields, tables, strict=True)):
         panels = canvas.panels[row * len(slices) : (row + 1) * len(slices)]
         value_scale = _value_scale(field, predictions, slices, marks)
@@ -143,10 +144,10 @@ def plot_fields(
                 cut.format_axes(panel)
             if is_listing:
                 value_scale.format_axis(panel, "x" if sideways else "y", band)
-                (panel.set_xlabel if sideways else panel.set_ylabel)(literal(field.label))
+                (panel.set_xlabel if sideways else panel.set_ylabel)(literal(heading(field.label)))
         if not (is_plane or is_listing):
             value_scale.format_axis(panels[0], band=band)
-            Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(field.label))
+            Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(heading(field.label)))
 
     if not is_listing:
         canvas.make_room()
@@ -258,7 +259,9 @@ def _draw_plane(
     )
     extend = "min" if field.is_score else "neither"
     value_scale.tick(
-        ax.figure.colorbar(mesh, ax=ax, label=literal(field.label), extend=extend).ax.yaxis
+        ax.figure.colorbar(
+            mesh, ax=ax, label=literal(cut.headings.get(field.label, field.label)), extend=extend
+        ).ax.yaxis
     )
     crossed = [limit for limit in field.limits if mean.min() < limit < mean.max()]
     if not crossed:

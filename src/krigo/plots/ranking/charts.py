@@ -24,15 +24,18 @@ def plot_order(
     styles = series_styles(ranking.alternatives)
     spent = samples.replicates.cumsum()
     active = ranking.space.active(samples.sites)
+    legend: Legend = []
     for panel, variable in zip(canvas.panels, names, strict=False):
-        axis = Axis(ranking.space, variable, resolution=2)
+        axis = Axis(ranking.space, variable, 2, ranking.heading(variable))
         axis.format_axis(panel, "y")
         places = axis.place(samples.sites[:, axis.index])
         for name, style in styles.items():
-            rows = active[:, axis.index] & (samples.alternatives == name)
+            rows = active[:, axis.index] & ~samples.paired & (samples.alternatives == name)
             samples.scatter(panel, spent, places, rows, style)
+            legend += [(name, style.key(line=False))] if rows.any() else []
+        legend += samples.scatter_paired(panel, spent, places, active[:, axis.index])
         _count_samples(panel)
-    return canvas, [(name, style.key(line=False)) for name, style in styles.items()]
+    return canvas, list(dict(legend).items())
 
 
 def plot_loss(ranking: Ranking, ax: Axes | None) -> Canvas:
@@ -126,7 +129,7 @@ def _over_plane(ranking: Ranking, cut: Slice, ax: Axes | None) -> Canvas:
         )
         panel.set_title(literal(name), fontsize="medium")
         panel.set_ylabel("")
-    canvas.label_rows(literal(y.name))
+    canvas.label_rows(literal(y.heading))
     canvas.figure.colorbar(mesh, ax=canvas.panels, label=f"{ranking.rule} score", aspect=30)
     title_slices(canvas, [cut])
     return canvas

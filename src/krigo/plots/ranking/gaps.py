@@ -15,6 +15,7 @@ from krigo.plots.slices import Slice, title_slices
 from krigo.ranking import Ranking
 
 _FAINT = 0.4
+_RIVAL = 0.02  # the share of the inputs from which an alternative is one
 _FOOT = 0.15  # the room below the lowest gap, for the strip, as a share of the range above it
 _MOST_LINEAR = 5  # a gap further below zero than so many times the top needs a logarithmic axis
 
@@ -40,7 +41,8 @@ def plot_gaps(ranking: Ranking, slices: Sequence[Slice], ax: Axes | None) -> tup
                 panel.fill_between(x, *band, color=style.colour, alpha=0.15 * alpha, linewidth=0)
                 panel.plot(x, line, color=style.colour, linestyle=style.dash, alpha=alpha, gid=gid)
         draw_winners(panel, ranking, cut)
-    _set_range(canvas.panels[0], *np.concatenate(tables, axis=2))
+    wins = ranking.shares.to_numpy()[: len(styles)] >= _RIVAL
+    _set_range(canvas.panels[0], wins, *np.concatenate(tables, axis=2))
     canvas.label_rows("worse than the choice by")
     title_slices(canvas, slices)
     legend: Legend = [(name, style.key(marker=False)) for name, style in styles.items()]
@@ -56,12 +58,14 @@ def _gaps(ranking: Ranking, cut: Slice) -> Floats:
     return np.array([mean, NINETY * sd, ranking.predict_feasible(cut.points).to_numpy().T])
 
 
-def _set_range(ax: Axes, gap: Floats, reach: Floats, chance: Floats) -> None:
+def _set_range(ax: Axes, wins: Bools, gap: Floats, reach: Floats, chance: Floats) -> None:
     is_rival = (reach > 0) & ~np.isnan(gap)
     is_contender = is_rival & (chance >= 1 - SURE)
     top = 1.5 * _usual_nearest(
         np.abs(gap) + reach, is_contender if is_contender.any() else is_rival
     )
+    # One that wins elsewhere stays in sight, even if it is far behind on these slices.
+    top = max(top, 1.2 * np.nanmin(gap[wins], axis=1).max(initial=0))
     lowest = (gap - reach)[gap < 0].min(initial=0.0)
     if lowest < -_MOST_LINEAR * top:
         # Linear up to a power of ten, so that there is a tick above zero.

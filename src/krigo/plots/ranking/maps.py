@@ -22,7 +22,13 @@ from krigo.ranking import Ranking
 _STRIP = 0.065  # of the panel's height
 _LETTERS_PER_INCH = 13
 _SURE = 0.95
-_SHADE = 0.16
+# A shade alone would pass for the region's own colour where it covers all.
+_DOUBT: dict[str, Any] = {
+    "facecolor": (INK, 0.1),
+    "edgecolor": (INK, 0.3),
+    "hatch": "..",
+    "linewidth": 0,
+}
 # The side of the raster on which a region's widest part is sought, and the least room for a name.
 _RASTER = 100
 _ROOM = 2.5
@@ -140,10 +146,12 @@ def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) 
 
     legend: Legend = []
     for k, (name, style) in enumerate(series_styles(ranking.alternatives).items()):
-        legend.append((name, style.key(line=False)))
-        samples.scatter(ax, x, y, near & (samples.alternatives == name), style)
+        alone = near & ~samples.paired & (samples.alternatives == name)
+        samples.scatter(ax, x, y, alone, style)
+        legend.append((name, style.key(line=False) if alone.any() else Patch(color=style.tint)))
         if (wins := chosen == name).any():
             _draw_region(ax, cut, _signed_gap(costs, k, wins), name, style)
+    legend += samples.scatter_paired(ax, x, y, near)
 
     # The contour lies between grid points, where the chance of being best passes the level.
     chances = ranking.probabilities(cut.points).to_numpy()
@@ -154,8 +162,11 @@ def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) 
         )
         region.set(gid=_NONE, edgecolor=GREY, linewidth=0)
         legend.append((_NONE, Patch(**_HATCHED)))
-    ax.contourf(*cut.outline(doubt), levels=[0, 1], colors=INK, alpha=_SHADE).set_gid("doubt")
-    return [*legend, (f"under {_SURE:.0%} sure", Patch(color=INK, alpha=_SHADE, linewidth=0))]
+    ax.contourf(*cut.outline(doubt), levels=[0, 1], hatches=[_DOUBT["hatch"]]).set(
+        gid="doubt", facecolor=_DOUBT["facecolor"], edgecolor=_DOUBT["edgecolor"], linewidth=0
+    )
+    label = f"under {_SURE:.0%} sure" + ": all of it" * bool((doubt > 0).all())
+    return [*legend, (label, Patch(**_DOUBT))]
 
 
 def _signed_gap(costs: Floats, k: int, wins: Bools) -> Floats:

@@ -7,8 +7,10 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
-from krigo.plots.canvas import Style
+from krigo.plots.canvas import INK, Legend, Style
 from krigo.ranking import Ranking
+
+_PAIRED = Style(INK, "o", "solid")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class SampleMarks:
     replicates: Floats
     values: Floats
     in_bounds: Bools
+    paired: Bools  # whether its trial ran other alternatives too
+    first: Bools  # whether it is its trial's first row
 
     @classmethod
     def of(cls, ranking: Ranking) -> "SampleMarks":
@@ -34,7 +38,16 @@ class SampleMarks:
             done["replicates"].to_numpy(dtype=float),
             done["value"].to_numpy(dtype=float),
             np.asarray(in_bounds.all(axis=1)),
+            done["id"].duplicated(keep=False).to_numpy(),
+            ~done["id"].duplicated().to_numpy(),
         )
+
+    def scatter_paired(self, ax: Axes, x: Floats, y: Floats, rows: Bools) -> Legend:
+        """One mark for each trial of several alternatives, whose own marks would overprint."""
+        if not (rows := rows & self.paired & self.first).any():
+            return []
+        self.scatter(ax, x, y, rows, _PAIRED)
+        return [("paired samples", _PAIRED.key(line=False))]
 
     def scatter(self, ax: Axes, x: Floats, y: Floats, rows: Bools, style: Style) -> None:
         """Mark some of the rows, larger where they hold more replicates."""
