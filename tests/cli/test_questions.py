@@ -135,7 +135,7 @@ def test_yield_against_known_cost_from_a_shelf_whose_ligand_runs_out():
     Path("s.toml").write_text(study + "[limits]\ncost = { high = 3 }")
     measured = {"yield": lambda rows: rows.x.astype(float) * rows.ligand.map("_abcd".index)}
     first = run_batch(6, **measured)
-    assert list(first) == ["id", "x", "ligand", "yield"]
+    assert list(first) == ["id", "x", "ligand", "yield", "cost"]
     assert "d" not in set(first.ligand)
     Path("s.toml").write_text(study + '[[constraints]]\nexclude = { ligand = "a" }')
     assert "a" not in set(run_batch(6, **measured).ligand)

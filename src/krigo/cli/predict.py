@@ -39,6 +39,7 @@ def predict(
         drop_downs,
         label_choices,
         read_points,
+        with_candidates,
         write_sheet,
     )
     from krigo.cli.sheets.sheet import read_sheet
@@ -74,6 +75,8 @@ def predict(
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         typer.echo(f"Warning: {message}.", err=True)
     table = with_columns({name: points[name] for name in points.columns}, answers)
+    if isinstance(result, ModelledResult) and space is opened.space:
+        table = with_candidates(table, space)
     if as_json:
         typer.echo(to_json(table.to_dict("records")))
     else:

@@ -11,11 +11,10 @@ from krigo.cli.common import AsJson, Force, SheetPath, StudyPath, explained
 @explained()
 def show(study: StudyPath, as_json: AsJson = False) -> None:
     """Show the answer so far, the budget used and the failures. It works during a run."""
+    from krigo.cli.reading import read_answer
     from krigo.cli.status import status_data, status_in_words, to_json
-    from krigo.cli.studyfile import read_study
 
-    opened = read_study(study)
-    result = opened.result()
+    opened, result = read_answer(study)
     typer.echo(to_json(status_data(opened, result)) if as_json else status_in_words(opened, result))
 
 
@@ -29,16 +28,25 @@ def export(
     ] = False,
 ) -> None:
     """Write every trial as a table, pending ones too."""
-    from krigo.cli.sheets import check_replaceable, drop_downs, label_choices, write_sheet
+    from krigo.cli.sheets import (
+        check_replaceable,
+        drop_downs,
+        label_choices,
+        with_candidates,
+        write_sheet,
+    )
     from krigo.cli.sheets.points import label_rules
     from krigo.cli.studyfile import read_study
     from krigo.ranking import Ranking
+    from krigo.study.columns import with_objective_named
 
     opened = read_study(study)
     if output is not None:
         check_replaceable(output, opened, force=force)
     if not rules:
-        write_sheet(label_choices(opened.trials, opened.space), output, drop_downs(opened))
+        trials = with_objective_named(opened.trials, opened.goal.trial_spec.outputs[0])
+        table = label_choices(with_candidates(trials, opened.space), opened.space)
+        write_sheet(table, output, drop_downs(opened))
     elif isinstance(result := opened.result(), Ranking):
         write_sheet(label_rules(result.rules(), opened.space), output)
     else:
@@ -58,8 +66,8 @@ def report(
     ] = False,
 ) -> None:
     """Write a report to share: one HTML file that works offline."""
-    from krigo.cli.studyfile import read_study
+    from krigo.cli.reading import read_answer
 
     output = output or study.with_suffix(".html")
-    read_study(study).result().report(output, title=title or study.stem, details=details)
+    read_answer(study)[1].report(output, title=title or study.stem, details=details)
     typer.echo(f"Wrote {output}")

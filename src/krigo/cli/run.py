@@ -47,6 +47,7 @@ def run(
         raise typer.Exit(STOPPED if any(report["error"] for report in reports) else 0)
 
     opened, result = run_study(file, workers or file.settings.workers, earlier)
+    result.headings = file.settings.columns
     typer.echo(to_json(status_data(opened, result)) if as_json else status_in_words(opened, result))
     if result.stop_reason == "interrupted":
         raise typer.Exit(INTERRUPTED)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from krigo.cli.sheets.candidates import with_candidates
 from krigo.cli.sheets.cells import Cell, SheetError
 from krigo.cli.sheets.points import Labels, label_choices, labels_of
 from krigo.cli.sheets.results import ResultReader, replicate_column, shares_seeds
@@ -29,7 +30,7 @@ def batch_table(trials: Sequence[Trial], study: Study[Any]) -> pd.DataFrame:
     keys = ["id", *["alternative"] * ranking, *[replicate] * repeated]
     keys += ["seed"] * shares_seeds(study)
     table = pd.DataFrame(rows, columns=[*keys, *study.space.names, *spec.outputs], dtype=object)
-    return label_choices(table, study.space)
+    return label_choices(with_candidates(table, study.space), study.space)
 
 
 def drop_downs(study: Study[Any]) -> dict[str, Sequence[Cell]]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from krigo.checks import suggestion
 from krigo.cli.sheets.cells import Cell, folded
 
-_RESERVED = ("id", "status", "alternative", "replicate", "replicates", "seed", "sd")
+RESERVED = ("id", "status", "alternative", "replicate", "replicates", "seed", "sd")
 
 
 def bare(heading: Cell) -> str:
@@ -16,10 +16,10 @@ def bare(heading: Cell) -> str:
 
 def check_headings(headings: Mapping[str, str], names: Sequence[str]) -> None:
     """`names` are those of the variables and the outputs."""
-    taken = {bare(name): name for name in [*_RESERVED, *names]}
+    taken = {bare(name): name for name in [*RESERVED, *names]}
     for name, heading in headings.items():
         if name not in taken.values():
-            known = [*names, *_RESERVED]
+            known = [*names, *RESERVED]
             hint = suggestion(name, known) or f"; the columns are {', '.join(known)}"
             raise ValueError(f"columns.{name}: it is not a column of this study's sheets{hint}")
         if not bare(heading):

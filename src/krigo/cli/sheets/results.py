@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from krigo.cli.sheets.candidates import candidate_cells, is_as_listed
 from krigo.cli.sheets.cells import folded, is_blank
 from krigo.cli.sheets.headings import bare
 from krigo.cli.sheets.numbers import readings
@@ -102,6 +104,8 @@ class ResultReader:
         # The entry of a trial has no other place for its run time.
         kept = [*roles.notes, *(roles.numeric if self._has_ids and not roles.is_export else ())]
         self._notes = [name for name in kept if name not in unused]
+        if self._has_ids and self._space.listing:
+            self._clear_as_listed(headings)
 
     def read(self) -> Results:
         results = Results(notes=self._notes, percentages=self._numbers.percentages)
@@ -131,6 +135,27 @@ class ResultReader:
             table, self._space, self._spec, lambda i: f"{self._sheet.path}, row {places[i].number}"
         )
         return results
+
+    def _clear_as_listed(self, headings: Mapping[str, str] | None) -> None:
+        """What `ask` or `export` copied from the candidates is a note only if it was changed."""
+        trials = self._history.trials
+        points = pd.DataFrame(
+            [t.params for t in trials.values()], [*trials], self._space.names, object
+        )
+        rows = [
+            (row, number)
+            for row in self._sheet.rows
+            for number in readings(row.cells["id"]).values()
+            if number in trials
+        ]
+        for cells in (candidate_cells(self._space, points, own) for own in (None, headings)):
+            for name in [name for name in self._notes if name in cells]:
+                listed = cells[name].to_dict()
+                for row, number in rows:
+                    if is_as_listed(row.cells[name], listed[number]):
+                        row.cells[name] = ""
+                if all(is_blank(row.cells[name]) for row in self._sheet.rows):
+                    self._notes.remove(name)
 
     def _past_run(self, row: Row, state: State, others: list[str]) -> dict[str, Any]:
         if state == "skipped":
