@@ -52,4 +52,7 @@ def test_a_paired_trial_has_one_mark_and_a_wholly_doubtful_map_says_so():
     figure = ranking.plot()
     marks = [c.get_offsets() for c in figure.axes[0].collections if isinstance(c, PathCollection)]
     assert sum(map(len, marks)) == ranking.trials["id"].nunique()
-    assert {"paired samples", "under 95% sure: all of it"} <= {*labels(figure)}
+    figure.draw_without_rendering()
+    (shade,) = (c for c in figure.axes[0].collections if c.get_gid() == "doubt")
+    assert shade.get_facecolor()[0, 3] < 0.5  # so that the winners show through
+    assert {"several alternatives", "under 95% sure: all of it"} <= {*labels(figure)}

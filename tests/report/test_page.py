@@ -157,3 +157,12 @@ def test_a_report_gives_the_kind_of_an_error_and_the_rest_only_on_request(tmp_pa
     assert __file__ not in text
     best.report(page, details=True)
     assert "s3cret" in page.read_text("utf-8")
+
+
+def test_a_ranking_lists_the_exceptions_to_its_usual_winner(rng, reported, draw_only):
+    draw_only()
+    study = kg.Study(dict.fromkeys("xyz", (0.0, 1.0)), kg.Rank(["a", "b"]), seed=0, budget=999)
+    for x, y, z in rng.random((30, 3)):
+        for name, value in {"a": 0.0, "b": 0.7 - y}.items():
+            study.add({"x": x, "y": y, "z": z}, rng.normal(value, 0.001), name)
+    assert "b y > 0.7 30% a otherwise 70%" in reported(study.result()).text

@@ -12,15 +12,17 @@ if TYPE_CHECKING:
 
 def summarize_fit(fit: "Fit", *, is_lost: bool) -> Summary:
     names = words.free_names(fit.space)
-    question = f"Which values of {words.listed(names)} make the model match the data?"
+    question = f"Which values of {words.named(fit, names)} make the model match the data?"
     summary = words.unanswered(fit, question).with_data(params=fit.params, intervals=None, sd=None)
     if not fit.has_answer:
         too_few = f"There is no answer yet: it takes over {len(names)} runs within the ranges."
         return replace(summary, headline=too_few) if fit.status_counts["ok"] else summary
     intervals = fit.intervals.loc[names]
-    rows = [[name, *words.with_interval(*row)] for name, *row in intervals.itertuples()]
+    rows = [
+        [fit.heading(name), *words.with_interval(*row)] for name, *row in intervals.itertuples()
+    ]
     sds = fit.sd if isinstance(fit.sd, dict) else {"the data": fit.sd}
-    best = words.listed([f"{row[0]}={row[1]}" for row in rows])
+    best = words.listed([words.equation(*row[:2]) for row in rows])
     opening = "No good fit was found. The closest" if is_lost else "The best fit"
     return replace(
         summary.with_data(intervals=intervals.to_dict("index"), sd=fit.sd),

@@ -97,7 +97,6 @@ def list_best_few(optimum: "Optimum") -> tuple[Table, str] | None:
         return None
     settings = pd.DataFrame([point.params for point in points], dtype=object)
     columns = [("Trial", [shown(point.trial) for point in points], True)]
-    columns += words.settings_columns(optimum, settings, free_names(optimum.space))
     heading, is_estimated = optimum.heading(optimum.objective), not optimum.deterministic
     if is_estimated:
         texts = [with_interval(point.value, *point.interval) for point in points]
@@ -109,7 +108,7 @@ def list_best_few(optimum: "Optimum") -> tuple[Table, str] | None:
         own = optimum.predict(settings, name)
         cells = [*map(rounded, own["mean"], NINETY * own["sd"])]
         columns.append((optimum.heading(name), cells, True))
-    columns += [(name, cells, False) for name, cells in words.described(optimum, settings).items()]
+    columns += words.settings_columns(optimum, settings, free_names(optimum.space))
     note = "The answer, then the best other settings that were run and clearly differ."
     note += " All meet the limits." * bool(optimum.limits)
     note += (

@@ -81,8 +81,8 @@ def _pairs(fit: Fit, variables: Sequence[str] | None) -> tuple[Canvas, Legend]:
         panel.tick_params(
             labelsize="small", labelbottom=row == len(names) - 1, labelleft=not column
         )
-        panel.set_xlabel(literal(across) * (row == len(names) - 1))
-        panel.set_ylabel(literal(up) * (column == 0 < row))
+        panel.set_xlabel(literal(fit.heading(across)) * (row == len(names) - 1))
+        panel.set_ylabel(literal(fit.heading(up)) * (column == 0 < row))
     return canvas, [("best fit", mark), ("posterior", Patch(color=_STYLE.tint))]
 
 

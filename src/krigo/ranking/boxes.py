@@ -20,7 +20,8 @@ from krigo.trials.table import typed_column
 Side = tuple[float, float] | frozenset[float]
 
 _PRICE = 0.01  # what a box must save, as a share of the cost of making one choice everywhere
-_ROUNDING = 0.01  # the share of a split's gain that a rounder threshold may give up
+# A rounder threshold must keep this much of a split's gain, or less if it moves few of its points.
+_KEPT, _KEPT_NEARBY, _NEARBY = 0.99, 0.9, 0.01
 _PROBES = 256
 
 
@@ -52,7 +53,7 @@ def box_table(
 ) -> pd.DataFrame:
     """Without `most`, it has every threshold of one input, or the boxes that are worth a row."""
     is_line = space.free.sum() == 1
-    tree = _Tree(space, x, weight, options, 0.0 if is_line else _ROUNDING)
+    tree = _Tree(space, x, weight, options, rounds=not is_line)
     splits, boxes = {tree.whole: tree.best_split(tree.whole)}, [tree.whole]
     price = 0.0 if most or is_line else _PRICE * tree.cost(boxes)
     most = most or (100 if is_line else 12)
@@ -88,10 +89,10 @@ def box_table(
 
 class _Tree:
     def __init__(
-        self, space: Space, x: Floats, weight: Floats, options: Options, rounding: float
+        self, space: Space, x: Floats, weight: Floats, options: Options, *, rounds: bool
     ) -> None:
         self._space, self._x, self._costs = space, x, options.cost * weight
-        self._rounding = rounding
+        self._rounds = rounds
         self._active = space.active(x)
         # Splits lower Gini's impurity, with each point weighted by what is at stake there.
         lowest, second = np.partition(options.cost, 1, axis=0)[:2]
@@ -131,22 +132,19 @@ class _Tree:
             right = votes[:, order[::-1]].cumsum(1)[:, ::-1][:, cuts + 1]
             gain = _purity(left) + _purity(right) - _purity(votes.sum(1, keepdims=True))
             if gain.max() > most:
-                most, best = gain.max(), (j, key, order[cuts], order[cuts + 1], gain)
+                most, best = gain.max(), (j, key, key[order[cuts]], gain)
         if best is None:
             return 0.0, ()
-        j, key, below, above, gain = best
-        if not self._space.continuous[j]:
-            return most, self._parts(box, j, key <= key[below[gain.argmax()]])
-        # The cuts next to the best that are nearly as good leave room for a round number.
-        worse = np.flatnonzero(np.pad(gain < most * (1 - self._rounding), 1, constant_values=True))
-        first, end = worse[worse.searchsorted(gain.argmax() + 1) - np.array([1, 0])]
-        cut = self._cut(j, key[below[first]], key[above[end - 2]])
-        edge = np.clip(
-            self._space.columns[j].encode_one(cut),
-            key[below[first]],
-            np.nextafter(key[above[end - 2]], -1),
-        )
-        return most, self._parts(box, j, key <= edge, cut)
+        j, key, below, gain = best
+        if self._rounds and self._space.continuous[j]:
+            for cut in _roundings(self._space.columns[j].decode_one(below[gain.argmax()])):
+                edge = self._space.columns[j].encode_one(cut)
+                if below[0] <= edge < key.max():
+                    kept = gain[below.searchsorted(edge, "right") - 1] / most
+                    moved = np.mean((key <= edge) != (key <= below[gain.argmax()]))
+                    if kept >= _KEPT or (kept >= _KEPT_NEARBY and moved <= _NEARBY):
+                        return most, self._parts(box, j, key <= edge, cut)
+        return most, self._parts(box, j, key <= below[gain.argmax()])
 
     def _orderings(self, box: _Box, votes: Floats) -> Iterator[tuple[int, Floats]]:
         """Each variable's values, or for unordered choices, each winner's share at them."""
@@ -184,8 +182,7 @@ class _Tree:
         if column.size < math.inf:
             return float(column.decode_one(below))
         low, high = column.decode_one(below), column.decode_one(above)
-        roundings = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
-        return next((value for value in roundings if low <= value < high), float(low))
+        return next((cut for cut in _roundings((low + high) / 2) if low <= cut < high), float(low))
 
     def ends(self, j: int, box: _Box) -> tuple[Any, Any]:
         """In the user's units. Ranges share their ends, and steps do not."""
@@ -250,3 +247,7 @@ def _union(a: _Box, b: _Box) -> _Box | None:
 
 def _purity(votes: Floats) -> Floats:
     return np.asarray((votes**2).sum(0) / votes.sum(0))
+
+
+def _roundings(value: float) -> Iterator[float]:
+    return (float(f"{value:.{digits}g}") for digits in range(1, 18))

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from krigo.percentages import NEGLIGIBLE, percent, probability
 from krigo.space import Choice, Real
 from krigo.study import words
@@ -21,7 +23,9 @@ def summarize_choice(
 ) -> Summary:
     """The question, and the figures that say how sure the choice is."""
     wins = "highest" if result.maximize else "lowest"
-    question = f"Which of {listed(result.alternatives)} has the {wins} mean"
+    count = len(result.alternatives)
+    among = listed(result.alternatives) if count <= words.MOST_LISTED else f"{count:,} alternatives"
+    question = f"Which of {among} has the {wins} mean"
     summary = words.unanswered(result, f"{question}{', depending on ' * bool(inputs)}{inputs}?")
     summary = summary.with_data(samples=result.samples, expected_loss=None, error_probability=None)
     if not result.has_answer:
@@ -114,19 +118,21 @@ def list_rules(ranking: "Ranking") -> tuple[Table, str] | None:
     rules = ranking.rules()
     # These are the last columns. A variable may have taken one of their names.
     share, loss = rules.iloc[:, -3 if ranking.limits else -2 :].to_numpy(float).T[:2]
-    columns = [
-        ("Choose", ["none" if name is None else str(name) for name in rules.iloc[:, 0]], False),
-        ("When", rules.iloc[:, 1].tolist(), False),
-        ("Share of the inputs", [*map(percent, share)], True),
+    names = ["none" if name is None else str(name) for name in rules.iloc[:, 0]]
+    usual = max(names, key=lambda name: share[np.equal(names, name)].sum())
+    rows = [
+        [names[i], rules.iloc[:, 1].tolist()[i], percent(share[i])]
+        for i in (-share).argsort(kind="stable")
+        if names[i] != usual
     ]
-    table, added = Table.of(columns), float(loss.sum())
-    order = (-share).argsort(kind="stable")
-    note = (
-        f"A short form of the map. Following it adds {rounded(added, added)} to the expected loss"
-    )
+    rest = min(float(share[np.equal(names, usual)].sum()), 1.0) if rows else 1.0
+    rows.append([usual, "otherwise" if rows else "always", percent(rest)])
+    added = float(loss.sum())
+    note = "A short form of the map. "
+    note += f"Following it adds {rounded(added, added)} to the expected loss"
     if ranking.limits:
         note += f", and breaks a limit with a chance of {probability(rules.iloc[:, -1].sum())}"
-    return replace(table, rows=[table.rows[i] for i in order]), f"{note}."
+    return Table(["Choose", "When", "Share of the inputs"], rows, [False, False, True]), f"{note}."
 
 
 def _winning_ranges(ranking: "Ranking", name: str) -> list[str]:

@@ -155,7 +155,7 @@ def _of_ranking(ranking: Ranking) -> list[Section]:
     gaps += " One below zero is better, but may break a limit." * bool(ranking.limits)
     if len(free) > 2:
         variables = decisive_inputs(ranking)
-        held = "The other inputs are held where the contest is close."
+        held = "The other inputs are held where the main rival can win."
         caption = f"The winner over the two inputs that matter most for it. {held}"
         maps = [
             _Request("map", caption, _pair_to_map(ranking, variables) or variables[:1]),

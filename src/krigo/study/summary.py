@@ -16,6 +16,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     numeric: Sequence[bool]  # for each column
     marked: int | None = None  # a row to draw the eye to
+    caption: str = ""
 
     @classmethod
     def of(
@@ -70,7 +71,7 @@ class Summary:
         paragraphs = [
             [self.question, self.state],
             [self.headline],
-            [str(self.table)] if self.table else [],
+            [*filter(None, [self.table.caption, str(self.table)])] if self.table else [],
             [f"{figure.label}: {figure.text} ({figure.detail})" for figure in self.figures],
             [*notes, *self.cautions],
         ]

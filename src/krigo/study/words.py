@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from krigo.space import Choice, Params, Space
+from krigo.space import Choice, Params, Real, Space
 from krigo.space.distributed import Distributed
 from krigo.space.variables import Variable
 from krigo.study.columns import candidate_columns
@@ -138,7 +138,7 @@ def settings_table(result: "Result", params: Params) -> Table:
         (result.heading(name), _setting(variable, params[name]), _extent(variable))
         for name, variable in result.space.variables.items()
     ]
-    further = described(result, pd.DataFrame([params], dtype=object))
+    further = _described(result, pd.DataFrame([params], dtype=object))
     rows += [(name, cell, "") for name, (cell,) in further.items()]
     return Table(["Variable", "Setting", "Searched"], rows, [False] * 3)
 
@@ -146,12 +146,16 @@ def settings_table(result: "Result", params: Params) -> Table:
 def settings_columns(
     result: "Result", points: pd.DataFrame, names: Sequence[str]
 ) -> list[tuple[str, list[str], bool]]:
-    """For `Table.of`."""
-    is_choice = {name: isinstance(result.space.variables[name], Choice) for name in names}
-    return [(result.heading(n), [*map(shown, points[n])], not is_choice[n]) for n in names]
+    """For `Table.of`, with the candidates' further columns. A wide table ends with these."""
+    columns = []
+    for name in names:
+        variable = result.space.variables[name]
+        cells = [shown(_without_residue(variable, value)) for value in points[name]]
+        columns.append((result.heading(name), cells, not isinstance(variable, Choice)))
+    return columns + [(name, cells, False) for name, cells in _described(result, points).items()]
 
 
-def described(result: "Result", points: pd.DataFrame) -> dict[str, list[str]]:
+def _described(result: "Result", points: pd.DataFrame) -> dict[str, list[str]]:
     """The first few columns of the candidates that are neither variables nor outputs."""
     table = candidate_columns(result.space, points)
     names = [name for name in table.columns if name not in getattr(result, "outputs", ())]
@@ -176,7 +180,14 @@ def at_an_edge(space: Space, params: Params) -> list[str]:
 def _setting(variable: Variable, value: object) -> str:
     if value is None and variable.when:
         return "not used"
-    return str(value) if isinstance(variable, Choice) else shown(value)
+    return str(value) if isinstance(variable, Choice) else shown(_without_residue(variable, value))
+
+
+def _without_residue(variable: Variable, value: object) -> object:
+    """A search that ends at zero may stop at 1e-15 of the range."""
+    if type(variable) is Real and not variable.log and isinstance(value, float):
+        return 0.0 if abs(value) < 1e-12 * (variable.high - variable.low) else value
+    return value
 
 
 def _extent(variable: Variable) -> str:

@@ -48,10 +48,11 @@ def summarize_front(front: "Front") -> Summary:
         found = (
             f"These are {which} best trade-offs found: a gain in one objective costs in another."
         )
+    table, certainty = replace(table, caption=found), ""
     if estimated := [name for name in front.outputs if f"{name} low" in best]:
         names = words.named(front, estimated)
-        found += f" The values of {names} are estimates, since one result may be luck."
-    return replace(summary, headline=headline, table=table, figures=figures, certainty=found)
+        certainty = f"The values of {names} are estimates, since one result may be luck."
+    return replace(summary, headline=headline, table=table, figures=figures, certainty=certainty)
 
 
 def _texts(point: "pd.Series[Any]", name: str) -> tuple[str, ...]:
@@ -71,9 +72,8 @@ def _figure(front: "Front", best: "pd.Series[Any]", name: str) -> Figure:
 def _table(front: "Front", best: "pd.Series[Any]") -> Table:
     points = front.some_points(_MOST_ROWS)
     columns = [("Trial", [*map(str, points.index)], True)]
-    columns += words.settings_columns(front, points, front.space.names)
     for name in front.outputs:
         cells = [_texts(point, name)[0] for _, point in points.astype(object).iterrows()]
         columns.append((front.heading(name), cells, True))
-    columns += [(name, cells, False) for name, cells in words.described(front, points).items()]
+    columns += words.settings_columns(front, points, front.space.names)
     return Table.of(columns, points.index.tolist().index(best.name))

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from krigo.arrays import Floats
 from krigo.gp.normal import FAR
 from krigo.optimize.modelled import ModelledResult
+from krigo.percentages import percent
 from krigo.plots.canvas import BLUE, GREY, RED, Canvas, Legend, literal, series_styles
 from krigo.plots.optimize.marks import RUN, Mark, Marks
 from krigo.plots.optimize.scale import ValueScale
@@ -97,7 +98,7 @@ def plot_importance(result: ModelledResult, ax: Axes | None) -> tuple[Canvas, Le
     ends = result.importance_range.head(_MOST_BARS)
     reach = [shown - ends["low"], ends["high"] - shown]
     bars = panel.barh(range(len(shown)), shown, xerr=reach, color=BLUE, ecolor="0.45")
-    panel.bar_label(bars, fmt="{:.0%}", padding=3, fontsize="small")
+    panel.bar_label(bars, fmt=percent, padding=3, fontsize="small")
     panel.set_yticks(range(len(shown)), [literal(result.heading(name)) for name in shown.index])
     panel.set(
         xlabel=f"share of the variation in {objective} that involves it",

@@ -40,7 +40,7 @@ def plot_ranking(
         variables: The variables to show. By default, the one or two that `at` leaves open, or
             else all, or of over four those that move the winner. More than two get a panel each.
         at: Where to hold the variables that are not shown. The default is mid-range, or the first
-            choice; in over two inputs, the nearest point to that at which the main rival wins.
+            choice; in over two inputs, a typical point at which the main rival wins.
         ax: A panel to draw on instead of a new figure. It gets the main panel only: two
             leading variables, the highest score over a plane, or the first variable's order.
     """

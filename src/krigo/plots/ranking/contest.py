@@ -13,6 +13,7 @@ from krigo.study.words import free_names
 
 _PROBES = 512
 _FEW, _MOST = 4, 6  # panels: up to the first, every input has one
+_ENOUGH = 0.75  # of the rival's share: once it wins that often, no more inputs are moved
 _IDLE = 0.01  # the importance below which an input does not
 
 
@@ -42,7 +43,7 @@ def contest_view(
 
 
 def _contest(ranking: Ranking, view: View) -> Floats:
-    """The point nearest to the middle at which the main rival wins, with few inputs moved."""
+    """A typical point at which the main rival wins, with few inputs moved from the middle."""
     space, rng = ranking.space, np.random.default_rng(0)
     middle, probes = view.middle, space.sample(_PROBES, rng)
     if ranking.is_over_log:  # whose points may fill only a corner of the ranges
@@ -58,7 +59,7 @@ def _contest(ranking: Ranking, view: View) -> Floats:
         moved = space.snap(np.where(np.isin(space.names, order[:count]), probes, middle))
         moved = moved[space.feasible(moved)]
         if len(won := moved[ranking.choose(space.decode(moved)) == rival] if len(moved) else moved):
-            contest = won[np.square(won - middle).sum(axis=1).argmin()]
-        if len(won) >= len(probes) * share / 2:
+            contest = won[np.square(won - np.median(won, axis=0)).sum(axis=1).argmin()]
+        if len(won) >= _ENOUGH * share * len(probes):
             break
     return contest

@@ -162,9 +162,10 @@ def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) 
         )
         region.set(gid=_NONE, edgecolor=GREY, linewidth=0)
         legend.append((_NONE, Patch(**_HATCHED)))
-    ax.contourf(*cut.outline(doubt), levels=[0, 1], hatches=[_DOUBT["hatch"]]).set(
-        gid="doubt", facecolor=_DOUBT["facecolor"], edgecolor=_DOUBT["edgecolor"], linewidth=0
+    shade = ax.contourf(
+        *cut.outline(doubt), levels=[0, 1], colors=[_DOUBT["facecolor"]], hatches=[_DOUBT["hatch"]]
     )
+    shade.set(gid="doubt", edgecolor=_DOUBT["edgecolor"], linewidth=0)
     label = f"under {_SURE:.0%} sure" + ": all of it" * bool((doubt > 0).all())
     return [*legend, (label, Patch(**_DOUBT))]
 

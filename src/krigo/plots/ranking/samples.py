@@ -22,8 +22,8 @@ class SampleMarks:
     replicates: Floats
     values: Floats
     in_bounds: Bools
-    paired: Bools  # whether its trial ran other alternatives too
-    first: Bools  # whether it is its trial's first row
+    paired: Bools  # whether other alternatives ran at its site with its seed
+    first: Bools  # whether it is the first of those rows
 
     @classmethod
     def of(cls, ranking: Ranking) -> "SampleMarks":
@@ -32,22 +32,23 @@ class SampleMarks:
         sites = ranking.space.encode(done)
         # A study that was resumed with narrower bounds keeps its earlier sites.
         in_bounds = (np.abs(sites - 0.5) <= 0.5 + 1e-9) | ranking.space.categorical
+        shared = done.groupby([*sites.T, "seed"], dropna=False)
         return cls(
             sites,
             done["alternative"].to_numpy(dtype=object),
             done["replicates"].to_numpy(dtype=float),
             done["value"].to_numpy(dtype=float),
             np.asarray(in_bounds.all(axis=1)),
-            done["id"].duplicated(keep=False).to_numpy(),
-            ~done["id"].duplicated().to_numpy(),
+            shared["alternative"].transform("nunique").to_numpy() > 1,
+            shared.cumcount().to_numpy() == 0,
         )
 
     def scatter_paired(self, ax: Axes, x: Floats, y: Floats, rows: Bools) -> Legend:
-        """One mark for each trial of several alternatives, whose own marks would overprint."""
+        """One mark for alternatives that ran together, whose own marks would overprint."""
         if not (rows := rows & self.paired & self.first).any():
             return []
         self.scatter(ax, x, y, rows, _PAIRED)
-        return [("paired samples", _PAIRED.key(line=False))]
+        return [("several alternatives", _PAIRED.key(line=False))]
 
     def scatter(self, ax: Axes, x: Floats, y: Floats, rows: Bools, style: Style) -> None:
         """Mark some of the rows, larger where they hold more replicates."""
