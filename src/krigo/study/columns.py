@@ -1,6 +1,5 @@
 """The columns that people expect in a table of trials or points."""
 
-import numpy as np
 import pandas as pd
 
 from krigo.space import Space
@@ -26,5 +25,5 @@ def candidate_columns(space: Space, points: pd.DataFrame) -> pd.DataFrame:
     if not (space.listing and (names := candidate_names(space))):
         return pd.DataFrame(index=points.index)
     rows, columns = space.listing.find(space.encode(points)), space.listing.candidates.columns
-    found = {n: np.where(rows >= 0, object_array(columns[n][rows].tolist()), None) for n in names}
+    found = {n: object_array([*columns[n].tolist(), None])[rows] for n in names}
     return pd.DataFrame(found, points.index, dtype=object)
