@@ -98,7 +98,7 @@ def test_a_paired_ranking_leaves_the_users_figure_alone(lines, reported, draw_on
 
 @pytest.mark.parametrize("ranks", [False, True])
 def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported, draw_only):
-    draw_only("map", "model", "importance")
+    draw_only("gap", "model", "importance")
     names = [f"x{i}" for i in range(10)]
     goal = kg.Rank(["a", "b"]) if ranks else kg.Minimize()
     study = kg.Study(dict.fromkeys(names, (0.0, 1.0)), goal, seed=0)
@@ -107,7 +107,7 @@ def test_of_many_variables_those_that_matter_are_drawn(ranks, rng, reported, dra
         study.add(dict(zip(names, x, strict=True)), *result)
     drawn = set(reported(study.result()).pictures[1 if ranks else 2]) & set(names)
     assert "x9" in drawn
-    assert len(drawn) == 6
+    assert len(drawn) == (2 if ranks else 6)  # a ranking leaves out those that move nothing
 
 
 def test_of_many_trials_the_best_and_the_latest_are_listed():
@@ -157,3 +157,12 @@ def test_a_report_gives_the_kind_of_an_error_and_the_rest_only_on_request(tmp_pa
     assert __file__ not in text
     best.report(page, details=True)
     assert "s3cret" in page.read_text("utf-8")
+
+
+def test_a_ranking_lists_the_exceptions_to_its_usual_winner(rng, reported, draw_only):
+    draw_only()
+    study = kg.Study(dict.fromkeys("xyz", (0.0, 1.0)), kg.Rank(["a", "b"]), seed=0, budget=999)
+    for x, y, z in rng.random((30, 3)):
+        for name, value in {"a": 0.0, "b": 0.7 - y}.items():
+            study.add({"x": x, "y": y, "z": z}, rng.normal(value, 0.001), name)
+    assert "b y > 0.7 30% a otherwise 70%" in reported(study.result()).text

@@ -16,6 +16,15 @@ class Table:
     rows: Sequence[Sequence[str]]
     numeric: Sequence[bool]  # for each column
     marked: int | None = None  # a row to draw the eye to
+    caption: str = ""
+
+    @classmethod
+    def of(
+        cls, columns: Sequence[tuple[str, Sequence[str], bool]], marked: int | None = None
+    ) -> Self:
+        """From each column's heading, its cells, and whether it holds numbers."""
+        header, cells, numeric = zip(*columns, strict=True)
+        return cls(header, list(zip(*cells, strict=True)), numeric, marked)
 
     def __str__(self) -> str:
         rows = [self.header, *self.rows]
@@ -62,7 +71,7 @@ class Summary:
         paragraphs = [
             [self.question, self.state],
             [self.headline],
-            [str(self.table)] if self.table else [],
+            [*filter(None, [self.table.caption, str(self.table)])] if self.table else [],
             [f"{figure.label}: {figure.text} ({figure.detail})" for figure in self.figures],
             [*notes, *self.cautions],
         ]

@@ -7,8 +7,10 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from krigo.arrays import Bools, Floats
-from krigo.plots.canvas import Style
+from krigo.plots.canvas import INK, Legend, Style
 from krigo.ranking import Ranking
+
+_PAIRED = Style(INK, "o", "solid")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,8 @@ class SampleMarks:
     replicates: Floats
     values: Floats
     in_bounds: Bools
+    paired: Bools  # whether other alternatives ran at its site with its seed
+    first: Bools  # whether it is the first of those rows
 
     @classmethod
     def of(cls, ranking: Ranking) -> "SampleMarks":
@@ -28,13 +32,23 @@ class SampleMarks:
         sites = ranking.space.encode(done)
         # A study that was resumed with narrower bounds keeps its earlier sites.
         in_bounds = (np.abs(sites - 0.5) <= 0.5 + 1e-9) | ranking.space.categorical
+        shared = done.groupby([*sites.T, "seed"], dropna=False)
         return cls(
             sites,
             done["alternative"].to_numpy(dtype=object),
             done["replicates"].to_numpy(dtype=float),
             done["value"].to_numpy(dtype=float),
             np.asarray(in_bounds.all(axis=1)),
+            shared["alternative"].transform("nunique").to_numpy() > 1,
+            shared.cumcount().to_numpy() == 0,
         )
+
+    def scatter_paired(self, ax: Axes, x: Floats, y: Floats, rows: Bools) -> Legend:
+        """One mark for alternatives that ran together, whose own marks would overprint."""
+        if not (rows := rows & self.paired & self.first).any():
+            return []
+        self.scatter(ax, x, y, rows, _PAIRED)
+        return [("several alternatives", _PAIRED.key(line=False))]
 
     def scatter(self, ax: Axes, x: Floats, y: Floats, rows: Bools, style: Style) -> None:
         """Mark some of the rows, larger where they hold more replicates."""
