@@ -12,6 +12,7 @@ from krigo.optimize import Explore, Maximize, Minimize, Pareto
 from krigo.ranking import Rank
 from krigo.space import AtMost, Choice, Exclude, Integer, Linear, Real, Space
 from krigo.space.distributed import Distributed
+from krigo.trials.measures import measures_from_data
 
 StudyGoal = Minimize | Maximize | Pareto | Rank | Calibrate | Explore
 Count = Annotated[int, Field(ge=1)]
@@ -19,14 +20,15 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _SHARED = {"initial", "replicates", "possible", "limits", "paired", "tolerance"}
 _SINGLE = _SHARED | {"objective"}
-_OPTIMIZING = _SINGLE | {"deterministic", "acquisition", "context"}
+_DECIDING = {"measures", "fidelity"}
+_OPTIMIZING = _SINGLE | _DECIDING | {"deterministic", "acquisition", "context"}
 _RANKING = {"alternatives", "maximize", "confidence", "indifference", "costs", "rule", "on_error"}
 # Each goal's class, and the keys that it takes.
 _GOALS: dict[str, tuple[type[StudyGoal], set[str]]] = {
     "minimize": (Minimize, _OPTIMIZING),
     "maximize": (Maximize, _OPTIMIZING),
-    "pareto": (Pareto, _SHARED | {"objectives", "deterministic"}),
-    "rank": (Rank, _SINGLE | _RANKING),
+    "pareto": (Pareto, _SHARED | _DECIDING | {"objectives", "deterministic"}),
+    "rank": (Rank, _SINGLE | _DECIDING | _RANKING),
     "explore": (Explore, _SINGLE - {"paired"} | {"deterministic"}),
     "calibrate": (Calibrate, {"observed", "series", "sd"}),
 }
@@ -112,6 +114,28 @@ class LimitTable(TomlTable):
     high: float | None = None
 
 
+class MeasureTable(TomlTable):
+    quantile: float | None = None
+    cvar: float | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("give either `quantile` or `cvar`")
+        return self
+
+
+class FidelityTable(TomlTable):
+    levels: list[Annotated[Any, AfterValidator(_simple)]]
+    costs: list[float]
+
+    @model_validator(mode="after")
+    def _has_a_cost_for_each(self) -> Self:
+        if not len(self.costs) == len(self.levels) == len(set(self.levels)):
+            raise ValueError("give distinct `levels`, and one of the `costs` for each")
+        return self
+
+
 class ConstraintTable(LimitTable):
     coefficients: dict[str, float] | None = None
     equals: float | None = None
@@ -157,6 +181,8 @@ class StudyTable(TomlTable):
     tolerance: float | None = None
     possible: dict[str, LimitTable] = {}
     columns: dict[str, str] = {}
+    measures: dict[str, MeasureTable] = {}
+    fidelity: dict[str, FidelityTable] = {}
 
     limits: dict[str, LimitTable] = {}
     deterministic: bool | None = None
@@ -237,6 +263,11 @@ class StudyTable(TomlTable):
             options[key] = {
                 name: (r["low"], r["high"]) for name, r in self.model_dump()[key].items()
             }
+        if "measures" in options:
+            options["measures"] = measures_from_data(options["measures"])
+        if "fidelity" in options:
+            each = self.fidelity.items()
+            options["fidelity"] = {n: dict(zip(f.levels, f.costs, strict=True)) for n, f in each}
         if "context" in options:
             options["context"] = list(self.context)
         if self.costs and self.alternatives:  # TOML's keys are text
@@ -256,6 +287,8 @@ EXAMPLES: dict[str | int, str] = {
     "series": 'series = ["cases", "deaths"], which are columns of that table',
     "limits": "stress = { high = 250 }, under [limits]",
     "possible": "value = { low = 0, high = 100 }, under [possible]",
+    "measures": "wait = { quantile = 0.95 }, under [measures]",
+    "fidelity": 'mesh = { levels = ["coarse", "fine"], costs = [1, 20] }, under [fidelity]',
     "columns": 'value = "Yield (%)", under [columns]',
     "patterns": "value = 'Total drag', under [patterns]",
     "constraints": "coefficients = { a = 1, b = 1 } and high = 10, under [[constraints]]",

@@ -57,7 +57,10 @@ def read_study_file(path: Path) -> StudyFile:
         settings = StudyTable.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
         remarks: list[str] = []
         space = settings.to_space(path.parent, remarks)
-        file = StudyFile(path, settings, space, settings.to_goal(path.parent), remarks)
+        goal = settings.to_goal(path.parent)
+        if levels := goal.trial_spec.fidelities:  # the program is told the level too
+            space = levels.added_to(space)
+        file = StudyFile(path, settings, space, goal, remarks)
         file.study()  # checks the space and the goal against each other
         check_headings(settings.columns, [*file.goal.trial_spec.outputs, *file.space.names])
         check_patterns(settings.patterns, file.measured.outputs)

@@ -63,11 +63,15 @@ class Optimum(ModelledResult):
 
     @property
     def noise_sd(self) -> float:
-        """The sd of a single run near the best point, as far as the model can tell."""
+        """The sd of a single run near the best point, as far as the model can tell.
+
+        Under a measure, it is √n times the error of that measure in a trial of n runs.
+        """
         objective = self._model.objective
         if objective.deterministic:
             return 0.0
-        x = objective.sites.x[[objective.fitted.argmin()]]
+        x = objective.sites.x
+        x = x[[np.where(self.space.at_last_level(x), objective.fitted, np.inf).argmin()]]
         return objective.noise_sd(x).item() * abs(float(self._model.runs.unit[0]))
 
     def best(self, criterion: str = "auto", alpha: float = 0.01) -> Point | None:

@@ -26,7 +26,7 @@ class RunTable:
             _print_row(
                 "id", "status", "value" if bests else result.objective, *bests, "seconds", *names
             )
-        trials = result.trials
+        trials = result.measured_trials
         finished = trials[(trials["status"] != "pending") & ~trials["id"].isin(self._printed)]
         seconds = "seconds" + "_" * ("seconds_" in trials)
         for run in finished.to_dict("records"):

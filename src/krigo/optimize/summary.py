@@ -43,14 +43,15 @@ def _with_answer(summary: Summary, optimum: "Optimum", best: "Point") -> Summary
         certainty = f"These are the settings of trial {best.trial}."
         if best.trial is None:
             certainty = "These settings come from the model, and have not been run."
-        if noise := optimum.noise_sd:
+        if noise := optimum.objective not in optimum.tails and optimum.noise_sd:
             certainty += (
                 f" The interval is for the mean: one run varies by ±{rounded(noise, noise)}."
             )
     figures = [Figure(name, best.value, value, basis), *_limited_outputs(optimum)]
     if not optimum.deterministic and (lucky := optimum.best("observed")):
+        label = f"Best single {'trial' if optimum.tails else 'run'}"
         detail = f"in trial {lucky.trial}, perhaps by luck"
-        figures.append(Figure("Best single run", lucky.value, shown(lucky.value), detail))
+        figures.append(Figure(label, lucky.value, shown(lucky.value), detail))
     if optimum.stop_reason != "exhausted":
         loss, detail = optimum.expected_loss, "by which other settings may be better"
         figures.append(Figure("Expected loss", loss, rounded(loss, loss), detail))
@@ -72,7 +73,7 @@ def _limited_outputs(optimum: "Optimum") -> list[Figure]:
 
 
 def _with_none_feasible(summary: Summary, optimum: "Optimum") -> Summary:
-    done = optimum.trials[optimum.trials["status"] == "ok"]
+    done = optimum.counted_trials[optimum.counted_trials["status"] == "ok"]
     rows = []
     for name, (low, high) in optimum.limits.items():
         values = pd.to_numeric(done[name], errors="coerce").dropna().to_numpy(float)

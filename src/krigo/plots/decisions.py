@@ -85,7 +85,7 @@ def _draw_decision(panel: Axes, result: Decisions, cut: Slice, name: str) -> Leg
         gid="best",
         **(style if across.stepped else {"marker": ".", "linestyle": "none"} if up.stepped else {}),
     )
-    runs = result.space.encode(result.trials[result.trials["status"] == "ok"])
+    runs = result.space.encode(result.counted_trials[result.counted_trials["status"] == "ok"])
     z = runs[:, np.isin(result.space.names, result.context)]
     shown = cut.near(z) & cut.shows(z) & result.space.active(runs)[:, up.index]
     marks = RUN._replace(size=3.5).draw(

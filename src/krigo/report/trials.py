@@ -32,7 +32,10 @@ def _detail(trials: pd.DataFrame, name: str) -> str:
 
 def list_optimum(optimum: Optimum) -> tuple[Table, str]:
     """The table, and what it leaves out."""
-    trials, recommended = optimum.trials.copy(), optimum.recommended and optimum.recommended.trial
+    trials, recommended = (
+        optimum.measured_trials.copy(),
+        optimum.recommended and optimum.recommended.trial,
+    )
     for name, (low, high) in optimum.limits.items():
         if name in trials:
             values = pd.to_numeric(trials[name], errors="coerce")
@@ -40,9 +43,8 @@ def list_optimum(optimum: Optimum) -> tuple[Table, str]:
             trials.loc[outside & (trials["status"] == "ok"), "status"] = "outside limits"
     note = ""
     if len(trials) > _MOST_ROWS:
-        ranked = trials[trials["status"] == "ok"].sort_values(
-            "value", ascending=not optimum.maximize
-        )
+        counts = (trials["status"] == "ok") & trials["id"].isin(optimum.counted_trials["id"])
+        ranked = trials[counts].sort_values("value", ascending=not optimum.maximize)
         best, latest = ranked["id"].head(_MOST_ROWS // 2), trials["id"].tail(_MOST_ROWS // 2)
         kept = trials[trials["id"].isin([*best, *latest, recommended])]
         note = f"These are the best and the latest: {len(kept)} of {len(trials):,} trials. {_REST}"
@@ -52,7 +54,7 @@ def list_optimum(optimum: Optimum) -> tuple[Table, str]:
 
 def list_latest(result: Result) -> tuple[Table, str]:
     """The table, and what it leaves out."""
-    trials, note = result.trials.copy(), ""
+    trials, note = result.measured_trials.copy(), ""
     if isinstance(result, ModelledResult):
         trials = with_objective_named(trials, result.objective)
     if len(trials) > _MOST_ROWS:
@@ -62,6 +64,7 @@ def list_latest(result: Result) -> tuple[Table, str]:
 
 def _table(result: Result, trials: pd.DataFrame, marked: int | None) -> Table:
     hidden = [_detail(trials, name) for name in ("origin", "seed", "error")]
+    hidden += [n for t in result.tails.values() for n in map(str, trials) if n.startswith(t.column)]
     dropped, seconds = _detail(trials, "dropped"), _detail(trials, "seconds")
     trials = trials.assign(**{seconds: [float(f"{time:.3g}") for time in trials[seconds]]})
     hidden += [

@@ -18,6 +18,7 @@ from krigo.models.outliers import outliers
 from krigo.space import Space, Table
 from krigo.study.summary import Summary
 from krigo.trials import History, TrialSpec, trials_table
+from krigo.trials.measures import Tail
 from krigo.trials.trial import PENDING
 
 EXTRAPOLATION = 0.25  # of a range: how far beyond it a prediction is a guess
@@ -51,8 +52,14 @@ class Result(ABC):
         return False
 
     def heading(self, name: str) -> str:
-        """What a reader calls a variable or an output."""
-        return self.headings.get(name, name)
+        """What a reader calls a variable, or what counts of an output."""
+        heading, tail = self.headings.get(name, name), self._spec.tails.get(name)
+        return tail.label(heading) if tail else heading
+
+    @property
+    def tails(self) -> Mapping[str, Tail]:
+        """Of the outputs that count by a quantile or a CVaR."""
+        return self._spec.tails
 
     @cached_property
     def summary(self) -> Summary:
@@ -66,6 +73,21 @@ class Result(ABC):
     def trials(self) -> pd.DataFrame:
         """A row for each trial, and in a ranking each alternative. `value` is the mean."""
         return trials_table(self._history, self.space, self._spec)
+
+    @cached_property
+    def measured_trials(self) -> pd.DataFrame:
+        """As `trials`, with an output's quantile or CVaR in place of its mean."""
+        trials = self.trials
+        each = {n: trials[tail.column] for n, tail in self.tails.items() if tail.column in trials}
+        if (objective := self._spec.outputs[0]) in each:
+            each["value"] = each[objective]
+        return trials.assign(**each) if each else trials
+
+    @cached_property
+    def counted_trials(self) -> pd.DataFrame:
+        """Those of `measured_trials` that are at the fidelity that counts."""
+        trials, levels = self.measured_trials, self._spec.fidelities
+        return trials[trials[levels.name] == levels.last] if levels else trials
 
     @cached_property
     def status_counts(self) -> Counter[str]:
@@ -122,7 +144,7 @@ class Result(ABC):
             rows = rows.take(np.isfinite(rows.mean))
             far = outliers(rows.sites(), np.isnan(rows.seconds), self.space.categorical)
             found += [
-                f"Check {self._named(int(rows.id[row]))}: its {spec.outputs[output]} is "
+                f"Check {self._named(int(rows.id[row]))}: its {spec.modelled[output]} is "
                 f"{rows.mean[row]:.6g}, where the other results predict about {predicted:.3g}."
                 for row, predicted in far
             ]

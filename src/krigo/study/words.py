@@ -9,7 +9,7 @@ import pandas as pd
 
 from krigo.space import Choice, Params, Real, Space
 from krigo.space.distributed import Distributed
-from krigo.space.variables import Variable
+from krigo.space.variables import Fidelity, Variable
 from krigo.study.columns import candidate_columns
 from krigo.study.summary import Summary, Table
 
@@ -102,6 +102,11 @@ def unanswered(result: "Result", question: str) -> Summary:
     if set(counts) - {"ok"}:
         parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.most_common()]
         total += f": {listed(parts)}"
+    if (column := result.space.fidelity) is not None and counts:
+        name, last = result.space.names[column], result.space.columns[column].decode_one(0)
+        level = equation(result.heading(name), str(last))
+        at_last = result.counted_trials["id"].nunique()
+        total += f". The answer is for {level}, at which {at_last:,} of them ran"
     ending = _STOPS.get(reason, f"The study stopped ({reason}).")
     state = f"{total}. {'All are from elsewhere.' if result.is_log and not reason else ending}"
     why = "the first trials are still pending" if counts["pending"] else "the study has no results"
@@ -118,7 +123,8 @@ def free_names(space: Space) -> list[str]:
 
 def settings(space: Space, params: Params, heading: Callable[[str], str] = str) -> str:
     """Such as "x=1 and y=2", without the variables that are inactive."""
-    names = compress(space.names, space.active(space.encode_point(params)[None])[0])
+    active = compress(space.names, space.active(space.encode_point(params)[None])[0])
+    names = (name for name in active if not isinstance(space.variables[name], Fidelity))
     return listed([equation(heading(n), _setting(space.variables[n], params[n])) for n in names])
 
 
@@ -137,6 +143,7 @@ def settings_table(result: "Result", params: Params) -> Table:
     rows = [
         (result.heading(name), _setting(variable, params[name]), _extent(variable))
         for name, variable in result.space.variables.items()
+        if not isinstance(variable, Fidelity)
     ]
     further = _described(result, pd.DataFrame([params], dtype=object))
     rows += [(name, cell, "") for name, (cell,) in further.items()]

@@ -56,7 +56,8 @@ class TrialSpec:
     @property
     def measures_identity(self) -> dict[str, Any]:
         """A trial keeps only the measures that it was reduced to, so they may not change."""
-        return {"measures": sorted(map(str, self.tails.values()))} if self.tails else {}
+        columns = sorted(tail.column for tail in self.tails.values())
+        return {"measures": columns} if columns else {}
 
     @cached_property
     def fewest_replicates(self) -> int:

@@ -71,12 +71,13 @@ class Tail(NamedTuple):
         level = 1 - self.share if self.side > 0 else self.share
         return f"{self.output} {'cvar' if self.is_mean else 'q'}{level:.10g}"
 
+    def label(self, heading: str) -> str:
+        """Such as "95% quantile of wait"."""
+        level = 1 - self.share if self.side > 0 or self.is_mean else self.share
+        return f"{100 * level:.6g}% {'CVaR' if self.is_mean else 'quantile'} of {heading}"
+
     def __str__(self) -> str:
-        if self.is_mean:
-            end = "highest" if self.side > 0 else "lowest"
-            return f"the mean of the {end} {100 * self.share:.6g}% of {self.output}"
-        level = 1 - self.share if self.side > 0 else self.share
-        return f"the {100 * level:.6g}% quantile of {self.output}"
+        return f"the {self.label(self.output)}"
 
     @property
     def fewest(self) -> int:

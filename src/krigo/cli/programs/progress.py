@@ -47,10 +47,10 @@ class ReportingSimulator:
 
     def _count(self, trial: Trial, outcome: Outcome) -> None:
         spec, space = self._study.measured, self._study.space
-        self._spent += outcome.samples(trial) * sum(map(spec.costs.__getitem__, trial.alternatives))
+        self._spent += outcome.samples(trial) * spec.cost_of(trial)
         if not (self._sign and outcome.moments and space.contains(space.encode([trial.params]))[0]):
             return
-        value, *others = (outcome.measured(name)[0].item() for name in spec.outputs)
+        value, *others = (outcome.measured(name)[0].item() for name in spec.modelled)
         bands = (self._limits[name] for name in spec.outputs[1:])
         if all(low <= own <= high for own, (low, high) in zip(others, bands, strict=True)):
             self._best = min(self._best, self._sign * value)
@@ -58,7 +58,7 @@ class ReportingSimulator:
     def _result(self, trial: Trial, outcome: Outcome) -> str:
         if outcome.moments is None:
             return f"failed, as {outcome.error}"
-        outputs = self._study.measured.outputs
+        outputs = self._study.measured.modelled
         means = [
             f"{_label(alternative, output, outputs)} = {mean:.6g}"
             for output in outputs

@@ -139,7 +139,7 @@ class Marks(PointMarks):
 
     def __init__(self, optimum: Optimum) -> None:
         self.optimum = optimum
-        trials = optimum.trials
+        trials = optimum.counted_trials
         self._runs = runs = trials[trials["id"].isin(optimum.trace["id"])]
         if runs.empty:
             raise ValueError("there is nothing to plot: no run has finished")

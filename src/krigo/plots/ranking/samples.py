@@ -27,7 +27,7 @@ class SampleMarks:
 
     @classmethod
     def of(cls, ranking: Ranking) -> "SampleMarks":
-        trials = ranking.trials
+        trials = ranking.counted_trials
         done = trials[trials["status"] == "ok"]
         sites = ranking.space.encode(done)
         # A study that was resumed with narrower bounds keeps its earlier sites.

@@ -25,7 +25,13 @@ def summarize_selection(selection: "Selection") -> Summary:
         rows.append(
             [str(row["alternative"]), mean, f"{low} to {high}", chance, f"{row['samples']:,}"]
         )
-    header = ["Alternative", "Mean", "90% interval", "Chance of being best", "Samples"]
+    header = [
+        "Alternative",
+        "Estimate" if selection.objective in selection.tails else "Mean",
+        "90% interval",
+        "Chance of being best",
+        "Samples",
+    ]
     if selection.limits:
         header.append("Meets the limits")
         rows = [
