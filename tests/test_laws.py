@@ -28,8 +28,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:nothing has succeeded yet:Runtim
 SPACE = {"x": (0.0, 1.0)}
 MIXED = SPACE | {"kind": kg.Choice(["a", "b"])}
 CONTEXT = {"z": (0.0, 1.0)}
-POINTS = {"x": np.linspace(0, 1, 21), "kind": "b", "z": 0.5}
+POINTS = {"x": np.linspace(0, 1, 21), "kind": "b", "z": 0.5, "mesh": "fine"}
 LIMITS = {"load": (None, 0.8)}
+MEDIAN = {"value": kg.Quantile(0.5)}  # which takes 4 samples at a time
+FIDELITY = {"mesh": {"coarse": 0.25, "fine": 1}}
 MOST_SETTINGS = 8  # in a case: with more, some hide what the others do
 
 # These describe the problem. All other keys of a setting are options of the goal.
@@ -59,6 +61,8 @@ SETTINGS = {
         "drop": {"on_error": "drop", "fails": True},
         "numbered": {"names": (4, 1, 2)},
         "categorical": {"space": MIXED},
+        "measures": {"measures": MEDIAN},
+        "fidelity": {"fidelity": FIDELITY},
         "no inputs": {"space": None, "confidence": None},
         "confidence": {"space": None, "confidence": 0.9, "indifference": 0.05},
     },
@@ -81,6 +85,8 @@ SETTINGS = {
         "initial points": {"initial_points": {"x": 0.5}},
         "replicates": {"replicates": 3},
         "failures": {"fails": True},
+        "measures": {"measures": MEDIAN},
+        "fidelity": {"fidelity": FIDELITY},
         "categorical": {"space": MIXED},
     },
 }
@@ -97,6 +103,13 @@ REFUSALS = [
     ("rank", NO_INPUTS, ["epsilon"], ValueError, "epsilon needs a ranking with inputs"),
     ("rank", NO_INPUTS, ["one model", "own models"], ValueError, "models needs a ranking with"),
     ("rank", NO_INPUTS, ["gap-sur", "concurrent", "lhs"], ValueError, "rule needs a ranking with"),
+    ("rank", NO_INPUTS, ["fidelity"], ValueError, "fidelity needs a ranking with inputs"),
+    ("rank", ["fidelity"], ["gap-sur", "concurrent", "lhs"], ValueError, "only the default rule"),
+    ("rank", ["fidelity"], ["one model", "own models"], ValueError, "default rule and models"),
+    ("minimize", ["fidelity"], ["paired"], ValueError, "paired=True does not go with a fidelity"),
+    ("minimize", ["fidelity"], ["model", "link"], ValueError, "model does not go with a fidelity"),
+    ("minimize", ["measures"], ["deterministic"], ValueError, "so it has no tail to measure"),
+    ("minimize", ["measures"], ["replicates"], ValueError, "takes at least 4 samples at a time"),
     ("minimize", ["deterministic"], ["paired"], ValueError, "paired=True shares random numbers"),
     ("minimize", ["deterministic"], ["model"], ValueError, "deterministic and have a noise_sd"),
     ("minimize", ["context"], ["acquisition"], ValueError, "acquisition does not go with a"),
@@ -113,18 +126,20 @@ REFUSED = [
 ]
 
 
-def line(place, options, rng, replicates, x=0.3, kind="a"):
+def line(place, options, rng, replicates, x=0.3, kind="a", mesh="fine"):
     """Each of three alternatives is the lowest somewhere. On one seed, they share most noise."""
     shared, separate = rng.normal(0, 0.1, replicates), rng.normal(0, 0.03, (3, replicates))
     value = [x, 0.8 - x, 0.35][place] + 0.1 * place * (kind == "b") + shared + separate[place]
+    value += 0.1 * x * (mesh == "coarse")
     if options["fails"]:  # whole trials, and single samples
         value[(rng.random() < 0.1) | (rng.random(replicates) < 0.1)] = math.nan
     load = rng.normal([0.5, x + 0.1, 0.6][place], 0.05, replicates)
     return {"value": value, "load": load} if "limits" in options else value
 
 
-def wave(options, rng, replicates, x, kind="a", z=0.5):
+def wave(options, rng, replicates, x, kind="a", z=0.5, mesh="fine"):
     mean = math.sin(17 * x) + x + 4 * (z - 0.5) * x + 0.3 * (kind == "b")
+    mean += 0.1 * x * (mesh == "coarse")
     value = rng.normal(options["level"] + mean, options["noise"], replicates)
     if options["fails"] and x < 0.2:
         value[:] = math.nan
@@ -157,9 +172,13 @@ class Case:
         return {name: partial(line, place, options) for place, name in enumerate(names)}
 
     @property
+    def size(self):
+        return self.options.get("replicates", 4 if "measures" in self.settings else 1)
+
+    @property
     def budget(self):
         """Not a whole number of trials, so that the last one must be cut to fit."""
-        size = self.options.get("replicates", 1)
+        size = self.size
         trials = 21 if self.family == "minimize" else 50 if size == 1 else 32
         return int((trials + 0.5) * size * (1.5 if "costs" in self.settings else 1))
 
@@ -174,7 +193,7 @@ class Case:
         names = list(self.functions)
         options |= {k: options[k](names) for k in ("costs", "models") if callable(options.get(k))}
         if "initial" in options:
-            options["initial"] *= len(names) * options.get("replicates", 1)
+            options["initial"] *= len(names) * self.size
         return kg.Rank(names, **options)
 
     def study(self, seed=None, path=None):
@@ -306,7 +325,8 @@ def assert_same(a, b):
 def assert_within_budget(case, study):
     # Counted from the table, so that a slip in the study's own sums shows.
     trials, costs = study.trials, getattr(study.goal, "costs", None) or {}
-    cost = [costs.get(name, 1) for name in trials["alternative"]] if costs else 1
+    cost = np.array([costs.get(name, 1.0) for name in trials["alternative"]] if costs else 1.0)
+    cost = cost * (trials["mesh"].map(FIDELITY["mesh"]) if "mesh" in trials else 1)
     assert (trials["replicates"] * cost).sum() <= study.spent <= case.budget
 
 
