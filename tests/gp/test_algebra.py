@@ -1,7 +1,7 @@
 """Site summaries, factors and updates, against dense algebra on the raw samples."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -229,6 +229,23 @@ def test_tasks_have_their_own_level_scale_and_noise(rng, finite_differences):
     expected = finite_differences(lambda p: likelihood(p)[0], vectors[0], step=1e-4)
     assert_allclose(likelihood(vectors[0])[1], expected, rtol=1e-3, atol=1e-3)
     assert_allclose(kernel.diagonal(x), kernel(x, x).diagonal())
+
+
+def test_a_discrepancy_joins_only_the_points_of_one_level(rng, finite_differences):
+    a, b = (np.column_stack([rng.random(n), np.arange(n) % 2]) for n in (4, 7))
+    smooth, is_label = FAMILIES["squared-exponential"], np.array([False, True])
+    shared = Kernel(smooth, Metric(np.array([0.5, 1e9]), is_label), 2.0)
+    amplitude = ByTask(Tasks({1: 2}), np.zeros(2))
+    apart = Kernel(smooth, Metric(np.array([0.2, 1e9]), is_label), 0.3, amplitude=amplitude)
+    kernel, weight = replace(shared, discrepancy=apart), rng.normal(size=(4, 7))
+
+    dense = 2 * RBF(0.5)(a[:, :1], b[:, :1])
+    dense += 0.3 * RBF(0.2)(a[:, :1], b[:, :1]) * (a[:, 1:] == b[:, 1])
+    covariance, gradient = kernel.with_gradient(a, b)
+    assert_allclose([kernel(a, b), covariance], [dense, dense])
+    assert_allclose(kernel.diagonal(a), 2.3)
+    slopes = finite_differences(lambda x: (weight * kernel(np.c_[x, a[:, 1]], b)).sum(), a[:, 0])
+    assert_allclose(gradient(weight)[:, 0], slopes, rtol=1e-4)
 
 
 @pytest.mark.parametrize("offset", [0, 1e9])

@@ -69,7 +69,8 @@ class MapFit:
             beliefs |= {f"second {name}": belief for name, belief in of_levels.items()}
         beliefs["noise"] = noise.given(0.0) if is_noise_given else noise
         if is_seen is not None and not is_noise_given:
-            beliefs["loudness"] = priors.of_tasks(is_seen, priors.TASK_NOISE_SD)
+            sd = priors.TASK_NOISE_SD if spec.fidelity is None else priors.LEVEL_NOISE_SD
+            beliefs["loudness"] = priors.of_tasks(is_seen, sd)
         return Beliefs(beliefs)
 
     def _template(self) -> Kernel:

@@ -43,6 +43,8 @@ _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call 
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
 # How each fidelity strays from what all share, and the sd of the log of its factor on that.
 _DISCREPANCY, _DISCREPANCY_LENGTH, _LEVEL_SCALE_SD = (0.05, 1.5), (0.8, 0.7), 0.3
+_LEVEL_LENGTH = 4.0, 0.7  # between levels, which differ in their fine features too
+LEVEL_NOISE_SD = 4.0  # one level may be a formula, and the other an experiment
 # Of the logarithm of a surface's sd where it has not been seen: as a whole, and by place.
 AMPLITUDE_SD, LOCAL_AMPLITUDE_SD = 0.65, 0.5
 # On common random numbers, as shares of a sample's variance.
@@ -70,7 +72,9 @@ def kernel_beliefs(
     # Close sites fix only the rough kernel's variance over its length scale. With a short one, the
     # mean would sag between far sites.
     shortest, far = math.log(0.3 if spec.family == ROUGH else 1e-3), math.log(1e3)
-    length = Belief.each(np.full(d, np.log(guess * math.sqrt(d))), sd, shortest, far)
+    is_level = np.arange(d) == spec.fidelity
+    guess = np.where(is_level, _LEVEL_LENGTH[0], guess * math.sqrt(d))
+    length = Belief.each(np.log(guess), np.where(is_level, _LEVEL_LENGTH[1], sd), shortest, far)
     has_bend, variance = spec.has_bend, _positive(*signal, 1e-12, 1e8)
     if spec.lengthscale is not None:
         length, has_bend = (
@@ -81,8 +85,6 @@ def kernel_beliefs(
         variance = variance.given(math.log(spec.variance / unit))
     bends = np.where(has_bend, spec.typical_bend, 0.0)
     bend = Belief.each(bends, np.where(has_bend, _BEND_SD, 0), -far, far + bends, is_sparse=True)
-    if spec.fidelity is not None:  # levels differ by their discrepancies alone
-        length = length.given(np.where(np.arange(d) == spec.fidelity, far, np.nan))
     relevance = _relevance(spec.descriptors)
     scale_sd = TASK_SCALE_SD if spec.fidelity is None else _LEVEL_SCALE_SD
     beliefs = {"length": length, "bend": bend, "relevance": relevance, "variance": variance}
@@ -94,6 +96,8 @@ def discrepancy_beliefs(spec: "ModelSpec") -> dict[str, Belief]:
     assert spec.fidelity is not None
     free = replace(spec, family=USUAL, variance=None, lengthscale=None, bends=False)
     beliefs = kernel_beliefs(replace(free, signal=_DISCREPANCY, length=_DISCREPANCY_LENGTH), 1.0)
+    is_level = np.arange(len(spec.categorical)) == spec.fidelity
+    beliefs["length"] = beliefs["length"].given(np.where(is_level, 0, np.nan))  # it has no effect
     return beliefs | {"scale": of_tasks(np.ones(spec.tasks.labels[spec.fidelity], bool), 1.0)}
 
 
@@ -129,7 +133,7 @@ _VARIANCES = {
 }
 _SHARES = np.array([1.0, 0.2, 0.2])  # of those, for the common, own and plain parts
 _LENGTHS = np.array([0.4, 0.4, 0.8])  # over √d, as distances in the cube grow
-_LEVEL_LENGTH = 2.0, 1.5  # as in `LENGTH`, for the column of fidelities
+_JOINT_LEVEL_LENGTH = 2.0, 1.5
 _ABSENT = -30.0  # a log variance
 
 
@@ -142,9 +146,9 @@ def joint_beliefs(spec: "JointSpec", unit: float | None) -> dict[str, Belief]:
     if spec.fidelity is not None:  # how far the levels agree has nothing to do with the inputs
         of_levels = np.arange(3 * d) % d == spec.fidelity
         lengths = (
-            lengths * np.outer(~of_levels, ~of_levels) + np.diag(of_levels) * _LEVEL_LENGTH[1] ** 2
+            lengths * np.outer(~of_levels, ~of_levels) + np.diag(of_levels) * _JOINT_LEVEL_LENGTH[1] ** 2
         )
-        centres[of_levels] = math.log(_LEVEL_LENGTH[0])
+        centres[of_levels] = math.log(_JOINT_LEVEL_LENGTH[0])
     kinds = [
         (i, *_VARIANCES[f]) for i, each in enumerate(spec.families) for f in ("constant", *each)
     ]

@@ -45,11 +45,17 @@ class Part(NamedTuple):
     power: float
     tasks: Floats
     by_tasks: Values  # (parameters, k, k): the derivatives of `tasks`
+    fidelity: int | None = None  # its column
+
+    def constant(self, a: Floats, b: Floats) -> Floats:
+        """Half of it is each level's own, since a cheap one may be off by any amount."""
+        if (j := self.fidelity) is None:
+            return np.full((len(a), len(b)), self.variances[0])
+        return np.asarray(self.variances[0] * (1 + (a[:, j, None] == b[:, j])) / 2)
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         """The last factor alone."""
-        q = self.metric(a, b)
-        total = np.full(q.shape, self.variances[0])
+        q, total = self.metric(a, b), self.constant(a, b)
         for family, variance in zip(self.families, self.variances[1:], strict=True):
             correlation = family.correlation(q.copy())
             correlation *= variance
@@ -93,6 +99,7 @@ class JointKernel:
                 variances,
                 power,
                 *tasks,
+                spec.fidelity,
             )
             for families, lengths, variances, power, tasks in each
         ]
@@ -191,9 +198,9 @@ class _Term:
 
     def __init__(self, part: Part, sites: TaskSites, log_amplitude: Floats) -> None:
         self._part, self._sites, self._log_amplitude = part, sites, log_amplitude
-        self._derivatives = Derivatives(part.metric, sites.x[sites.first])
+        self._derivatives = Derivatives(part.metric, x := sites.x[sites.first])
         q = self._derivatives.q
-        self._families, self._slope = [np.full(q.shape, part.variances[0])], np.zeros(q.shape)
+        self._families, self._slope = [part.constant(x, x)], np.zeros(q.shape)
         for family, variance in zip(part.families, part.variances[1:], strict=True):
             correlation, slope = family.with_slope(q.copy())
             self._families.append(variance * correlation)

@@ -1,0 +1,128 @@
+"""Cheap levels and earlier studies beside the level that counts."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import krigo as kg
+
+SPACE = dict.fromkeys("abc", (0.0, 1.0))
+MESH = {"mesh": {"coarse": 1, "fine": 20}}
+LEAST = -3.0
+
+
+def wells(a, b, c, mesh="fine"):
+    """The deepest of several is at 0.8 in each variable. The coarse mesh shifts and lowers all."""
+    x = np.array([a, b, c]) - 0.8 - 0.02 * (mesh == "coarse")
+    return float((2 * x**2 - np.cos(11 * x)).sum()) - 2 * (mesh == "coarse")
+
+
+def mirrored(a, b, c, mesh="fine"):
+    return wells(a, b, c) if mesh == "fine" else wells(1 - a, 1 - b, 1 - c, mesh)
+
+
+def regrets(function, **options):
+    runs = (kg.minimize(function, SPACE, seed=seed, **options) for seed in range(3))
+    return np.array([wells(**best.params) - LEAST for best in runs])
+
+
+def test_a_useful_level_finds_the_well_that_the_last_alone_misses():
+    assert np.median(regrets(wells, fidelity=MESH, budget=400)) < 0.05
+    assert np.mean(regrets(wells, budget=20)) > 0.2
+
+
+def test_the_answer_and_the_budget_are_in_terms_of_the_last_level(tmp_path):
+    path = tmp_path / "s.krigo"
+    best = kg.minimize(wells, SPACE, fidelity=MESH, budget=250, seed=0, path=path)
+    costs = best.trials["mesh"].map(MESH["mesh"])
+    assert 230 < costs.sum() <= 250
+    assert best.params["mesh"] == "fine"
+    assert best.value == wells(**best.params) > best.trials["value"].min()
+    assert f"The answer is for mesh=fine, at which {(costs == 20).sum()} of them ran" in str(best)
+    point = dict.fromkeys(SPACE, 0.5)
+    assert best.predict([point]).equals(best.predict([point | {"mesh": "fine"}]))
+    assert str(kg.load(path).result()) == str(best)
+    best.report(tmp_path / "report.html")
+    assert "mesh=fine" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_misleading_level_is_given_up():
+    runs = (kg.minimize(mirrored, SPACE, fidelity=MESH, budget=600, seed=s) for s in range(2))
+    assert all((best.trials["mesh"] == "fine").sum() >= 24 for best in runs)
+
+
+def test_an_earlier_study_is_used_and_never_run():
+    x = np.random.default_rng(0).random((150, 3))
+    past = pd.DataFrame(x, columns=[*SPACE]).assign(mesh="coarse")
+    past["value"] = [wells(*row, "coarse") for row in x]
+    fidelity = {"mesh": {"coarse": None, "fine": 1}}
+    best = kg.minimize(wells, SPACE, fidelity=fidelity, past=past, budget=20, seed=0)
+    assert best.trials["mesh"].iloc[150:].tolist() == ["fine"] * 20
+    assert best.value < LEAST + 0.1
+
+
+@pytest.mark.parametrize("function", [wells, mirrored])
+def test_an_exact_cheap_level_does_not_hide_the_noise_of_the_last(function):
+    def noisy(rng, **point):
+        return function(**point) + 0.1 * rng.normal() * (point["mesh"] == "fine")
+
+    best = kg.minimize(noisy, SPACE, fidelity=MESH, budget=600, seed=0)
+    assert not best.deterministic
+    assert abs(best.value - wells(**best.params)) < best.interval[1] - best.interval[0]
+
+
+def wave(sign, x, rng, replicates, mesh="fine", lie=1):
+    mean = sign * np.sin(9 * x)
+    return (mean if mesh == "fine" else lie * mean + 3) + sign * rng.normal(size=replicates)
+
+
+@pytest.mark.parametrize(("lie", "least_cheap", "most_cheap"), [(1, 0.3, 1), (-1, 0, 0.3)])
+def test_a_ranking_spends_on_a_level_as_far_as_it_helps(lie, least_cheap, most_cheap):
+    plans = {"up": partial(wave, 1, lie=lie), "down": partial(wave, -1, lie=lie)}
+    ranking = kg.rank(plans, {"x": (0.0, 1.0)}, fidelity=MESH, budget=6000, seed=0)
+    trials, x = ranking.trials, np.array([0.17, 0.52, 0.87])
+    costs = trials["replicates"] * trials["mesh"].map(MESH["mesh"])
+    assert 5960 < costs.sum() <= 6000
+    assert least_cheap < costs[trials["mesh"] == "coarse"].sum() / 6000 < most_cheap
+    assert ranking.choose({"x": x}).tolist() == ["down", "up", "down"]
+    up = ranking.predict({"x": x})["up"]
+    assert (abs(up["mean"] - np.sin(9 * x)) < 3.5 * up["sd"]).all()
+
+
+def test_a_ranking_has_no_answer_from_cheap_levels_alone():
+    study = kg.Study({"x": (0.0, 1.0)}, kg.Rank(["a", "b"], fidelity=MESH), budget=2000)
+    x = np.linspace(0, 1, 40)
+    study.add_table({"x": x, "mesh": "coarse", "alternative": ["a", "b"] * 20, "value": x})
+    assert not study.result().has_answer
+    assert study.ask().params["mesh"] == "fine"
+
+
+def test_contexts_and_trade_offs_answer_at_the_last_level():
+    def cost(x, mesh, z=0.0):
+        shift = 0.1 * (mesh == "coarse")
+        return {"value": (x - 0.3 - 0.4 * z - shift) ** 2 - shift, "size": (x - 0.9) ** 2 - shift}
+
+    space, options = {"x": (0.0, 1.0)}, {"fidelity": MESH, "budget": 400, "seed": 0}
+    decisions = kg.minimize(cost, space, context={"z": (0.0, 1.0)}, **options)
+    assert decisions.choose({"z": [0.0, 1.0]})["x"].tolist() == pytest.approx([0.3, 0.7], abs=0.04)
+    front = kg.pareto(cost, space, objectives={"value": "min", "size": "min"}, **options)
+    assert set(front.points["mesh"]) == {"fine"}
+    assert "coarse" in set(front.trials["mesh"]) & set(decisions.trials["mesh"])
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"fidelity": {"coarse": 1, "fine": 20}}, TypeError, "one variable with the cost"),
+        ({"fidelity": {"mesh": {"fine": 20, "coarse": 1}}}, ValueError, "no other may cost more"),
+        ({"fidelity": {"mesh": {"fine": 20}}}, ValueError, "2 to 8 levels"),
+        ({"fidelity": {"mesh": {"coarse": -1, "fine": 2}}}, ValueError, "the cost of 'coarse'"),
+        ({"fidelity": {"a": {1: 1, 2: 2}}}, ValueError, "leave it out of the space"),
+        ({"fidelity": MESH, "budget": 10}, ValueError, "does not pay for one run"),
+    ],
+)
+def test_a_mistake_is_named(options, error, words):
+    with pytest.raises(error, match=words):
+        kg.minimize(wells, SPACE, **{"budget": 400} | options)

@@ -1,0 +1,139 @@
+"""Quantiles and CVaRs in place of means."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import krigo as kg
+from krigo.trials.measures import Tail
+
+SPACE = {"x": (0.0, 1.0)}
+CVAR, Q95 = {"value": kg.CVaR(0.95)}, {"value": kg.Quantile(0.95)}
+
+
+def steady(rng, replicates, x=0.0):
+    return rng.normal(1 + 2 * x, 0.1, replicates)
+
+
+def risky(rng, replicates, x=0.0):
+    """The lower mean everywhere. Its 95% quantile is 1.5, and its CVaR 2."""
+    return rng.exponential(0.5, replicates)
+
+
+PLANS = {"steady": steady, "risky": risky}
+
+
+@pytest.mark.parametrize("law", [stats.norm(), stats.expon(), stats.lognorm(0.6), stats.t(5)])
+@pytest.mark.parametrize("is_mean", [False, True])
+def test_small_trials_are_all_but_unbiased_and_show_their_error(law, is_mean):
+    tail, start = Tail("y", 0.05, 1.0, is_mean), law.ppf(0.95)
+    samples = law.rvs((4000, 60), random_state=0)
+    values = np.array([tail.pseudo_values(row) for row in samples])
+    estimates, exact = values.mean(1), law.expect(lb=start, conditional=True) if is_mean else start
+    assert abs(estimates.mean() - exact) < 0.09 * estimates.std()
+    assert 0.7 < values.var(1, ddof=1).mean() / 60 / estimates.var() < 1.8
+
+
+def test_the_low_tail_mirrors_the_high_one():
+    samples = np.random.default_rng(0).gamma(2, size=100)
+    high, low = (Tail("y", 0.1, side, is_mean=True) for side in (1.0, -1.0))
+    assert_allclose(low.pseudo_values(-samples), -high.pseudo_values(samples))
+
+
+@pytest.mark.parametrize(("measures", "of_risky", "z"), [(CVAR, 1.998, 2.063), (Q95, 1.498, 1.645)])
+def test_a_ranking_finds_the_boundary_of_the_measure(measures, of_risky, z):
+    ranking = kg.rank(PLANS, SPACE, measures=measures, budget=20_000, seed=0)
+    boundary = (of_risky - 1 - 0.1 * z) / 2
+    assert ranking.shares["steady"] == pytest.approx(boundary, abs=0.05)
+    mean, sd = ranking.predict({"x": [boundary]})["risky"].iloc[0]
+    assert abs(mean - of_risky) < 3.5 * sd < 0.25
+    assert "has the lowest 95% " in str(ranking)
+    # The table keeps the means.
+    of_each = ranking.trials.groupby("alternative")["value"].mean()
+    assert of_each["risky"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_selection_is_by_the_measure():
+    pick = kg.rank(PLANS, measures=Q95, confidence=0.95, indifference=0.05, seed=0)
+    assert (pick.best, pick.stop_reason) == ("steady", "confidence")
+
+
+def test_the_worst_of_a_maximized_output_are_its_lowest():
+    def profit(x, rng, replicates):  # its CVaR is x − 2.063 x², which is highest at 0.242
+        return rng.normal(x, x * x, replicates)
+
+    best = kg.maximize(profit, SPACE, measures=CVAR, budget=8000, seed=0)
+    assert best.params["x"] == pytest.approx(0.242, abs=0.06)
+    assert best.value == pytest.approx(0.121, abs=0.01)
+    assert "95% CVaR of value is about 0.1" in str(best)
+    assert "one run varies" not in str(best)
+    assert best.counted_trials["value"].median() < 0.13 < best.trials["value"].median()
+
+
+def test_a_limit_holds_for_the_measure():
+    def desk(x, rng, replicates):  # the 90% quantile of the wait is 2.303 x
+        return {"value": rng.normal(-x, 0.01, replicates), "wait": rng.exponential(x, replicates)}
+
+    options = {"limits": {"wait": (None, 1.0)}, "measures": {"wait": kg.Quantile(0.9)}}
+    best = kg.minimize(desk, SPACE, budget=8000, seed=0, **options)
+    assert 0.38 < best.params["x"] < 0.445
+    assert "90% quantile of wait at most 1" in str(best)
+
+
+def test_a_file_does_not_grow_with_the_samples_and_keeps_its_measures(tmp_path):
+    paths = {size: tmp_path / f"{size}.krigo" for size in (100, 100_000)}
+    for size, path in paths.items():
+        options = {"replicates": size, "budget": 12 * size, "seed": 0, "path": path}
+        best = kg.minimize(steady, SPACE, measures=Q95, **options)
+    assert paths[100_000].stat().st_size <= 1.1 * paths[100].stat().st_size
+    assert kg.load(path).result().value == best.value
+    for other in (CVAR, None):
+        with pytest.raises(ValueError, match="measures"):
+            kg.minimize(steady, SPACE, measures=other, **options)
+
+
+def test_past_samples_at_a_point_are_pooled_and_means_are_refused():
+    rng, x = np.random.default_rng(0), np.linspace(0, 1, 6).repeat(200)
+    table = pd.DataFrame({"x": x, "value": rng.exponential(1 + x)})
+    study = kg.Study(SPACE, kg.Minimize(measures=Q95))
+    with pytest.raises(ValueError, match="quantile"):
+        study.add_table(table.groupby("x", as_index=False).mean().assign(replicates=200, sd=1.0))
+    study.add_table(table)
+    assert study.trials["replicates"].tolist() == [200] * 6
+    exact = -np.log(0.05) * (1 + np.unique(x))
+    assert_allclose(study.trials["value q0.95"], exact, rtol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"measures": Q95, "replicates": 10}, ValueError, "at least 40 samples at a time, not 10"),
+        ({"measures": Q95, "budget": 100}, ValueError, "a budget of 100 is too small"),
+        ({"measures": {"wait": kg.CVaR(0.9)}}, ValueError, "measures names 'wait'"),
+        ({"measures": {"value": 0.95}}, TypeError, "must be a Quantile or CVaR"),
+        ({"measures": kg.CVaR(0.9)}, TypeError, "measures must be a dict"),
+        ({"measures": {"y": kg.CVaR(0.9)}, "limits": {"y": (0, 1)}}, ValueError, "no worst end"),
+    ],
+)
+def test_a_mistake_is_named(options, error, words):
+    options = {"budget": 5000} | options
+    with pytest.raises(error, match=words):
+        kg.minimize(steady, SPACE, **options)
+    with pytest.raises(error, match=words):
+        kg.rank(PLANS, SPACE, **options)
+
+
+@pytest.mark.parametrize(("kind", "level"), [(kg.Quantile, 95), (kg.CVaR, 0.05), (kg.CVaR, 1)])
+def test_a_level_is_checked(kind, level):
+    with pytest.raises(ValueError, match="level"):
+        kind(level)
+
+
+def test_a_trial_that_is_told_too_few_samples_stays_open():
+    study = kg.Study(SPACE, kg.Minimize(measures=Q95), budget=5000, seed=0)
+    trial = study.ask()
+    with pytest.raises(ValueError, match="samples"):
+        study.tell(trial, 1.5)
+    assert study.trials["status"].tolist() == ["pending"]
