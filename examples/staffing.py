@@ -3,6 +3,9 @@
 A SimPy model of one day compares four policies on the same callers. Needs SimPy.
 
     python examples/staffing.py
+    python examples/staffing.py --percentile 95 --budget 8000
+
+The limit on late answers is for the average day, or with a percentile for that share of the days.
 """
 
 import argparse
@@ -15,7 +18,7 @@ import krigo as kg
 HOURS = 8.0  # that the line is open; whoever is waiting then is still served
 MEAN_CALL = 0.2  # hours
 WAGE, ON_CALL_WAGE, WAITING_COST = 25.0, 60.0, 40.0  # for an hour
-PATIENCE, MOST_LATE = 10 / 60, 0.2  # on an average day, at most a fifth wait ten minutes
+PATIENCE, MOST_LATE = 10 / 60, 0.2  # at most a fifth wait ten minutes
 LONG_QUEUE = 3  # with this many waiting, the next caller goes to the agent on call, if free
 
 
@@ -56,6 +59,7 @@ POLICIES = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--budget", type=int, default=2000, help="how many days to simulate")
+    parser.add_argument("--percentile", type=float, help="of the days, those that meet the limit")
     parser.add_argument("--workers", type=int, default=2, help="how many processes share them")
     parser.add_argument("--plot", metavar="FILE", help="save a picture of the costs")
     arguments = parser.parse_args()
@@ -65,6 +69,7 @@ def main():
         {"rate": (4.0, 16.0)},
         objective="cost",
         limits={"late": (None, MOST_LATE)},
+        measures=arguments.percentile and {"late": kg.Quantile(arguments.percentile / 100)},
         budget=arguments.budget,
         paired=True,
         workers=arguments.workers,

@@ -72,7 +72,7 @@ def queue(i, x, u):
 
 
 def newsvendor(_, x, u):
-    """Two perishable goods with skewed demands, where the second makes up for a lack of the first."""
+    """Two perishable goods with skewed demands. The second makes up for a lack of the first."""
     first, second = np.exp(0.4 * ndtri(u[:2]))
     stock = 0.3 + 3 * x
     short = (first - stock[0]).clip(0)

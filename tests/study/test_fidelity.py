@@ -73,22 +73,35 @@ def test_an_exact_cheap_level_does_not_hide_the_noise_of_the_last(function):
     assert abs(best.value - wells(**best.params)) < best.interval[1] - best.interval[0]
 
 
-def wave(sign, x, rng, replicates, mesh="fine", lie=1):
-    mean = sign * np.sin(9 * x)
-    return (mean if mesh == "fine" else lie * mean + 3) + sign * rng.normal(size=replicates)
+def gap(a, b, c):
+    return np.sin(7 * a + 3 * b) + np.cos(8 * c - 4 * b)
 
 
-@pytest.mark.parametrize(("lie", "least_cheap", "most_cheap"), [(1, 0.3, 1), (-1, 0, 0.3)])
-def test_a_ranking_spends_on_a_level_as_far_as_it_helps(lie, least_cheap, most_cheap):
-    plans = {"up": partial(wave, 1, lie=lie), "down": partial(wave, -1, lie=lie)}
-    ranking = kg.rank(plans, {"x": (0.0, 1.0)}, fidelity=MESH, budget=6000, seed=0)
-    trials, x = ranking.trials, np.array([0.17, 0.52, 0.87])
-    costs = trials["replicates"] * trials["mesh"].map(MESH["mesh"])
-    assert 5960 < costs.sum() <= 6000
-    assert least_cheap < costs[trials["mesh"] == "coarse"].sum() / 6000 < most_cheap
-    assert ranking.choose({"x": x}).tolist() == ["down", "up", "down"]
-    up = ranking.predict({"x": x})["up"]
-    assert (abs(up["mean"] - np.sin(9 * x)) < 3.5 * up["sd"]).all()
+def ranked(coarse, **options):
+    """A ranking whose cheap level gives this function of the gap, with its real loss."""
+
+    def plan(sign, rng, replicates, mesh="fine", **point):
+        mean = sign * gap(**point) if mesh == "fine" else sign * coarse(**point) + 3
+        return mean + sign * rng.normal(0, 0.1, replicates)
+
+    ranking = kg.rank({"up": partial(plan, 1), "down": partial(plan, -1)}, SPACE, seed=0, **options)
+    points = dict(zip(SPACE, np.random.default_rng(0).random((3, 4000)), strict=True))
+    is_wrong = (ranking.choose(points) == "up") == (gap(**points) > 0)
+    return ranking, np.mean(2 * abs(gap(**points)) * is_wrong)
+
+
+def test_a_ranking_gains_by_a_useful_level_and_turns_from_a_misleading_one():
+    def spent(ranking):
+        trials = ranking.trials
+        return (
+            (trials["replicates"] * trials["mesh"].map(MESH["mesh"])).groupby(trials["mesh"]).sum()
+        )
+
+    useful, loss = ranked(gap, fidelity=MESH, budget=1600)
+    misleading, _ = ranked(lambda a, b, c: gap(c, a, b), fidelity=MESH, budget=1600)
+    assert loss < 0.5 * ranked(None, budget=80)[1]
+    assert 1560 < spent(useful).sum() <= 1600
+    assert spent(misleading)["coarse"] < min(spent(useful)["coarse"], 500)
 
 
 def test_a_ranking_has_no_answer_from_cheap_levels_alone():

@@ -146,7 +146,8 @@ def joint_beliefs(spec: "JointSpec", unit: float | None) -> dict[str, Belief]:
     if spec.fidelity is not None:  # how far the levels agree has nothing to do with the inputs
         of_levels = np.arange(3 * d) % d == spec.fidelity
         lengths = (
-            lengths * np.outer(~of_levels, ~of_levels) + np.diag(of_levels) * _JOINT_LEVEL_LENGTH[1] ** 2
+            lengths * np.outer(~of_levels, ~of_levels)
+            + np.diag(of_levels) * _JOINT_LEVEL_LENGTH[1] ** 2
         )
         centres[of_levels] = math.log(_JOINT_LEVEL_LENGTH[0])
     kinds = [

@@ -49,11 +49,14 @@ class ModelSpec:
         """Which columns have a β to learn."""
         return np.asarray(~self.categorical & self.bends)
 
+    def at_last_level(self, x: Floats) -> Bools:
+        return np.ones(len(x), bool) if self.fidelity is None else x[:, self.fidelity] == 0
+
     def thinned(self, sites: Sites, limit: int) -> Sites:
         """The few sites at the last level are all that show how it differs from the others."""
         if self.fidelity is None or len(sites.x) <= limit:
             return sites.thinned(limit)
-        is_last = sites.x[:, self.fidelity] == 0
+        is_last = self.at_last_level(sites.x)
         last = sites.take(is_last).thinned(max(limit // 2, limit - int((~is_last).sum())))
         return last.joined(sites.take(~is_last).thinned(limit - len(last.x)))
 

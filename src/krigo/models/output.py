@@ -185,22 +185,22 @@ class OutputModel:
         """Whether a point always gives the same value; None if nothing shows it either way."""
         if self.declared_deterministic is not None:
             return self.declared_deterministic
-        shown = shown_deterministic(self.data)
-        if shown is False or (shown and self._repeats_every_task):
+        data = self.data.take(counts := self.spec.at_last_level(self.data.x))
+        shown = shown_deterministic(data)
+        if shown is False or (shown and self._repeats_every_task(data)):
             return shown
-        if len(np.unique(self.data.mean)) < 5:
+        if len(np.unique(data.mean)) < 5:
             return None
         # A fit to a few noisy sites can be sure of itself, so its actual misses count too.
-        residual, variance = self.posterior.leave_one_out()
+        residual, variance = (each[counts] for each in self.posterior.leave_one_out())
         misses = np.abs(residual[variance.argsort()[:_SUREST]]).sum()
         error = max(misses**2, variance.min(), self.prior.noise(self.sites.x).max())
         return True if error < (_NEGLIGIBLE_ERROR * self.sites.spread()) ** 2 else None
 
-    @property
-    def _repeats_every_task(self) -> bool:
+    def _repeats_every_task(self, data: gp.Sites) -> bool:
         """A plant that is exact does not vouch for a lab."""
-        labels = self.data.x[:, list(self.spec.tasks.labels if self.spec.tasks else ())]
-        return all(np.isin(column, column[self.data.size > 1]).all() for column in labels.T)
+        labels = data.x[:, list(self.spec.tasks.labels if self.spec.tasks else ())]
+        return all(np.isin(column, column[data.size > 1]).all() for column in labels.T)
 
     def noise_sd(self, x: Floats) -> Floats:
         """That of a sample, in the output's units."""

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from krigo.gp import GP, ModelSpec
+from krigo.gp import GP, ModelSpec, Tasks
 from krigo.gp.joint import JointSpec
 from krigo.models.joint import Joint
 from krigo.models.learned import Learned
+from krigo.models.levels import Levels
 from krigo.models.logs import LogModel
 from krigo.models.separate import Separate
 from krigo.models.surface import Model
@@ -73,7 +74,9 @@ def _learned(space: Space, spec: TrialSpec, default: GP, sign: float, output: in
 
 def _encoded(model: GP, space: Space, spec: TrialSpec, output: int) -> ModelSpec:
     possible = spec.possible.get(spec.outputs[output], (-math.inf, math.inf))
-    return replace(model.encoded(space), possible=possible)
+    levels = Levels.of(space, spec)
+    tasks = Tasks({levels.column: len(levels.shares)}) if levels else None
+    return replace(model.encoded(space), possible=possible, tasks=tasks, fidelity=space.fidelity)
 
 
 def _joint_spec(space: Space, spec: TrialSpec) -> JointSpec:
