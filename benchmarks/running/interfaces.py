@@ -4,6 +4,7 @@ Words pick rows, so `interfaces report` times the reports, and `interfaces rank 
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -232,6 +233,7 @@ def main():
     parser.add_argument("--usual", action="store_true", help="leave out the larger size")
     options = parser.parse_args()
     plt.switch_backend("agg")
+    compileall.compile_dir(Path(kg.__file__).parent, quiet=1)  # as pip does on installing
     with tempfile.TemporaryDirectory() as scratch, chdir(options.keep or scratch):
         pd.DataFrame({"level": suite.OBSERVED}).to_csv("observed.csv", index=False)
         suite.points(1000).to_csv("points.csv", index=False)
