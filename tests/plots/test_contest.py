@@ -6,6 +6,8 @@ import pytest
 from matplotlib.collections import PathCollection
 
 import krigo as kg
+from krigo.plots.ranking.plane import costs_and_doubt
+from krigo.plots.slices import View
 
 NAMES = list("abcdefg")
 
@@ -56,3 +58,10 @@ def test_a_paired_trial_has_one_mark_and_a_wholly_doubtful_map_says_so():
     (shade,) = (c for c in figure.axes[0].collections if c.get_gid() == "doubt")
     assert shade.get_facecolor()[0, 3] < 0.5  # so that the winners show through
     assert {"several alternatives", "under 95% sure: all of it"} <= {*labels(figure)}
+
+
+def test_the_doubt_of_a_map_is_where_exact_chances_put_it(plane):
+    (cut,) = View(plane.space, None, {}, np.empty((0, 2))).slices()
+    _, doubt = costs_and_doubt(plane, cut, plane.choose(cut.points))
+    exact = plane.probabilities(cut.points).max(axis=1) < 0.95
+    assert np.mean((doubt > 0) != exact) < 0.001 < exact.mean()

@@ -5,6 +5,8 @@ answers at once. To add one, write a function under `@explained()` from `krigo.c
 it here, and give it a line `app.command()(function)` below; `--help` lists them in that order.
 """
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -54,3 +56,6 @@ def main(
     ] = False,
 ) -> None:
     """Decide what to simulate next when runs are expensive or noisy."""
+    # Imports and trials make many objects and no garbage, and a look through them all is slow.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)

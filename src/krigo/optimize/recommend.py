@@ -68,8 +68,9 @@ def _by_criterion(
     sds = -float(ndtri(alpha)) if criterion.endswith("bound") else 0.0
     rows, best = np.flatnonzero(feasible), None
     if len(rows):
-        mean, variance = objective.posterior.predict(runs.x[rows])
-        bound = mean + sds * np.sqrt(variance)
+        bound = objective.posterior.mean(runs.x[rows])
+        if sds:
+            bound = bound + sds * np.sqrt(objective.posterior.predict(runs.x[rows])[1])
         run = int(rows[bound.argmin()])
         best = Recommendation(runs.x[run], run, float(bound.min()))
     # Without some of the constraints, only a point that was run is known to be allowed.
@@ -101,8 +102,10 @@ def trace_table(
     feasible = feasible_runs(strategy.space, runs, scaled(strategy.outputs, runs))
     observed = np.fmin.accumulate(np.where(feasible, runs.mean[:, 0], np.nan))
     estimated = np.full((len(runs), 2), np.nan)
-    # Each estimate needs a model, so they are made 16 times to a doubling and held in between.
-    for count in sorted({len(runs), *(round_down(n + 1, 5) for n in range(len(runs)))}):
+    # Each estimate needs a model, so they are made 16 times to a doubling, from 128 runs on only
+    # twice, and held in between.
+    counts = (round_down(n, 5 if n < 128 else 2) for n in range(1, len(runs)))
+    for count in sorted({len(runs), *counts}):
         estimated[count - 1 :] = _recommendation(strategy, fitter, count)
     finished = np.array([outcome.finished for outcome in outcomes], dtype=float)
     began = np.min(finished - np.nan_to_num(runs.seconds), initial=np.inf)

@@ -171,7 +171,8 @@ def _of_ranking(ranking: Ranking) -> list[Section]:
     fit = _Request("fit", "Predicted from the others, nine sites in ten should lie in the shade.")
     return [
         _section(ranking, "The map of winners", maps),
-        _section(ranking, "Progress", [loss]),
+        # The rows of a log came in no order of krigo's.
+        *([] if ranking.is_log else [_section(ranking, "Progress", [loss])]),
         _section(ranking, "How well the model predicts", [fit]),
     ]
 

@@ -15,13 +15,13 @@ from scipy.ndimage import distance_transform_edt
 from krigo.arrays import Bools, Floats
 from krigo.gp.normal import NINETY
 from krigo.plots.canvas import GREY, INK, Canvas, Legend, Style, literal, series_styles
+from krigo.plots.ranking.plane import SURE, costs_and_doubt
 from krigo.plots.ranking.samples import SampleMarks
 from krigo.plots.slices import Slice, View, title_slices
 from krigo.ranking import Ranking
 
 _STRIP = 0.065  # of the panel's height
 _LETTERS_PER_INCH = 13
-_SURE = 0.95
 # A shade alone would pass for the region's own colour where it covers all.
 _DOUBT: dict[str, Any] = {
     "facecolor": (INK, 0.1),
@@ -136,10 +136,8 @@ def _draw_local_loss(ax: Axes, ranking: Ranking, cut: Slice) -> None:
 
 def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) -> Legend:
     """Tint and name the regions, shade where the winner is in doubt, and mark the samples."""
-    prediction = ranking.predict(cut.points)
-    means = np.column_stack([prediction[name, "mean"] for name in ranking.alternatives])
-    costs = -means if ranking.maximize else means
     chosen = ranking.choose(cut.points)
+    costs, doubt = costs_and_doubt(ranking, cut, chosen)
     near = cut.near(samples.sites)
     x, y = (axis.place(samples.sites[:, axis.index]) for axis in cut.axes)
     cut.format_axes(ax)
@@ -153,9 +151,6 @@ def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) 
             _draw_region(ax, cut, _signed_gap(costs, k, wins), name, style)
     legend += samples.scatter_paired(ax, x, y, near)
 
-    # The contour lies between grid points, where the chance of being best passes the level.
-    chances = ranking.probabilities(cut.points).to_numpy()
-    doubt = _SURE - np.maximum(chances.max(axis=1), 1 - chances.sum(axis=1))
     if (is_none := pd.isna(chosen)).any():
         region = ax.contourf(
             *cut.outline(is_none), levels=[0.5, 2], colors="none", hatches=["////"]
@@ -166,14 +161,14 @@ def _draw_regions(ax: Axes, ranking: Ranking, cut: Slice, samples: SampleMarks) 
         *cut.outline(doubt), levels=[0, 1], colors=[_DOUBT["facecolor"]], hatches=[_DOUBT["hatch"]]
     )
     shade.set(gid="doubt", edgecolor=_DOUBT["edgecolor"], linewidth=0)
-    label = f"under {_SURE:.0%} sure" + ": all of it" * bool((doubt > 0).all())
+    label = f"under {SURE:.0%} sure" + ": all of it" * bool((doubt > 0).all())
     return [*legend, (label, Patch(**_DOUBT))]
 
 
 def _signed_gap(costs: Floats, k: int, wins: Bools) -> Floats:
     """Positive exactly where k wins, and smooth through zero, which makes smooth boundaries."""
     gap: Floats = np.abs(np.delete(costs, k, axis=1).min(axis=1) - costs[:, k])
-    gap = gap / (gap.max() or 1.0) + 1e-12
+    gap = np.nan_to_num(gap / (np.nanmax(gap, initial=0) or 1.0), nan=1.0) + 1e-12
     return np.where(wins, gap, -gap)
 
 
