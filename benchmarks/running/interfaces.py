@@ -147,6 +147,12 @@ def told_log(size):
     return partial(krigo, f"tell {fresh('long', LOG)}.toml log.csv")
 
 
+def again(prepare, size):
+    """The second time that a table is told, when all its rows are known."""
+    (tell := prepare(size))()
+    return tell
+
+
 def run_program(size):
     shutil.rmtree("program.trials", ignore_errors=True)
     return partial(
@@ -216,6 +222,8 @@ def rows():
         for name, line in COMMANDS.items():
             yield Row(feature, f"`{name}`", 2000, "rows", partial(command, line, feature))
     yield Row("log", "`tell`, at 250 points", 100_000, "rows", told_log)
+    yield Row("log", "`tell` it again", 100_000, "rows", partial(again, told_log))
+    yield Row("table", "`tell` it again", 2000, "rows", partial(again, told_table))
     yield Row("program", "`run`", 20, "trials", run_program)
     yield Row("solve", "one call", 1_000_000, "transitions", lambda size: partial(solved, size))
     yield Row(
