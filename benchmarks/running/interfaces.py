@@ -160,6 +160,22 @@ def run_program(size):
     )
 
 
+def by_measure(size):
+    def noisy(rng, **x):
+        return suite.drag(**x) + rng.exponential(0.1 + 0.3 * x["mix"])
+
+    options = {"measures": {"value": kg.CVaR(0.95)}, "budget": size, "seed": 0}
+    return lambda: repr(kg.minimize(noisy, suite.SPACE, **options))
+
+
+def by_fidelity(size):
+    def meshed(mesh, **x):
+        return suite.drag(**x) + (mesh == "coarse") * 0.3 * x["speed"]
+
+    options = {"fidelity": {"mesh": {"coarse": 1, "fine": 10}}, "budget": size, "seed": 0}
+    return lambda: repr(kg.minimize(meshed, suite.SPACE, **options))
+
+
 def solved(size):
     return kg.solve(kg.problems.put36.problem, budget=size, seed=0)
 
@@ -224,6 +240,8 @@ def rows():
     yield Row("log", "`tell`, at 250 points", 100_000, "rows", told_log)
     yield Row("log", "`tell` it again", 100_000, "rows", partial(again, told_log))
     yield Row("table", "`tell` it again", 2000, "rows", partial(again, told_table))
+    yield Row("measures", "one call", 8000, "samples", by_measure)
+    yield Row("fidelity", "one call", 200, "units of cost", by_fidelity)
     yield Row("program", "`run`", 20, "trials", run_program)
     yield Row("solve", "one call", 1_000_000, "transitions", lambda size: partial(solved, size))
     yield Row(
