@@ -5,6 +5,7 @@ NEGLIGIBLE = 1e-9
 
 def percent(share: float) -> str:
     """A share that is never rounded to all or nothing."""
+    share = round(share, 12)  # weights that make up the whole may not add up to exactly 1
     if 0 < share < 0.001:
         return "under 0.1%"
     if 0.999 < share < 1:

@@ -53,3 +53,7 @@ def test_failures_are_grouped_by_reason_whatever_their_numbers():
 
 def test_rare_reasons_are_counted_together():
     assert failures(list("abcdefghijklmno"))[-1].reason == "3 other reasons"
+
+
+def test_shares_that_make_up_the_whole_are_all_of_it():
+    assert percent(sum([0.1] * 7 + [0.3]) - 1e-16) == "100%"

@@ -113,7 +113,7 @@ def _table(ranking: "Ranking") -> Table:
 
 
 def list_rules(ranking: "Ranking") -> tuple[Table, str] | None:
-    """The table and what it holds. In one input, the answer has the rules already."""
+    """The table and what it holds. With one input or one winner, the answer says it all."""
     if not ranking.has_answer or len(free_names(ranking.space)) < 2:
         return None
     rules = ranking.rules()
@@ -126,8 +126,9 @@ def list_rules(ranking: "Ranking") -> tuple[Table, str] | None:
         for i in (-share).argsort(kind="stable")
         if names[i] != usual
     ]
-    rest = min(float(share[np.equal(names, usual)].sum()), 1.0) if rows else 1.0
-    rows.append([usual, "otherwise" if rows else "always", percent(rest)])
+    if not rows:
+        return None
+    rows.append([usual, "otherwise", percent(share[np.equal(names, usual)].sum())])
     added = float(loss.sum())
     note = "A short form of the map. "
     note += f"Following it adds {rounded(added, added)} to the expected loss"
