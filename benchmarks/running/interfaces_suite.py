@@ -31,7 +31,7 @@ def curve(load, speed, depth, angle, heat, wear, mix):
     return rise + wave + mix
 
 
-def plan_cost(plan, rng, load, speed, depth, angle, heat, wear, mix):
+def mean_cost(plan, load, speed, depth, angle, heat, wear, mix):
     """One plan wins all around the centre, and two of the last inputs decide the contest."""
     leads = {
         "steady": 0.0,
@@ -40,7 +40,11 @@ def plan_cost(plan, rng, load, speed, depth, angle, heat, wear, mix):
         "manual": 40 + 10 * angle,
     }
     level = 100 + 30 * load + 10 * np.sin(3 * speed) + 5 * depth
-    return level + leads[plan] + rng.normal(0, 4) + rng.normal(0, 1, 4)[PLANS.index(plan)]
+    return level + leads[plan]
+
+
+def plan_cost(plan, rng, **x):
+    return mean_cost(plan, **x) + rng.normal(0, 4) + rng.normal(0, 1, 4)[PLANS.index(plan)]
 
 
 def staff_cost(count, rng):
@@ -147,5 +151,5 @@ def log_of_plans(count, sites):
     rng = np.random.default_rng(1)
     table = points(sites).iloc[np.arange(count) % sites]
     plans = rng.choice(PLANS[:2], count)
-    costs = [plan_cost(plan, rng, **table) + rng.normal(0, 4, count) for plan in PLANS[:2]]
+    costs = [mean_cost(plan, **table) + rng.normal(0, 4, count) for plan in PLANS[:2]]
     return table.assign(alternative=plans, value=np.where(plans == PLANS[0], *costs))
