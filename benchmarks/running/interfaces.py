@@ -4,6 +4,7 @@ Words pick rows, so `interfaces report` times the reports, and `interfaces rank 
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -146,11 +147,33 @@ def told_log(size):
     return partial(krigo, f"tell {fresh('long', LOG)}.toml log.csv")
 
 
+def again(prepare, size):
+    """The second time that a table is told, when all its rows are known."""
+    (tell := prepare(size))()
+    return tell
+
+
 def run_program(size):
     shutil.rmtree("program.trials", ignore_errors=True)
     return partial(
         krigo, f"run {fresh('program', f'budget = {size}{os.linesep}{PROGRAM}{TABLE}')}.toml"
     )
+
+
+def by_measure(size):
+    def noisy(rng, **x):
+        return suite.drag(**x) + rng.exponential(0.1 + 0.3 * x["mix"])
+
+    options = {"measures": {"value": kg.CVaR(0.95)}, "budget": size, "seed": 0}
+    return lambda: repr(kg.minimize(noisy, suite.SPACE, **options))
+
+
+def by_fidelity(size):
+    def meshed(mesh, **x):
+        return suite.drag(**x) + (mesh == "coarse") * 0.3 * x["speed"]
+
+    options = {"fidelity": {"mesh": {"coarse": 1, "fine": 10}}, "budget": size, "seed": 0}
+    return lambda: repr(kg.minimize(meshed, suite.SPACE, **options))
 
 
 def solved(size):
@@ -215,6 +238,10 @@ def rows():
         for name, line in COMMANDS.items():
             yield Row(feature, f"`{name}`", 2000, "rows", partial(command, line, feature))
     yield Row("log", "`tell`, at 250 points", 100_000, "rows", told_log)
+    yield Row("log", "`tell` it again", 100_000, "rows", partial(again, told_log))
+    yield Row("table", "`tell` it again", 2000, "rows", partial(again, told_table))
+    yield Row("measures", "one call", 8000, "samples", by_measure)
+    yield Row("fidelity", "one call", 200, "units of cost", by_fidelity)
     yield Row("program", "`run`", 20, "trials", run_program)
     yield Row("solve", "one call", 1_000_000, "transitions", lambda size: partial(solved, size))
     yield Row(
@@ -232,6 +259,7 @@ def main():
     parser.add_argument("--usual", action="store_true", help="leave out the larger size")
     options = parser.parse_args()
     plt.switch_backend("agg")
+    compileall.compile_dir(Path(kg.__file__).parent, quiet=1)  # as pip does on installing
     with tempfile.TemporaryDirectory() as scratch, chdir(options.keep or scratch):
         pd.DataFrame({"level": suite.OBSERVED}).to_csv("observed.csv", index=False)
         suite.points(1000).to_csv("points.csv", index=False)
