@@ -58,6 +58,15 @@ def test_the_help_desk_needs_more_staff_as_calls_come_faster(monkeypatch, capsys
     assert "calls an hour: four agents" in capsys.readouterr().out
 
 
+def test_a_percentile_of_late_answers_takes_more_agents(monkeypatch):
+    options = "--percentile", "95", "--budget", "2500", "--workers", "1"
+    ranking = run_example("staffing.py", monkeypatch, *options)
+
+    assert "95% quantile of late" in str(ranking)
+    assert ranking.choose({"rate": [5.5]}).item() in ("three agents", "four agents")
+    assert ranking.choose({"rate": [13.0]}).item() is None
+
+
 def test_the_robust_filter_is_cheap_and_rarely_bad(monkeypatch, capsys):
     run_example("robust_filter.py", monkeypatch, "--budget", "10000")
 

@@ -189,3 +189,19 @@ def test_the_circuit_example():
     ideal = -20 * np.log10(abs(1 + s * c2 * (r1 + r2) + s**2 * r1 * r2 * c1 * c2))
     assert trials["leak"].to_numpy() == pytest.approx(ideal, abs=1)
     assert len(json.loads(krigo("predict", study, "a b/stock.csv", "--json"))) == 3
+
+
+@pytest.mark.skipif(not shutil.which("ngspice"), reason="ngspice is not installed")
+def test_the_circuit_at_two_time_steps():
+    shutil.copytree(CIRCUIT, "c", ignore=shutil.ignore_patterns("*.krigo*", "*.trials"))
+    study = Path("c/step.toml")
+    study.write_text(study.read_text().replace("budget = 400", "budget = 160"))
+    best = json.loads(CliRunner().invoke(app, ["run", str(study), "--json"]).stdout)
+
+    counts = kg.load("c/step.krigo").trials["timestep"].value_counts()
+    assert counts["50u"] > counts["0.04u"]
+    assert counts["50u"] + 20 * counts["0.04u"] <= 160
+    assert best["params"]["timestep"] == "0.04u"
+    assert 200 < best["value"] < 230
+    rows = CliRunner().invoke(app, ["predict", str(study), "c/stock.csv", "--json"]).stdout
+    assert {row["timestep"] for row in json.loads(rows)} == {"0.04u"}

@@ -41,6 +41,14 @@ def test_init_writes_a_file_for_a_question_about_a_model(tmp_path, goal):
     assert read_study_file(path).space.distributed.any()
 
 
+def test_measures_and_levels_reach_the_goal(tmp_path):
+    further = "[measures]\nvalue = { cvar = 0.9 }\n"
+    further += "[fidelity]\nn = { levels = [8, 64], costs = [0, 2] }"
+    (path := tmp_path / "study.toml").write_text(LAB + X + further)
+    goal = read_study_file(path).goal
+    assert (goal.measures, goal.fidelity) == ({"value": kg.CVaR(0.9)}, {"n": {8: 0, 64: 2}})
+
+
 def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "study.toml").write_text("mine")
     result = CliRunner().invoke(app, ["init"])
@@ -50,6 +58,8 @@ def test_init_overwrites_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        (LAB + X + "[measures]\nvalue = {}", "give either `quantile` or `cvar`"),
+        (LAB + X + "[fidelity]\nn = { levels = [1, 2], costs = [1] }", "one of the `costs` for"),
         (LAB + "budjet = 3" + X, "budjet: unknown key; did you mean budget?"),
         (LAB + "time_limit = 3" + X, "time_limit: it needs a `command`"),
         (LAB + X + "budget = 3", "variables.budget: this key belongs at the top"),

@@ -220,6 +220,12 @@ class Encoding:
             decoded[self.names[j]][~active[:, j]] = None
         return decoded
 
+    @property
+    def last_level(self) -> Params:
+        """The setting of the fidelity that counts, if there is one."""
+        j = self.fidelity
+        return {} if j is None else {self.names[j]: self.columns[j].decode_one(0)}
+
     def at_last_level(self, x: Floats) -> Bools:
         """Which rows are of the fidelity that counts."""
         return np.ones(len(x), bool) if self.fidelity is None else x[:, self.fidelity] == 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -121,8 +120,8 @@ class Space(Encoding):
     def check_points(self, table: Table | None) -> list[Params]:
         """Points that a user wants to have run."""
         is_level = np.arange(self.dimension) == self.fidelity
-        last = {column.name: column.decode_one(0) for column in compress(self.columns, is_level)}
-        points = [] if table is None else [self.check(last | row) for row in self.rows(table)]
+        rows = [] if table is None else self.rows(table)
+        points = [self.check(self.last_level | row) for row in rows]
         for point in points:
             x = self.encode_point(point)[None]
             if not self.feasible(np.where(self.distributed | is_level, self.snap(x), x))[0]:

@@ -102,8 +102,7 @@ def unanswered(result: "Result", question: str) -> Summary:
     if set(counts) - {"ok"}:
         parts = [f"{n:,} {'with a result' if s == 'ok' else s}" for s, n in counts.most_common()]
         total += f": {listed(parts)}"
-    if (column := result.space.fidelity) is not None and counts:
-        name, last = result.space.names[column], result.space.columns[column].decode_one(0)
+    for name, last in result.space.last_level.items() if counts else ():
         level = equation(result.heading(name), str(last))
         at_last = result.counted_trials["id"].nunique()
         total += f". The answer is for {level}, at which {at_last:,} of them ran"

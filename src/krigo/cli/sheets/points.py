@@ -92,7 +92,8 @@ def read_points(
 ) -> pd.DataFrame:
     """A sheet's variables in their own types, None where inactive, and its other columns as is."""
     sheet = read_sheet(path, space.names, headings)
-    sheet.require(unconditional(space))
+    usual = {name: last for name, last in space.last_level.items() if name not in sheet.columns}
+    sheet.require([name for name in unconditional(space) if name not in usual])
     numbers = sheet.numbers(numeric(space), decimal)
     for name in numbers.percentages:
         if space.widths[space.names.index(name)] > 2:
@@ -102,7 +103,7 @@ def read_points(
     with Mistakes() as mistakes:
         for row in sheet.rows:
             with mistakes.step:
-                rows.append(row.cells | reader.read(row))
+                rows.append(row.cells | reader.read(row, usual))
     table = {}
     for name in dict.fromkeys([*sheet.columns, *space.names]):
         values = [row[name] if name in space.names else as_written(row[name]) for row in rows]
