@@ -49,26 +49,24 @@ class Breaks:
     inputs: Inputs
     x: Floats
     weight: Floats
+    u: Floats  # (limits, points)
     z: Floats | None = None  # their normal scores
 
     @classmethod
     def of(cls, limits: list[Limit], inputs: Inputs, rng: Generator, effort: int = 1) -> Self:
         if not inputs.have_scores:
-            return cls(limits, inputs, *inputs.sample(_ROWS if effort == 1 else np.inf, rng))
+            x, weight = inputs.sample(_ROWS if effort == 1 else np.inf, rng)
+            return cls(limits, inputs, x, weight, _sds_within(limits, x))
         # Each limit on its own, or the descent would follow a gentle one and lose a steep one.
         parts = [_near_breaking(own, inputs.space, _POINTS * effort, rng) for own in limits]
         z, weight = Sample.joined(parts)
         x = inputs.space.from_scores(z)
-        if len(limits) > 1 and (may_break := _sds_within(limits, x) <= _REACH).any():
+        u = _sds_within(limits, x)
+        if len(limits) > 1 and (may_break := u <= _REACH).any():
             # Where several may break, their samples share the weight.
             source = np.repeat(range(len(parts)), [len(part.z) for part in parts])
             weight = weight * may_break[source, range(len(x))] / may_break.sum(0).clip(1)
-        return cls(limits, inputs, x, weight, z)
-
-    @cached_property
-    def u(self) -> Floats:
-        """(limits, points)."""
-        return _sds_within(self.limits, self.x)
+        return cls(limits, inputs, x, weight, u, z)
 
     @cached_property
     def estimate(self) -> float:

@@ -17,13 +17,7 @@ from krigo.optimize.options import FunctionGoal
 from krigo.optimize.response.inputs import Inputs
 from krigo.optimize.response.loss import error_of_chance, error_of_surface
 from krigo.optimize.response.result import Response
-from krigo.optimize.response.rule import (
-    CHECK_EVERY,
-    EARLY_CHECKS,
-    BoundaryRule,
-    ExploreRule,
-    SurfaceRule,
-)
+from krigo.optimize.response.rule import BoundaryRule, ExploreRule, SurfaceRule
 from krigo.optimize.response.surrogate import ModalFitter
 from krigo.optimize.stopping import FunctionTolerance
 from krigo.optimize.strategy import OptimizeStrategy
@@ -34,6 +28,7 @@ from krigo.trials import History, Strategy
 
 _POOL, _STORED = 1000, 4096
 _BEYOND_A_PLANE = 4  # runs in the design, beside one for each variable
+_TO_LEARN = 16  # runs before a tolerance is met: after the design, or after a check broke a limit
 _WIDER = 2.0  # the design's normal scores, where it is the tails that matter
 
 
@@ -99,8 +94,7 @@ class Explore(FunctionGoal):
             strategy = replace(
                 strategy, initial=min(strategy.initial, int(space.free.sum()) + _BEYOND_A_PLANE)
             )
-        checks = BoundaryRule(inputs).early_checks if self.limits else EARLY_CHECKS
-        least = strategy.initial + checks * CHECK_EVERY
+        least = strategy.initial + (BoundaryRule(inputs).early_runs if self.limits else _TO_LEARN)
         tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least)
         return replace(strategy, tolerance=tolerance or None)
 
@@ -131,7 +125,7 @@ class _Tolerance(FunctionTolerance):
             return False
         runs = learner.runs(count)
         is_found = (runs.origin == "check") & ~all_hold(model.outputs, runs.mean)
-        return not is_found[-EARLY_CHECKS * CHECK_EVERY :].any()
+        return not is_found[-_TO_LEARN:].any()
 
 
 @dataclass(frozen=True, eq=False)

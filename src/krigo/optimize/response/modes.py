@@ -131,10 +131,20 @@ class Margin:
         return Modes(fits, labels, sum(evidence for _, evidence in each))
 
     def _fit(self, rows: Bools) -> gp.Prior:
-        own, trend = self.sites.take(rows), self._trend
-        own = own._replace(mean=own.mean - trend.value)
+        """Near a plane, with the same length scale in all inputs; or curved, with no plane beneath.
+
+        With both a plane and a length scale for each input, an input could keep its slope and be
+        taken for straight, only because no run had yet shown it bend.
+        """
+        own, trend, spread = self.sites.take(rows), self._trend, self._spread(rows)
+        centred = own._replace(mean=own.mean - trend.value)
         noise = None if isinstance(self.spec.noise, str) else self.spec.noise
-        return MapFit(self.spec, own, trend, self._spread(rows)).solve(noise, self._quick_fit(rows))
+        flat = replace(self.spec, lengthscale=self._typical.metric.lengthscale)
+        fits = [MapFit(flat, centred, trend, spread).solve(noise, self._quick_fit(rows))]
+        if len(own.x) > own.x.shape[1] + 2:
+            curved = replace(self.spec, trend="constant")
+            fits.append(MapFit(curved, centred, trend, spread).solve(noise, "typical"))
+        return max(fits, key=lambda fit: fit.condition(own).log_density())
 
     def _quick_fit(self, rows: Bools) -> gp.Prior:
         """With typical length scales."""

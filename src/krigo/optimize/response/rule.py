@@ -21,8 +21,8 @@ from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
 _TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
-EARLY_CHECKS, _MOST_CORNERS = 8, 32
-CHECK_EVERY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
+_MOST_CHECKS, _MOST_CORNERS = 20, 32  # early ones: with tails, and without
+_ROUND, _LATER = 3, 9  # all but one run of each round are checks at first, and then one in so many
 _STEPS = 16  # from a far point to the centre
 _SLIGHT = 0.05  # a share of the chance
 
@@ -62,11 +62,18 @@ class SurfaceRule(ExploreRule):
 class BoundaryRule(ExploreRule):
     @property
     def early_checks(self) -> int:
-        """Without tails to go out into, a way to fail may show at only one of the corners.
+        """In a few inputs the checks enclose the centre. In many, each has its chance of a find.
 
-        In many such inputs, a plane that cuts off 1e-3 has about one corner in thirty beyond it.
+        That is about a fifth, so twenty miss a way to fail about once in a hundred. Without tails
+        to go out into, a plane that cuts off 1e-3 has only about one corner in thirty beyond it.
         """
-        return max(EARLY_CHECKS, min(1 << self.inputs.bounded, _MOST_CORNERS))
+        with_tails = min(2 * int(self.inputs.space.free.sum()) + 4, _MOST_CHECKS)
+        return max(with_tails, min(1 << self.inputs.bounded, _MOST_CORNERS))
+
+    @property
+    def early_runs(self) -> int:
+        """After the design, until the early checks are made."""
+        return self.early_checks * _ROUND // (_ROUND - 1)
 
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
@@ -76,12 +83,11 @@ class BoundaryRule(ExploreRule):
         A model that has learned one way to fail is sure of itself, and never looks for another.
         """
         runs, rng = model.surrogate.runs, search.rng
-        checks = int((runs.origin == "check").sum())
-        if progress.started % (CHECK_EVERY if checks < self.early_checks else _LATER):
+        is_early = (runs.origin == "check").sum() < self.early_checks
+        if not (progress.started % _ROUND if is_early else progress.started % _LATER == 0):
             return None
         if self.inputs.have_scores:
-            # Every other one is beside the known boundary, where a similar mode would show.
-            t = self._far_points(model, rng, progress.started % (2 * CHECK_EVERY) == 0)
+            t = self._far_points(model, rng)
         else:
             t = self.inputs.sample(_ROWS, rng)[0]
         is_safe = least_room(model.limits, t) > 0
@@ -90,7 +96,7 @@ class BoundaryRule(ExploreRule):
         gap = cdist(t, others if len(others) else runs.x).min(1) * is_safe
         return (t[gap.argmax()], "check") if gap.any() else None
 
-    def _far_points(self, model: FantasyModel, rng: Generator, at_boundary: bool) -> Floats:
+    def _far_points(self, model: FantasyModel, rng: Generator) -> Floats:
         """Points on the cube of normal scores whose faces each cut off a slight part of the chance.
 
         Along any direction its corners spread with an sd of that distance, so each lies beyond a
@@ -102,8 +108,7 @@ class BoundaryRule(ExploreRule):
         # Those that seem to break a limit are drawn in until they no longer do.
         rays = np.array([space.from_scores(share * z) for share in np.linspace(1, 0, _STEPS)])
         steps = np.array([least_room(model.limits, each) > 0 for each in rays]).argmax(0)
-        t = rays[steps, range(len(z))]
-        return np.asarray(t[steps > 0] if at_boundary and steps.any() else t)
+        return np.asarray(rays[steps, range(len(z))])
 
     def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
         breaks = Breaks.of(model.limits, self.inputs, rng)
