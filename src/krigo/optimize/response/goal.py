@@ -17,7 +17,7 @@ from krigo.optimize.options import FunctionGoal
 from krigo.optimize.response.inputs import Inputs
 from krigo.optimize.response.loss import error_of_chance, error_of_surface
 from krigo.optimize.response.result import Response
-from krigo.optimize.response.rule import BoundaryRule, ExploreRule, SurfaceRule
+from krigo.optimize.response.rule import CHECK_EVERY, BoundaryRule, ExploreRule, SurfaceRule
 from krigo.optimize.response.surrogate import ModalFitter
 from krigo.optimize.stopping import FunctionTolerance
 from krigo.optimize.strategy import OptimizeStrategy
@@ -94,8 +94,9 @@ class Explore(FunctionGoal):
             strategy = replace(
                 strategy, initial=min(strategy.initial, int(space.free.sum()) + _BEYOND_A_PLANE)
             )
-        least = strategy.initial + (BoundaryRule(inputs).early_runs if self.limits else _TO_LEARN)
-        tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least)
+        checks = BoundaryRule(inputs).early_checks if self.limits else 0
+        least, checked = (strategy.initial + runs for runs in (_TO_LEARN, checks * CHECK_EVERY))
+        tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least, checks, checked)
         return replace(strategy, tolerance=tolerance or None)
 
     def _world(self, space: Space) -> Collection[str]:
@@ -113,18 +114,24 @@ class Explore(FunctionGoal):
         return [outputs[0]._replace(sign=1.0), *outputs[1:]]
 
 
+@dataclass(eq=False)
 class _Tolerance(FunctionTolerance):
     rough_share = final_share = 1.0  # the loss is an interval already
+
+    checks: int
+    checked_by: int  # the runs in which all of those have had their turn, if any point was left
 
     def last_refit(self, learner: SurrogateFitter, observed: int) -> int:
         return round_down(observed, 5)
 
     def has_evidence(self, learner: SurrogateFitter, count: int) -> bool:
-        """A way to fail that a check finds needs as many runs as the first one did."""
+        """The checks are made. A way to fail that one finds needs as many runs as the first did."""
         if not super().has_evidence(learner, count) or not (model := learner.surrogate(count)):
             return False
         runs = learner.runs(count)
-        is_found = (runs.origin == "check") & ~all_hold(model.outputs, runs.mean)
+        if (is_check := runs.origin == "check").sum() < self.checks and len(runs) < self.checked_by:
+            return False
+        is_found = is_check & ~all_hold(model.outputs, runs.mean)
         return not is_found[-_TO_LEARN:].any()
 
 

@@ -21,10 +21,10 @@ from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
 _TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
-_MOST_CHECKS, _MOST_CORNERS = 20, 32  # early ones: with tails, and without
-_ROUND, _LATER = 3, 9  # all but one run of each round are checks at first, and then one in so many
+_FEWEST_CHECKS, _MOST_CHECKS, _MOST_CORNERS = 8, 20, 32  # of the early ones
+CHECK_EVERY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
 _STEPS = 16  # from a far point to the centre
-_SLIGHT = 0.05  # a share of the chance
+_SLIGHT, _SETTLED = 0.05, 0.01  # shares of the chance. Its integral errs by about the second.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +37,7 @@ class ExploreRule(AcquisitionRule):
         return self._worth(model, search.rng, math.nan)[0]
 
     def propose(self, model: FantasyModel, search: Search, progress: Progress) -> Floats | None:
-        worth, t = self._worth(model, search.rng, progress.group)
-        if not len(t := t[~search.excluded(t)]):
-            return None
-        return np.asarray(t[worth(t).argmax()])
+        return _best(*self._worth(model, search.rng, progress.group), search)
 
     @abstractmethod
     def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
@@ -62,48 +59,51 @@ class SurfaceRule(ExploreRule):
 class BoundaryRule(ExploreRule):
     @property
     def early_checks(self) -> int:
-        """In a few inputs the checks enclose the centre. In many, each has its chance of a find.
+        """In a few inputs, two for each enclose the centre. In many, each has its chance of a find.
 
         That is about a fifth, so twenty miss a way to fail about once in a hundred. Without tails
         to go out into, a plane that cuts off 1e-3 has only about one corner in thirty beyond it.
         """
-        with_tails = min(2 * int(self.inputs.space.free.sum()) + 4, _MOST_CHECKS)
-        return max(with_tails, min(1 << self.inputs.bounded, _MOST_CORNERS))
-
-    @property
-    def early_runs(self) -> int:
-        """After the design, until the early checks are made."""
-        return self.early_checks * _ROUND // (_ROUND - 1)
+        with_tails = min(2 * int(self.inputs.space.free.sum()), _MOST_CHECKS)
+        return max(_FEWEST_CHECKS, with_tails, min(1 << self.inputs.bounded, _MOST_CORNERS))
 
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
     ) -> tuple[Floats, str] | None:
-        """Now and then, the point furthest from any run that seems safe and may yet matter.
+        """A check at its turn, or early on if the known ways to fail leave nothing to learn.
 
         A model that has learned one way to fail is sure of itself, and never looks for another.
         """
-        runs, rng = model.surrogate.runs, search.rng
-        is_early = (runs.origin == "check").sum() < self.early_checks
-        if not (progress.started % _ROUND if is_early else progress.started % _LATER == 0):
+        is_early = (model.surrogate.runs.origin == "check").sum() < self.early_checks
+        is_turn = progress.started % (CHECK_EVERY if is_early else _LATER) == 0
+        if not (is_early or is_turn):
             return None
+        breaks = Breaks.of(model.limits, self.inputs, rng := search.rng)
+        is_due = is_turn or breaks.roughly(rng).error < _SETTLED
+        if is_due and (x := self._check(model, breaks.estimate, rng)) is not None:
+            return x, "check"
+        x = _best(*self._worth_among(breaks, model, rng, progress.group), search)
+        return None if x is None else (x, "model")
+
+    def _check(self, model: FantasyModel, chance: float, rng: Generator) -> Floats | None:
+        """The point furthest from any run that seems safe and may yet matter."""
         if self.inputs.have_scores:
-            t = self._far_points(model, rng)
+            t = self._far_points(model, chance, rng)
         else:
             t = self.inputs.sample(_ROWS, rng)[0]
-        is_safe = least_room(model.limits, t) > 0
+        runs, is_safe = model.surrogate.runs, least_room(model.limits, t) > 0
         # The design lies further in, and says nothing of what is beyond it.
         others = np.vstack([runs.x[runs.origin != "initial"], model.pending])
         gap = cdist(t, others if len(others) else runs.x).min(1) * is_safe
-        return (t[gap.argmax()], "check") if gap.any() else None
+        return t[gap.argmax()] if gap.any() else None
 
-    def _far_points(self, model: FantasyModel, rng: Generator) -> Floats:
+    def _far_points(self, model: FantasyModel, chance: float, rng: Generator) -> Floats:
         """Points on the cube of normal scores whose faces each cut off a slight part of the chance.
 
         Along any direction its corners spread with an sd of that distance, so each lies beyond a
         plane that matters about one time in six, however many inputs there are.
         """
-        space, chance = self.inputs.space, Breaks.of(model.limits, self.inputs, rng).estimate
-        reach = -ndtri(np.clip(_SLIGHT * chance, RAREST, 0.01))
+        space, reach = self.inputs.space, -ndtri(np.clip(_SLIGHT * chance, RAREST, 0.01))
         z = reach * rng.normal(0, 3, (_CANDIDATES, space.dimension)).clip(-1, 1)
         # Those that seem to break a limit are drawn in until they no longer do.
         rays = np.array([space.from_scores(share * z) for share in np.linspace(1, 0, _STEPS)])
@@ -111,7 +111,11 @@ class BoundaryRule(ExploreRule):
         return np.asarray(rays[steps, range(len(z))])
 
     def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
-        breaks = Breaks.of(model.limits, self.inputs, rng)
+        return self._worth_among(Breaks.of(model.limits, self.inputs, rng), model, rng, group)
+
+    def _worth_among(
+        self, breaks: Breaks, model: FantasyModel, rng: Generator, group: float
+    ) -> tuple[Scorer, Floats]:
         rows, weight = breaks.contested(rng)
         x = breaks.x[rows]
         views = [limit.posterior.at(x) for limit in model.limits]
@@ -146,3 +150,8 @@ class BoundaryRule(ExploreRule):
         z = breaks.z[rows]
         further = (rng.uniform(1, 3, (len(z), 1)) * z).clip(-abs(z).max(), abs(z).max())
         return worth, np.vstack([x, self.inputs.space.from_scores(further)])
+
+
+def _best(worth: Scorer, t: Floats, search: Search) -> Floats | None:
+    t = t[~search.excluded(t)]
+    return t[worth(t).argmax()] if len(t) else None
