@@ -98,6 +98,10 @@ class Breaks:
                 points = np.vstack([points, x[distance.argmin()]])
         return points
 
+    def error(self, modes: Iterable[int], runs: Floats, rng: Generator) -> float:
+        """As a share of the chance. It has no bound while one of these modes is untried."""
+        return np.inf if len(self.untried(modes, runs, rng)) else self.roughly(rng).error
+
     def roughly(self, rng: Generator) -> Chance:
         """From joint draws of the outputs at the contested points."""
         rows, weight = self.contested(rng)

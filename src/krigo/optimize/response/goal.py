@@ -84,17 +84,16 @@ class Explore(FunctionGoal):
                 "limits do not go with constraints on a continuous space: give a table of typical "
                 "inputs as weights"
             )
-        rule, error = (
-            (BoundaryRule, error_of_chance) if self.limits else (SurfaceRule, error_of_surface)
-        )
-        loss = partial(error, inputs, seed)
+        boundary = BoundaryRule(inputs, self.tolerance or np.inf)
+        rule = boundary if self.limits else SurfaceRule(inputs)
+        loss = partial(error_of_chance if self.limits else error_of_surface, inputs, seed)
         given = space, budget, seed, self._outputs(), loss
-        strategy = self._strategy(ExploreStrategy, *given, rule=rule(inputs))
+        strategy = self._strategy(ExploreStrategy, *given, rule=rule)
         if self.limits and not self.initial:  # checks take the place of the rest
             strategy = replace(
                 strategy, initial=min(strategy.initial, int(space.free.sum()) + _BEYOND_A_PLANE)
             )
-        checks = BoundaryRule(inputs).early_checks if self.limits else 0
+        checks = boundary.early_checks if self.limits else 0
         least, checked = (strategy.initial + runs for runs in (_TO_LEARN, checks * CHECK_EVERY))
         tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least, checks, checked)
         return replace(strategy, tolerance=tolerance or None)

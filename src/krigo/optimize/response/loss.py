@@ -48,7 +48,6 @@ def error_of_surface(inputs: Inputs, seed: int, surrogate: Surrogate) -> float:
 
 def error_of_chance(inputs: Inputs, seed: int, surrogate: Surrogate) -> float:
     rng = np.random.default_rng(seed)
-    breaks = Breaks.of(surrogate.limits(), inputs, rng)
-    error = breaks.roughly(rng).error
     assert isinstance(surrogate, ModalSurrogate)
-    return np.inf if len(breaks.untried(surrogate.rivalled, surrogate.runs.x, rng)) else error
+    breaks = Breaks.of(surrogate.limits(), inputs, rng)
+    return breaks.error(surrogate.rivalled, surrogate.runs.x, rng)

@@ -103,6 +103,14 @@ class Response(ModelledResult):
             )
         if self.limits and self.has_answer and not self._has_broken:
             cautions.append("No run has broken a limit, so the chance is an extrapolation.")
+        if self.limits and self.has_answer and self.stop_reason != "exhausted":
+            checks = (self._model.runs.origin == "check").sum()
+            if checks < 2 ** int(self.space.free.sum()):  # too few to enclose the inputs
+                cautions.append(
+                    "The chance and its interval count only the ways to fail that the runs have "
+                    "met. A steep one in a narrow region may be missing. If you know of several, "
+                    "return each as an output with its own limit."
+                )
         return cautions
 
     def plot(self, kind: str = "model", **options: Any) -> "Figure":

@@ -21,7 +21,7 @@ from krigo.search.maximize import Scorer, Search
 from krigo.search.tails import RAREST
 
 _TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
-_FEWEST_CHECKS, _MOST_CHECKS, _MOST_CORNERS = 8, 20, 32  # of the early ones
+_FEWEST_CHECKS, _MOST_CHECKS, _MOST_CORNERS = 8, 20, 64  # of the early ones
 CHECK_EVERY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
 _STEPS = 16  # from a far point to the centre
 _SLIGHT, _SETTLED = 0.05, 0.01  # shares of the chance. Its integral errs by about the second.
@@ -56,13 +56,16 @@ class SurfaceRule(ExploreRule):
         return log_worth([targets], model, group), self.inputs.draws(_CANDIDATES, rng)
 
 
+@dataclass(frozen=True, eq=False)
 class BoundaryRule(ExploreRule):
+    tolerance: float = math.inf
+
     @property
     def early_checks(self) -> int:
         """In a few inputs, two for each enclose the centre. In many, each has its chance of a find.
 
-        That is about a fifth, so twenty miss a way to fail about once in a hundred. Without tails
-        to go out into, a plane that cuts off 1e-3 has only about one corner in thirty beyond it.
+        That is about a fifth, so twenty miss a flat way to fail about once in a hundred. Without
+        tails, only one corner in thirty may lie beyond it, and it takes 64 to miss as seldom.
         """
         with_tails = min(2 * int(self.inputs.space.free.sum()), _MOST_CHECKS)
         return max(_FEWEST_CHECKS, with_tails, min(1 << self.inputs.bounded, _MOST_CORNERS))
@@ -70,16 +73,18 @@ class BoundaryRule(ExploreRule):
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
     ) -> tuple[Floats, str] | None:
-        """A check at its turn, or early on if the known ways to fail leave nothing to learn.
+        """A check at its turn, or whenever the known ways to fail leave nothing to learn.
 
         A model that has learned one way to fail is sure of itself, and never looks for another.
         """
-        is_early = (model.surrogate.runs.origin == "check").sum() < self.early_checks
-        is_turn = progress.started % (CHECK_EVERY if is_early else _LATER) == 0
-        if not (is_early or is_turn):
-            return None
-        breaks = Breaks.of(model.limits, self.inputs, rng := search.rng)
-        is_due = is_turn or breaks.roughly(rng).error < _SETTLED
+        surrogate, rng = model.surrogate, search.rng
+        assert isinstance(surrogate, ModalSurrogate)
+        breaks = Breaks.of(model.limits, self.inputs, rng)
+        is_early = (surrogate.runs.origin == "check").sum() < self.early_checks
+        is_due = progress.started % (CHECK_EVERY if is_early else _LATER) == 0
+        if not is_due and progress.started % _LATER != 1:  # the boundary keeps a turn too
+            error = breaks.error(surrogate.rivalled, surrogate.runs.x, rng)
+            is_due = error < min(_SETTLED, self.tolerance)
         if is_due and (x := self._check(model, breaks.estimate, rng)) is not None:
             return x, "check"
         x = _best(*self._worth_among(breaks, model, rng, progress.group), search)
