@@ -124,6 +124,20 @@ def load(chance, steepness, law):
     return Case(lambda x: steepness * (law.isf(chance) - x[0]), [law], chance)
 
 
+def corner(chance, steepness, inputs):
+    """A sum of ranges, less the least that it may be."""
+    least = stats.irwinhall(inputs).ppf(chance)
+    return Case(lambda x: steepness * (x.sum(0) - least), ranges(*[(0, 1)] * inputs), chance)
+
+
+def cantilever(x):
+    """The lesser of a beam's margins of stress and of deflection, which share its loads."""
+    (strength, stiffness, across, down), width, depth = x, 2.45, 3.88
+    stress = 600 * (down / depth + across / width) / (width * depth)
+    deflection = 4e6 * np.hypot(down / depth**2, across / width**2) / (stiffness * width * depth)
+    return np.minimum(1 - stress / strength, 2.25 - deflection)
+
+
 def ishigami(x):
     return np.sin(x[0]) * (1 + 0.1 * x[2] ** 4) + 7 * np.sin(x[1]) ** 2
 
@@ -178,6 +192,7 @@ _PISTON = [(30, 60), (0.005, 0.02), (0.002, 0.01), (1e3, 5e3), (9e4, 11e4), (290
 _WING = [(150, 200), (220, 300), (6, 10), (-10, 10), (16, 45), (0.5, 1), (0.08, 0.18), (2.5, 6)]
 _RIVER = [lognormal(1335, 715), lognormal(30, 7.5), triangle(49, 51), triangle(54, 56)]
 _BANKS = [*ranges((7, 9)), triangle(55, 56), triangle(4990, 5010), triangle(295, 305)]
+_BEAM = map(stats.norm, [4e4, 2.9e7, 500, 1000], [2e3, 1.45e6, 100, 100])
 _CIRCUIT = ranges((50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300))
 
 CHANCES = {
@@ -205,18 +220,25 @@ SERIES = {
         "gentle planes": series(plane(3, 1, [1] * 4), plane(3.1, 1, [1, -1] * 2)),
         "two bowls": series(bowl(3, 1, 0.1, 2), bowl(3, 5, -0.03, 4)),
         "two products": series(product(3.1, 1, 0.15, 4), product(3, 6, 0.1, 6)),
+        "three planes": series(
+            plane(3.2, 1, [1, 1]), plane(3.1, 3, [1, -1, 2, 1]), plane(3.3, 9, [-1, -1, -1])
+        ),
+        "plane and bowl": series(plane(3.2, 1, [1, 1, 1]), bowl(2.7, 6, 0.05, 5)),
+        "sum and product": series(total(1e-3, 1, 3), product(3, 20, 0.2, 4)),
+        "nine ranges": series(corner(1.5e-3, 1, 1), corner(1.5e-3, 8, 8)),
     },
     "held-out": {
         "cliff": series(plane(3.3, 1, [2, 1]), plane(3.1, 30, [1, -2, 1])),
         "hidden axis": series(plane(3, 1, [1] * 14), plane(3, 8, [-1])),
         "twenty inputs": series(plane(3.5, 1, [1, 2, 3] * 2), plane(3.4, 5, [1, -1] * 7)),
-        "three planes": series(
-            plane(3.2, 1, [1, 1]), plane(3.1, 3, [1, -1, 2, 1]), plane(3.3, 9, [-1, -1, -1])
-        ),
         "rare and gentle": series(plane(4.5, 1, [3, 1, 1]), plane(4.4, 1.5, [-1, 1, 1, 2] * 2)),
-        "plane and bowl": series(plane(3.2, 1, [1, 1, 1]), bowl(2.7, 6, 0.05, 5)),
         "skewed loads": series(load(1e-3, 1, gumbel(10, 2)), total(1.5e-3, 5, 6)),
-        "sum and product": series(total(1e-3, 1, 3), product(3, 20, 0.2, 4)),
+        "cantilever": Case(cantilever, [*_BEAM], 2.735e-3),
+        "ranges and tails": series(plane(3.1, 1, [1, -2, 1]), corner(1e-3, 10, 6)),
+        "three kinds": series(
+            load(5e-4, 1, stats.weibull_min(1.5)), bowl(2.9, 3, 0.03, 3), product(3.2, 8, 0.12, 3)
+        ),
+        "narrow bowl": series(plane(3.2, 1, [1, 1, 1]), bowl(2.5, 6, 0.15, 5)),
     },
 }
 # With their budgets.

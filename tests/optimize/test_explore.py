@@ -279,6 +279,71 @@ def test_a_way_to_fail_in_one_corner_of_the_ranges_is_found():
     assert_chance(risk, 1 - (1 - 0.2**3 / 6) * (1 - 0.45**4 / 24))
 
 
+def risk_of_vector(margin, laws, **options):
+    space = {f"x{i}": law for i, law in enumerate(laws)}
+    return risk_of(lambda **point: margin(np.array([*point.values()])), space, **options)
+
+
+def assert_covered(risk, exact):
+    assert risk.stop_reason == "tolerance"
+    assert risk.break_probability == pytest.approx(exact, rel=0.05)
+    assert risk.break_interval[0] < exact < risk.break_interval[1]
+
+
+@pytest.mark.parametrize("seed", [0, 15])
+def test_a_bowl_is_found_beside_a_plane_and_bends_in_all_its_inputs(seed):
+    def margin(x):
+        along = x[3:].sum() / 5**0.5
+        return min(3.2 - x[:3].sum() / 3**0.5, 6 * (2.7 - along + (x[3:] @ x[3:] - along**2) / 20))
+
+    bowl = stats.chi2(4).expect(lambda across: ndtr(-2.7 - across / 20))
+    assert_covered(
+        risk_of_vector(margin, [stats.norm()] * 8, seed=seed), 1 - ndtr(3.2) * (1 - bowl)
+    )
+
+
+def test_a_third_way_to_fail_is_found():
+    def margin(x):
+        along = x[:2].sum() / 2**0.5, x[2:6] @ [1, -1, 2, 1] / 7**0.5, -x[6:].sum() / 3**0.5
+        return min([1, 3, 9] * np.subtract([3.2, 3.1, 3.3], along))
+
+    risk = risk_of_vector(margin, [stats.norm()] * 9, seed=2)
+    assert_covered(risk, 1 - ndtr([3.2, 3.1, 3.3]).prod())
+
+
+def test_the_interval_covers_a_steep_product_beside_a_sum():
+    capacity = stats.gamma(3).isf(1e-3)
+
+    def margin(x):
+        return min(capacity - x[:3].sum(), 20 * (np.exp(1.2) - x[3:].prod()))
+
+    risk = risk_of_vector(margin, [stats.expon()] * 3 + [stats.lognorm(0.2)] * 4, seed=1)
+    assert_covered(risk, 1 - 0.999 * ndtr(3))
+
+
+@pytest.mark.parametrize("options", [{}, {"tolerance": None, "budget": 80}])
+def test_a_way_to_fail_at_few_corners_of_nine_ranges_is_found(options):
+    least = stats.irwinhall(8).ppf(1.5e-3)
+
+    def margin(x):
+        return min(x[0] - 1.5e-3, 8 * (x[1:].sum() - least))
+
+    risk = risk_of_vector(margin, [(0.0, 1.0)] * 9, seed=1, **options)
+    assert risk.break_interval[0] < 1.05 * 3e-3 and risk.break_interval[1] > 0.95 * 3e-3
+
+
+def test_spare_runs_look_for_other_ways_to_fail_and_a_few_stay_at_the_boundary():
+    late = risk_of(lambda a, b: 3 - a, budget=45, tolerance=None).trials[27:]
+    assert (late["origin"] == "check").sum() == 16
+    assert_allclose(late.loc[late["origin"] == "model", "a"], [3, 3], atol=0.1)
+
+
+def test_a_chance_says_what_it_may_miss_unless_the_checks_enclose_the_inputs():
+    many = risk_of(lambda **x: 3 - x["x0"], TEN)
+    assert any("only the ways to fail that the runs have met" in each for each in many.cautions)
+    assert not risk_of(lambda a, b: 3 - a).cautions
+
+
 @pytest.mark.parametrize("limits", [(5000, None), (None, -5000), (5000, 1e6)])
 def test_predictions_and_the_drawn_boundary_follow_the_modes(limits):
     side = 1000 if limits[0] else -1000
