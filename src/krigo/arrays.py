@@ -6,3 +6,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+
+
+def at_last_level(x: Floats, fidelity: int | None) -> Bools:
+    """Which points are at the level that counts, whose code in that column is 0."""
+    return np.ones(len(x), bool) if fidelity is None else x[:, fidelity] == 0

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from krigo.arrays import Bools, Floats
+from krigo.arrays import Bools, Floats, at_last_level
 from krigo.gp import priors
 from krigo.gp.kernel import FAMILIES, KINKED, ROUGH, SMOOTH, USUAL, Kernel
 from krigo.gp.metric import Metric
@@ -49,14 +49,11 @@ class ModelSpec:
         """Which columns have a β to learn."""
         return np.asarray(~self.categorical & self.bends)
 
-    def at_last_level(self, x: Floats) -> Bools:
-        return np.ones(len(x), bool) if self.fidelity is None else x[:, self.fidelity] == 0
-
     def thinned(self, sites: Sites, limit: int) -> Sites:
         """The few sites at the last level are all that show how it differs from the others."""
         if self.fidelity is None or len(sites.x) <= limit:
             return sites.thinned(limit)
-        is_last = self.at_last_level(sites.x)
+        is_last = at_last_level(sites.x, self.fidelity)
         last = sites.take(is_last).thinned(max(limit // 2, limit - int((~is_last).sum())))
         return last.joined(sites.take(~is_last).thinned(limit - len(last.x)))
 

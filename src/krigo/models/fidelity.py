@@ -50,7 +50,9 @@ class FidelityFitter(SurrogateFitter):
 
 
 def _likelier(joint: Surrogate | None, alone: Surrogate | None) -> Surrogate | None:
-    if joint is None or alone is None or (joint.runs.unit != alone.runs.unit).any():
+    if joint is None or alone is None:  # cheap levels alone give no answer
+        return None
+    if (joint.runs.unit != alone.runs.unit).any():
         return joint
     each = zip(joint.models, alone.models, strict=True)
     return replace(joint, models=[one if _misleads(both, one) else both for both, one in each])

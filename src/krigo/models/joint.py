@@ -17,7 +17,7 @@ from typing import Self
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Bools, Floats, Ints
+from krigo.arrays import Bools, Floats, Ints, at_last_level
 from krigo.gp import joint
 from krigo.gp.normal import FAR
 from krigo.models.check import FEWEST_TRIALS, is_late
@@ -80,7 +80,9 @@ class JointSurface:
 
     @property
     def samples(self) -> Floats:
-        return np.bincount(self.latent.sites.task, self.latent.sites.size).astype(float)
+        sites = self.latent.sites
+        sizes = sites.size * at_last_level(sites.x, self.model.spec.fidelity)
+        return np.bincount(sites.task, sizes).astype(float)
 
     def given(self, observations: Sequence[Observation]) -> Self:
         latent = joint.JointPosterior.of(self.latent.prior, self.model.sites(observations))
@@ -90,6 +92,7 @@ class JointSurface:
         groups = by_seed([each for each in self.observations if each.results])
         late = is_late(np.array([group[0].origin == "added" for group in groups]))
         halves = [[*chain(*compress(groups, half))] for half in (~late, late)]
+        halves[1] = [each for each in halves[1] if not each.level]
         earlier, later = (_measured(half, self.model.output) for half in halves)
         if len(self.observations) < FEWEST_TRIALS or len(earlier) < len(self.samples) or not later:
             return []

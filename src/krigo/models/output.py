@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from krigo import gp
-from krigo.arrays import Bools, Floats, Ints
+from krigo.arrays import Bools, Floats, Ints, at_last_level
 from krigo.gp.kernel import ROUGH
 from krigo.models.warp import LinkScale, Scale, Warp
 from krigo.space import PointIndex
@@ -185,7 +185,7 @@ class OutputModel:
         """Whether a point always gives the same value; None if nothing shows it either way."""
         if self.declared_deterministic is not None:
             return self.declared_deterministic
-        data = self.data.take(counts := self.spec.at_last_level(self.data.x))
+        data = self.data.take(counts := at_last_level(self.data.x, self.spec.fidelity))
         shown = shown_deterministic(data)
         if shown is False or (shown and self._repeats_every_task(data)):
             return shown

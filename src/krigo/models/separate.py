@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from krigo import gp
-from krigo.arrays import Bools, Floats, Ints
+from krigo.arrays import Bools, Floats, Ints, at_last_level
 from krigo.gp.kernel import USUAL
 from krigo.gp.link import LinkedPosterior
 from krigo.gp.normal import NINETY
@@ -139,7 +139,10 @@ class SeparateSurface:
 
     @property
     def samples(self) -> Floats:
-        return np.array([each.size.sum() for each in self.sites])
+        return np.array([each.size @ self._counts(each.x) for each in self.sites])
+
+    def _counts(self, x: Floats) -> Bools:
+        return at_last_level(x, self.model.specs[0].fidelity)
 
     def given(self, observations: Sequence[Observation]) -> Self:
         sites = self._dataset(observations).sites(len(observations))
@@ -152,10 +155,11 @@ class SeparateSurface:
         for task in range(len(self.sites)):
             rows = data.rows(task, 0, len(data)).succeeded()
             is_later = is_late(is_added[rows.position.astype(int)])
-            if len(data) < FEWEST_TRIALS or not is_later.any() or is_later.all():
+            is_tested = is_later & self._counts(rows.x)
+            if len(data) < FEWEST_TRIALS or not is_tested.any() or is_later.all():
                 return []
             early.append(rows.take(~is_later).sites().merged())
-            late.append(rows.take(is_later).sites().merged().thinned(gp.MOST_FITTED_SITES))
+            late.append(rows.take(is_tested).sites().merged().thinned(gp.MOST_FITTED_SITES))
         priors = self.priors if in_hindsight else self.model.fit_afresh(early)
         return [*map(self._errors, range(len(late)), self.model.posteriors(priors, early), late)]
 

@@ -80,7 +80,7 @@ class ModelledResult(Result):
         if self._is_all_noise:
             shown, low, high = 0 * shown, 0 * low, 1.0 * self.space.free
         table = pd.DataFrame({"importance": shown, "low": low, "high": high}, self.space.names)
-        return table.sort_values("importance", ascending=False)
+        return table.drop([*self.space.last_level]).sort_values("importance", ascending=False)
 
     def predict(self, points: Table, output: str | None = None) -> pd.DataFrame:
         """The `mean` and `sd` of the objective, or of an output with limits, and a 90% interval."""

@@ -16,7 +16,7 @@ from krigo.optimize.strategy import OptimizeStrategy
 from krigo.search.domain import LARGEST_GRID
 from krigo.space import Space, Table
 from krigo.space.listed import within_limits
-from krigo.trials import TrialSpec, check_sites
+from krigo.trials import Proposal, TrialSpec, check_sites
 from krigo.trials.fidelity import Fidelities, FidelityLike
 from krigo.trials.measures import Measures, measures_to_data, tails_of, worse_side
 
@@ -116,13 +116,17 @@ class FunctionGoal(ChecksOptions, ABC):
             check_sites(runs, space, spec)
         if self.paired and schedule.replicates(0) == 1:  # no repeat is needed to show the noise
             outputs = [each._replace(deterministic=bool(each.deterministic)) for each in outputs]
+        given = space.check_points(self.initial_points)
+        for point in given if spec.fidelities else ():
+            if not spec.cost_of(Proposal(point, ("",), 1, "given")):
+                raise ValueError(f"the initial point {point} is at a level that cannot be run")
         initial = self.initial or int(max(3, min(2 * dimension + 2, runs / 4)))
         least_runs = max(3 * initial, 20)
         return kind(
             space=space,
             spec=spec,
             outputs=tuple(outputs),
-            given=space.check_points(self.initial_points),
+            given=given,
             initial=initial,
             least_successes=self.initial or 3,
             most_sites=self.most_sites,

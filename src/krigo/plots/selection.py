@@ -27,5 +27,6 @@ def plot_selection(
     chances.set_yticks(rows, [probability(chance) for chance in table["probability"]])
     chances.set_ylabel("chance of being best")
     wins = "highest" if selection.maximize else "lowest"
-    panel.set(xlabel=f"mean, with its 90% interval ({wins} wins)", ylim=(len(table) - 0.5, -0.5))
+    label = f"{literal(selection.measure)}, with its 90% interval ({wins} wins)"
+    panel.set(xlabel=label, ylim=(len(table) - 0.5, -0.5))
     return canvas.figure

@@ -71,6 +71,8 @@ def box_table(
     each = [(tree.label(box), box.rows) for box in boxes]
     columns: dict[str, Any] = {"alternative": typed_column([options.names[i] for i, _ in each])}
     for j, name in enumerate(space.names):
+        if j == space.fidelity:
+            continue
         if isinstance(space.variables[name], Choice):
             codes = ([code for code in box.sides[j] if code >= 0] for box in boxes)
             columns[name] = [set(map(space.columns[j].decode_one, own)) for own in codes]

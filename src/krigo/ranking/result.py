@@ -136,7 +136,7 @@ class Ranking(Result):
             chosen = self._loss.options(moved, self.alternatives).cost.argmin(0)
             losses[column] = np.mean(costs[chosen, points] - costs.min(0))
         shares = pd.Series(losses / (losses.sum() or 1), self.space.names, name="importance")
-        return shares.sort_values(ascending=False)
+        return shares.drop([*self.space.last_level]).sort_values(ascending=False)
 
     def choose(self, points: Table) -> NDArray[Any]:
         """The name of the best alternative at each point.

@@ -23,10 +23,9 @@ def summarize_choice(
 ) -> Summary:
     """The question, and the figures that say how sure the choice is."""
     wins = "highest" if result.maximize else "lowest"
-    what = result.heading(result.objective) if result.objective in result.tails else "mean"
     count = len(result.alternatives)
     among = listed(result.alternatives) if count <= words.MOST_LISTED else f"{count:,} alternatives"
-    question = f"Which of {among} has the {wins} {what}"
+    question = f"Which of {among} has the {wins} {result.measure}"
     summary = words.unanswered(result, f"{question}{', depending on ' * bool(inputs)}{inputs}?")
     summary = summary.with_data(samples=result.samples, expected_loss=None, error_probability=None)
     if not result.has_answer:

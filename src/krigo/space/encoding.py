@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from krigo.arrays import Bools, Floats
+from krigo.arrays import Bools, Floats, at_last_level
 from krigo.space.columns import Categories, Column, FidelityLevels, Numeric
 from krigo.space.descriptors import descriptor_features, descriptor_rows
 from krigo.space.discrete import Discrete
@@ -228,7 +228,7 @@ class Encoding:
 
     def at_last_level(self, x: Floats) -> Bools:
         """Which rows are of the fidelity that counts."""
-        return np.ones(len(x), bool) if self.fidelity is None else x[:, self.fidelity] == 0
+        return at_last_level(x, self.fidelity)
 
     def active(self, x: Floats) -> Bools:
         active = np.ones(x.shape, dtype=bool)

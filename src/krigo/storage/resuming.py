@@ -21,8 +21,12 @@ def check_same_study(stored: Settings, given: Settings, where: object) -> None:
     differences = [
         f"it has the variable {name!r}, which is now missing" for name in sorted(before - now)
     ]
+    levels = {v["name"] for v in given["space"]["variables"] if v["type"] == "fidelity"}
     differences += [
-        f"it has no variable {name!r} (to add one, give the value that its runs had as `earlier`)"
+        f"its runs have no level of {name!r} (as past results, they need a column for that)"
+        if name in levels
+        else f"it has no variable {name!r} (to add one, give the value that its runs had as "
+        f"`earlier`)"
         for name in sorted(now - before - earlier_values([given]).keys())
     ]
     absent = dict.fromkeys(given["goal"] | stored["goal"], False)  # what is not stated is off

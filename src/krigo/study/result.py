@@ -1,7 +1,7 @@
 """What the results of all goals have in common."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress, product, starmap
@@ -19,9 +19,10 @@ from krigo.space import Space, Table
 from krigo.study.summary import Summary
 from krigo.trials import History, TrialSpec, trials_table
 from krigo.trials.measures import Tail
-from krigo.trials.trial import PENDING
+from krigo.trials.trial import GAPS, PENDING
 
 EXTRAPOLATION = 0.25  # of a range: how far beyond it a prediction is a guess
+_SHARE_AT_GAPS = 0.15
 _MODEL_PARTS = (".mean", ".noise_sd")
 
 
@@ -55,6 +56,11 @@ class Result(ABC):
         """What a reader calls a variable, or what counts of an output."""
         heading, tail = self.headings.get(name, name), self._spec.tails.get(name)
         return tail.label(heading) if tail else heading
+
+    @property
+    def measure(self) -> str:
+        """What counts of the objective, in words."""
+        return self.heading(name) if (name := self._spec.outputs[0]) in self.tails else "mean"
 
     @property
     def tails(self) -> Mapping[str, Tail]:
@@ -108,6 +114,13 @@ class Result(ABC):
             cautions.append(
                 f"{dropped:,} failed replicates were dropped, which may bias the answer."
             )
+        cautions += [
+            f"The samples of {name} leap near the {tail.label(name)}, as with counts or rare "
+            f"events. The estimate is smoothed over that gap and may be far off, whatever its "
+            f"interval says. Ask for a CVaR, or put a limit on the chance of passing a value."
+            for name, tail in self.tails.items()
+            if self._is_at_gap(name)
+        ]
         if lacking := [name for name in self.missing_functions if name.endswith(_MODEL_PARTS)]:
             cautions.append(
                 f"A file cannot hold the functions {', '.join(lacking)}, so they were learned "
@@ -116,6 +129,14 @@ class Result(ABC):
         if self.space.missing_constraints:
             cautions.append(self._missing_constraint_caution())
         return cautions
+
+    def _is_at_gap(self, output: str) -> bool:
+        """In many trials of some alternative: a few may be so by chance."""
+        flags = defaultdict(list)
+        for trial in self._history.with_status("ok"):
+            gaps = self._history.outcomes[trial.id].notes.get(GAPS, ())
+            flags[trial.alternatives].append(output in gaps)
+        return any(sum(each) > 2 + _SHARE_AT_GAPS * len(each) for each in flags.values())
 
     def _missing_constraint_caution(self) -> str:
         if self.space.ruled_out:

@@ -63,6 +63,11 @@ class TrialSpec:
     def fewest_replicates(self) -> int:
         return max((tail.fewest for tail in self.tails.values()), default=1)
 
+    @cached_property
+    def least_left(self) -> int:
+        """The samples without which a trial has no result."""
+        return max((tail.least_left for tail in self.tails.values()), default=1)
+
     def least_replicates(self, samples: float, trials: int) -> int:
         """For a trial of krigo's choosing. Larger ones are less biased, but so many are needed."""
         ample = max((tail.ample for tail in self.tails.values()), default=1)

@@ -27,6 +27,7 @@ from krigo.checks import check_between
 
 _FEWEST, _AMPLE = 2, 10  # of a trial's samples, those expected in the tail
 _RAREST = 1e-5
+_GAP = 6.0  # the spacings at a quantile over the typical one, from which they show a gap
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,13 @@ class Tail(NamedTuple):
 
     @property
     def fewest(self) -> int:
-        """The samples without which a trial has no estimate."""
+        """The samples that a trial must be planned with."""
         return math.ceil(round(_FEWEST / self.share, 6))
+
+    @property
+    def least_left(self) -> int:
+        """Of a trial that has lost some samples."""
+        return max(4, 3 * self.fewest // 4)
 
     @property
     def ample(self) -> int:
@@ -99,6 +105,21 @@ class Tail(NamedTuple):
         values[order] = origin + estimate + (n - 1) * (left_out.mean() - left_out)
         return values
 
+    def is_at_gap(self, samples: Floats) -> bool:
+        """Whether the samples leap near a quantile, so that no smooth curve gives it."""
+        y, n = np.sort(-self.side * samples), len(samples)
+        # Times its rank, each spacing of an exponential tail has the same law.
+        spacings = np.diff(y) * np.arange(1, n)
+        typical = np.median(spacings[: max(math.ceil(3 * n * self.share), 20)])
+        return not self.is_mean and bool(
+            _near(n - 1, self.share) @ spacings > _GAP * typical + 1e-6 * np.ptp(y)
+        )
+
+
+def _near(n: int, share: float) -> Floats:
+    """The chance of each sorted sample to be the quantile."""
+    return np.diff(betainc(n * share + 0.5, n * (1 - share), np.arange(n + 1) / n))
+
 
 @lru_cache(8)
 def _weights(n: int, share: float, is_mean: bool) -> Floats:
@@ -108,8 +129,7 @@ def _weights(n: int, share: float, is_mean: bool) -> Floats:
     # Beyond the tail's start, t exceeds that by an exponential variable.
     exact = np.array([1, is_mean, 2 * is_mean])
     usual = is_mean * np.clip(n * share - np.arange(n), 0, 1) / (n * share)
-    # The correction goes to the samples that may well be the quantile.
-    near = np.diff(betainc(n * share + 0.5, n * (1 - share), np.arange(n + 1) / n))
+    near = _near(n, share)  # the correction goes to those
     correction = np.linalg.solve(powers * near @ powers.T, exact - powers @ usual) @ powers
     return np.asarray(usual + near * correction)
 

@@ -6,13 +6,14 @@ import subprocess
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from krigo.arrays import Floats
 from krigo.trials.goal import TrialSpec
-from krigo.trials.trial import Moments, Outcome, Trial
+from krigo.trials.trial import GAPS, Moments, Outcome, Trial
 
 # The square of a sample, and sums of them, must not overflow.
 _LARGEST = 1e100
@@ -123,7 +124,7 @@ def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) 
         is_alone = trial.paired and len(samples) == 1 and len(spec.costs) > 1
         in_batches = is_alone and not _may_be_sorted(table)
         moments = Moments.of(*_with_tails(names, table, spec), in_batches=in_batches)
-        return Outcome("ok", moments, notes=notes)
+        return Outcome("ok", moments, notes=notes | _gaps(names, table, spec))
 
     error = samples[culprit].error
     if spec.on_error == "stop":
@@ -131,8 +132,10 @@ def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) 
     sound = np.isfinite([part.outputs[name] for part in samples for name in spec.outputs]).all(0)
     # Replicates that krigo chose must not make one mishap cost many samples.
     is_ours = spec.chooses_replicates and not trial.is_external
-    is_too_few = sound.sum() < spec.fewest_replicates
-    if (spec.on_error == "fail" and not (is_ours and sound.mean() > 0.5)) or is_too_few:
+    # Without its worst samples, a tail would look harmless.
+    is_cut = any(np.isinf(part.outputs[name]).any() for part in samples for name in spec.tails)
+    is_lost = is_cut or sound.sum() < spec.least_left
+    if (spec.on_error == "fail" and not (is_ours and sound.mean() > 0.5)) or is_lost:
         # An exit code or a residual is what one debugs with.
         notes |= {
             n: float(v.mean())
@@ -144,6 +147,7 @@ def outcome_of(trial: Trial, samples: Sequence[OutputSamples], spec: TrialSpec) 
             "failed", None, error, dropped, notes, everywhere=samples[culprit].everywhere
         )
     moments = Moments.of(*_with_tails(names, table[:, sound], spec))
+    notes |= _gaps(names, table[:, sound], spec)
     return Outcome("ok", moments, error, int((~sound).sum()), notes)
 
 
@@ -159,9 +163,17 @@ def _with_tails(
     return (*names, *(tail.column for tail in tails)), np.array(rows)
 
 
+def _gaps(names: tuple[str, ...], table: Floats, spec: TrialSpec) -> dict[str, list[str]]:
+    """A note of the outputs whose samples leap near their quantile."""
+    rows = zip(cycle(names), table)
+    found = {name for name, row in rows if name in spec.tails and spec.tails[name].is_at_gap(row)}
+    return {GAPS: sorted(found)} if found else {}
+
+
 def _refuse_too_few(trial: Trial, spec: TrialSpec) -> None:
     try:
-        spec.check_replicates(trial.replicates, describe(trial, trial.alternatives[0]))
+        if trial.replicates < spec.least_left:
+            spec.check_replicates(trial.replicates, describe(trial, trial.alternatives[0]))
     except ValueError as error:
         raise ResultError(error) from None
 

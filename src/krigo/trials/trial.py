@@ -17,7 +17,8 @@ from krigo.space.variables import is_number
 Name: TypeAlias = Any  # of an alternative: text or a number
 Status = Literal["ok", "failed", "pending", "lost", "withdrawn"]
 # Notes that no table shows. Some files of format 1 have the second on trials that pool rows.
-TABLE, FINGERPRINT, CURVE = HIDDEN_NOTES = "from table", "log fingerprint", "model outputs"
+HIDDEN_NOTES = "from table", "log fingerprint", "model outputs", "quantiles at gaps"
+TABLE, FINGERPRINT, CURVE, GAPS = HIDDEN_NOTES
 _BATCHES = 16
 SEED_GROUPS = 17  # the batches of seeds that recur in a log: a prime, as seeds are often round
 _PLAIN_NUMBER = re.compile(r"[+-]?(?![1-9]\d{0,2}[.,]\d{3}$)\d+([.,]\d+)?([eE][+-]?\d+)?")

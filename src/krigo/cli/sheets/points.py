@@ -57,7 +57,7 @@ def label_rules(rules: pd.DataFrame, space: Space) -> pd.DataFrame:
     cells = {
         name: [" | ".join(str(v) for v in variable.values if v in own) for own in rules[name]]
         for name, variable in space.variables.items()
-        if isinstance(variable, Choice)
+        if isinstance(variable, Choice) and name in rules
     }
     return rules.assign(**cells)
 

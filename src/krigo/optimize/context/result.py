@@ -38,7 +38,8 @@ class Decisions(ModelledResult):
         super().__init__(strategy, history, stop_reason)
         self._contexts = strategy.rule.contexts
         self.context = self._contexts.own.names
-        self.decisions = tuple(name for name in self.space.names if name not in self.context)
+        others = {*self.context, *self.space.last_level}
+        self.decisions = tuple(name for name in self.space.names if name not in others)
 
     @property
     def has_answer(self) -> bool:

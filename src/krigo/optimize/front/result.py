@@ -169,7 +169,8 @@ class Front(ModelledResult):
     def _rows(self) -> Ints:
         """Each point's first run among those that measured every objective."""
         runs = self._fitter.runs()
-        rows = np.flatnonzero(runs.usable & ~np.isnan(runs.mean[:, : len(self._signs)]).any(1))
+        is_whole = ~np.isnan(runs.mean[:, : len(self._signs)]).any(1)
+        rows = np.flatnonzero(runs.usable & runs.at_last_level & is_whole)
         return np.sort(rows[np.unique(runs.x[rows], axis=0, return_index=True)[1]])
 
     @cached_property

@@ -57,7 +57,9 @@ def plot_map(
         canvas = Canvas.grid(len(slices), sharey=True)
     for panel, cut in zip(canvas.panels, slices, strict=False):
         _draw_surfaces(panel, ranking, cut, samples)
-    canvas.label_rows(f"mean ({'highest' if ranking.maximize else 'lowest'} wins)")
+    canvas.label_rows(
+        f"{literal(ranking.measure)} ({'highest' if ranking.maximize else 'lowest'} wins)"
+    )
     if len(canvas.panels) > len(slices):
         _draw_local_loss(canvas.panels[1], ranking, slices[0])
         canvas.panels[0].label_outer()
