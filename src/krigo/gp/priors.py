@@ -103,6 +103,13 @@ def _positive(guess: float, sd: float, least: float, most: float) -> Belief:
     return Belief(np.log([guess]), np.array([[sd * sd]]), math.log(least), math.log(most))
 
 
+def interaction_beliefs(d: int) -> tuple[Floats, Floats]:
+    """The means and sds of each log length, each logit share, the log variance and log noise."""
+    each = [(math.log(0.35), 0.8)] * d + [(-math.log(d), 2.0)] * d + [(1.0, 2.0), (-6.0, _NOISE_SD)]
+    centre, sd = np.transpose(each)
+    return centre, sd
+
+
 # The joint model
 
 # Each kind's expected variance, and the sd of its logarithm. Some roughness is expected firmly,
