@@ -85,6 +85,17 @@ def test_importance_is_in_doubt_where_a_variable_never_varied(rng):
     assert (table["low"] <= table["importance"]).all()
     assert table.loc["x1", "high"] > 5 * table.loc["x2", "high"]
     assert table.loc["x1", "high"] > 2 * table.loc["x1", "importance"]
+    assert table.loc["x1", "importance"] == 0
+
+
+def test_importance_keeps_its_order_after_a_search_that_crowds_the_edges():
+    def ishigami(a, b, c):
+        return np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
+
+    space, truth = dict.fromkeys("abc", (-np.pi, np.pi)), [0.558, 0.442, 0.244]
+    table = kg.minimize(ishigami, space, budget=80, seed=2).importance_range
+    assert list(table.index) == list("abc")
+    assert ((table["low"] < truth) & (truth < table["high"])).all()
 
 
 def test_a_seeds_luck_does_not_fail_the_model_check():

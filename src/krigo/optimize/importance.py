@@ -6,10 +6,40 @@ import numpy as np
 
 from krigo import gp
 from krigo.arrays import Floats
+from krigo.gp.interactions import Interactions
+from krigo.models.output import OutputModel
 from krigo.search.sensitivity import one_at_a_time
 from krigo.space import Space
 
-_POINTS_FOR_DOUBT = 128
+_POINTS_FOR_DOUBT, _POINTS_FOR_RANGE = 128, 1024
+_CELL = 0.01  # of the cube's side, within which runs count as one
+
+
+def total_effects(model: OutputModel, space: Space, x: Floats, other: Floats) -> Floats:
+    """(3, d): the total indices after a search, with the least and most that they may be.
+
+    The search's model serves the minimum: its scale spreads out the best values, and its kernel
+    suits the runs that crowd there. So it gives only the doubt, and the indices have their own fit.
+    """
+    some = slice(_POINTS_FOR_RANGE)
+    _, low, high = sobol_indices(model.posterior, space, x[some], other[some], model.values)[1]
+    shown, sites = np.zeros(space.dimension), _uncrowded(model)
+    if np.ptp(sites.mean):
+        # Beyond the runs, a mean returns to its level, which would pass for an effect.
+        least, most = sites.x.min(0), sites.x.max(0)
+        is_open, changed = space.categorical & (least < most), one_at_a_time(space, x, other)
+        x, *moved = (np.where(is_open, t, t.clip(least, most)) for t in [x, *changed.values()])
+        y, *others = Interactions.of(sites, space.categorical).means(x, moved)
+        shown[list(changed)] = [np.mean((z - y) ** 2) / (2 * y.var() or 1.0) for z in others]
+        shown = shown.clip(None, 1)
+    return np.array([shown, np.minimum(low, shown), np.maximum(high, shown)])
+
+
+def _uncrowded(model: OutputModel) -> gp.Sites:
+    x = model.data.x
+    _, first, cell = np.unique(np.round(x / _CELL), return_index=True, return_inverse=True, axis=0)
+    sites = model.data._replace(x=x[first[cell.ravel()]]).merged()
+    return sites._replace(size=np.ones(len(first))) if model.deterministic else sites
 
 
 def sobol_indices(

@@ -14,7 +14,7 @@ from krigo.gp.normal import NINETY
 from krigo.models.check import ModelCheck
 from krigo.models.feasibility import Limit, log_feasible
 from krigo.models.surrogate import Surrogate, SurrogateFitter
-from krigo.optimize.importance import sobol_indices
+from krigo.optimize.importance import total_effects
 from krigo.optimize.winners import Winners
 from krigo.space import Table
 from krigo.study.result import Result
@@ -23,7 +23,7 @@ from krigo.trials import History, index_of, with_columns
 if TYPE_CHECKING:
     from krigo.optimize.strategy import OptimizeStrategy
 
-_POINTS = 1024
+_POINTS = 4096
 
 
 class ModelledResult(Result):
@@ -117,9 +117,9 @@ class ModelledResult(Result):
         )
 
     def _total_effects(self) -> Floats:
-        rng, posterior = np.random.default_rng(0), self._model.objective.posterior
+        rng = np.random.default_rng(0)
         samples = (self.space.sample(_POINTS, rng) for _ in range(2))
-        return np.asarray(sobol_indices(posterior, self.space, next(samples), next(samples))[1])
+        return total_effects(self._model.objective, self.space, next(samples), next(samples))
 
     @cached_property
     def _fitter(self) -> SurrogateFitter:
