@@ -58,6 +58,15 @@ def test_features_that_span_decades_and_results_that_jump(rng):
     assert 0.4 < np.sum(stated) / np.sum(real) < 2.5
 
 
+def test_a_hard_instance_weighs_more_but_is_no_more_exact(rng):
+    x, new = rng.random((300, 2)), rng.random((3000, 2))
+    luck = 1.5 * rng.normal(size=(300, 1)) + 0.5 * rng.normal(size=(300, 3))
+    result = study_of(table_of(x, np.exp(2 * lines(x) + luck - 1.25))).result()
+    real = real_loss(result, new, np.exp(2 * lines(new)))
+    assert real < 0.04
+    assert 0.4 < result.expected_loss / real < 2.5
+
+
 @pytest.mark.parametrize("share_run", [1, 0.8])
 def test_a_hardness_that_multiplies_all_results_cancels(rng, share_run):
     x, new = rng.random((150, 2)), rng.random((3000, 2))

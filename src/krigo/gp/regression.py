@@ -217,8 +217,8 @@ class Regression:
     _designs: list[_Design]
 
     @classmethod
-    def of(cls, kernel: PowerKernel, x: Floats, y: Floats, w: Floats) -> Self:
-        """Each column's variance and noise are fitted to all its rows."""
+    def of(cls, kernel: PowerKernel, x: Floats, y: Floats, w: Floats, like: Self | None = None) -> Self:
+        """Each column's variance and noise are fitted to all its rows, or are those of `like`."""
         z, (y, centre) = x[scattered(len(x), _CANDIDATES)], _centred(y, w)
         chosen, factor = inducing_rows(kernel(z, z), _MOST_INDUCING, _JITTER)
         z, m, whitening = z[chosen], len(chosen), dtrtri(factor, lower=1)[0]
@@ -248,6 +248,9 @@ class Regression:
             ratio = ratios[best := misfit.argmin(0)]
             noise[columns] = left[best, np.arange(len(columns))] / max(len(rows) - 1, 1)
             signal[columns] = noise[columns] / ratio
+            if like is not None:
+                signal[columns], noise[columns] = like.signal[columns], like.noise[columns]
+                ratio = noise[columns] / signal[columns]
             weights[:, columns] = rotation @ (moments / (values + ratio))
             designs.append(_Design(columns, rotation, values / (values + ratio)))
         return cls(kernel, signal, noise, total_misfit, z, centre, weights, designs)

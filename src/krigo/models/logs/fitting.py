@@ -8,6 +8,7 @@ run alone is compared with the level.
 In a plain fit, size and scale are constant. In a relative one they follow the results, as suits run
 times. A point's leads r are then divided by their spread S, and weighed by S/scale(x). That still
 estimates E[r]/E[S], yet a point that is a hundred times as hard for all adds weight, and no noise.
+Nor is it any more exact than the others, so the kernel and noise are fitted without that weight.
 """
 
 from dataclasses import dataclass
@@ -145,16 +146,18 @@ def _fit(log: Log, regress: Regressions, *, is_relative: bool) -> LogFit:
             scale, scales = Scale.of(regress, "scale", x[log.is_shared], spread[log.is_shared])
             scales = np.where(is_shared, scales[np.cumsum(log.is_shared) - 1], scale(x))
             spread = np.where(is_shared, np.maximum(spread, _TIE * scales), scales)
-        y, w = lead / spread, log.size * shown * spread / scales
+        y, w, emphasis = lead / spread, log.size * shown, spread / scales
         w *= _precision_alone(log, (lead - pilot) / scales)
         w *= spread > _TIE * scales  # or ties would pass for results with no noise
-        leads = regress("leads", x, y, w)
+        leads, w = regress("leads", x, y, w), w * emphasis
+        if (emphasis != 1).any():
+            leads = Regression.of(leads.kernel, x, y, w, like=leads)
         if (shown < 1).any():
             pilot = scales * _unseen(leads, x, y, w)
             pilot -= pilot.mean(1, keepdims=True)
     some = log.judged()
     mean, variance = leads.left_out(x[some], y[some], w[some])
-    residual, emphasis = is_run[some] * (y[some] - mean), (spread / scales)[some]
+    residual, emphasis = is_run[some] * (y[some] - mean), emphasis[some]
     seen = LeftOut(log.take(some), scales[some], w[some], mean, variance, residual, emphasis)
     return LogFit(base, size, level, scale, leads, seen, regress)
 
