@@ -88,13 +88,14 @@ def test_importance_is_in_doubt_where_a_variable_never_varied(rng):
     assert table.loc["x1", "importance"] == 0
 
 
-def test_importance_keeps_its_order_after_a_search_that_crowds_the_edges():
+@pytest.mark.parametrize("seed", [0, 2])
+def test_importance_is_close_after_a_search_that_crowds_the_edges(seed):
     def ishigami(a, b, c):
         return np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
 
     space, truth = dict.fromkeys("abc", (-np.pi, np.pi)), [0.558, 0.442, 0.244]
-    table = kg.minimize(ishigami, space, budget=80, seed=2).importance_range
-    assert list(table.index) == list("abc")
+    table = kg.minimize(ishigami, space, budget=80, seed=seed).importance_range.loc[list("abc")]
+    assert table["importance"].tolist() == pytest.approx(truth, abs=0.12)
     assert ((table["low"] < truth) & (truth < table["high"])).all()
 
 

@@ -104,9 +104,9 @@ def _positive(guess: float, sd: float, least: float, most: float) -> Belief:
 
 
 def interaction_beliefs(d: int) -> tuple[Floats, Floats]:
-    """The means and sds of each log length, each logit share, the log variance and log noise."""
-    each = [(math.log(0.35), 0.8)] * d + [(-math.log(d), 2.0)] * d + [(1.0, 2.0), (-6.0, _NOISE_SD)]
-    centre, sd = np.transpose(each)
+    """The means and sds of the log lengths, logit shares, log variances and log noise."""
+    by_input = [(math.log(0.35), 0.8), (-math.log(d), 2.0), (-1 - math.log(d), 2.0)]
+    centre, sd = np.vstack([np.repeat(by_input, d, 0), (0.0, 2.0), (-6.0, _NOISE_SD)]).T
     return centre, sd
 
 

@@ -217,7 +217,9 @@ class Regression:
     _designs: list[_Design]
 
     @classmethod
-    def of(cls, kernel: PowerKernel, x: Floats, y: Floats, w: Floats, like: Self | None = None) -> Self:
+    def of(
+        cls, kernel: PowerKernel, x: Floats, y: Floats, w: Floats, like: Self | None = None
+    ) -> Self:
         """Each column's variance and noise are fitted to all its rows, or are those of `like`."""
         z, (y, centre) = x[scattered(len(x), _CANDIDATES)], _centred(y, w)
         chosen, factor = inducing_rows(kernel(z, z), _MOST_INDUCING, _JITTER)
