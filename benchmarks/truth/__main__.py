@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.harness import over_seeds, print_header, print_row, print_setting
 from benchmarks.truth import selection
-from benchmarks.truth.problems import PROBLEMS
+from benchmarks.truth.problems import NARROW, PROBLEMS
 from benchmarks.truth.questions import QUESTIONS
 
 
@@ -25,10 +25,12 @@ def cases(name):
         if kind.endswith("exact"):
             budgets = [min(budget, 150) for budget in budgets] * question.takes_exact
         yield from ((kind, budget, place % 2) for budget in budgets)
+    if name == "contexts":
+        yield from ((kind, question.budgets[-1], 0) for kind in NARROW)
 
 
 def figures(name, kind, half, budget, seed):
-    question = QUESTIONS[name](PROBLEMS[kind][half], seed)
+    question = QUESTIONS[name]((PROBLEMS | NARROW)[kind][half], seed)
     return question.judge(question.run(budget))
 
 

@@ -5,6 +5,7 @@ turns that into a mean, which rises with it, and into samples.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ def bowl(dimension, rng):
     return lambda t: ((t @ axes) ** 2).sum(-1) * 2 / dimension
 
 
-def valley(dimension, rng):
-    bend, width = rng.uniform(1, 3), rng.uniform(4, 8, dimension - 1)
+def valley(dimension, rng, steepness=(4, 8)):
+    bend, width = rng.uniform(1, 3), rng.uniform(*steepness, dimension - 1)
 
     def shape(t):
         across = np.log(np.cosh(width * (t[..., 1:] - bend * t[..., :-1] ** 2)))
@@ -110,3 +111,5 @@ PROBLEMS = {
     "multimodal, exact": (Problem(3, wells, _normal(0)), Problem(4, ripples, _normal(0))),
     "30 variables, exact": (Problem(30, lopsided, _normal(0)), Problem(30, chain, _normal(0))),
 }
+# An optimum is confirmed by fresh runs and a context's decision is not, so only contexts take this.
+NARROW = {"0 or 1, narrow": (Problem(3, partial(valley, steepness=(10, 16)), _wins(0.03, 0.6)),)}

@@ -77,6 +77,25 @@ def test_a_decisions_interval_allows_for_its_luck_among_many_variables(rng):
     assert np.mean(covered) >= 0.7
 
 
+def test_runs_in_contexts_try_the_floor_of_a_valley_of_rare_events():
+    def chance(a, b, z):
+        depth = 0.35 * np.log(np.cosh(13 * (a - 0.5)) * np.cosh(13 * (b - 0.4 - 0.1 * z)))
+        return 0.03 + 0.57 * depth / (0.5 + depth)
+
+    def events(a, b, z, rng, replicates):
+        return 1.0 * (rng.random(replicates) < chance(a, b, z))
+
+    space, contexts, figures = dict.fromkeys("abz", (0.0, 1.0)), {"z": np.linspace(0, 1, 9)}, []
+    for seed in range(4):
+        best = kg.minimize(events, space, context=["z"], budget=1500, seed=seed)
+        truth = chance(**best.choose(contexts), **contexts).to_numpy()
+        low, high = best.predict(contexts)[["low", "high"]].to_numpy().T
+        figures.append([truth - 0.03, (low <= truth) & (truth <= high)])
+    loss, coverage = np.mean(figures, (0, 2))
+    assert loss < 0.04
+    assert coverage > 0.7
+
+
 def test_importance_is_in_doubt_where_a_variable_never_varied(rng):
     x = rng.random((30, 3))
     x[:, 1] = 0.5

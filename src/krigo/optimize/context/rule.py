@@ -5,7 +5,7 @@ that are drawn afresh at each step. A limit counts as far as it holds a better r
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -72,7 +72,7 @@ class ContextRule(AcquisitionRule):
 
     def _worth(self, model: FantasyModel, rng: Generator, group: float) -> tuple[Scorer, Floats]:
         """The log of the fall in the loss from a run, and the points whose contests that is of."""
-        z = self.contexts.draw(_CONTEXTS, rng)
+        model, z = _under_a_drawn_kernel(model, rng), self.contexts.draw(_CONTEXTS, rng)
         leading = leaders(model, self.contexts, z, rng, thorough=False)
         contests = Contests.around(leading, model, self.contexts, _POINTS, rng)
         chosen = np.arange(len(z))[:, None], contests.rivals(_RIVALS, rng)
@@ -97,3 +97,15 @@ class ContextRule(AcquisitionRule):
             odds = np.exp(np.minimum(-0.5 * room**2 - log_feasible([limit])(rivals), 5))
             targets.append(Targets(own, view, limit.posterior, gains * odds / (2 * variance)))
         return log_worth(targets, model, group), np.vstack([first, rivals])
+
+
+def _under_a_drawn_kernel(model: FantasyModel, rng: Generator) -> FantasyModel:
+    """The rough one as often as it is probable.
+
+    A smooth surface is best learned from far to either side, where no run would show a valley.
+    """
+    for rough, chance in model.objective.rougher:
+        if rng.random() < chance:
+            surrogate = replace(model.surrogate, models=[rough, *model.surrogate.models[1:]])
+            return FantasyModel.of(surrogate, model.imputation, model.pending, model.replicates)
+    return model
