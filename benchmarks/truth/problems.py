@@ -111,5 +111,5 @@ PROBLEMS = {
     "multimodal, exact": (Problem(3, wells, _normal(0)), Problem(4, ripples, _normal(0))),
     "30 variables, exact": (Problem(30, lopsided, _normal(0)), Problem(30, chain, _normal(0))),
 }
-# An optimum is confirmed by fresh runs and a context's decision is not, so only contexts take this.
+# A valley that runs can miss altogether. Only contexts take it.
 NARROW = {"0 or 1, narrow": (Problem(3, partial(valley, steepness=(10, 16)), _wins(0.03, 0.6)),)}
