@@ -77,6 +77,25 @@ def test_a_decisions_interval_allows_for_its_luck_among_many_variables(rng):
     assert np.mean(covered) >= 0.7
 
 
+def test_runs_in_contexts_try_the_floor_of_a_valley_of_rare_events():
+    def chance(a, b, z):
+        depth = 0.35 * np.log(np.cosh(13 * (a - 0.5)) * np.cosh(13 * (b - 0.4 - 0.1 * z)))
+        return 0.03 + 0.57 * depth / (0.5 + depth)
+
+    def events(a, b, z, rng, replicates):
+        return 1.0 * (rng.random(replicates) < chance(a, b, z))
+
+    space, contexts, figures = dict.fromkeys("abz", (0.0, 1.0)), {"z": np.linspace(0, 1, 9)}, []
+    for seed in range(4):
+        best = kg.minimize(events, space, context=["z"], budget=1500, seed=seed)
+        truth = chance(**best.choose(contexts), **contexts).to_numpy()
+        low, high = best.predict(contexts)[["low", "high"]].to_numpy().T
+        figures.append([truth - 0.03, (low <= truth) & (truth <= high)])
+    loss, coverage = np.mean(figures, (0, 2))
+    assert loss < 0.04
+    assert coverage > 0.7
+
+
 def test_importance_is_in_doubt_where_a_variable_never_varied(rng):
     x = rng.random((30, 3))
     x[:, 1] = 0.5
@@ -85,6 +104,18 @@ def test_importance_is_in_doubt_where_a_variable_never_varied(rng):
     assert (table["low"] <= table["importance"]).all()
     assert table.loc["x1", "high"] > 5 * table.loc["x2", "high"]
     assert table.loc["x1", "high"] > 2 * table.loc["x1", "importance"]
+    assert table.loc["x1", "importance"] == 0
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_importance_is_close_after_a_search_that_crowds_the_edges(seed):
+    def ishigami(a, b, c):
+        return np.sin(a) + 7 * np.sin(b) ** 2 + 0.1 * c**4 * np.sin(a)
+
+    space, truth = dict.fromkeys("abc", (-np.pi, np.pi)), [0.558, 0.442, 0.244]
+    table = kg.minimize(ishigami, space, budget=80, seed=seed).importance_range.loc[list("abc")]
+    assert table["importance"].tolist() == pytest.approx(truth, abs=0.12)
+    assert ((table["low"] < truth) & (truth < table["high"])).all()
 
 
 def test_a_seeds_luck_does_not_fail_the_model_check():

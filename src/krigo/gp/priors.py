@@ -120,6 +120,13 @@ def _positive(guess: float, sd: float, least: float, most: float) -> Belief:
     return Belief(np.log([guess]), np.array([[sd * sd]]), math.log(least), math.log(most))
 
 
+def interaction_beliefs(d: int) -> tuple[Floats, Floats]:
+    """The means and sds of the log lengths, logit shares, log variances and log noise."""
+    by_input = [(math.log(0.35), 0.8), (-math.log(d), 2.0), (-1 - math.log(d), 2.0)]
+    centre, sd = np.vstack([np.repeat(by_input, d, 0), (0.0, 2.0), (-6.0, _NOISE_SD)]).T
+    return centre, sd
+
+
 # The joint model
 
 # Each kind's expected variance, and the sd of its logarithm. Some roughness is expected firmly,
