@@ -144,7 +144,7 @@ def test_a_file_workers_the_plots_and_the_report(tmp_path, capsys):
     assert "A balanced compromise" in capsys.readouterr().out
     assert_frame_equal(kg.load(path).result().points, found.points)
     panel = found.plot().axes[0]
-    (marks,) = [line for line in panel.lines if line.get_gid() == "undominated"]
+    (marks,) = [line for line in panel.lines if line.get_gid() == "best trade-off"]
     assert_allclose(marks.get_xydata(), found.points[["a", "b"]])
     found.report(tmp_path / "r.html")
     assert (tmp_path / "r.html").read_text("utf-8").count("<img") == 3

@@ -180,7 +180,11 @@ class Learner:
     def answer(self, count: int) -> tuple[Snapshot, ModelCheck]:
         """From a fresh fit to the first so many observations."""
         setup, end = self.setup, self._places[count] if count < len(self.data) else None
-        surfaces, check = fit_and_check(setup.models, setup.log_models, self.observations[:end])
+        observations, of_logs = self.observations[:end], setup.log_models
+        if setup.levels:  # in a log's model, the cheap rows would drown the few that count
+            kept, of_logs = set(self._places), (None,) * len(of_logs)
+            observations = [o for i, o in enumerate(observations) if i in kept or not o.level]
+        surfaces, check = fit_and_check(setup.models, of_logs, observations)
         return self.snapshot_of(surfaces, count), check
 
     def snapshot_of(self, surfaces: Sequence[Surface], count: int) -> Snapshot:

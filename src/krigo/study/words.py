@@ -110,7 +110,7 @@ def unanswered(result: "Result", question: str) -> Summary:
     state = f"{total}. {'All are from elsewhere.' if result.is_log and not reason else ending}"
     why = "the first trials are still pending" if counts["pending"] else "the study has no results"
     if counts["ok"]:
-        why = "no trial has given every output"
+        why = f"no trial {'at that level ' * bool(result.space.last_level)}has given every output"
     elif counts["failed"] or counts["lost"]:
         why = "no trial has succeeded"
     return Summary(question, state, f"There is no answer yet: {why}.", cautions=result.cautions)
