@@ -104,11 +104,47 @@ def test_a_ranking_gains_by_a_useful_level_and_turns_from_a_misleading_one():
     assert spent(misleading)["coarse"] < min(spent(useful)["coarse"], 500)
 
 
-def test_a_ranking_has_no_answer_from_cheap_levels_alone():
-    study = kg.Study({"x": (0.0, 1.0)}, kg.Rank(["a", "b"], fidelity=MESH), budget=2000)
-    x = np.linspace(0, 1, 40)
-    study.add_table({"x": x, "mesh": "coarse", "alternative": ["a", "b"] * 20, "value": x})
-    assert not study.result().has_answer
+def test_a_ranking_finds_what_only_the_last_level_has():
+    def dented(x, y, rng, replicates, mesh):
+        dent = (mesh == "fine") * np.exp(-((x - 0.8) ** 2 + (y - 0.7) ** 2) / 0.04)
+        return x - dent + rng.spawn(1)[0].normal(0, 0.1, replicates)
+
+    plans = {
+        "dented": dented,
+        "flat": lambda rng, replicates, **_: rng.normal(0.5, 0.1, replicates),
+    }
+    space = dict.fromkeys("xy", (0.0, 1.0))
+    rankings = (kg.rank(plans, space, fidelity=MESH, budget=1000, seed=seed) for seed in range(10))
+    assert sum(each.choose({"x": [0.8], "y": [0.7]}).item() == "dented" for each in rankings) >= 6
+
+
+def test_cheap_samples_are_no_evidence_against_rare_events():
+    rng = np.random.default_rng(0)
+    past = {"x": rng.random(300), "mesh": "coarse", "alternative": ["a", "b"] * 150}
+    plans = dict.fromkeys("ab", lambda x, mesh, rng: rng.normal(x))
+    options = {"fidelity": {"mesh": {"coarse": None, "fine": 1}}, "budget": 30, "seed": 0}
+    ranking = kg.rank(
+        plans, {"x": (0.0, 1.0)}, past=past | {"value": rng.normal(past["x"])}, **options
+    )
+    assert ranking.model_check.fewest_samples <= 15
+    assert "mesh" not in [*ranking.rules(), *ranking.importance.index]
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [
+        kg.Rank(["a", "b"], fidelity=MESH),
+        kg.Minimize(fidelity=MESH, limits={"size": (None, 0.5)}),
+        kg.Minimize(fidelity=MESH, context=["z"]),
+        kg.Pareto(objectives={"value": "min", "size": "max"}, fidelity=MESH),
+    ],
+)
+def test_there_is_no_answer_from_cheap_levels_alone(goal):
+    study = kg.Study(dict.fromkeys("xz", (0.0, 1.0)), goal, budget=2000)
+    x, z = np.random.default_rng(0).random((2, 40))
+    table = {"x": x, "z": z, "mesh": "coarse", "value": x, "size": z}
+    study.add_table(table | ({"alternative": ["a", "b"] * 20} if isinstance(goal, kg.Rank) else {}))
+    assert "There is no answer yet" in str(study.result())
     assert study.ask().params["mesh"] == "fine"
 
 
@@ -121,7 +157,7 @@ def test_contexts_and_trade_offs_answer_at_the_last_level():
     decisions = kg.minimize(cost, space, context={"z": (0.0, 1.0)}, **options)
     assert decisions.choose({"z": [0.0, 1.0]})["x"].tolist() == pytest.approx([0.3, 0.7], abs=0.04)
     front = kg.pareto(cost, space, objectives={"value": "min", "size": "min"}, **options)
-    assert set(front.points["mesh"]) == {"fine"}
+    assert set(front.tried["mesh"]) == {"fine"}
     assert "coarse" in set(front.trials["mesh"]) & set(decisions.trials["mesh"])
 
 
@@ -133,6 +169,14 @@ def test_contexts_and_trade_offs_answer_at_the_last_level():
         ({"fidelity": {"mesh": {"fine": 20}}}, ValueError, "2 to 8 levels"),
         ({"fidelity": {"mesh": {"coarse": -1, "fine": 2}}}, ValueError, "the cost of 'coarse'"),
         ({"fidelity": {"a": {1: 1, 2: 2}}}, ValueError, "leave it out of the space"),
+        (
+            {
+                "fidelity": {"mesh": {"old": None, "fine": 1}},
+                "initial_points": dict.fromkeys(SPACE, 0.5) | {"mesh": "old"},
+            },
+            ValueError,
+            "a level that cannot be run",
+        ),
         ({"fidelity": MESH, "budget": 10}, ValueError, "does not pay for one run"),
     ],
 )

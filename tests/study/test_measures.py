@@ -137,3 +137,38 @@ def test_a_trial_that_is_told_too_few_samples_stays_open():
     with pytest.raises(ValueError, match="samples"):
         study.tell(trial, 1.5)
     assert study.trials["status"].tolist() == ["pending"]
+
+
+def test_a_trial_survives_the_loss_of_a_few_samples():
+    def flaky(x, rng, replicates):
+        return np.where(rng.random(replicates) < 0.05, np.nan, steady(rng, replicates, x))
+
+    best = kg.minimize(flaky, SPACE, measures=Q95, budget=2000, seed=0)
+    assert set(best.trials["status"]) == {"ok"}
+    assert best.value == pytest.approx(1.16, abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:nothing has succeeded yet")
+def test_infinite_samples_are_not_dropped_from_a_tail():
+    def wait(x, rng, replicates):  # beyond a half, a fifth of the callers are never served
+        is_lost = (x > 0.5) & (rng.random(replicates) < 0.2)
+        return np.where(is_lost, np.inf, rng.normal(2 - x, 0.05, replicates))
+
+    assert 0.4 < kg.minimize(wait, SPACE, measures=Q95, budget=2000, seed=0).params["x"] <= 0.5
+
+
+@pytest.mark.parametrize(
+    ("draw", "is_at_gap"),
+    [
+        (lambda rng, n: rng.normal(1, 0.1, n) + 10 * (rng.random(n) < 0.035), True),
+        (lambda rng, n: rng.poisson(2, n), True),
+        (lambda rng, n: rng.lognormal(0, 1, n), False),
+        (lambda rng, n: rng.normal(size=n), False),
+    ],
+)
+@pytest.mark.parametrize("size", [40, 200])
+def test_a_caution_names_a_quantile_at_a_gap(draw, is_at_gap, size):
+    plans = {"other": lambda x, rng, replicates: draw(rng, replicates), "steady": steady}
+    options = {"replicates": size, "initial": 60 * size, "budget": 60 * size, "seed": 0}
+    cautions = kg.rank(plans, SPACE, measures=Q95, **options).cautions
+    assert any("leap near the 95% quantile" in each for each in cautions) == is_at_gap

@@ -42,7 +42,7 @@ _RELEVANCE, _RELEVANCE_SD = -1.0, 1.0
 _BEND_SD = 0.3  # the sd of a bend, which should be absent unless the data call for it
 TASK_SCALE_SD, TASK_NOISE_SD = 0.15, 0.7  # the same of a task's log sd, and log noise variance
 # How each fidelity strays from what all share, and the sd of the log of its factor on that.
-_DISCREPANCY, _DISCREPANCY_LENGTH, _LEVEL_SCALE_SD = (0.05, 1.5), (0.8, 0.7), 0.3
+_DISCREPANCY, _DISCREPANCY_LENGTH, _LEVEL_SCALE_SD = (0.1, 0.7), (0.25, 0.7), 0.3
 _LEVEL_LENGTH = 4.0, 0.7  # between levels, which differ in their fine features too
 LEVEL_NOISE_SD = 4.0  # one level may be a formula, and the other an experiment
 # Of the logarithm of a surface's sd where it has not been seen: as a whole, and by place.
