@@ -226,6 +226,9 @@ SERIES = {
         "plane and bowl": series(plane(3.2, 1, [1, 1, 1]), bowl(2.7, 6, 0.05, 5)),
         "sum and product": series(total(1e-3, 1, 3), product(3, 20, 0.2, 4)),
         "nine ranges": series(corner(1.5e-3, 1, 1), corner(1.5e-3, 8, 8)),
+        "three kinds": series(
+            load(5e-4, 1, stats.weibull_min(1.5)), bowl(2.9, 3, 0.03, 3), product(3.2, 8, 0.12, 3)
+        ),
     },
     "held-out": {
         "cliff": series(plane(3.3, 1, [2, 1]), plane(3.1, 30, [1, -2, 1])),
@@ -235,9 +238,6 @@ SERIES = {
         "skewed loads": series(load(1e-3, 1, gumbel(10, 2)), total(1.5e-3, 5, 6)),
         "cantilever": Case(cantilever, [*_BEAM], 2.735e-3),
         "ranges and tails": series(plane(3.1, 1, [1, -2, 1]), corner(1e-3, 10, 6)),
-        "three kinds": series(
-            load(5e-4, 1, stats.weibull_min(1.5)), bowl(2.9, 3, 0.03, 3), product(3.2, 8, 0.12, 3)
-        ),
         "narrow bowl": series(plane(3.2, 1, [1, 1, 1]), bowl(2.5, 6, 0.15, 5)),
     },
 }

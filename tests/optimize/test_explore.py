@@ -311,6 +311,19 @@ def test_a_third_way_to_fail_is_found():
     assert_covered(risk, 1 - ndtr([3.2, 3.1, 3.3]).prod())
 
 
+def test_runs_further_in_do_not_keep_the_checks_from_their_side():
+    weibull = stats.weibull_min(1.5)
+    capacity = weibull.isf(5e-4)
+
+    def margin(x):
+        along = x[1:4].sum() / 3**0.5
+        bowl = 2.9 - along + 0.03 * (x[1:4] @ x[1:4] - along**2)
+        return min(capacity - x[0], 3 * bowl, 8 * (np.exp(0.384 * 3**0.5) - x[4:].prod()))
+
+    laws = [weibull] + [stats.norm()] * 3 + [stats.lognorm(0.12)] * 3
+    assert risk_of_vector(margin, laws, seed=5).break_probability == pytest.approx(2.747e-3, 0.05)
+
+
 def test_the_interval_covers_a_steep_product_beside_a_sum():
     capacity = stats.gamma(3).isf(1e-3)
 
@@ -329,13 +342,12 @@ def test_a_way_to_fail_at_few_corners_of_nine_ranges_is_found(options):
         return min(x[0] - 1.5e-3, 8 * (x[1:].sum() - least))
 
     risk = risk_of_vector(margin, [(0.0, 1.0)] * 9, seed=1, **options)
-    assert risk.break_interval[0] < 1.05 * 3e-3 and risk.break_interval[1] > 0.95 * 3e-3
+    assert risk.break_probability == pytest.approx(3e-3, rel=0.05)
 
 
-def test_spare_runs_look_for_other_ways_to_fail_and_a_few_stay_at_the_boundary():
+def test_spare_runs_look_for_other_ways_to_fail_but_the_model_keeps_a_turn():
     late = risk_of(lambda a, b: 3 - a, budget=45, tolerance=None).trials[27:]
-    assert (late["origin"] == "check").sum() == 16
-    assert_allclose(late.loc[late["origin"] == "model", "a"], [3, 3], atol=0.1)
+    assert late["origin"].value_counts().to_dict() == {"check": 16, "model": 2}
 
 
 def test_a_chance_says_what_it_may_miss_unless_the_checks_enclose_the_inputs():

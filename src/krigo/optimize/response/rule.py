@@ -85,21 +85,24 @@ class BoundaryRule(ExploreRule):
         if not is_due and progress.started % _LATER != 1:  # the boundary keeps a turn too
             error = breaks.error(surrogate.rivalled, surrogate.runs.x, rng)
             is_due = error < min(_SETTLED, self.tolerance)
-        if is_due and (x := self._check(model, breaks.estimate, rng)) is not None:
+        if is_due and (x := self._check(model, breaks.estimate, search)) is not None:
             return x, "check"
         x = _best(*self._worth_among(breaks, model, rng, progress.group), search)
         return None if x is None else (x, "model")
 
-    def _check(self, model: FantasyModel, chance: float, rng: Generator) -> Floats | None:
-        """The point furthest from any run that seems safe and may yet matter."""
+    def _check(self, model: FantasyModel, chance: float, search: Search) -> Floats | None:
+        """The point furthest from any other check that seems safe and may yet matter."""
         if self.inputs.have_scores:
-            t = self._far_points(model, chance, rng)
+            t = self._far_points(model, chance, search.rng)
         else:
-            t = self.inputs.sample(_ROWS, rng)[0]
-        runs, is_safe = model.surrogate.runs, least_room(model.limits, t) > 0
-        # The design lies further in, and says nothing of what is beyond it.
-        others = np.vstack([runs.x[runs.origin != "initial"], model.pending])
-        gap = cdist(t, others if len(others) else runs.x).min(1) * is_safe
+            t = self.inputs.sample(_ROWS, search.rng)[0]
+        is_open = (least_room(model.limits, t) > 0) & ~search.excluded(t)
+        # Other runs lie further in, and say nothing of what is beyond: they place only the first.
+        runs = model.surrogate.runs
+        is_check = runs.origin == "check"
+        repels = is_check if is_check.any() else runs.origin != "initial"
+        others = np.vstack([runs.x[repels], model.pending])
+        gap = cdist(t, others if len(others) else runs.x).min(1) * is_open
         return t[gap.argmax()] if gap.any() else None
 
     def _far_points(self, model: FantasyModel, chance: float, rng: Generator) -> Floats:
