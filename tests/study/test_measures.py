@@ -139,6 +139,32 @@ def test_a_trial_that_is_told_too_few_samples_stays_open():
     assert study.trials["status"].tolist() == ["pending"]
 
 
+def outages(rng, replicates, x=0.0):
+    """Its 95% quantile is 1.216, since outages are just rarer than that."""
+    return rng.normal(1, 0.1, replicates) + 10 * (rng.random(replicates) < 0.035)
+
+
+def test_no_answer_is_sure_of_a_quantile_at_a_gap():
+    plans = {"outages": outages, "safe": lambda rng, replicates, x=0: steady(rng, replicates, 0.25)}
+    ranking = kg.rank(plans, SPACE, measures=Q95, budget=8000, seed=0)
+    mean, sd = ranking.predict({"x": [0.5]})["outages"].iloc[0]
+    assert abs(mean - 1.216) < 1.645 * sd
+    assert ranking.error_probability > 0.15
+    low, high = kg.minimize(outages, SPACE, measures=Q95, budget=4000, seed=0).interval
+    assert low < 1.216 < high
+    pick = kg.rank(plans, measures=Q95, confidence=0.95, indifference=0.05, seed=0)
+    assert pick.best == "outages"
+
+
+def test_the_quantile_of_a_count_rounds_to_the_true_one():
+    def desk(x, rng, replicates):
+        return {"value": rng.normal(-x, 0.01, replicates), "queue": rng.poisson(3 * x, replicates)}
+
+    options = {"limits": {"queue": (None, 3.5)}, "measures": {"queue": kg.Quantile(0.95)}}
+    best = kg.minimize(desk, SPACE, budget=8000, seed=0, **options)
+    assert 0.4 < best.params["x"] < 0.465  # from 0.455 on, the quantile is 4
+
+
 def test_a_trial_survives_the_loss_of_a_few_samples():
     def flaky(x, rng, replicates):
         return np.where(rng.random(replicates) < 0.05, np.nan, steady(rng, replicates, x))
@@ -161,7 +187,7 @@ def test_infinite_samples_are_not_dropped_from_a_tail():
     ("draw", "is_at_gap"),
     [
         (lambda rng, n: rng.normal(1, 0.1, n) + 10 * (rng.random(n) < 0.035), True),
-        (lambda rng, n: rng.poisson(2, n), True),
+        (lambda rng, n: rng.poisson(2, n), False),
         (lambda rng, n: rng.lognormal(0, 1, n), False),
         (lambda rng, n: rng.normal(size=n), False),
     ],

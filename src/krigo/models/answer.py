@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from krigo.models.check import ModelCheck, checked
 from krigo.models.data import Dataset, Observation
+from krigo.models.gaps import widening_of
 from krigo.models.logs import LogModel
 from krigo.models.recurring import allowing_for_seeds
 from krigo.models.surface import Model, Surface
@@ -21,4 +22,7 @@ def fit_and_check(
         return model.condition(model.fit(data, len(data)), data, len(data))
 
     surfaces, check = checked([*map(fitted, models, of_logs)])
-    return [allowing_for_seeds(each, output) for output, each in enumerate(surfaces)], check
+    for output, surface in enumerate(surfaces):
+        factors = widening_of(observations, output, len(surface.samples))
+        surfaces[output] = allowing_for_seeds(surface, output).widened(factors, factors.max())
+    return surfaces, check

@@ -10,7 +10,7 @@ from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.space import PointIndex, Space
 from krigo.trials import Outcome, Trial, TrialSpec
-from krigo.trials.trial import PENDING
+from krigo.trials.trial import GAPS, PENDING
 
 
 class Observation(NamedTuple):
@@ -30,12 +30,14 @@ class Observation(NamedTuple):
     dropped: int = 0  # samples that were paid for, beside `size`
     is_unseeded: bool = False  # from elsewhere, with no word on what it shares its noise with
     level: int = 0  # its code, which is in x too
+    at_gaps: tuple[int, ...] = ()  # the outputs whose samples leap near their quantile
 
     @classmethod
     def of(
         cls, trial: Trial, space: Space, spec: TrialSpec, outcome: Outcome = PENDING
     ) -> "Observation":
         moments, names, k = outcome.moments, spec.alternatives, len(trial.alternatives)
+        gaps = outcome.notes.get(GAPS, ())
 
         def measured(output: str) -> tuple[Floats, Floats]:
             # A note does not say which of several alternatives it is about.
@@ -56,6 +58,7 @@ class Observation(NamedTuple):
             outcome.dropped if moments else 0,
             spec.shares_seeds and trial.origin == "added" and not trial.paired,
             0 if space.fidelity is None else int(x[space.fidelity]),
+            tuple(i for i, name in enumerate(spec.outputs) if name in gaps),
         )
 
 

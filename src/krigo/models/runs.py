@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
-from krigo.models.data import Dataset, Rows, check_magnitude
+from krigo.models.data import Dataset, Observation, Rows, check_magnitude
 from krigo.models.feasibility import Output
 from krigo.space import PointIndex
 
@@ -37,6 +37,7 @@ class TrialArrays:
     unit: Floats  # for each output, the user's value of a 1 here
     objectives: int
     at_last_level: Bools  # of fidelity
+    observations: Sequence[Observation]
     has_penalties: bool = True  # whether a far value may stand for a failure
     _sites: dict[int, gp.Sites] = field(default_factory=dict, init=False)
 
@@ -53,11 +54,13 @@ class TrialArrays:
         unit[: len(signs)] *= signs
         with np.errstate(over="ignore"):
             mean = (mean / unit).clip(-_LARGEST, _LARGEST)
-        group = np.array([group_of(each.seed, each.size) for each in data.observations[:count]])
-        origin = np.array([each.origin for each in data.observations[:count]], str)
+        observations = data.observations[:count]
+        group = np.array([group_of(each.seed, each.size) for each in observations])
+        origin = np.array([each.origin for each in observations], str)
+        is_last = np.array([not each.level for each in observations], bool)
         scatter = scatter / unit / unit
         columns = rows.id, rows.size, rows.seconds, group, origin, rows.x, mean, scatter
-        return cls(*columns, unit, len(signs), np.ones(len(mean), bool))
+        return cls(*columns, unit, len(signs), is_last, observations)
 
     def __len__(self) -> int:
         return len(self.id)

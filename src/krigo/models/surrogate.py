@@ -15,6 +15,7 @@ from krigo.models.check import ModelCheck, checked
 from krigo.models.choice import Fit, Form, ModelChoice
 from krigo.models.data import Dataset, Layout, Series, values_at
 from krigo.models.feasibility import Limit, Output
+from krigo.models.gaps import widening_of
 from krigo.models.known import with_sites
 from krigo.models.neighbourhood import Neighbourhood, neighbourhood
 from krigo.models.output import OutputModel, is_discrete, shown_deterministic
@@ -66,8 +67,10 @@ class Surrogate:
         return any(model.spec.fidelity is not None for model in self.models)
 
     def checked(self) -> tuple["Surrogate", ModelCheck]:
-        """With its models widened as far as their check calls for."""
+        """With its models widened as far as their check and any gaps call for."""
         models, check = checked([*map(self._in_order, self.models)])
+        factors = (widening_of(self.runs.observations, i) for i in range(len(models)))
+        models = [each.widened(f, f.item()) for each, f in zip(models, factors, strict=True)]
         return replace(self, models=models), check
 
     def recent_error(self) -> float:
@@ -132,11 +135,7 @@ class SurrogateFitter:
             signs = [output.sign for output in self._outputs if output.sign]
             rescale = not any(own.spec for own in self._outputs)  # a user's model has their units
             runs = TrialArrays.of(self.data, count, signs, rescale=rescale)
-            self._runs = replace(
-                runs,
-                has_penalties=not self._outputs[0].is_explored,
-                at_last_level=self._space.at_last_level(runs.x),
-            )
+            self._runs = replace(runs, has_penalties=not self._outputs[0].is_explored)
         return self._runs
 
     def surrogate(self, count: int | None = None) -> Surrogate | None:

@@ -115,9 +115,9 @@ class Result(ABC):
                 f"{dropped:,} failed replicates were dropped, which may bias the answer."
             )
         cautions += [
-            f"The samples of {name} leap near the {tail.label(name)}, as with counts or rare "
-            f"events. The estimate is smoothed over that gap and may be far off, whatever its "
-            f"interval says. Ask for a CVaR, or put a limit on the chance of passing a value."
+            f"The samples of {name} leap near the {tail.label(name)}, as with rare "
+            f"events. That blurs the estimate, so its intervals are wide. Take more replicates "
+            f"in each trial, ask for a CVaR, or limit the chance of passing a value."
             for name, tail in self.tails.items()
             if self._is_at_gap(name)
         ]

@@ -96,6 +96,7 @@ class Tail(NamedTuple):
 
     def pseudo_values(self, samples: Floats) -> Floats:
         """One for each sample, in its place, so that paired trials still show what they share."""
+        samples = samples if self.is_mean else _spread_over_steps(samples)
         order, n = np.argsort(-self.side * samples, kind="stable"), len(samples)
         y = samples[order] - (origin := samples[order[int(n * self.share)]])
         estimate = np.clip(_weights(n, self.share, self.is_mean) @ y, y.min(), y.max())
@@ -107,13 +108,22 @@ class Tail(NamedTuple):
 
     def is_at_gap(self, samples: Floats) -> bool:
         """Whether the samples leap near a quantile, so that no smooth curve gives it."""
-        y, n = np.sort(-self.side * samples), len(samples)
+        y, n = np.sort(-self.side * _spread_over_steps(samples)), len(samples)
         # Times its rank, each spacing of an exponential tail has the same law.
         spacings = np.diff(y) * np.arange(1, n)
         typical = np.median(spacings[: max(math.ceil(3 * n * self.share), 20)])
         return not self.is_mean and bool(
             _near(n - 1, self.share) @ spacings > _GAP * typical + 1e-6 * np.ptp(y)
         )
+
+
+def _spread_over_steps(samples: Floats) -> Floats:
+    """Ties of whole numbers, evenly within ±½. That quantile is smooth, and rounds to the true."""
+    if (samples % 1).any() or not np.ptp(samples):
+        return samples
+    _, value, ties = np.unique(samples, return_inverse=True, return_counts=True)
+    rank, middle = samples.argsort(kind="stable").argsort(), ties.cumsum() - (ties + 1) / 2
+    return np.asarray(samples + (rank - middle[value]) / ties[value])
 
 
 def _near(n: int, share: float) -> Floats:

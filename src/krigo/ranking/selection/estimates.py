@@ -69,7 +69,8 @@ def estimate(samples: Samples, event: Event) -> Estimates:
         scatter = np.maximum(scatter, freedom * mean)
     noise = scatter / freedom + event.square / (freedom + event.spacing)
     level = (scatter + event.square) / freedom / size
-    return Estimates(mean, noise / size, _with_events(freedom, scatter, event.square), size, level)
+    freedom, factor = _with_events(freedom, scatter, event.square), samples.widening
+    return Estimates(mean, factor * noise / size, freedom, size, factor * level)
 
 
 def _with_events(freedom: Floats, scatter: Floats, event: Floats) -> Floats:
@@ -109,6 +110,7 @@ def within_blocks(
     noise += 2 * apart.variance * apart.size / size
     freedom = _with_events(freedom, noise * size, event.square)
     noise += event.square / (size + event.spacing)
+    noise += (1 - 1 / samples.widening) * apart.variance * size  # no seed cancels that error
     mean = apart.mean.mean() + effect + np.average(block_effect, weights=n.max(0))
     # A rival met the leader only on its own seeds, and the leader's further ones do not help it.
     leader = leader_by(mean)

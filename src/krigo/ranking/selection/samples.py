@@ -16,8 +16,10 @@ from typing import Literal, Self
 import numpy as np
 
 from krigo.arrays import Floats, Ints
+from krigo.models.gaps import widening
 from krigo.models.runs import group_of
 from krigo.trials import History, Trial, TrialSpec
+from krigo.trials.trial import GAPS
 
 _ROUNDING = 1e-6  # of a sum of whole numbers, which comes back from a mean
 _MOST_EVENTS = 1e9  # in a trial, beyond which any number looks whole
@@ -33,6 +35,7 @@ class Samples:
     size: Floats
     mean: Floats
     scatter: Floats
+    at_gap: Floats  # 1 where the samples leap near their quantile
 
     @classmethod
     def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
@@ -42,8 +45,9 @@ class Samples:
                 mean, scatter = outcome.measured(column)
                 block = group_of(trial.seed, trial.replicates)
                 position = spec.positions[trial.alternative]
-                rows.append((position, block, moments.count, mean.item(), scatter.item()))
-        table = np.reshape(rows, (-1, 5))
+                at_gap = output in outcome.notes.get(GAPS, ())
+                rows.append((position, block, moments.count, mean.item(), scatter.item(), at_gap))
+        table = np.reshape(rows, (-1, 6))
         alternative, *others = table[~np.isnan(table[:, 3])].T
         return cls(len(spec.costs), alternative.astype(np.intp), *others)
 
@@ -75,6 +79,10 @@ class Samples:
             return "share"
         # Whole numbers that vary far less than Poisson's, such as a fixed price, count no events.
         return "count" if self.scatters.sum() >= (self.sizes - 1) @ self.means / 2 else None
+
+    @property
+    def widening(self) -> Floats:
+        return widening(self.alternative, self.size, self.at_gap > 0, self.alternatives)
 
     def means_of_each(self) -> list[Floats]:
         """Each alternative's trials."""
