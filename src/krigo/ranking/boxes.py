@@ -2,9 +2,8 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -226,25 +225,28 @@ class _Tree:
 
     def joined(self, boxes: list[_Box]) -> list[_Box]:
         """With neighbours made one where they agree, and together are a box."""
-        labels = {box: self.label(box) for box in boxes}
-        while True:
-            pairs = ((a, b) for a, b in combinations(labels, 2) if labels[a] == labels[b])
-            found = next(((a, b, both) for a, b in pairs if (both := _union(a, b))), None)
-            if found is None:
-                return list(labels)
-            labels[found[2]] = labels.pop(found[0])
-            del labels[found[1]]
+        by_face: dict[Hashable, _Box] = {}
+        for box in boxes:
+            label = self.label(box)
+            while face := next((f for f in _faces(box, label) if f in by_face), None):
+                for each in _faces(other := by_face[face], label):
+                    del by_face[each]
+                box = _union(box, other, face[0])
+            by_face |= dict.fromkeys(_faces(box, label), box)
+        return list(dict.fromkeys(by_face.values()))
 
 
-def _union(a: _Box, b: _Box) -> _Box | None:
-    differing = [j for j, (u, v) in enumerate(zip(a.sides, b.sides, strict=True)) if u != v]
-    if len(differing) != 1:
-        return None
-    (j,), rows = differing, np.concatenate([a.rows, b.rows])
-    u, v = a.sides[j], b.sides[j]
-    if isinstance(u, frozenset):
-        return a.with_side(j, u | frozenset(v), rows)
-    return a.with_side(j, (min(*u, *v), max(*u, *v)), rows) if set(u) & set(v) else None
+def _faces(box: _Box, label: int) -> Iterator[tuple[int, Hashable]]:
+    """Two boxes that have one in common can be joined along its variable."""
+    for j, side in enumerate(box.sides):
+        for end in [None] if isinstance(side, frozenset) else set(side):
+            yield j, (label, end, box.sides[:j], box.sides[j + 1 :])
+
+
+def _union(a: _Box, b: _Box, j: int) -> _Box:
+    u, v, rows = a.sides[j], b.sides[j], np.concatenate([a.rows, b.rows])
+    side = u | frozenset(v) if isinstance(u, frozenset) else (min(*u, *v), max(*u, *v))
+    return a.with_side(j, side, rows)
 
 
 def _purity(votes: Floats) -> Floats:
