@@ -12,6 +12,8 @@ from scipy.linalg import solve_banded
 from scipy.optimize import minimize
 from scipy.stats import qmc
 
+from krigo.problems.optimization import _HARTMANN6_CENTRES, _HARTMANN6_RATES
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -37,28 +39,11 @@ class Problem:
         return min(fit.fun for fit in fits)
 
 
-HARTMANN_A = np.array(
-    [
-        [10, 3, 17, 3.5, 1.7, 8],
-        [0.05, 10, 17, 0.1, 8, 14],
-        [3, 3.5, 1.7, 10, 17, 8],
-        [17, 8, 0.05, 10, 0.1, 14],
-    ]
-)
-HARTMANN_P = 1e-4 * np.array(
-    [
-        [1312, 1696, 5569, 124, 8283, 5886],
-        [2329, 4135, 8307, 3736, 1004, 9991],
-        [2348, 1451, 3522, 2883, 3047, 6650],
-        [4047, 8828, 8732, 5743, 1091, 381],
-    ]
-)
-
-
 def hartmann(x, is_fine):
     """The cheap level has other depths, as in Kandasamy and others (2016), and is shifted."""
     depths = np.array([1, 1.2, 3, 3.2]) + (not is_fine) * np.array([0.1, -0.1, -0.2, 0.2])
-    return -depths @ np.exp(-(HARTMANN_A * (x + 0.02 * (not is_fine) - HARTMANN_P) ** 2).sum(1))
+    offsets = x + 0.02 * (not is_fine) - _HARTMANN6_CENTRES
+    return -depths @ np.exp(-(_HARTMANN6_RATES * offsets**2).sum(1))
 
 
 def tang(x, is_fine):
