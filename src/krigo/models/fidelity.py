@@ -34,7 +34,8 @@ class FidelityFitter(SurrogateFitter):
         return _likelier(super().surrogate(count), self._alone.surrogate(self._at_last(count)))
 
     def final(self, count: int | None = None) -> Surrogate | None:
-        return _likelier(super().final(count), self._alone.final(self._at_last(count)))
+        joint = self._to_report(super().surrogate(count))
+        return _likelier(joint, self._alone.final(self._at_last(count)))
 
     def _last_refit(self, runs: TrialArrays) -> int:
         """Each of the few runs at the last level says more than many others."""

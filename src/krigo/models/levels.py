@@ -29,6 +29,11 @@ class Levels:
     def cheap(self) -> list[int]:
         return [code for code in np.flatnonzero(self.shares).tolist() if code]
 
+    @property
+    def labels(self) -> dict[int, int]:
+        """As in `gp.Tasks`."""
+        return {self.column: len(self.shares)}
+
     def at(self, x: Floats, code: int) -> Floats:
         return np.where(np.arange(x.shape[-1]) == self.column, code, x)
 

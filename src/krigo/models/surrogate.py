@@ -157,11 +157,14 @@ class SurrogateFitter:
         return Surrogate(self._space, runs, outputs, models, failure, *later, sides)
 
     def final(self, count: int | None = None) -> Surrogate | None:
-        """The surrogate to report. An output that may or may not be noisy is fitted as if it were.
+        return self._to_report(self.surrogate(count))
+
+    def _to_report(self, surrogate: Surrogate | None) -> Surrogate | None:
+        """An output that may or may not be noisy is fitted as if it were.
 
         The search hopes for little noise and a smooth surface, which would narrow intervals.
         """
-        if (surrogate := SurrogateFitter.surrogate(self, count)) is None:
+        if surrogate is None:
             return None
         models = list(surrogate.models)
         for i, output in enumerate(self._outputs):

@@ -125,9 +125,10 @@ class Batch:
         strategy, used = self._strategy, self._used
         for code, x in strategy.cheap_designs.items():
             done = int((used[:, strategy.space.fidelity] == code).sum())
+            if code not in sizes or done >= len(x):
+                continue
             fresh = x[~PointIndex(used)(x) & strategy.may_run(x)]
-            is_due = code in sizes and done < len(x) and len(fresh)
-            if is_due and (done < self._initial or self._may_use_cheap_levels):
+            if len(fresh) and (done < self._initial or self._may_use_cheap_levels):
                 return _Choice(self._space.decode_point(fresh[0]), "initial")
         return None
 

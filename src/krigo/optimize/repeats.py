@@ -29,8 +29,8 @@ def points_to_repeat(
     if surrogate.is_noisy or not undeclared or PointIndex(pending)(runs.x).any():
         return runs.x[:0]
     in_doubt = [model for model in undeclared if model.deterministic is None]
-    last = runs.x[runs.usable & runs.at_last_level]
-    repeats, steps = len(last) - len(np.unique(last, axis=0)), progress.started - initial
+    sites = surrogate.space.at_last_level(runs.sites(0).x).sum()
+    repeats, steps = (runs.usable & runs.at_last_level).sum() - sites, progress.started - initial
     varied = (model.data for model in in_doubt if np.ptp(model.data.mean))
     is_ample = may_replicate and math.isfinite(progress.most_runs)
     if (discrete := next(filter(is_discrete, varied), None)) is not None:

@@ -186,8 +186,7 @@ class OptimizeStrategy:
         space = self.space
         columns = np.flatnonzero(space.categorical & np.isin(space.names, self.spec.context))
         labels = {j: int(space.columns[j].size) for j in columns.tolist()}
-        labels |= {self.levels.column: len(self.levels.shares)} if self.levels else {}
-        return gp.Tasks(labels) or None
+        return gp.Tasks(labels | self.levels.labels if self.levels else labels) or None
 
     @cached_property
     def _onlooker(self) -> HistoryCursor[SurrogateFitter]:

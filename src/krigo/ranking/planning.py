@@ -74,8 +74,7 @@ def _learned(space: Space, spec: TrialSpec, default: GP, sign: float, output: in
 
 def _encoded(model: GP, space: Space, spec: TrialSpec, output: int) -> ModelSpec:
     possible = spec.possible.get(spec.outputs[output], (-math.inf, math.inf))
-    levels = Levels.of(space, spec)
-    tasks = Tasks({levels.column: len(levels.shares)}) if levels else None
+    tasks = Tasks(levels.labels) if (levels := Levels.of(space, spec)) else None
     return replace(model.encoded(space), possible=possible, tasks=tasks, fidelity=space.fidelity)
 
 

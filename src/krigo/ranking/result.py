@@ -50,7 +50,7 @@ class Ranking(Result):
         learn: Callable[[], Learner],
     ) -> None:
         super().__init__(space, spec, history, stop_reason)
-        self.alternatives, self.objective = spec.alternatives, spec.outputs[0]
+        self.alternatives = spec.alternatives
         self.maximize = setup.models[0].sign < 0
         self.limits = dict(setup.limits)
         self.rule = rule.name

@@ -100,9 +100,8 @@ class _Round:
     def _is_under_share(self, counts: Counts) -> bool:
         costs, schedule = self.setup.costs, self.setup.schedule
         initial = schedule.initial_sites * schedule.initial_replicates
-        spent = np.dot(
-            costs, np.subtract(counts.charged(self.setup.levels), counts.added)
-        ) - initial * sum(costs)
+        chosen = np.subtract(counts.charged(self.setup.levels), counts.added)
+        spent = np.dot(costs, chosen) - initial * sum(costs)
         return bool(np.dot(costs, counts.checked) < _SHARE * spent)
 
     def _smaller(self, size: int) -> int:

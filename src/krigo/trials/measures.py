@@ -108,13 +108,13 @@ class Tail(NamedTuple):
 
     def is_at_gap(self, samples: Floats) -> bool:
         """Whether the samples leap near a quantile, so that no smooth curve gives it."""
+        if self.is_mean:
+            return False
         y, n = np.sort(-self.side * _spread_over_steps(samples)), len(samples)
         # Times its rank, each spacing of an exponential tail has the same law.
         spacings = np.diff(y) * np.arange(1, n)
         typical = np.median(spacings[: max(math.ceil(3 * n * self.share), 20)])
-        return not self.is_mean and bool(
-            _near(n - 1, self.share) @ spacings > _GAP * typical + 1e-6 * np.ptp(y)
-        )
+        return bool(_near(n - 1, self.share) @ spacings > _GAP * typical + 1e-6 * np.ptp(y))
 
 
 def _spread_over_steps(samples: Floats) -> Floats:

@@ -84,10 +84,6 @@ class ModalFitter(SurrogateFitter):
                 modes[i] = sides
         return ModalSurrogate(**vars(surrogate), modes=modes)
 
-    def final(self, count: int | None = None) -> Surrogate | None:
-        modal, final = self.surrogate(count), super().final(count)
-        return modal and final and replace(modal, models=final.models)
-
     def _modes(self, count: int, model: OutputModel, output: int, side: int) -> list[gp.Posterior]:
         """There are none unless they explain the runs better than the output's own model does."""
         if (output, side) not in self._searches:

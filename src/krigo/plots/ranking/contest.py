@@ -14,7 +14,7 @@ from krigo.study.words import free_names
 _PROBES = 512
 _FEW, _MOST = 4, 6  # panels: up to the first, every input has one
 _ENOUGH = 0.75  # of the rival's share: once it wins that often, no more inputs are moved
-_IDLE = 0.01  # the importance below which an input does not
+_IDLE = 0.01  # the importance below which an input does not move the winner
 
 
 def decisive_inputs(ranking: Ranking) -> list[str]:

@@ -32,7 +32,7 @@ class Selection(Result):
 
     def __init__(self, setup: SelectionSetup, history: History, stop_reason: str | None) -> None:
         super().__init__(setup.space, setup.spec, history, stop_reason)
-        self.alternatives, self.objective = setup.spec.alternatives, setup.spec.outputs[0]
+        self.alternatives = setup.spec.alternatives
         self.maximize = setup.sign < 0
         self.confidence, self.indifference = setup.confidence, setup.indifference
         self.limits = dict(setup.limits)

@@ -25,13 +25,8 @@ def summarize_selection(selection: "Selection") -> Summary:
         rows.append(
             [str(row["alternative"]), mean, f"{low} to {high}", chance, f"{row['samples']:,}"]
         )
-    header = [
-        "Alternative",
-        "Estimate" if selection.objective in selection.tails else "Mean",
-        "90% interval",
-        "Chance of being best",
-        "Samples",
-    ]
+    value = "Mean" if selection.measure == "mean" else "Estimate"
+    header = ["Alternative", value, "90% interval", "Chance of being best", "Samples"]
     if selection.limits:
         header.append("Meets the limits")
         rows = [
