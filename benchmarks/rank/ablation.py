@@ -145,7 +145,7 @@ PARTS = {
     "joint model": Part(SMOOTH, {"krigo.ranking.planning.MOST_JOINT": 0}),
     "joint link": Part(["wins", "waits"], {"krigo.gp.joint.fitting.suggested_link": Always(None)}),
     "joint widening": Part(
-        SMOOTH + NOISY + AWKWARD, {"krigo.gp.joint.JointPosterior.widening": 1.0}, answer_only=True
+        SMOOTH, {"krigo.gp.joint.fitting.widening": Always(1.0)}, answer_only=True
     ),
     "separate models": Part(
         ["rates", "shocks", "jumps", "quiet"],

@@ -598,6 +598,63 @@ def reinsurance():
     return Case("reinsurance", space, plans, simulate, 9000, 0.03, samples=200_000)
 
 
+def surges():
+    """How much to stock against a demand that sometimes triples. Shortfalls cost their square."""
+    space = {
+        "demand": (40.0, 90.0),
+        "spread": (0.15, 0.45),
+        "surge": (0.0, 0.06),
+        "holding": (0.5, 2.0),
+        "penalty": (0.02, 0.15),
+    }
+
+    def simulate(stock, demand, spread, surge, holding, penalty, rng, replicates):
+        size = (4, replicates)  # weeks
+        asked = demand * lognormal(rng, spread, size) * np.where(rng.random(size) < surge, 3, 1)
+        left = stock - asked
+        return (holding * left.clip(0) + penalty * (-left).clip(0) ** 2).mean(0)
+
+    def mean(stock, demand, spread, surge, holding, penalty):
+        def cost(level):
+            z = (np.log(level / stock) - spread**2 / 2) / spread
+            over = [
+                level**n * np.exp(n * (n - 1) * spread**2 / 2) * ndtr(z + n * spread)
+                for n in range(3)
+            ]
+            left = stock - level + over[1] - stock * over[0]
+            return holding * left + penalty * (over[2] - 2 * stock * over[1] + stock**2 * over[0])
+
+        return (1 - surge) * cost(demand) + surge * cost(3 * demand)
+
+    plans = {stock: stock for stock in (50, 65, 80, 100, 125, 155, 190)}
+    return Case("surges", space, plans, simulate, 7000, 0.5, mean)
+
+
+def checkpoints():
+    """The hours that a job loses to saving its state, and to the failures that undo its work."""
+    space = {
+        "work": (10.0, 40.0),
+        "failures": (0.02, 0.15),
+        "saving": (0.05, 0.6),
+        "repair": (0.2, 3.0),
+    }
+
+    def simulate(parts, work, failures, saving, repair, rng, replicates):
+        stretch, lost = work / parts + saving, np.full(replicates, parts * saving)
+        left = np.full(replicates, parts)
+        while left.any():
+            lasts = rng.exponential(1 / failures, replicates)
+            left = (left - lasts // stretch).clip(0)
+            lost += (left > 0) * (lasts % stretch + repair * lognormal(rng, 1.0, replicates))
+        return lost
+
+    def mean(parts, work, failures, saving, repair):
+        return parts * (1 / failures + repair) * np.expm1(failures * (work / parts + saving)) - work
+
+    plans = {parts: parts for parts in (3, 5, 8, 12, 18, 27)}
+    return Case("checkpoints", space, plans, simulate, 6000, 0.05, mean)
+
+
 DEVELOPMENT = [
     emergency_department(),
     repair_shop(),
@@ -606,7 +663,16 @@ DEVELOPMENT = [
     replacement_ages(),
     claims_office(),
 ]
-HELD_OUT = [dispatch_rules(), flow_line(), hedging(), dosing(), battery_rules(), reinsurance()]
+HELD_OUT = [
+    dispatch_rules(),
+    flow_line(),
+    hedging(),
+    dosing(),
+    battery_rules(),
+    reinsurance(),
+    surges(),
+    checkpoints(),
+]
 CASES = {case.name: case for case in DEVELOPMENT + HELD_OUT}
 
 

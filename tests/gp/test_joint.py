@@ -11,7 +11,7 @@ from scipy.special import expit
 from scipy.stats import multivariate_normal, wishart
 
 from krigo.gp import Link, Metric
-from krigo.gp.joint import JointPosterior, JointPrior, JointSpec, TaskSites, solvers
+from krigo.gp.joint import JointPosterior, JointPrior, JointSpec, TaskSites, solvers, widening
 from krigo.gp.joint.likelihood import of_means, of_replicates
 from krigo.gp.joint.noise import (
     LEAST_UNSHARED,
@@ -314,11 +314,23 @@ def test_leaving_one_out_equals_deleting_each_row(linked, sites):
     assert_allclose(answer, np.transpose(expected), atol=1e-8)
 
 
-def test_the_widening_counts_the_trace_of_the_smoother(prior, sites):
-    kernel = dense_kernel(prior, sites.x, sites.task)
-    freedom = np.linalg.solve(kernel + linearized(prior, sites)[1], kernel).trace()
-    posterior = JointPosterior.of(replace(prior, freedom=3.0), sites)
-    assert posterior.widening == pytest.approx(1 + 3 / (freedom + 3))
+def test_the_widening_is_that_of_finite_differences_in_the_hyperparameters(prior, sites, rng):
+    x, names = sites.filling(prior.spec, 2 + widening._ROWS // sites.tasks), ["length", "variance"]
+    ends = np.cumsum([len(prior.values[name]) for name in names])
+    directions = rng.normal(0, 0.3, (4, ends[-1]))
+
+    def mean(step):
+        moved = zip(names, np.split(step, ends[:-1]), strict=True)
+        values = prior.values | {name: prior.values[name] + by for name, by in moved}
+        return JointPosterior.of(replace(prior, values=values), sites).mean(x)
+
+    slopes = np.array([(mean(1e-4 * each) - mean(-1e-4 * each)) / 2e-4 for each in directions])
+    covariance = JointPosterior.of(prior, sites).among_tasks(x)
+    found = widening.widening(prior, sites, names, directions.T @ directions)
+    for a, b in np.ndindex(found.shape):
+        contrast = np.eye(sites.tasks)[a] - (a != b) * np.eye(sites.tasks)[b]
+        ratio = ((contrast @ slopes) ** 2).sum(0) / (contrast @ (contrast @ covariance))
+        assert found[a, b] - 1 == pytest.approx(2 * ratio.mean(), rel=1e-4)
 
 
 @pytest.mark.parametrize("link", ["log", "ceiling", "logit"])
@@ -351,12 +363,12 @@ def inducing(monkeypatch):
 
 def answers(posterior, x):
     covariance = posterior.at(*every_task(x)).covariance()
-    each = posterior.mean(x), posterior.among_tasks(x), covariance, posterior.widening
+    each = posterior.mean(x), posterior.among_tasks(x), covariance
     return [*each, *posterior.leave_one_out()]
 
 
 def test_inducing_on_every_row_is_exact(linked, sites, inducing, rng):
-    prior, x = replace(linked, freedom=3.0), points(6, rng)
+    prior, x = linked, points(6, rng)
     expected = answers(JointPosterior.of(prior, sites), x)
     inducing(len(sites))
     for answer, exact in zip(answers(JointPosterior.of(prior, sites), x), expected, strict=True):

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose
 
 import krigo as kg
 from krigo.models.minimum import as_independent, correlated_probabilities
+from krigo.models.stakes import m_gap
 from krigo.ranking import pointwise
-from krigo.ranking.loss import m_gap
 
 SPACE = {"x": (0.0, 1.0)}
 GRID = {"x": np.linspace(0, 1, 2001)}

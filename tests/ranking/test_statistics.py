@@ -8,8 +8,8 @@ from scipy.special import entr, ndtr
 from scipy.stats import t as student
 
 from krigo.models import minimum
+from krigo.models.stakes import m_gap
 from krigo.ranking import Candidates, pointwise
-from krigo.ranking.loss import m_gap
 
 
 def exact_m_gap(m, v):

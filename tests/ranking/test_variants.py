@@ -127,6 +127,20 @@ def test_an_alternative_that_is_unlike_the_rest_leaves_them_as_clear(unlike):
     assert ranking.expected_loss < 5e-4
 
 
+def test_a_small_jump_does_not_undo_a_large_common_part():
+    def plan(mean, x, rng, replicates):
+        return mean(x) + rng.normal(0, 1, replicates)
+
+    means = {"fee": lambda x: 0.5 * x + (x > 0.62), "flat": lambda x: 0.9 - 0.3 * x}
+    plans = {
+        name: partial(plan, lambda x, mean=mean: mean(x) + 30 * np.sin(7 * x))
+        for name, mean in means.items()
+    }
+    truth = {name: mean(X) for name, mean in means.items()}
+    losses = [loss(kg.rank(plans, LINE, budget=600, seed=seed), truth) for seed in range(4)]
+    assert np.mean(losses) < 2e-3
+
+
 def test_a_rate_stays_within_its_bounds():
     def late(agents, x, rng, replicates):
         return rng.random(replicates) < (x / agents) ** 4

@@ -109,6 +109,13 @@ class Mode(NamedTuple):
     def log_likelihood(self) -> float:
         return self.beliefs.penalty(self.vector)[0] - self.misfit
 
+    def covariance(self) -> Floats:
+        """Of all the parameters, by Laplace's approximation."""
+        free = self.beliefs.free
+        covariance = np.zeros((len(free), len(free)))
+        covariance[np.ix_(free, free)] = np.linalg.inv(self.curvature)
+        return covariance
+
     def settled(self) -> Values:
         """The share of each parameter's precision that comes from the data."""
         stiffness, shares = self.beliefs.penalty(self.vector)[2], np.zeros(len(self.beliefs.free))

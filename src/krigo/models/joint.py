@@ -131,7 +131,7 @@ class JointSurface:
             return self.latent.mean(x), self.latent.among_tasks(x).diagonal().T
 
         link, (eta, variance) = self.latent.prior.link, interpolated(exact, x, self.latent.metrics)
-        variance = variance.clip(0) * self.of_levels * self.latent.widening
+        variance = variance.clip(0) * self.of_levels * self.latent.widening.diagonal()[:, None]
         return link(eta), variance * link.stretch(eta, variance, longer_side=True)
 
     def level(self, alternative: int, x: Floats) -> tuple[Floats, Floats]:
@@ -189,9 +189,8 @@ class JointSurface:
     def _along_secants(self, eta: Floats, apart: Floats) -> Floats:
         link = self.latent.prior.link
         secant = link.chord((eta[:, None] + eta) / 2, abs(eta[:, None] - eta) / 2)
-        return np.asarray(
-            apart.clip(0) * self.of_gaps * self.latent.widening * (link.reach * secant) ** 2
-        )
+        widening = self.of_gaps * self.latent.widening[..., None]
+        return np.asarray(apart.clip(0) * widening * (link.reach * secant) ** 2)
 
 
 def _measured(observations: Sequence[Observation], output: int) -> set[int]:

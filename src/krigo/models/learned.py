@@ -9,9 +9,11 @@ from krigo.gp import joint
 from krigo.models.data import Dataset, Layout
 from krigo.models.joint import Joint
 from krigo.models.separate import Priors, Separate
+from krigo.models.stakes import m_gap
 from krigo.models.surface import Surface
 
 _MARGIN = 3.0  # in log likelihood
+_POINTS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +36,19 @@ class Learned:
         if not np.ptp(sites.mean):  # equal samples show no sharing, and no lack of noise
             return self.apart.fit(data, count)
         prior = joint.fit(self.together.spec, sites)
-        # Whether the samples show a common part, an order or common noise, and no jump.
-        is_shared = not prior.is_rough and joint.gain_from_sharing(prior, sites) > _MARGIN
-        return prior if is_shared else self.apart.fit(data, count)
+        # Whether the samples show a common part, an order or common noise.
+        if not joint.gain_from_sharing(prior, sites) > _MARGIN:
+            return self.apart.fit(data, count)
+        if not prior.is_rough:
+            return prior
+        # A jump makes the joint model vague everywhere. That may cost more than sharing gains.
+        x = sites.filling(self.together.spec, _POINTS)
+
+        def loss(fitted: joint.JointPrior | Priors) -> float:
+            return float(m_gap(*self.condition(fitted, data, count).contrasts(x)).mean())
+
+        fits: list[joint.JointPrior | Priors] = [prior, self.apart.fit(data, count)]
+        return min(fits, key=loss)
 
     def refit(
         self,

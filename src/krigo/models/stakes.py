@@ -47,3 +47,26 @@ class Stakes(NamedTuple):
     def take(self, rows: Ints, points: Ints, weight: Floats) -> "Stakes":
         gap, variance, own = (each[rows, points] for each in self[:3])
         return Stakes(gap, variance, weight * own, self.per_sd)
+
+
+def m_gap(m: Floats, v: Floats) -> Floats:
+    """M = min m_ℓ − E[min μ_ℓ], the expected loss of choosing the leader of (k, p) normals.
+
+    Exact for two alternatives. More are folded in one at a time, with each minimum taken for
+    normal (Clark, 1961), which is most accurate in ascending order of mean.
+    """
+    if len(m) == 2:
+        return shortfall(np.abs(m[0] - m[1]), np.sqrt(v[0] + v[1] + TINY))
+    order = m.argsort(0)
+    m, v = np.take_along_axis(m, order, 0), np.take_along_axis(v, order, 0)
+    loss, variance = np.zeros(m.shape[1:]), v[0]
+    for rival, rival_variance in zip(m[1:] - m[0], v[1:], strict=True):
+        # The running minimum has mean −loss, so it leads by d. With g = G(d, s), the new one
+        # has mean −loss − g and variance v₁ + (v₂ − v₁) Φ(−d/s) − g (d + g).
+        d, sd = rival + loss, np.sqrt(variance + rival_variance + TINY)
+        g = shortfall(d, sd)
+        variance = np.maximum(
+            variance + (rival_variance - variance) * ndtr(-d / sd) - g * (d + g), 0
+        )
+        loss = loss + g
+    return loss

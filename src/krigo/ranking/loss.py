@@ -12,11 +12,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import ndtr
 
 from krigo.arrays import Floats, Ints
-from krigo.models.minimum import TINY, contests, margin, probabilities
-from krigo.models.stakes import Stakes, density, shortfall
+from krigo.models.minimum import contests, margin, probabilities
+from krigo.models.stakes import Stakes, density, m_gap
 from krigo.models.surface import Comparison
 from krigo.ranking.boxes import Options
 from krigo.search.domain import Domain
@@ -121,26 +120,3 @@ def _wrong(quadrature: Quadrature) -> Floats:
     p = probabilities(doubtful.mean.T, doubtful.variance.T)
     wrong[quadrature.margin < _CLEAR] = 1 - p[doubtful.mean.argmin(1), np.arange(p.shape[1])]
     return wrong
-
-
-def m_gap(m: Floats, v: Floats) -> Floats:
-    """M = min m_ℓ − E[min μ_ℓ], the expected loss of choosing the leader.
-
-    Exact for two alternatives. More are folded in one at a time, with each minimum taken for
-    normal (Clark, 1961), which is most accurate in ascending order of mean.
-    """
-    if len(m) == 2:
-        return shortfall(np.abs(m[0] - m[1]), np.sqrt(v[0] + v[1] + TINY))
-    order = m.argsort(0)
-    m, v = np.take_along_axis(m, order, 0), np.take_along_axis(v, order, 0)
-    loss, variance = np.zeros(m.shape[1:]), v[0]
-    for rival, rival_variance in zip(m[1:] - m[0], v[1:], strict=True):
-        # The running minimum has mean −loss, so it leads by d. With g = G(d, s), the new one
-        # has mean −loss − g and variance v₁ + (v₂ − v₁) Φ(−d/s) − g (d + g).
-        d, sd = rival + loss, np.sqrt(variance + rival_variance + TINY)
-        g = shortfall(d, sd)
-        variance = np.maximum(
-            variance + (rival_variance - variance) * ndtr(-d / sd) - g * (d + g), 0
-        )
-        loss = loss + g
-    return loss

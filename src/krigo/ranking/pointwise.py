@@ -16,8 +16,8 @@ from scipy.special import entr
 from krigo.arrays import Floats
 from krigo.models.data import Observation
 from krigo.models.minimum import TINY, gaps, probabilities
+from krigo.models.stakes import m_gap
 from krigo.models.surface import CandidatePosterior, Surface
-from krigo.ranking import loss
 from krigo.ranking.learner import Learner, Snapshot
 from krigo.ranking.rules import NEAR, Batch, Progress, Rule
 from krigo.ranking.setup import RankingSetup, Stream
@@ -56,7 +56,7 @@ class Candidates:
     @cached_property
     def m_gap(self) -> Floats:
         """The expected loss at each point, in one row."""
-        return loss.m_gap(self.mean, self.variance)
+        return m_gap(self.mean, self.variance)
 
     @cached_property
     def probability(self) -> Floats:
@@ -185,8 +185,8 @@ def gap_sur(c: Candidates) -> Floats:
     k = len(c.mean)
     variance = c.variance[:, None].repeat(k + 1, axis=1)
     variance.reshape(k * (k + 1), -1)[:: k + 2] = c.next_variance
-    m_gap = loss.m_gap(c.mean[:, None], variance)
-    return np.asarray((m_gap[-1] - m_gap[:-1]) / c.cost)
+    losses = m_gap(c.mean[:, None], variance)
+    return np.asarray((losses[-1] - losses[:-1]) / c.cost)
 
 
 def _sd_reduction(c: Candidates) -> Floats:

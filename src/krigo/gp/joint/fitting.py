@@ -13,6 +13,7 @@ from krigo.gp.joint.noise import LEAST_UNSHARED, Amplitude, Noise, Replicates, d
 from krigo.gp.joint.prior import Identity, JointPrior
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import factor_of, with_noise
+from krigo.gp.joint.widening import widening
 from krigo.gp.link import Link
 from krigo.gp.link_choice import suggested_link
 from krigo.gp.parameters import Belief, Beliefs, Values, mode
@@ -30,6 +31,11 @@ class _Fit(NamedTuple):
     prior: JointPrior
     misfit: float  # −log probability, up to a constant that fits behind one link share
     score: float  # Akaike's, which compares links
+    doubt: Floats  # the covariance of the kernel's parameters
+
+    def widened(self, sites: TaskSites) -> JointPrior:
+        names = list(_of_kernel(self.prior))
+        return replace(self.prior, widening=widening(self.prior, sites, names, self.doubt))
 
 
 def fit(spec: JointSpec, sites: TaskSites) -> JointPrior:
@@ -40,7 +46,7 @@ def fit(spec: JointSpec, sites: TaskSites) -> JointPrior:
         guesses = guesses * (not link.is_evident) + [_behind(link, guesses[0], sites)]
     guesses = [_allowing_for_events(each, sites) for each in guesses]
     best = max((_fit(each, some, thorough=True) for each in guesses), key=lambda each: each.score)
-    return best.prior if some is sites else refit(best.prior, sites)
+    return best.widened(sites) if some is sites else refit(best.prior, sites)
 
 
 def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> JointPrior:
@@ -58,7 +64,7 @@ def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> 
         values = guess.values | {"length": lengths.ravel(), "sd": sd}
         guess = replace(guess, values=values, of_events=earlier.of_events)
         fits.append(_fit(guess, sites, thorough=True))
-    return min(fits, key=lambda each: each.misfit).prior
+    return min(fits, key=lambda each: each.misfit).widened(sites)
 
 
 def gain_from_sharing(prior: JointPrior, sites: TaskSites) -> float:
@@ -245,7 +251,6 @@ def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fi
     freedom = sum(settled[name].sum() for name in of_kernel)
     jacobian = float(np.log(abs(prior.link.reach) * prior.link.slope(eta)).sum())
     score = found.log_likelihood - jacobian - freedom - of_noise
-    # The noise's sd shapes the mean too, as far as the kernel's amplitude follows it.
-    freedom += of_noise * np.mean(found.values["power"][:2] ** 2)
-    fitted = replace(prior, values=prior.values | found.values, freedom=float(freedom))
-    return _Fit(fitted, found.misfit + jacobian, score)
+    fitted = replace(prior, values=prior.values | found.values)
+    size = sum(len(belief.centre) for belief in of_kernel.values())
+    return _Fit(fitted, found.misfit + jacobian, score, found.covariance()[:size, :size])

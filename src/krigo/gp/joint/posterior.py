@@ -7,7 +7,6 @@ Symbols
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,6 +20,7 @@ from krigo.gp.joint.prior import Expansion, JointPrior
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import Spread, with_noise
 from krigo.gp.metric import Metric
+from krigo.gp.normal import FAR
 
 _BLOCK = 384  # rows
 _ROUNDING = 1e-12  # a variance, relative to the prior's
@@ -46,16 +46,10 @@ class JointPosterior:
     def metrics(self) -> list[Metric]:
         return [part.metric for part in self.prior.kernel.parts]
 
-    @cached_property
-    def widening(self) -> float:
-        """The factor on variances that allows for hyperparameters fitted to the same sites.
-
-        The mean's error grows with its degrees of freedom. Those are tr(I − ΣC⁻¹) for given
-        hyperparameters. Those that the data have settled add their share of all.
-        """
-        blocks = zip(self._noise.of_means(self.sites), self._spread.inverse, strict=True)
-        freedom = len(self.sites) - sum(float(np.vdot(noise, inverse)) for noise, inverse in blocks)
-        return 1 + self.prior.freedom / max(freedom + self.prior.freedom, 1)
+    @property
+    def widening(self) -> Floats:
+        """(k, k): factors on the variances of levels and differences. See `widening`."""
+        return np.broadcast_to(self.prior.widening, (self.sites.tasks,) * 2)
 
     def among_tasks(self, x: Floats) -> Floats:
         """(k, k, p): the covariance of the tasks at each point."""
@@ -99,21 +93,32 @@ class JointPosterior:
         prior, eta, n = self.prior, sites.at_rows(self.mean), len(sites)
         working, noise = prior.working(sites, eta), prior.noise(sites.x, sites.task, eta)
         residual = working.mean + sites.at_rows(prior.trend) - sites.at_rows(earlier.mean)
-        covariance = earlier.widening * earlier.at(sites.x, sites.task).covariance()
+        covariance = earlier.at(sites.x, sites.task).covariance()
         of_means, seen = with_noise(np.zeros((n, n)), sites, noise.of_means(sites)), np.zeros(n)
         for each in Replicates.of(working):
             seen[each.rows] = each.ratios(noise)
 
-        def errors(rows: Ints, contrasts: Floats, tasks: Ints) -> Errors:
+        def errors(rows: Ints, others: Ints, contrasts: Floats) -> Errors:
+            first, second = sites.task[rows], sites.task[others]
             of_noise, of_model = (contrasts @ each @ contrasts.T for each in (of_means, covariance))
-            x = np.column_stack([sites.x[rows], 10 * tasks])  # so that neighbours are of one task
-            return Errors.under(of_noise, x, contrasts @ residual, of_model, seen[rows])
+            wider = np.sqrt(earlier.widening[first, second])
+            of_model *= np.outer(wider, wider)
+            # So that neighbours are of the same tasks.
+            x = np.column_stack([sites.x[rows], 10 * first, 10 * second])
+            found = Errors.under(of_noise, x, contrasts @ residual, of_model, seen[rows])
+            if found.pattern <= FAR:
+                return found
+            # What a model is too stiff to follow stays as large, while its variance falls.
+            final = self.at(sites.x, sites.task).covariance()
+            fall = np.vdot(contrasts @ covariance, contrasts) / np.vdot(
+                contrasts @ final, contrasts
+            )
+            return found._replace(factor=found.factor * float(fall))
 
         unit = np.eye(n)
-        yield errors(np.arange(n), unit, sites.task)
+        yield errors(np.arange(n), np.arange(n), unit)
         if len(rows := np.setdiff1d(np.arange(n), sites.first)):
-            pairs = sites.task[rows] * sites.tasks + sites.task[rows - 1]
-            yield errors(rows, unit[rows] - unit[rows - 1], pairs)._replace(of_sites=False)
+            yield errors(rows, rows - 1, unit[rows] - unit[rows - 1])._replace(of_sites=False)
 
     def _project(self, x: Floats, task: Ints) -> Floats:
         cross = self.prior.kernel(x, task, self.mean.x, self.mean.task).T

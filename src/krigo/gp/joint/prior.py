@@ -53,7 +53,8 @@ class JointPrior:
     pilot: "Expansion | None" = None  # η as it was when this was fitted
     overdispersion: float = 1.0  # of the replicates' variances, by heavy tails
     unshared: float = LEAST_UNSHARED  # the share of the noise that is not trusted to cancel
-    freedom: float = 0.0  # the effective number of hyperparameters that shape the mean
+    freedom: float = 0.0  # the effective number of the noise's parameters
+    widening: Floats | float = 1.0  # see `widening`
     of_events: Floats | None = None  # each task's variance from rare events that a fit would miss
 
     @cached_property

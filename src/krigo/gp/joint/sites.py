@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from krigo.arrays import Bools, Floats, Ints
 from krigo.gp.sites import Sites
+from krigo.gp.spec import JointSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,28 @@ class TaskSites:
         of_task = np.ones((self.group.max() + 1, self.tasks))
         of_task[self.group, self.task] = scale
         return replace(self, mean=mean, scatter=self.scatter / scale[:, None] / of_task[self.group])
+
+    def with_unsampled(self, x: Floats) -> Self:
+        """With a further group at each point, of every task and of no samples."""
+        k, rows = self.tasks, np.arange(len(x) * self.tasks)
+        return type(self)(
+            np.vstack([self.x, x.repeat(k, 0)]),
+            np.append(self.task, rows % k),
+            np.append(self.group, self.group[-1] + 1 + rows // k),
+            np.pad(self.size, (0, len(rows))),
+            np.pad(self.mean, (0, len(rows))),
+            np.pad(self.scatter, ((0, len(rows)), (0, 0))),
+        )
+
+    def filling(self, spec: JointSpec, count: int) -> Floats:
+        """Points spread over the box round the sites, with their choices, at the last level."""
+        low, span = self.x.min(0), np.ptp(self.x, axis=0)
+        some = self.x[np.linspace(0, len(self) - 1, count).astype(np.intp)]
+        unit = np.random.default_rng(0).permuted(np.indices(some.shape)[0] + 0.5, axis=0) / count
+        x = np.where(spec.categorical, some, low + span * unit)
+        if spec.fidelity is not None:
+            x[:, spec.fidelity] = 0
+        return x
 
     def offsets(self) -> Floats:
         """How far each task's means lie beyond the middle task's, such as by a large penalty."""

@@ -1,0 +1,52 @@
+"""How much the variances understate, since the hyperparameters θ were fitted and are not known.
+
+An error in θ moves the mean μ, which adds G = J S Jᵀ to its squared error. The variance under the
+fitted θ is also too small by about G, so the whole is C + 2G (Prasad and Rao, 1990). Gaps are
+shrunk far more than levels, and so lean more on θ: each pair of tasks has its own factor.
+
+Symbols
+    S   the covariance of θ, from the curvature of its posterior
+    J   ∂μ/∂θ = ∂k(x, sites) α − k(x, sites) (K + Σ)⁻¹ ∂K α
+    C   the posterior covariance under the fitted θ
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import cho_solve
+
+from krigo.arrays import Floats
+from krigo.gp.joint.kernel import KernelDerivatives
+from krigo.gp.joint.prior import JointPrior
+from krigo.gp.joint.sites import TaskSites
+from krigo.gp.joint.solvers import factor_of, with_noise
+
+_ROWS = 120  # at which G and C are compared
+_ROUNDING = 1e-10  # a variance, relative to the prior's
+
+
+def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: Floats) -> Floats:
+    """(k, k) factors: for each task's level on the diagonal, and for their differences off it.
+
+    `doubt` is S, over the kernel's parameters of these names.
+    """
+    eta, n, k = prior.guess(sites), len(sites), sites.tasks
+    x = sites.filling(prior.spec, 2 + _ROWS // k)
+    terms = KernelDerivatives(prior.kernel, sites.with_unsampled(x))
+    noise = prior.noise(sites.x, sites.task, eta).of_means(sites)
+    factor = factor_of(with_noise(terms.covariance[:n, :n].copy(), sites, noise)), True
+    alpha, cross = cho_solve(factor, prior.working(sites, eta).mean), terms.covariance[:n, n:]
+    weights, by_name = cho_solve(factor, cross), terms.times(np.pad(alpha, (0, len(x) * k)))
+    pushes = np.hstack([by_name[name] for name in names])
+    slopes = pushes[n:] - weights.T @ pushes[:n]
+
+    def of_pairs(covariance: Floats) -> Floats:
+        """(points, k, k): the variances of levels and of differences."""
+        among = np.einsum("papb->pab", covariance.reshape(len(x), k, len(x), k))
+        level = among.diagonal(0, 1, 2)
+        apart = level[:, :, None] + level[:, None] - 2 * among
+        return np.asarray(np.where(np.eye(k), among, apart).clip(0))
+
+    before = terms.covariance[n:, n:]
+    fitted = of_pairs(before - cross.T @ weights) + _ROUNDING * before.diagonal().max()
+    return np.asarray(1 + 2 * np.mean(of_pairs(slopes @ doubt @ slopes.T) / fitted, axis=0))
