@@ -223,7 +223,7 @@ def joint_noise_beliefs(
         covariance = block_diag(together**2 + each**2 * np.eye(k), np.diag(others**2))
         return Belief(np.append(np.full(k, level), 0 * others), covariance, -25, 25)
 
-    of_inputs = firmness * np.append(0.3 / degrees, np.full(k * first, 0.1 * apart))
+    of_inputs = firmness * np.append(0.6 / degrees**1.5, np.full(k * first, 0.1 * apart))
     sd, sharing = (
         linear(-1.0, 3.0, apart, of_inputs),
         linear(1.0, 2.0, 0.7, firmness * 0.2 / degrees),
