@@ -316,17 +316,25 @@ def test_leaving_one_out_equals_deleting_each_row(linked, sites):
 
 def test_the_widening_is_that_of_finite_differences_in_the_hyperparameters(prior, sites, rng):
     x, names = sites.filling(prior.spec, 2 + widening._ROWS // sites.tasks), ["length", "variance"]
-    ends = np.cumsum([len(prior.values[name]) for name in names])
+    ends = np.cumsum([len(prior.values[name]) for name in [*names, "sd"]])
     directions = rng.normal(0, 0.3, (4, ends[-1]))
+    directions[:2, ends[1] :] = directions[2:, : ends[1]] = 0
+    doubt = directions.T @ directions
+
+    def moved(step):
+        steps = zip([*names, "sd"], np.split(step, ends[:-1]), strict=True)
+        values = prior.values | {name: prior.values[name] + by for name, by in steps}
+        typical = sites.at_rows(Amplitude(SPEC, values["sd"])).mean()
+        amplitude = Amplitude(SPEC, values["sd"], typical)
+        return replace(prior, values=values, amplitude=amplitude, doubt=doubt[ends[1] :, ends[1] :])
 
     def mean(step):
-        moved = zip(names, np.split(step, ends[:-1]), strict=True)
-        values = prior.values | {name: prior.values[name] + by for name, by in moved}
-        return JointPosterior.of(replace(prior, values=values), sites).mean(x)
+        return JointPosterior.of(moved(step), sites).mean(x)
 
     slopes = np.array([(mean(1e-4 * each) - mean(-1e-4 * each)) / 2e-4 for each in directions])
-    covariance = JointPosterior.of(prior, sites).among_tasks(x)
-    found = widening.widening(prior, sites, names, directions.T @ directions)
+    fitted = moved(np.zeros(ends[-1]))
+    covariance = JointPosterior.of(fitted, sites).among_tasks(x)
+    found = widening.widening(fitted, sites, names, doubt[: ends[1], : ends[1]])
     for a, b in np.ndindex(found.shape):
         contrast = np.eye(sites.tasks)[a] - (a != b) * np.eye(sites.tasks)[b]
         ratio = ((contrast @ slopes) ** 2).sum(0) / (contrast @ (contrast @ covariance))

@@ -91,7 +91,7 @@ def judge(name, seeds, **options):
         ("dip", {"budget": 200}, 1e-3),
         ("peak", {"budget": 2000}, 2e-4),
         ("jump", {"budget": 2000}, 3e-4),
-        ("queue", {"budget": 2000}, 8e-3),
+        ("queue", {"budget": 2000}, 3e-3),
         ("queue", {"budget": 2000, "paired": True}, 8e-3),
     ],
     ids=str,

@@ -1,6 +1,6 @@
 """Named hyperparameters as one vector, with their prior, and the mode of their posterior."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
@@ -109,12 +109,14 @@ class Mode(NamedTuple):
     def log_likelihood(self) -> float:
         return self.beliefs.penalty(self.vector)[0] - self.misfit
 
-    def covariance(self) -> Floats:
-        """Of all the parameters, by Laplace's approximation."""
+    def covariance(self, names: Iterable[str]) -> Floats:
+        """Of these parameters, by Laplace's approximation."""
         free = self.beliefs.free
         covariance = np.zeros((len(free), len(free)))
         covariance[np.ix_(free, free)] = np.linalg.inv(self.curvature)
-        return covariance
+        places = self.beliefs.split(np.arange(len(free), dtype=float))
+        wanted = np.concatenate([places[name] for name in names]).astype(np.intp)
+        return covariance[np.ix_(wanted, wanted)]
 
     def settled(self) -> Values:
         """The share of each parameter's precision that comes from the data."""

@@ -181,7 +181,14 @@ def _with_noise_fitted(prior: JointPrior, sites: TaskSites) -> JointPrior:
     )
     tails = _overdispersion(noise.under(found.values), replicates, sites)
     freedom = found.settled()["sd"].sum()
-    return replace(prior, values=prior.values | found.values, overdispersion=tails, freedom=freedom)
+    doubt = found.covariance(["sd"])
+    return replace(
+        prior,
+        values=prior.values | found.values,
+        overdispersion=tails,
+        freedom=freedom,
+        doubt=doubt,
+    )
 
 
 def _overdispersion(noise: Noise, replicates: list[Replicates], sites: TaskSites) -> float:
@@ -252,5 +259,6 @@ def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fi
     jacobian = float(np.log(abs(prior.link.reach) * prior.link.slope(eta)).sum())
     score = found.log_likelihood - jacobian - freedom - of_noise
     fitted = replace(prior, values=prior.values | found.values)
-    size = sum(len(belief.centre) for belief in of_kernel.values())
-    return _Fit(fitted, found.misfit + jacobian, score, found.covariance()[:size, :size])
+    if is_noise_open:
+        fitted = replace(fitted, doubt=found.covariance(["sd"]))
+    return _Fit(fitted, found.misfit + jacobian, score, found.covariance(of_kernel))

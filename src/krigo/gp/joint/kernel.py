@@ -173,6 +173,16 @@ class KernelDerivatives:
         """∂K @ vector, in a column for each parameter."""
         return _by_name([term.times(vector) for term in self._terms])
 
+    def times_by_amplitude(self, vector: Floats, changes: Floats) -> Floats:
+        """∂K @ vector, for each column of changes in the rows' log A."""
+        weighted = reduce(np.add, (t.power * t.of_points * t.of_tasks for t in self._terms))
+        return rescaled_times(weighted, vector, changes)
+
+
+def rescaled_times(covariance: Floats, vector: Floats, changes: Floats) -> Floats:
+    """∂covariance @ vector, for each column of changes in the rows' log sd."""
+    return changes * (covariance @ vector)[:, None] + covariance @ (changes * vector[:, None])
+
 
 class _Sums(NamedTuple):
     """Along the last axis."""
@@ -198,6 +208,7 @@ class _Term:
 
     def __init__(self, part: Part, sites: TaskSites, log_amplitude: Floats) -> None:
         self._part, self._sites, self._log_amplitude = part, sites, log_amplitude
+        self.power = part.power
         self._derivatives = Derivatives(part.metric, x := sites.x[sites.first])
         q = self._derivatives.q
         self._families, self._slope = [part.constant(x, x)], np.zeros(q.shape)

@@ -6,17 +6,18 @@ shrunk far more than levels, and so lean more on θ: each pair of tasks has its 
 
 Symbols
     S   the covariance of θ, from the curvature of its posterior
-    J   ∂μ/∂θ = ∂k(x, sites) α − k(x, sites) (K + Σ)⁻¹ ∂K α
+    J   ∂μ/∂θ = ∂k(x, sites) α − k(x, sites) (K + Σ)⁻¹ ∂(K + Σ) α
     C   the posterior covariance under the fitted θ
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cho_solve
+from scipy.linalg import block_diag, cho_solve
 
 from krigo.arrays import Floats
-from krigo.gp.joint.kernel import KernelDerivatives
+from krigo.gp.joint.kernel import KernelDerivatives, rescaled_times
+from krigo.gp.joint.noise import features
 from krigo.gp.joint.prior import JointPrior
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import factor_of, with_noise
@@ -28,16 +29,24 @@ _ROUNDING = 1e-10  # a variance, relative to the prior's
 def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: Floats) -> Floats:
     """(k, k) factors: for each task's level on the diagonal, and for their differences off it.
 
-    `doubt` is S, over the kernel's parameters of these names.
+    `doubt` is S, over the kernel's parameters of these names. The prior has that of the noise's sd,
+    which shapes the mean too, by its weights and by the kernel's amplitude.
     """
     eta, n, k = prior.guess(sites), len(sites), sites.tasks
     x = sites.filling(prior.spec, 2 + _ROWS // k)
-    terms = KernelDerivatives(prior.kernel, sites.with_unsampled(x))
-    noise = prior.noise(sites.x, sites.task, eta).of_means(sites)
-    factor = factor_of(with_noise(terms.covariance[:n, :n].copy(), sites, noise)), True
-    alpha, cross = cho_solve(factor, prior.working(sites, eta).mean), terms.covariance[:n, n:]
-    weights, by_name = cho_solve(factor, cross), terms.times(np.pad(alpha, (0, len(x) * k)))
+    rows = sites.with_unsampled(x)
+    terms = KernelDerivatives(prior.kernel, rows)
+    blocks = prior.noise(sites.x, sites.task, eta).of_means(sites)
+    noise = with_noise(np.zeros(terms.covariance.shape), sites, blocks)
+    factor, cross = (factor_of((terms.covariance + noise)[:n, :n]), True), terms.covariance[:n, n:]
+    alpha = np.pad(cho_solve(factor, prior.working(sites, eta).mean), (0, len(x) * k))
+    weights, by_name = cho_solve(factor, cross), terms.times(alpha)
     pushes = np.hstack([by_name[name] for name in names])
+    if prior.doubt is not None:
+        changes = features(prior.spec, rows.x, rows.task)[0]
+        by_amplitude = terms.times_by_amplitude(alpha, changes - changes[:n].mean(0))
+        pushes = np.hstack([pushes, by_amplitude + rescaled_times(noise, alpha, changes)])
+        doubt = block_diag(doubt, prior.doubt)
     slopes = pushes[n:] - weights.T @ pushes[:n]
 
     def of_pairs(covariance: Floats) -> Floats:
