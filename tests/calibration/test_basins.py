@@ -41,6 +41,38 @@ def test_a_faint_peak_in_much_noise_is_still_a_fit():
     assert 7.8 < fit.intervals.loc["at", "low"] < fit.intervals.loc["at", "high"] < 8.2
 
 
+def fit_from(model, space, data, start, budget):
+    """With every run near `start`, as a search that is caught there would leave them."""
+    study, rng = kg.Study(space, kg.Calibrate(data), seed=0), np.random.default_rng(0)
+    low, high = np.transpose([*space.values()])
+    for x in rng.normal(start, 0.01 * (high - low), (budget, len(start))).clip(low, high):
+        study.add(dict(zip(space, x, strict=True)), model(*x))
+    return study.result()
+
+
+def test_a_narrow_line_that_the_fit_misses_shows_in_its_errors():
+    def lines(at, height):
+        t = np.linspace(0, 10, 120)
+        return 1 / (1 + ((t - at) / 0.15) ** 2) + height / (1 + ((t - 4) / 0.6) ** 2)
+
+    data = np.random.default_rng(0).normal(lines(8, 2), 0.003)
+    fit = fit_from(lines, {"at": (0.0, 10.0), "height": (1.0, 3.0)}, data, [4, 1.6], 20)
+    assert "stay on one side" in str(fit.cautions)
+    assert fit.intervals.loc["at", "high"] > 8
+
+
+def test_a_phase_that_is_held_at_the_wrong_end_of_its_range_is_no_fit():
+    times = np.random.default_rng(1).uniform(0, 20, 40)
+
+    def swing(frequency, phase):
+        return np.sin(frequency * (times - 10) + phase)
+
+    data = np.random.default_rng(0).normal(swing(2, 5.7), 0.1)
+    fit = fit_from(swing, {"frequency": (0.5, 6.0), "phase": (0.0, 6.28)}, data, [2, 0], 20)
+    assert "edge of the range of phase" in str(fit.cautions)
+    assert fit.intervals.loc["phase", "high"] > 5.7
+
+
 def test_a_survey_resumes_exactly_and_keeps_a_batch_apart(tmp_path):
     def study_of(path=None):
         return kg.Study(WAVE, kg.Calibrate(DATA), budget=24, seed=0, path=path)

@@ -77,6 +77,10 @@ class Basin:
         shortened = start + 0.5 ** np.arange(8)[:, None] * (found - start)
         return np.asarray(next(iter(shortened[self.runs.may_succeed(shortened)]), start))
 
+    @property
+    def is_at_edge(self) -> Bools:
+        return np.asarray(np.abs(self.mode - 0.5) > 0.5 - 1e-6)
+
     @cached_property
     def has_converged(self) -> bool:
         """Whether the mode gains little on the best run, beside the data's own errors."""

@@ -6,6 +6,8 @@ from itertools import compress
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from krigo.arrays import Bools
+from krigo.calibration.basin import Basin
 from krigo.calibration.sampling import Part
 from krigo.gp.normal import NINETY
 from krigo.percentages import probability
@@ -22,7 +24,7 @@ def cautions_without_a_fit(main: Part) -> list[str]:
         "No run matches the data well, and much of the space is unexplored. So the intervals and "
         "the draws are those of the prior."
     )
-    return [no_fit, *_of_the_errors(main)]
+    return [no_fit, *_of_the_errors(main), *_of_the_edges(main.basin, True)]
 
 
 def cautions_of(parts: list[Part]) -> list[str]:
@@ -64,6 +66,14 @@ def _of_the_errors(main: Part) -> Iterator[str]:
         yield "The model is random, and the intervals take the data to be as random as one run."
 
 
+def _of_the_edges(basin: Basin, matters: Bools | bool) -> Iterator[str]:
+    names, pull = free_names(basin.parameters.space), basin.parameters.pull
+    if edge := list(compress(names, basin.is_at_edge & matters & (pull == 0))):
+        yield f"The fit lies at the edge of the range of {listed(edge)}. Widen it if you can."
+    if far := list(compress(names, basin.is_at_edge & matters & (pull > 0))):
+        yield f"The data put {listed(far)} far out in the tail of the prior."
+
+
 def _of_the_parameters(parts: list[Part]) -> Iterator[str]:
     basin, draws, parameters = parts[0].basin, parts[0].draws, parts[0].basin.parameters
     names, pull = free_names(parameters.space), parameters.pull
@@ -81,11 +91,7 @@ def _of_the_parameters(parts: list[Part]) -> Iterator[str]:
                 yield f"The data cannot tell {listed(tied)} apart: one makes up for another."
     if vague := list(compress(names, (width > _UNINFORMED) & ~is_tied)):
         yield f"The data say little about {listed(vague)}."
-    at_edge = (np.abs(basin.mode - 0.5) > 0.5 - 1e-6) & (width <= _UNINFORMED)
-    if edge := list(compress(names, at_edge & (pull == 0))):
-        yield f"The fit lies at the edge of the range of {listed(edge)}. Widen it if you can."
-    if far := list(compress(names, at_edge & (pull > 0))):
-        yield f"The data put {listed(far)} far out in the tail of the prior."
+    yield from _of_the_edges(basin, width <= _UNINFORMED)
     for part in parts[1:]:
         other = settings(parameters.space, parameters.point(part.basin.mode))
         yield (

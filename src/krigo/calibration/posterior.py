@@ -46,7 +46,8 @@ class Posterior:
         most = 0.0
         for arranged in arrangements:
             products = np.concatenate([(each[1:] * each[:-1]).ravel() for each in arranged])
-            if products.sum() > _SURE * np.linalg.norm(products):
+            # A few large errors, as at a missed peak, could never pass by their sizes alone.
+            if any(p.sum() > _SURE * np.linalg.norm(p) for p in (products, np.sign(products))):
                 most = max(most, products.sum() / (errors @ errors))
         return most
 
@@ -70,7 +71,18 @@ class Posterior:
 
     @property
     def _is_misfit(self) -> bool:
-        return bool(self.persistence or (self.learns & self.basin.observed.has_sd).any())
+        is_rejected = (self.learns & self.basin.observed.has_sd).any()
+        return bool(self.persistence or is_rejected or self._is_held_back)
+
+    @cached_property
+    def _is_held_back(self) -> bool:
+        """Whether a step out of the ranges would explain more of the errors than luck could."""
+        basin, is_flat = self.basin, self.basin.parameters.pull == 0
+        if not (basin.is_at_edge & is_flat).any():
+            return False
+        errors, _, slopes, _ = basin.emulator.model.with_slopes(basin.mode[None])
+        along = errors[0] @ np.linalg.qr(slopes[0][:, is_flat])[0]
+        return bool(along @ along > _LUCKY_GAIN * basin.is_at_edge.sum())
 
     @property
     def _leaves_much(self) -> bool:

@@ -166,7 +166,11 @@ class _Planner:
         return _Step(t[score(*moments, np.ones(len(draws))).argmax()], "spread")
 
     def _draws(self, basin: Basin) -> Floats:
-        return basin.rough_draws(_DRAWS, self.rng)
+        """Those on a bound are moved off it, or no run would test the slope that holds them."""
+        apart = basin.rough_draws(_DRAWS, self.rng) - 0.5
+        is_held = np.abs(apart) > self.strategy.parameters.reach - 1e-6
+        inward = np.sign(apart) * self.rng.uniform(0, _PROBE, apart.shape)
+        return np.asarray(0.5 + apart - is_held * inward * (not Posterior(basin).is_loose))
 
     def _latest_search(self) -> Bools:
         origin = self.runs.origin

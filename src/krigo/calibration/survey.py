@@ -85,7 +85,7 @@ class Survey:
     def may_hide_a_fit(self, rng: Generator) -> bool:
         """Whether the shape is mostly unknown over more of the prior than an interval omits."""
         variance = self.model.predict(self.parameters.draws(_CANDIDATES, rng))[1]
-        return bool(np.mean(variance > 0.5) > 0.1)
+        return bool(np.mean(variance > min(self.model.prior.kernel.variance, 1) / 2) > 0.1)
 
     def _cost(self, model: gp.Posterior, t: Floats) -> Floats:
         """−2 log of the prior, and of the density of ρ = 1 and of the data's size."""
