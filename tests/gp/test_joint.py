@@ -337,7 +337,8 @@ def test_the_widening_is_that_of_finite_differences_in_the_hyperparameters(prior
     found = widening.widening(fitted, sites, names, doubt[: ends[1], : ends[1]])
     for a, b in np.ndindex(found.shape):
         contrast = np.eye(sites.tasks)[a] - (a != b) * np.eye(sites.tasks)[b]
-        ratio = ((contrast @ slopes) ** 2).sum(0) / (contrast @ (contrast @ covariance))
+        counted = slopes if a == b else slopes[:2]
+        ratio = ((contrast @ counted) ** 2).sum(0) / (contrast @ (contrast @ covariance))
         assert found[a, b] - 1 == pytest.approx(2 * ratio.mean(), rel=1e-4)
 
 

@@ -13,7 +13,7 @@ Symbols
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import block_diag, cho_solve
+from scipy.linalg import cho_solve
 
 from krigo.arrays import Floats
 from krigo.gp.joint.kernel import KernelDerivatives, rescaled_times
@@ -30,7 +30,8 @@ def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: F
     """(k, k) factors: for each task's level on the diagonal, and for their differences off it.
 
     `doubt` is S, over the kernel's parameters of these names. The prior has that of the noise's sd,
-    which shapes the mean too, by its weights and by the kernel's amplitude.
+    which shapes the mean too, by its weights and by the kernel's amplitude. That counts for the
+    levels alone: it mostly stretches all tasks alike, which changes no winner.
     """
     eta, n, k = prior.guess(sites), len(sites), sites.tasks
     x = sites.filling(prior.spec, 2 + _ROWS // k)
@@ -41,21 +42,26 @@ def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: F
     factor, cross = (factor_of((terms.covariance + noise)[:n, :n]), True), terms.covariance[:n, n:]
     alpha = np.pad(cho_solve(factor, prior.working(sites, eta).mean), (0, len(x) * k))
     weights, by_name = cho_solve(factor, cross), terms.times(alpha)
-    pushes = np.hstack([by_name[name] for name in names])
-    if prior.doubt is not None:
-        changes = features(prior.spec, rows.x, rows.task)[0]
-        by_amplitude = terms.times_by_amplitude(alpha, changes - changes[:n].mean(0))
-        pushes = np.hstack([pushes, by_amplitude + rescaled_times(noise, alpha, changes)])
-        doubt = block_diag(doubt, prior.doubt)
-    slopes = pushes[n:] - weights.T @ pushes[:n]
-
-    def of_pairs(covariance: Floats) -> Floats:
-        """(points, k, k): the variances of levels and of differences."""
-        among = np.einsum("papb->pab", covariance.reshape(len(x), k, len(x), k))
-        level = among.diagonal(0, 1, 2)
-        apart = level[:, :, None] + level[:, None] - 2 * among
-        return np.asarray(np.where(np.eye(k), among, apart).clip(0))
-
     before = terms.covariance[n:, n:]
-    fitted = of_pairs(before - cross.T @ weights) + _ROUNDING * before.diagonal().max()
-    return np.asarray(1 + 2 * np.mean(of_pairs(slopes @ doubt @ slopes.T) / fitted, axis=0))
+    fitted = _of_pairs(before - cross.T @ weights, k) + _ROUNDING * before.diagonal().max()
+
+    def added(pushes: Floats, doubt: Floats) -> Floats:
+        """2G/C, from ∂(K + Σ) α."""
+        slopes = pushes[n:] - weights.T @ pushes[:n]
+        return np.asarray(2 * np.mean(_of_pairs(slopes @ doubt @ slopes.T, k) / fitted, axis=0))
+
+    factors = 1 + added(np.hstack([by_name[name] for name in names]), doubt)
+    if prior.doubt is None:
+        return factors
+    changes = features(prior.spec, rows.x, rows.task)[0]
+    by_amplitude = terms.times_by_amplitude(alpha, changes - changes[:n].mean(0))
+    of_noise = added(by_amplitude + rescaled_times(noise, alpha, changes), prior.doubt)
+    return factors + np.diag(of_noise.diagonal())
+
+
+def _of_pairs(covariance: Floats, k: int) -> Floats:
+    """(points, k, k): the variances of levels and of differences."""
+    among = np.einsum("papb->pab", covariance.reshape(2 * (len(covariance) // k, k)))
+    level = among.diagonal(0, 1, 2)
+    apart = level[:, :, None] + level[:, None] - 2 * among
+    return np.asarray(np.where(np.eye(k), among, apart).clip(0))
