@@ -302,6 +302,12 @@ def test_a_bowl_is_found_beside_a_plane_and_bends_in_all_its_inputs(seed):
     )
 
 
+def test_no_tolerance_is_met_before_most_corners_of_five_inputs_could_be_checked():
+    risk = risk_of_vector(lambda x: 3.2 - x[:3].sum() / 3**0.5, [stats.norm()] * 8, seed=0)
+    assert risk.stop_reason == "tolerance"
+    assert (risk.trials["origin"] == "check").sum() >= 32 > len(risk.trials) - 24
+
+
 def test_a_third_way_to_fail_is_found():
     def margin(x):
         along = x[:2].sum() / 2**0.5, x[2:6] @ [1, -1, 2, 1] / 7**0.5, -x[6:].sum() / 3**0.5

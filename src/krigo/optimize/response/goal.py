@@ -17,7 +17,7 @@ from krigo.optimize.options import FunctionGoal
 from krigo.optimize.response.inputs import Inputs
 from krigo.optimize.response.loss import error_of_chance, error_of_surface
 from krigo.optimize.response.result import Response
-from krigo.optimize.response.rule import CHECK_EVERY, BoundaryRule, ExploreRule, SurfaceRule
+from krigo.optimize.response.rule import BoundaryRule, ExploreRule, SurfaceRule
 from krigo.optimize.response.surrogate import ModalFitter
 from krigo.optimize.stopping import FunctionTolerance
 from krigo.optimize.strategy import OptimizeStrategy
@@ -93,8 +93,8 @@ class Explore(FunctionGoal):
             strategy = replace(
                 strategy, initial=min(strategy.initial, int(space.free.sum()) + _BEYOND_A_PLANE)
             )
-        checks = boundary.early_checks if self.limits else 0
-        least, checked = (strategy.initial + runs for runs in (_TO_LEARN, checks * CHECK_EVERY))
+        checks, within = (boundary.least_checks, boundary.checked_within) if self.limits else (0, 0)
+        least, checked = strategy.initial + _TO_LEARN, strategy.initial + within
         tolerance = self.tolerance and _Tolerance(self.tolerance, loss, least, checks, checked)
         return replace(strategy, tolerance=tolerance or None)
 

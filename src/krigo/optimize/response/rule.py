@@ -22,7 +22,7 @@ from krigo.search.tails import RAREST
 
 _TARGETS, _CANDIDATES, _ROWS = 400, 400, 10_000
 _FEWEST_CHECKS, _MOST_CHECKS, _MOST_CORNERS = 8, 20, 64  # of the early ones
-CHECK_EVERY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
+_EARLY, _LATER = 2, 9  # runs from one check to the next: at first, and after the early ones
 _STEPS = 16  # from a far point to the centre
 _SLIGHT, _SETTLED = 0.05, 0.01  # shares of the chance. Its integral errs by about the second.
 
@@ -70,6 +70,17 @@ class BoundaryRule(ExploreRule):
         with_tails = min(2 * int(self.inputs.space.free.sum()), _MOST_CHECKS)
         return max(_FEWEST_CHECKS, with_tails, min(1 << self.inputs.bounded, _MOST_CORNERS))
 
+    @property
+    def least_checks(self) -> int:
+        """Before a tolerance is met. A steep bowl can hide from all but one corner in thirty."""
+        corners = 1 << int(self.inputs.space.free.sum())
+        return max(self.early_checks, min(corners, _MOST_CORNERS // 2))
+
+    @property
+    def checked_within(self) -> int:
+        """The runs in which all of those have had their turn."""
+        return self.early_checks * _EARLY + (self.least_checks - self.early_checks) * _LATER
+
     def propose_locally(
         self, model: FantasyModel, search: Search, progress: Progress
     ) -> tuple[Floats, str] | None:
@@ -80,11 +91,12 @@ class BoundaryRule(ExploreRule):
         surrogate, rng = model.surrogate, search.rng
         assert isinstance(surrogate, ModalSurrogate)
         breaks = Breaks.of(model.limits, self.inputs, rng)
-        is_early = (surrogate.runs.origin == "check").sum() < self.early_checks
-        is_due = progress.started % (CHECK_EVERY if is_early else _LATER) == 0
+        checks = (surrogate.runs.origin == "check").sum()
+        is_due = progress.started % (_EARLY if checks < self.early_checks else _LATER) == 0
         if not is_due and progress.started % _LATER != 1:  # the boundary keeps a turn too
             error = breaks.error(surrogate.rivalled, surrogate.runs.x, rng)
-            is_due = error < min(_SETTLED, self.tolerance)
+            is_awaited = checks < self.least_checks and self.tolerance < math.inf
+            is_due = error < (self.tolerance if is_awaited else min(_SETTLED, self.tolerance))
         if is_due and (x := self._check(model, breaks.estimate, search)) is not None:
             return x, "check"
         x = _best(*self._worth_among(breaks, model, rng, progress.group), search)
