@@ -11,3 +11,9 @@ Bools = NDArray[np.bool_]
 def at_last_level(x: Floats, fidelity: int | None) -> Bools:
     """Which points are at the level that counts, whose code in that column is 0."""
     return np.ones(len(x), bool) if fidelity is None else x[:, fidelity] == 0
+
+
+def are_whole(size: Floats | int, mean: Floats, scatter: Floats) -> bool:
+    """Whether samples with these moments are whole numbers, as their sums and squares then are."""
+    sums = np.array([size * mean, scatter + size * mean**2])
+    return bool(sums[1].max() < 1e9 and np.allclose(sums, sums.round(), rtol=0, atol=1e-6))

@@ -1,5 +1,7 @@
 """Quantiles and CVaRs in place of means."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -156,13 +158,26 @@ def test_no_answer_is_sure_of_a_quantile_at_a_gap():
     assert pick.best == "outages"
 
 
-def test_the_quantile_of_a_count_rounds_to_the_true_one():
+@pytest.mark.parametrize(
+    ("sign", "limits"), [(1, (None, 3)), (1, (None, 3.9)), (-1, (-3, None))], ids=str
+)
+def test_the_quantile_of_a_count_meets_a_limit_when_the_true_one_does(sign, limits):
     def desk(x, rng, replicates):
-        return {"value": rng.normal(-x, 0.01, replicates), "queue": rng.poisson(3 * x, replicates)}
+        queue = sign * rng.poisson(3 * x, replicates)
+        return {"value": rng.normal(-x, 0.01, replicates), "queue": queue}
 
-    options = {"limits": {"queue": (None, 3.5)}, "measures": {"queue": kg.Quantile(0.95)}}
+    options = {"limits": {"queue": limits}, "measures": {"queue": kg.Quantile(0.5 + sign * 0.45)}}
     best = kg.minimize(desk, SPACE, budget=8000, seed=0, **options)
     assert 0.4 < best.params["x"] < 0.465  # from 0.455 on, the quantile is 4
+
+
+def test_a_selection_takes_a_count_whose_quantile_is_on_its_limit():
+    def desk(load, rng, replicates):  # 95% quantiles of 2, 3 and 4
+        return {"value": rng.normal(-load, 0.1, replicates), "queue": rng.poisson(load, replicates)}
+
+    plans = {load: partial(desk, load) for load in (0.5, 1.2, 1.6)}
+    options = {"limits": {"queue": (None, 3)}, "measures": {"queue": kg.Quantile(0.95)}}
+    assert kg.rank(plans, budget=30_000, seed=0, **options).best == 1.2
 
 
 def test_a_trial_survives_the_loss_of_a_few_samples():

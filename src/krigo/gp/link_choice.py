@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from krigo.arrays import are_whole
 from krigo.gp.link import Link
 from krigo.gp.sites import Sites
 
@@ -51,10 +52,8 @@ def _of_events(sites: Sites) -> Link | None:
         greatest = sites.size * (sites.mean - low) * (high - sites.mean)
         if np.allclose(sites.scatter, greatest, rtol=1e-6, atol=0):
             return Link(low, high - low, is_logit=True, is_attained=True, step=high - low)
-    # The sum of whole numbers is whole, and so is that of their squares.
-    sums = np.array([sites.size * sites.mean, sites.scatter + sites.size * sites.mean**2])
-    average, events = float(sites.mean.mean()), abs(sums[0].sum())
-    is_whole = sums[1].max() < 1e9 and np.allclose(sums, sums.round(), rtol=0, atol=1e-6)
+    average, events = float(sites.mean.mean()), abs(sites.size @ sites.mean)
+    is_whole = are_whole(sites.size, sites.mean, sites.scatter)
     if is_whole and least * most == 0 and 0.5 < events < sites.size.sum() / 2:
         return Link(0.0, average, is_attained=True, step=1.0)
     return None

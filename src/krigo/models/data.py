@@ -39,17 +39,21 @@ class Observation(NamedTuple):
         moments, names, k = outcome.moments, spec.alternatives, len(trial.alternatives)
         gaps = outcome.notes.get(GAPS, ())
 
-        def measured(output: str) -> tuple[Floats, Floats]:
+        def measured(output: str, column: str) -> tuple[Floats, Floats]:
             # A note does not say which of several alternatives it is about.
-            is_known = k == 1 or (moments is not None and output in moments.outputs)
-            return outcome.measured(output) if is_known else (np.full(k, np.nan), np.zeros((k, k)))
+            is_known = k == 1 or (moments is not None and column in moments.outputs)
+            return (
+                spec.measured(outcome, output)
+                if is_known
+                else (np.full(k, np.nan), np.zeros((k, k)))
+            )
 
         return cls(
             x := space.encode_point(trial.params),
             tuple(map(names.index, trial.alternatives)),
             moments.count if moments else trial.replicates,
             trial.origin,
-            [*map(measured, spec.modelled)] if moments else (),
+            [*map(measured, spec.outputs, spec.modelled)] if moments else (),
             trial.id,
             math.nan if outcome.seconds is None else outcome.seconds,
             trial.seed,

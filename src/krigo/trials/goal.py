@@ -9,12 +9,12 @@ from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from krigo.arrays import Floats
+from krigo.arrays import Floats, are_whole
 from krigo.space import RESERVED_NAMES, Space
 from krigo.trials.fidelity import Fidelities
 from krigo.trials.history import History
 from krigo.trials.measures import Tail
-from krigo.trials.trial import Name, Proposal, Trial
+from krigo.trials.trial import Name, Outcome, Proposal, Trial
 
 R_co = TypeVar("R_co", covariant=True)
 
@@ -52,6 +52,16 @@ class TrialSpec:
     def modelled(self) -> tuple[str, ...]:
         """For each output, the one in a trial's moments whose mean is what counts."""
         return tuple(self.tails[n].column if n in self.tails else n for n in self.outputs)
+
+    def measured(self, outcome: Outcome, output: str) -> tuple[Floats, Floats]:
+        """The means and co-moments of what counts of an output."""
+        if (tail := self.tails.get(output)) is None:
+            return outcome.measured(output)
+        mean, comoment = outcome.measured(tail.column)
+        if tail.shift and outcome.moments:
+            plain, of_plain = outcome.measured(output)
+            mean = mean + tail.shift * are_whole(outcome.moments.count, plain, of_plain.diagonal())
+        return mean, comoment
 
     @property
     def measures_identity(self) -> dict[str, Any]:

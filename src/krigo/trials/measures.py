@@ -65,6 +65,7 @@ class Tail(NamedTuple):
     share: float  # a
     side: float  # 1 for the highest samples, and −1 for the lowest
     is_mean: bool  # of those, as opposed to where they begin
+    shift: float = 0.0  # of a count's quantile, which then passes its limit when the true one does
 
     @property
     def column(self) -> str:
@@ -144,8 +145,11 @@ def _weights(n: int, share: float, is_mean: bool) -> Floats:
     return np.asarray(usual + near * correction)
 
 
-def tails_of(measures: Any, worse: Mapping[str, float]) -> dict[str, Tail]:
-    """`worse` is 1 for each output whose high values are the bad ones, −1 for low, 0 for both."""
+def tails_of(
+    measures: Any, signs: Mapping[str, float], limits: Mapping[str, tuple[float, float]]
+) -> dict[str, Tail]:
+    """`signs` is 1 for each objective that is minimized, and −1 for each that is maximized."""
+    worse = {name: signs.get(name) or _worse_side(*limits[name]) for name in (*signs, *limits)}
     if not isinstance(measures, Mapping | None):
         raise TypeError(
             f"measures must be a dict such as {{'wait': kg.Quantile(0.95)}}, not {measures!r}"
@@ -158,7 +162,8 @@ def tails_of(measures: Any, worse: Mapping[str, float]) -> dict[str, Tail]:
             raise TypeError(f"the measure of {name!r} must be a Quantile or CVaR, not {measure!r}")
         share = round(float(min(measure.level, 1 - measure.level)), 12)
         if isinstance(measure, Quantile):
-            tails[name] = Tail(name, share, 1.0 if measure.level >= 0.5 else -1.0, is_mean=False)
+            side, shift = 1.0 if measure.level >= 0.5 else -1.0, _shift(*limits.get(name, ()))
+            tails[name] = Tail(name, share, side, is_mean=False, shift=shift)
         elif worse[name]:
             tails[name] = Tail(name, share, worse[name], is_mean=True)
         else:
@@ -166,8 +171,15 @@ def tails_of(measures: Any, worse: Mapping[str, float]) -> dict[str, Tail]:
     return tails
 
 
-def worse_side(low: float, high: float) -> float:
-    """Of an output with these limits."""
+def _shift(low: float = -math.inf, high: float = math.inf) -> float:
+    """To a limit, from halfway between the last whole number that meets it and the next."""
+    if math.isfinite(high):
+        return high - math.floor(high) - 0.5
+    return low - math.ceil(low) + 0.5 if math.isfinite(low) else 0.0
+
+
+def _worse_side(low: float, high: float) -> float:
+    """1 if high values are the bad ones, −1 if low ones are, and 0 if both are."""
     return float(math.isfinite(high) - math.isfinite(low))
 
 

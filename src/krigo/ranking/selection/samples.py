@@ -39,10 +39,10 @@ class Samples:
 
     @classmethod
     def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
-        rows, column = [], spec.modelled[spec.outputs.index(output)]
+        rows = []
         for trial in trials:
             if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
-                mean, scatter = outcome.measured(column)
+                mean, scatter = spec.measured(outcome, output)
                 block = group_of(trial.seed, trial.replicates)
                 position = spec.positions[trial.alternative]
                 at_gap = output in outcome.notes.get(GAPS, ())
