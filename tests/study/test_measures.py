@@ -180,6 +180,14 @@ def test_a_selection_takes_a_count_whose_quantile_is_on_its_limit():
     assert kg.rank(plans, budget=30_000, seed=0, **options).best == 1.2
 
 
+def test_a_colour_bar_names_the_measure():
+    def cost(x, y, rng, replicates):
+        return rng.normal(x + y, 0.1, replicates)
+
+    best = kg.minimize(cost, SPACE | {"y": (0.0, 1.0)}, measures=Q95, budget=1000, seed=0)
+    assert "95% quantile of value" in [ax.get_ylabel() for ax in best.plot("model").axes]
+
+
 def test_a_trial_survives_the_loss_of_a_few_samples():
     def flaky(x, rng, replicates):
         return np.where(rng.random(replicates) < 0.05, np.nan, steady(rng, replicates, x))

@@ -93,9 +93,14 @@ class Scores(Interval):
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
             x = self.scale.encode(np.where(_SCORES < 0, law.ppf(tail), law.isf(tail)))
         self._z, self._x = _SCORES[np.isfinite(x)], np.maximum.accumulate(x[np.isfinite(x)])
+        self._table = np.interp(_SCORES, self._z, self._x)
+        self._rises = np.diff(self._table, append=self._table[-1])
 
     def from_scores(self, z: Floats) -> Floats:
-        return np.asarray(np.interp(z, self._z, self._x))
+        # The scores are evenly spaced, so this needs none of the search that `np.interp` makes.
+        place = (np.clip(z, -FURTHEST, FURTHEST) + FURTHEST) * ((len(_SCORES) - 1) / (2 * FURTHEST))
+        row = place.astype(np.intp)
+        return np.asarray(self._table.take(row) + (place - row) * self._rises.take(row))
 
     def scores(self, x: Floats) -> Floats:
         return np.asarray(np.interp(x, self._x, self._z))

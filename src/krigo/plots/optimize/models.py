@@ -1,7 +1,7 @@
 """Models along lines and over planes, with the runs and where they are not feasible."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -124,15 +124,15 @@ def plot_fields(
         canvas = Canvas.table(len(fields), len(slices), sharey=not is_plane)
 
     legend: Legend = []
-    heading = marks.result.heading
     for row, (field, predictions) in enumerate(zip(fields, tables, strict=True)):
         panels = canvas.panels[row * len(slices) : (row + 1) * len(slices)]
         value_scale = _value_scale(field, predictions, slices, marks)
+        headed = replace(field, label=marks.result.heading(field.label))
         band = pd.concat(predictions).filter(["low", "high"]).to_numpy()
         for panel, cut, table, chance in zip(panels, slices, predictions, chances, strict=True):
             sideways = is_listing and cut.axes[0].unordered
             if is_plane:
-                legend += _draw_plane(panel, cut, field, table["mean"].to_numpy(), value_scale)
+                legend += _draw_plane(panel, cut, headed, table["mean"].to_numpy(), value_scale)
                 legend += _mark_plane(panel, cut, marks, chance)
             else:
                 legend += _draw_line(panel, cut, field, table, sideways)
@@ -144,10 +144,10 @@ def plot_fields(
                 cut.format_axes(panel)
             if is_listing:
                 value_scale.format_axis(panel, "x" if sideways else "y", band)
-                (panel.set_xlabel if sideways else panel.set_ylabel)(literal(heading(field.label)))
+                (panel.set_xlabel if sideways else panel.set_ylabel)(literal(headed.label))
         if not (is_plane or is_listing):
             value_scale.format_axis(panels[0], band=band)
-            Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(heading(field.label)))
+            Canvas(canvas.figure, panels, canvas.borrowed).label_rows(literal(headed.label))
 
     if not is_listing:
         canvas.make_room()
@@ -259,9 +259,7 @@ def _draw_plane(
     )
     extend = "min" if field.is_score else "neither"
     value_scale.tick(
-        ax.figure.colorbar(
-            mesh, ax=ax, label=literal(cut.headings.get(field.label, field.label)), extend=extend
-        ).ax.yaxis
+        ax.figure.colorbar(mesh, ax=ax, label=literal(field.label), extend=extend).ax.yaxis
     )
     crossed = [limit for limit in field.limits if mean.min() < limit < mean.max()]
     if not crossed:
