@@ -90,3 +90,21 @@ def test_a_survey_resumes_exactly_and_keeps_a_batch_apart(tmp_path):
         assert len({repr(trial.params) for trial in batch}) == len(batch)
         for trial in batch:
             study.tell(trial, wave(**trial.params))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_runs_of_zero_counts_are_no_misfit(seed):
+    def peak(size, at, width):
+        return size * np.exp(-(((np.linspace(0, 30, 120) - at) / width) ** 2) / 2)
+
+    data = np.random.default_rng(seed).poisson(peak(20, 14, 2))
+    fit = kg.calibrate(
+        peak, {"size": (5.0, 50.0), "at": (10.0, 20.0), "width": (1.0, 4.0)}, data, seed=0
+    )
+    assert not fit.cautions
+
+
+def test_a_line_that_misfits_has_no_other_basin_to_miss():
+    space, data = {"slope": (0.0, 1.0), "level": (0.0, 5.0)}, 0.5 * T + 2 + 0.7 * np.sin(T)
+    fit = kg.calibrate(lambda slope, level: slope * T + level, space, data, seed=0)
+    assert fit.intervals.eval("high - low")["slope"] < 0.3

@@ -308,6 +308,13 @@ def test_no_tolerance_is_met_before_most_corners_of_five_inputs_could_be_checked
     assert (risk.trials["origin"] == "check").sum() >= 32 > len(risk.trials) - 24
 
 
+def test_a_small_table_needs_no_more_checks_than_it_has_rows(rng):
+    table = pd.DataFrame(rng.random((25, 5)), columns=[*"abcde"])
+    options = {"weights": table, "limits": {"value": (None, 3)}, "tolerance": 0.2, "seed": 0}
+    risk = kg.explore(lambda **x: sum(x.values()), dict.fromkeys(table, (0.0, 1.0)), **options)
+    assert len(risk.trials) < 32
+
+
 def test_a_third_way_to_fail_is_found():
     def margin(x):
         along = x[:2].sum() / 2**0.5, x[2:6] @ [1, -1, 2, 1] / 7**0.5, -x[6:].sum() / 3**0.5

@@ -141,6 +141,12 @@ def test_a_small_jump_does_not_undo_a_large_common_part():
     assert np.mean(losses) < 2e-3
 
 
+def test_repeats_without_noise_leave_the_levels_as_sure_as_they_are():
+    plans = {"a": lambda x: np.sin(5 * x), "b": lambda x: np.sin(5 * x) + x - 0.5}
+    table = kg.rank(plans, LINE, budget=120, replicates=3, seed=0).predict({"x": X})["a"]
+    assert np.mean(table["sd"] ** 2) < 20**2 * np.mean((table["mean"] - np.sin(5 * X)) ** 2)
+
+
 def test_a_rate_stays_within_its_bounds():
     def late(agents, x, rng, replicates):
         return rng.random(replicates) < (x / agents) ** 4

@@ -159,7 +159,7 @@ def test_no_answer_is_sure_of_a_quantile_at_a_gap():
 
 
 @pytest.mark.parametrize(
-    ("sign", "limits"), [(1, (None, 3)), (1, (None, 3.9)), (-1, (-3, None))], ids=str
+    ("sign", "limits"), [(1, (None, 3)), (1, (1, 3.9)), (-1, (-3, None))], ids=str
 )
 def test_the_quantile_of_a_count_meets_a_limit_when_the_true_one_does(sign, limits):
     def desk(x, rng, replicates):
@@ -169,6 +169,25 @@ def test_the_quantile_of_a_count_meets_a_limit_when_the_true_one_does(sign, limi
     options = {"limits": {"queue": limits}, "measures": {"queue": kg.Quantile(0.5 + sign * 0.45)}}
     best = kg.minimize(desk, SPACE, budget=8000, seed=0, **options)
     assert 0.4 < best.params["x"] < 0.465  # from 0.455 on, the quantile is 4
+
+
+def test_a_wait_that_is_often_zero_is_no_count():
+    def desk(x, rng, replicates):
+        wait = rng.normal(0.1 * x - 0.05, 0.01, replicates).clip(0)
+        return {"value": rng.normal(-x, 0.01, replicates), "wait": wait}
+
+    options = {"limits": {"wait": (None, 0.02)}, "measures": {"wait": kg.Quantile(0.95)}}
+    best = kg.minimize(desk, SPACE, budget=2000, replicates=100, seed=0, **options)
+    assert 0.5 < best.params["x"] < 0.54
+
+
+def test_a_ranking_takes_a_count_whose_quantile_is_on_its_limit():
+    def desk(load, x, rng, replicates):  # 95% quantiles of 2 and 3
+        return {"value": rng.normal(-load, 0.1, replicates), "queue": rng.poisson(load, replicates)}
+
+    plans = {load: partial(desk, load) for load in (0.5, 1.2)}
+    options = {"limits": {"queue": (None, 3)}, "measures": {"queue": kg.Quantile(0.95)}}
+    assert kg.rank(plans, SPACE, budget=20_000, seed=0, **options).choose({"x": [0.5]})[0] == 1.2
 
 
 def test_a_selection_takes_a_count_whose_quantile_is_on_its_limit():

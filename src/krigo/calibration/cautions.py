@@ -57,7 +57,7 @@ def _of_the_errors(main: Part) -> Iterator[str]:
             "data, or the data's errors are correlated. The intervals were widened, but a wrong "
             "model's parameters may not mean what they should."
         )
-    if posterior.is_loose:
+    if posterior.is_loose and not posterior.is_held_back:  # which calls for a wider range
         yield (
             "The fit is loose, and the search may have missed a better one. If so, it helps to run "
             "more, to narrow the ranges, or to put wide ones on a log scale."

@@ -38,16 +38,19 @@ class Posterior:
         errors, fitted = np.zeros((2, len(observed.curve)))
         errors[observed.is_seen] = basin.fitted_errors * basin.weights * is_real
         fitted[observed.is_seen] = observed.values + basin.fitted_errors * observed.units
-        series = [np.atleast_1d(each) for each in observed.split(errors).values()]
-        orders = (each.argsort(None) for each in observed.split(fitted).values())
-        arrangements = [[each.flat[order] for each, order in zip(series, orders, strict=True)]]
+        rows = np.arange(len(errors), dtype=float)
+        series = [np.atleast_1d(each).astype(np.intp) for each in observed.split(rows).values()]
+        arrangements = [[each.flat[fitted[each].argsort(None)] for each in series]]
         for axis in range(max(each.ndim for each in series)):
             arrangements.append([each.swapaxes(0, min(axis, each.ndim - 1)) for each in series])
         most = 0.0
         for arranged in arrangements:
-            products = np.concatenate([(each[1:] * each[:-1]).ravel() for each in arranged])
+            a, b = np.hstack([[each[1:].ravel(), each[:-1].ravel()] for each in arranged])
+            products = errors[a] * errors[b]
             # A few large errors, as at a missed peak, could never pass by their sizes alone.
-            if any(p.sum() > _SURE * np.linalg.norm(p) for p in (products, np.sign(products))):
+            # Data that tie, such as a run of zero counts, err on one side under any model.
+            signs = np.sign(products) * (observed.curve[a] != observed.curve[b])
+            if any(each.sum() > _SURE * np.linalg.norm(each) for each in (products, signs)):
                 most = max(most, products.sum() / (errors @ errors))
         return most
 
@@ -72,10 +75,10 @@ class Posterior:
     @property
     def _is_misfit(self) -> bool:
         is_rejected = (self.learns & self.basin.observed.has_sd).any()
-        return bool(self.persistence or is_rejected or self._is_held_back)
+        return bool(self.persistence or is_rejected or self.is_held_back)
 
     @cached_property
-    def _is_held_back(self) -> bool:
+    def is_held_back(self) -> bool:
         """Whether a step out of the ranges would explain more of the errors than luck could."""
         basin, is_flat = self.basin, self.basin.parameters.pull == 0
         if not (basin.is_at_edge & is_flat).any():

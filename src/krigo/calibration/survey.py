@@ -31,6 +31,7 @@ _MOST_SITES, _MOST_FITTED = 400, 100
 _MIXTURES = 16  # of a shape's values, on which the kernel is fitted
 _FLAT = 1e-9  # outputs that vary this much less than the data have no shape
 _DETAIL = 0.01  # the share of a shape that is left to the basin's model
+_LEAST_CHANGE = 0.1  # a variance: shapes that differ by less hide no other basin
 _CANDIDATES, _LEADERS, _MOVES = 1000, 10, (0.1, 0.05)
 _FREEDOM = 4  # of ρ's law, which is Student's since a few runs set its variance
 _SIZE_TOLERANCE = 0.1  # a variance, in units of the data's own size
@@ -85,7 +86,9 @@ class Survey:
     def may_hide_a_fit(self, rng: Generator) -> bool:
         """Whether the shape is mostly unknown over more of the prior than an interval omits."""
         variance = self.model.predict(self.parameters.draws(_CANDIDATES, rng))[1]
-        return bool(np.mean(variance > min(self.model.prior.kernel.variance, 1) / 2) > 0.1)
+        # Runs that crowd together show little of how far shapes can differ.
+        whole = np.clip(self.model.prior.kernel.variance, _LEAST_CHANGE, 1)
+        return bool(np.mean(variance > whole / 2) > 0.1)
 
     def _cost(self, model: gp.Posterior, t: Floats) -> Floats:
         """−2 log of the prior, and of the density of ρ = 1 and of the data's size."""

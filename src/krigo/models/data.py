@@ -1,7 +1,7 @@
 """From trials to arrays: the data that every model is fitted to."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from krigo import gp
 from krigo.arrays import Bools, Floats
 from krigo.space import PointIndex, Space
 from krigo.trials import Outcome, Trial, TrialSpec
+from krigo.trials.measures import between_steps
 from krigo.trials.trial import GAPS, PENDING
 
 
@@ -31,6 +32,7 @@ class Observation(NamedTuple):
     is_unseeded: bool = False  # from elsewhere, with no word on what it shares its noise with
     level: int = 0  # its code, which is in x too
     at_gaps: tuple[int, ...] = ()  # the outputs whose samples leap near their quantile
+    counts: tuple[int, ...] = ()  # those whose quantile is of whole numbers
 
     @classmethod
     def of(
@@ -39,21 +41,17 @@ class Observation(NamedTuple):
         moments, names, k = outcome.moments, spec.alternatives, len(trial.alternatives)
         gaps = outcome.notes.get(GAPS, ())
 
-        def measured(output: str, column: str) -> tuple[Floats, Floats]:
+        def measured(output: str) -> tuple[Floats, Floats]:
             # A note does not say which of several alternatives it is about.
-            is_known = k == 1 or (moments is not None and column in moments.outputs)
-            return (
-                spec.measured(outcome, output)
-                if is_known
-                else (np.full(k, np.nan), np.zeros((k, k)))
-            )
+            is_known = k == 1 or (moments is not None and output in moments.outputs)
+            return outcome.measured(output) if is_known else (np.full(k, np.nan), np.zeros((k, k)))
 
         return cls(
             x := space.encode_point(trial.params),
             tuple(map(names.index, trial.alternatives)),
             moments.count if moments else trial.replicates,
             trial.origin,
-            [*map(measured, spec.outputs, spec.modelled)] if moments else (),
+            [*map(measured, spec.modelled)] if moments else (),
             trial.id,
             math.nan if outcome.seconds is None else outcome.seconds,
             trial.seed,
@@ -63,7 +61,25 @@ class Observation(NamedTuple):
             spec.shares_seeds and trial.origin == "added" and not trial.paired,
             0 if space.fidelity is None else int(x[space.fidelity]),
             tuple(i for i, name in enumerate(spec.outputs) if name in gaps),
+            tuple(
+                i
+                for i, name in enumerate(spec.outputs)
+                if moments and spec.is_quantile_of_count(name, moments)
+            ),
         )
+
+
+def band_of(
+    observations: Sequence[Observation], output: int, band: tuple[float, float]
+) -> tuple[float, float]:
+    """The limits on an output as it is modelled. Samples that never vary do not show a count."""
+
+    def measured() -> Iterator[Observation]:
+        return (o for o in observations if o.results and not np.isnan(o.results[output][0]).any())
+
+    is_whole = all(output in each.counts for each in measured())
+    is_count = is_whole and any(each.results[output][1].any() for each in measured())
+    return between_steps(*band) if is_count else band
 
 
 class Series(NamedTuple):

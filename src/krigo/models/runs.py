@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from krigo import gp
 from krigo.arrays import Bools, Floats
-from krigo.models.data import Dataset, Observation, Rows, check_magnitude
+from krigo.models.data import Dataset, Observation, Rows, band_of, check_magnitude
 from krigo.models.feasibility import Output
 from krigo.space import PointIndex
 
@@ -124,6 +124,11 @@ class TrialArrays:
     def complete(self) -> Bools:
         """The usable runs in which every output was measured."""
         return np.asarray(self.usable & ~np.isnan(self.mean).any(1))
+
+    def as_modelled(self, output: Output, place: int) -> Output:
+        """With its limits as they apply to these runs, and in their units."""
+        low, high = band_of(self.observations, place, (output.low, output.high))
+        return output._replace(low=low, high=high).in_units_of(self.unit.item(place))
 
     def measured(self, output: int) -> Bools:
         return np.asarray(self.usable & ~np.isnan(self.mean[:, output]))

@@ -290,7 +290,7 @@ class SurrogateFitter:
 
 def scaled(outputs: tuple[Output, ...], runs: TrialArrays) -> tuple[Output, ...]:
     """With their limits in the units of the runs."""
-    return tuple(map(Output.in_units_of, outputs, runs.unit.tolist()))
+    return tuple(runs.as_modelled(own, i) for i, own in enumerate(outputs))
 
 
 def _log_bends(space: Space) -> Floats | None:

@@ -18,7 +18,7 @@ from krigo.space import Space, Table
 from krigo.space.listed import within_limits
 from krigo.trials import Proposal, TrialSpec, check_sites
 from krigo.trials.fidelity import Fidelities, FidelityLike
-from krigo.trials.measures import Measures, measures_to_data, tails_of
+from krigo.trials.measures import Measures, measures_to_data, tails_of, worse_side
 
 S = TypeVar("S", bound=OptimizeStrategy)
 Ranges = Mapping[str, tuple[float | None, float | None]]
@@ -186,9 +186,8 @@ class DecisionGoal(FunctionGoal):
     @property
     def trial_spec(self) -> TrialSpec:
         outputs = self._named_outputs()
-        signs = {each.name: each.sign for each in outputs if each.sign}
-        limits = {each.name: (each.low, each.high) for each in outputs}
-        tails, fidelities = tails_of(self.measures, signs, limits), Fidelities.of(self.fidelity)
+        worse = {each.name: each.sign or worse_side(each.low, each.high) for each in outputs}
+        tails, fidelities = tails_of(self.measures, worse), Fidelities.of(self.fidelity)
         return replace(super().trial_spec, tails=tails, fidelities=fidelities)
 
     def to_data(self, space: Space) -> dict[str, Any]:

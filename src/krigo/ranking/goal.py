@@ -41,6 +41,7 @@ from krigo.trials.measures import (
     measures_from_data,
     measures_to_data,
     tails_of,
+    worse_side,
 )
 
 T = TypeVar("T")
@@ -170,6 +171,7 @@ class Rank(ChecksOptions):
         costs = self._each("costs", self.costs, 1.0)
         models = self._each("models", self.models, _LEARNED).values()
         limits = check_ranges("limits", self.limits)
+        worse = {self.objective: self._sign} | {n: worse_side(*limits[n]) for n in limits}
         return TrialSpec(
             costs,
             (self.objective, *(self.limits or ())),
@@ -180,7 +182,7 @@ class Rank(ChecksOptions):
             MOST_SITES_OF_ONE,
             shares_seeds=self.paired is None,
             most_added=_MOST_ADDED * planning.are_default(models, _LEARNED),
-            tails=tails_of(self.measures, {self.objective: self._sign}, limits),
+            tails=tails_of(self.measures, worse),
             fidelities=Fidelities.of(self.fidelity),
         )
 

@@ -13,7 +13,7 @@ from krigo import gp
 from krigo.arrays import Floats
 from krigo.models.answer import fit_and_check
 from krigo.models.check import ModelCheck
-from krigo.models.data import Dataset, Observation
+from krigo.models.data import Dataset, Observation, band_of
 from krigo.models.levels import Levels
 from krigo.models.surface import Surface
 from krigo.models.tracking import Tracker
@@ -190,7 +190,9 @@ class Learner:
     def snapshot_of(self, surfaces: Sequence[Surface], count: int) -> Snapshot:
         setup, sites = self.setup, [data.sites(count) for data in self._datasets]
         means = ([each.mean for each in of_output] for of_output in sites[1:])
-        limits = [*map(Limit.of, surfaces[1:], setup.limits.values(), means)]
+        each = enumerate(setup.limits.values(), 1)
+        bands = (band_of(surfaces[i].observations, i, band) for i, band in each)
+        limits = [*map(Limit.of, surfaces[1:], bands, means)]
         loss = under(limits, Regret(surfaces[0]))
         return Snapshot(surfaces, loss, setup.domain, setup.seed, count, sites[0])
 

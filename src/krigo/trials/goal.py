@@ -14,7 +14,7 @@ from krigo.space import RESERVED_NAMES, Space
 from krigo.trials.fidelity import Fidelities
 from krigo.trials.history import History
 from krigo.trials.measures import Tail
-from krigo.trials.trial import Name, Outcome, Proposal, Trial
+from krigo.trials.trial import Moments, Name, Proposal, Trial
 
 R_co = TypeVar("R_co", covariant=True)
 
@@ -53,15 +53,12 @@ class TrialSpec:
         """For each output, the one in a trial's moments whose mean is what counts."""
         return tuple(self.tails[n].column if n in self.tails else n for n in self.outputs)
 
-    def measured(self, outcome: Outcome, output: str) -> tuple[Floats, Floats]:
-        """The means and co-moments of what counts of an output."""
-        if (tail := self.tails.get(output)) is None:
-            return outcome.measured(output)
-        mean, comoment = outcome.measured(tail.column)
-        if tail.shift and outcome.moments:
-            plain, of_plain = outcome.measured(output)
-            mean = mean + tail.shift * are_whole(outcome.moments.count, plain, of_plain.diagonal())
-        return mean, comoment
+    def is_quantile_of_count(self, output: str, moments: Moments) -> bool:
+        """As far as one trial shows."""
+        if output not in self.tails or self.tails[output].is_mean or output not in moments.outputs:
+            return False
+        mean, comoment = moments.select(output)
+        return are_whole(moments.count, mean, comoment.diagonal())
 
     @property
     def measures_identity(self) -> dict[str, Any]:

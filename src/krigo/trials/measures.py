@@ -65,7 +65,6 @@ class Tail(NamedTuple):
     share: float  # a
     side: float  # 1 for the highest samples, and −1 for the lowest
     is_mean: bool  # of those, as opposed to where they begin
-    shift: float = 0.0  # of a count's quantile, which then passes its limit when the true one does
 
     @property
     def column(self) -> str:
@@ -145,11 +144,8 @@ def _weights(n: int, share: float, is_mean: bool) -> Floats:
     return np.asarray(usual + near * correction)
 
 
-def tails_of(
-    measures: Any, signs: Mapping[str, float], limits: Mapping[str, tuple[float, float]]
-) -> dict[str, Tail]:
-    """`signs` is 1 for each objective that is minimized, and −1 for each that is maximized."""
-    worse = {name: signs.get(name) or _worse_side(*limits[name]) for name in (*signs, *limits)}
+def tails_of(measures: Any, worse: Mapping[str, float]) -> dict[str, Tail]:
+    """`worse` is 1 for each output whose high values are the bad ones, −1 for low, 0 for both."""
     if not isinstance(measures, Mapping | None):
         raise TypeError(
             f"measures must be a dict such as {{'wait': kg.Quantile(0.95)}}, not {measures!r}"
@@ -162,8 +158,7 @@ def tails_of(
             raise TypeError(f"the measure of {name!r} must be a Quantile or CVaR, not {measure!r}")
         share = round(float(min(measure.level, 1 - measure.level)), 12)
         if isinstance(measure, Quantile):
-            side, shift = 1.0 if measure.level >= 0.5 else -1.0, _shift(*limits.get(name, ()))
-            tails[name] = Tail(name, share, side, is_mean=False, shift=shift)
+            tails[name] = Tail(name, share, 1.0 if measure.level >= 0.5 else -1.0, is_mean=False)
         elif worse[name]:
             tails[name] = Tail(name, share, worse[name], is_mean=True)
         else:
@@ -171,15 +166,13 @@ def tails_of(
     return tails
 
 
-def _shift(low: float = -math.inf, high: float = math.inf) -> float:
-    """To a limit, from halfway between the last whole number that meets it and the next."""
-    if math.isfinite(high):
-        return high - math.floor(high) - 0.5
-    return low - math.ceil(low) + 0.5 if math.isfinite(low) else 0.0
+def between_steps(low: float, high: float) -> tuple[float, float]:
+    """Limits that the smooth quantile of a count meets just when the true one meets these."""
+    return float(np.ceil(low)) - 0.5, float(np.floor(high)) + 0.5
 
 
-def _worse_side(low: float, high: float) -> float:
-    """1 if high values are the bad ones, −1 if low ones are, and 0 if both are."""
+def worse_side(low: float, high: float) -> float:
+    """Of an output with these limits."""
     return float(math.isfinite(high) - math.isfinite(low))
 
 

@@ -54,7 +54,7 @@ class JointPrior:
     overdispersion: float = 1.0  # of the replicates' variances, by heavy tails
     unshared: float = LEAST_UNSHARED  # the share of the noise that is not trusted to cancel
     freedom: float = 0.0  # the effective number of the noise's parameters
-    doubt: Floats | None = None  # the covariance of the coefficients of the noise's log sd
+    doubt: Floats | None = None  # the covariance of log s's coefficients, if replicates set them
     widening: Floats | float = 1.0  # see `widening`
     of_events: Floats | None = None  # each task's variance from rare events that a fit would miss
 

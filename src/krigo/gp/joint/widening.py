@@ -53,7 +53,8 @@ def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: F
     factors = 1 + added(np.hstack([by_name[name] for name in names]), doubt)
     if prior.doubt is None:
         return factors
-    changes = features(prior.spec, rows.x, rows.task)[0]
+    is_noisy = np.bincount(sites.task, sites.marginal.scatter, k) > 0  # or it has no sd to doubt
+    changes = features(prior.spec, rows.x, rows.task)[0] * is_noisy[rows.task, None]
     by_amplitude = terms.times_by_amplitude(alpha, changes - changes[:n].mean(0))
     of_noise = added(by_amplitude + rescaled_times(noise, alpha, changes), prior.doubt)
     return factors + np.diag(of_noise.diagonal())

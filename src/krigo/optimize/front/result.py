@@ -159,8 +159,8 @@ class Front(ModelledResult):
         for output, model in zip(self._strategy.outputs, surrogate.models, strict=True):
             if bands := [own[output.name] for own in (self.limits, limits) if output.name in own]:
                 lows, highs = zip(*bands, strict=True)
-                unit = surrogate.runs.unit[self.outputs.index(output.name)]
-                outputs.append(output._replace(low=max(lows), high=min(highs)).in_units_of(unit))
+                limited = output._replace(low=max(lows), high=min(highs))
+                outputs.append(surrogate.runs.as_modelled(limited, self.outputs.index(output.name)))
                 models.append(model)
         observed = [values_at(model.data, x) for model in models]
         return is_feasible(self.space, x, outputs, observed, models, SURE)

@@ -73,7 +73,7 @@ class BoundaryRule(ExploreRule):
     @property
     def least_checks(self) -> int:
         """Before a tolerance is met. A steep bowl can hide from all but one corner in thirty."""
-        corners = 1 << int(self.inputs.space.free.sum())
+        corners = 1 << int(self.inputs.space.free.sum()) if self.inputs.have_scores else 0
         return max(self.early_checks, min(corners, _MOST_CORNERS // 2))
 
     @property

@@ -19,6 +19,7 @@ from krigo.arrays import Floats, Ints
 from krigo.models.gaps import widening
 from krigo.models.runs import group_of
 from krigo.trials import History, Trial, TrialSpec
+from krigo.trials.measures import between_steps
 from krigo.trials.trial import GAPS
 
 _ROUNDING = 1e-6  # of a sum of whole numbers, which comes back from a mean
@@ -36,20 +37,26 @@ class Samples:
     mean: Floats
     scatter: Floats
     at_gap: Floats  # 1 where the samples leap near their quantile
+    is_count: Floats  # 1 where the quantile is of whole numbers
 
     @classmethod
     def of(cls, trials: Iterable[Trial], history: History, spec: TrialSpec, output: str) -> Self:
-        rows = []
+        rows, column = [], spec.modelled[spec.outputs.index(output)]
         for trial in trials:
             if (outcome := history.outcomes.get(trial.id)) and (moments := outcome.moments):
-                mean, scatter = spec.measured(outcome, output)
+                mean, scatter = outcome.measured(column)
                 block = group_of(trial.seed, trial.replicates)
                 position = spec.positions[trial.alternative]
                 at_gap = output in outcome.notes.get(GAPS, ())
-                rows.append((position, block, moments.count, mean.item(), scatter.item(), at_gap))
-        table = np.reshape(rows, (-1, 6))
+                flags = at_gap, spec.is_quantile_of_count(output, moments)
+                rows.append((position, block, moments.count, mean.item(), scatter.item(), *flags))
+        table = np.reshape(rows, (-1, 7))
         alternative, *others = table[~np.isnan(table[:, 3])].T
         return cls(len(spec.costs), alternative.astype(np.intp), *others)
+
+    def band(self, limits: tuple[float, float]) -> tuple[float, float]:
+        """As `models.data.band_of`."""
+        return between_steps(*limits) if self.is_count.all() and self.scatter.any() else limits
 
     @cached_property
     def sizes(self) -> Floats:

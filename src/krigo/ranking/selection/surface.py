@@ -106,7 +106,8 @@ class Outputs(NamedTuple):
             return None
         surfaces: list[TaskSurface] = []
         limits = []
-        for each, band in zip(limited, setup.limits.values(), strict=True):
+        for each, given in zip(limited, setup.limits.values(), strict=True):
+            band = each.band(given)
             surfaces.append(LimitedSurface(each, estimate(each, Event.of(each, band)), 1.0, band))
             limits.append(Limit.of(surfaces[-1], band, each.means_of_each()))
 
