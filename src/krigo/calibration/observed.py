@@ -16,7 +16,7 @@ from krigo.trials.trial import CURVE
 
 MOST_OUTPUTS = 10_000
 SINGLE = ""  # the name of the only series, when the data are a bare array
-_SIGNIFICANT = 1e-3  # the p-value at which a given sd is rejected
+SIGNIFICANT = 1e-3  # the p-value at which a given sd, or a range, is rejected
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ class Observed:
 
     @cached_property
     def _critical(self) -> Floats:
-        return np.asarray(chdtri(self.counts, _SIGNIFICANT), float)
+        return np.asarray(chdtri(self.counts, SIGNIFICANT), float)
 
 
 def _named(given: Any) -> dict[str, Any]:

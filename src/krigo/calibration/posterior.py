@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtri
 
 from krigo.arrays import Bools, Floats
 from krigo.calibration.basin import Basin
+from krigo.calibration.observed import SIGNIFICANT
 
 _SURE = 3.0  # standard errors of a correlation
 _UNEXPLAINED, _FEATURE = 0.25, 0.05  # shares of the data's variation
@@ -85,7 +87,7 @@ class Posterior:
             return False
         errors, _, slopes, _ = basin.emulator.model.with_slopes(basin.mode[None])
         along = errors[0] @ np.linalg.qr(slopes[0][:, is_flat])[0]
-        return bool(along @ along > _LUCKY_GAIN * basin.is_at_edge.sum())
+        return bool(along @ along > chdtri(basin.is_at_edge.sum(), SIGNIFICANT))
 
     @property
     def _leaves_much(self) -> bool:
