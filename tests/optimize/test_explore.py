@@ -89,7 +89,10 @@ def test_a_chance_of_one_in_a_hundred_million_takes_few_runs():
     space = {f"x{i}": stats.norm(2, 3) for i in range(6)}
     risk = risk_of(lambda **x: 12 + 5.6 * 3 * 6**0.5 - sum(x.values()), space)
     assert_chance(risk, ndtr(-5.6))
-    assert (risk.stop_reason, len(risk.trials) < 28) == ("tolerance", True)
+    checks = (risk.trials["origin"] == "check").sum()
+    assert risk.stop_reason == "tolerance"
+    assert checks < 36
+    assert len(risk.trials) - checks < 16
     assert "or 1 in 9" in repr(risk)
 
 

@@ -59,7 +59,7 @@ def test_streams_are_equal_across_alternatives_and_differ_across_replicates(rule
     assert few == many
     assert len(few) >= (12 if rule == "integrated" else 24)
     different = [len(set(column)) for column in zip(*draws["few"], *draws["many"], strict=True)]
-    assert different[1:] == [4 * trials["id"].nunique()] * 3
+    assert different[1:] == [trials.drop_duplicates("id")["replicates"].sum()] * 3
 
 
 def test_simulators_of_many_replicates_get_equal_streams():

@@ -109,7 +109,7 @@ def test_the_size_of_a_rare_event_is_read_from_the_trials_moments(chance, square
     draws = plan(5, 0.3, chance, 20, rng, (400, 50))
     ones = np.ones(400)
     moments = draws.mean(1), 50 * draws.var(1)
-    samples = Samples(1, np.zeros(400, int), ones, 50 * ones, *moments, 0 * ones)
+    samples = Samples(1, np.zeros(400, int), ones, 50 * ones, *moments, 0 * ones, 0 * ones)
     assert samples.squared_jumps[0].item() == pytest.approx(square, rel=0.35, abs=0.1)
 
 

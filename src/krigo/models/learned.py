@@ -39,13 +39,15 @@ class Learned:
         # Whether the samples show a common part, an order or common noise.
         if not joint.gain_from_sharing(prior, sites) > _MARGIN:
             return self.apart.fit(data, count)
-        if not prior.is_rough:
+        if not prior.has_jump:
             return prior
         # A jump makes the joint model vague everywhere. That may cost more than sharing gains.
         x = sites.filling(self.together.spec, _POINTS)
 
         def loss(fitted: joint.JointPrior | Priors) -> float:
-            return float(m_gap(*self.condition(fitted, data, count).contrasts(x)).mean())
+            """With twice the sds, since a jump often fails the model check."""
+            mean, variance = self.condition(fitted, data, count).contrasts(x)
+            return float(m_gap(mean, 4 * variance).mean())
 
         fits: list[joint.JointPrior | Priors] = [prior, self.apart.fit(data, count)]
         return min(fits, key=loss)

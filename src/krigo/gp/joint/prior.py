@@ -20,6 +20,7 @@ from krigo.gp.parameters import Values
 from krigo.gp.spec import JointSpec
 
 _ROUNDING = 1e-10  # of a correlation
+_LEAST_JUMP = 0.02  # of the common part's variance, which models apart would each have to learn
 
 
 @dataclass(frozen=True)
@@ -67,10 +68,10 @@ class JointPrior:
         return not isinstance(self.link, Identity)
 
     @property
-    def is_rough(self) -> bool:
-        """Whether the roughest family has more than its share of the own part, as at a jump."""
-        variances = self.kernel.parts[1].variances[1:]
-        return bool(variances[-1] > variances.mean())
+    def has_jump(self) -> bool:
+        """Whether the roughest family has more than its share of the own part, and it matters."""
+        common, own, _ = (part.variances[1:] for part in self.kernel.parts)
+        return bool(own[-1] > max(own.mean(), _LEAST_JUMP * common.sum()))
 
     def trend(self, x: Floats) -> Floats:
         """(k, p): the prior mean of η."""
