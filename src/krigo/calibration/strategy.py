@@ -170,7 +170,9 @@ class _Planner:
         apart = basin.rough_draws(_DRAWS, self.rng) - 0.5
         is_held = np.abs(apart) > self.strategy.parameters.reach - 1e-6
         inward = np.sign(apart) * self.rng.uniform(0, _PROBE, apart.shape)
-        return np.asarray(0.5 + apart - is_held * inward * (not Posterior(basin).is_loose))
+        if is_held.any() and not Posterior(basin).is_loose:
+            apart -= is_held * inward
+        return np.asarray(0.5 + apart)
 
     def _latest_search(self) -> Bools:
         origin = self.runs.origin

@@ -25,3 +25,9 @@ def normal_draws(covariance: Floats, count: int, rng: Generator) -> Floats:
     sd = np.sqrt(np.where(variances > rounding, variances, 0))
     shocks = rng.standard_normal((*variances.shape[:-1], count, variances.shape[-1]))
     return np.asarray(shocks * sd[..., None, :] @ axes.swapaxes(-1, -2))
+
+
+def of_differences(covariance: Floats) -> Floats:
+    """(k, k, p): the variances of differences, from covariances of the same shape."""
+    variance = covariance.diagonal().T
+    return np.asarray(variance[:, None] + variance - 2 * covariance)

@@ -19,7 +19,7 @@ import numpy as np
 from krigo import gp
 from krigo.arrays import Bools, Floats, Ints, at_last_level
 from krigo.gp import joint
-from krigo.gp.normal import FAR
+from krigo.gp.normal import FAR, of_differences
 from krigo.models.check import FEWEST_TRIALS, is_late
 from krigo.models.data import Dataset, Layout, Observation, Series, check_magnitude
 from krigo.models.interpolation import interpolated
@@ -164,7 +164,7 @@ class JointSurface:
 
     def in_users_units(self, eta: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         """The means, with lower better, and v."""
-        return self._signed(eta), self._along_secants(eta, _of_differences(covariance))
+        return self._signed(eta), self._along_secants(eta, of_differences(covariance))
 
     def _compared(self, x: Floats, slack: float = 0.0) -> tuple[Floats, Floats]:
         """At very many points, a gap may be as rough as if its sd had this share of it added."""
@@ -172,7 +172,7 @@ class JointSurface:
         first, second = np.triu_indices(k, 1)
 
         def exact(x: Floats) -> tuple[Floats, Floats]:
-            eta, apart = self.latent.mean(x), _of_differences(self.latent.among_tasks(x))
+            eta, apart = self.latent.mean(x), of_differences(self.latent.among_tasks(x))
             # The first alternative's own level need only be as precise as it is known.
             gap, level = eta[second] - eta[first], np.full((1, len(x)), 0.01)
             variance = apart[first, second] + (slack * gap) ** 2
@@ -200,11 +200,6 @@ def _measured(observations: Sequence[Observation], output: int) -> set[int]:
         for each in observations
         for alternative in compress(each.alternatives, ~np.isnan(each.results[output][0]))
     }
-
-
-def _of_differences(covariance: Floats) -> Floats:
-    variance = covariance.diagonal().T
-    return np.asarray(variance[:, None] + variance - 2 * covariance)
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,6 +21,7 @@ from krigo.gp.joint.noise import features
 from krigo.gp.joint.prior import JointPrior
 from krigo.gp.joint.sites import TaskSites
 from krigo.gp.joint.solvers import factor_of, with_noise
+from krigo.gp.normal import of_differences
 
 _ROWS = 120  # at which G and C are compared
 _ROUNDING = 1e-10  # a variance, relative to the prior's
@@ -48,7 +49,7 @@ def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: F
     def added(pushes: Floats, doubt: Floats) -> Floats:
         """2G/C, from ∂(K + Σ) α."""
         slopes = pushes[n:] - weights.T @ pushes[:n]
-        return np.asarray(2 * np.mean(_of_pairs(slopes @ doubt @ slopes.T, k) / fitted, axis=0))
+        return np.asarray(2 * np.mean(_of_pairs(slopes @ doubt @ slopes.T, k) / fitted, axis=2))
 
     factors = 1 + added(np.hstack([by_name[name] for name in names]), doubt)
     if prior.doubt is None:
@@ -61,8 +62,6 @@ def widening(prior: JointPrior, sites: TaskSites, names: Sequence[str], doubt: F
 
 
 def _of_pairs(covariance: Floats, k: int) -> Floats:
-    """(points, k, k): the variances of levels and of differences."""
-    among = np.einsum("papb->pab", covariance.reshape(2 * (len(covariance) // k, k)))
-    level = among.diagonal(0, 1, 2)
-    apart = level[:, :, None] + level[:, None] - 2 * among
-    return np.asarray(np.where(np.eye(k), among, apart).clip(0))
+    """(k, k, points): the variances of levels and of differences."""
+    among = np.einsum("papb->abp", covariance.reshape(2 * (len(covariance) // k, k)))
+    return np.asarray(np.where(np.eye(k)[..., None], among, of_differences(among)).clip(0))
