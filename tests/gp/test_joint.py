@@ -261,7 +261,7 @@ def test_the_posterior_is_the_textbooks(linked, sites, rng):
     mean, covariance = dense_posterior(linked, sites, *rows)
     assert_allclose(posterior.mean(x), mean.reshape(-1, K).T, atol=1e-8)
     at_points = np.einsum("papb->abp", covariance.reshape(len(x), K, len(x), K))
-    assert_allclose(posterior.among_tasks(x), at_points, atol=1e-8)
+    assert_allclose(posterior.predict(x)[1], at_points, atol=1e-8)
     view, some = posterior.at(*rows), np.array([7, 2, 400])
     assert_allclose(view.covariance(), covariance, atol=1e-8)
     assert_allclose(view.covariance(some), covariance[some], atol=1e-8)
@@ -333,7 +333,7 @@ def test_the_widening_is_that_of_finite_differences_in_the_hyperparameters(prior
 
     slopes = np.array([(mean(1e-4 * each) - mean(-1e-4 * each)) / 2e-4 for each in directions])
     fitted = moved(np.zeros(ends[-1]))
-    covariance = JointPosterior.of(fitted, sites).among_tasks(x)
+    covariance = JointPosterior.of(fitted, sites).predict(x)[1]
     found = widening.widening(fitted, sites, names, doubt[: ends[1], : ends[1]])
     for a, b in np.ndindex(found.shape):
         contrast = np.eye(sites.tasks)[a] - (a != b) * np.eye(sites.tasks)[b]
@@ -372,7 +372,7 @@ def inducing(monkeypatch):
 
 def answers(posterior, x):
     covariance = posterior.at(*every_task(x)).covariance()
-    each = posterior.mean(x), posterior.among_tasks(x), covariance
+    each = posterior.mean(x), posterior.predict(x)[1], covariance
     return [*each, *posterior.leave_one_out()]
 
 
@@ -405,7 +405,7 @@ def test_inducing_on_half_of_many_rows_is_close_to_exact(prior, inducing, rng):
     inducing(len(sites) // 2)
     close = JointPosterior.of(prior, sites)
     assert len(close.mean.x) == len(sites) // 2
-    sd, close_sd = (np.sqrt(each.among_tasks(x).diagonal().T) for each in (exact, close))
+    sd, close_sd = (np.sqrt(each.predict(x)[1].diagonal().T) for each in (exact, close))
     assert (abs(close.mean(x) - exact.mean(x)) < 0.25 * sd).all()
     assert_allclose(close_sd, sd, rtol=0.05)
 

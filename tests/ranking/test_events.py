@@ -119,6 +119,31 @@ def test_an_event_in_a_single_sample_is_not_taken_for_a_narrow_feature(seed):
     assert np.mean(abs(mean - (X + 0.5 + 60 * 2 / 300)) < 2 * sd) > 0.7
 
 
+@pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.parametrize("events", [{"ship": [7]}, {"ship": [7], "inspect": [300]}], ids=str)
+def test_even_a_few_events_among_replicates_are_a_risk_everywhere(events, noise, rng):
+    x = np.linspace(0, 1, 200).repeat(3)
+    study = kg.Study(SPACE, kg.Rank(["ship", "inspect"]), budget=2000)
+    for plan, cost in [("ship", x), ("inspect", 0.1 + x)]:
+        value = rng.normal(cost, noise) + 120 * np.isin(np.arange(600), events.get(plan, []))
+        study.add_table({"x": x, "alternative": [plan] * 600, "value": value})
+    ranking = study.result()
+    # One event more or fewer moves a mean by twice the fee.
+    assert ranking.probabilities({"x": X}).max(axis=None) < 0.95
+    assert ranking.predict({"x": X}).xs("sd", axis=1, level=1).min(axis=None) > 0.1
+
+
+def test_an_alternative_without_events_keeps_its_slope_beside_one_that_has_them():
+    x = np.linspace(0, 1, 50).repeat(2)
+    ship = x + 60 * np.isin(np.arange(100), [20, 50, 90])
+    study = kg.Study(SPACE, kg.Rank(["ship", "inspect"], paired=False), budget=2000)
+    for plan, value in [("ship", ship), ("inspect", x)]:
+        study.add_table({"x": x, "alternative": [plan] * 100, "value": value})
+    mean, sd = study.result().predict({"x": X})["inspect"].to_numpy().T
+    assert np.all(abs(mean - X) < 1.645 * sd)
+    assert np.ptp(mean) > 0.3
+
+
 def test_a_long_tail_is_no_rare_event():
     rng = np.random.default_rng(0)
     tail, quiet = (

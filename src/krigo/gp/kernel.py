@@ -61,7 +61,10 @@ def _matern52_with_slope(q: Floats) -> tuple[Floats, Floats]:
 
 
 def _matern32(q: Floats) -> Floats:
-    return _matern32_with_slope(q)[0]
+    h, decay = _root_and_decay(q, 3)
+    h += 1
+    h *= decay
+    return h
 
 
 def _matern32_with_slope(q: Floats) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ HEAVY_KURTOSIS = 2.0  # excess kurtosis
 # However many samples a site has, it says only so much about its neighbours.
 MOST_FREEDOM = 200.0
 _OUTLIER, _EVENT = 1e2, 1e3  # a site's variance over its neighbours'
+_DOMINANCE = 10.0  # the outliers' scatter over all other, which long tails seldom reach
 _FEWEST_EVENTS = 3
 
 
@@ -43,20 +44,31 @@ def rests_on_outliers(x: Floats, estimate: Floats, freedom: Floats) -> bool:
 def noise_of_rare_events(tasks: Sequence[Sites]) -> Floats:
     """The variance to assume for each task whose rare events a fit would miss, or else 0.
 
-    A fit takes an event in a single sample for a narrow feature. And where one task has had
-    events, the others may have been lucky, so Jeffreys's prior gives each half of one more.
+    A fit takes an event in a single sample for a narrow feature, and a few among replicates for
+    the noise of those places alone. And where one task has had events, the others may have been
+    lucky, so Jeffreys's prior gives each half of one more.
     """
     each = [_Deviations.of(sites) for sites in tasks]
-    events = np.concatenate([task.squares[task.is_event] for task in each])
-    # A long tail reaches as far, but with more outliers on the way. A peak has only its flanks.
-    is_tail = 2 * len(events) <= sum(task.is_outlier.sum() for task in each)
-    if is_tail or np.count_nonzero(events > events.max() / _OUTLIER) < _FEWEST_EVENTS:
+    if not (typical := _typical_event(_Deviations(*map(np.concatenate, zip(*each, strict=True))))):
         return np.zeros(len(tasks))
-    unseen = np.average(events, weights=events) / 2
     total = np.array([task.squares.sum() for task in each])
     in_singles = np.array([task.squares @ (task.is_event & task.is_single) for task in each])
-    variance = (total + unseen) / np.array([sites.size.sum() + 1 for sites in tasks])
-    return np.where(total - in_singles < in_singles + unseen, variance, 0)
+    variance = (total + typical / 2) / np.array([sites.size.sum() + 1 for sites in tasks])
+    return np.where(total - in_singles < in_singles + _FEWEST_EVENTS * typical, variance, 0)
+
+
+def _typical_event(sites: "_Deviations") -> float:
+    """Its square, or 0 if the outliers are no rare events."""
+    squares, is_single, is_outlier, is_event = sites
+    # One is enough if its replicates prove it to be noise, and it dwarfs all ordinary noise.
+    events = squares[is_outlier & ~is_single]
+    if events.sum() <= _DOMINANCE * squares[~is_outlier].sum():
+        events = squares[is_event]
+        # A long tail reaches as far, but with more outliers on the way. A peak has only its flanks.
+        is_tail = 2 * len(events) <= is_outlier.sum()
+        if is_tail or np.count_nonzero(events > events.max() / _OUTLIER) < _FEWEST_EVENTS:
+            return 0.0
+    return float(np.average(events, weights=events))
 
 
 class _Deviations(NamedTuple):

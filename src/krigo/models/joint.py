@@ -128,7 +128,8 @@ class JointSurface:
 
     def levels(self, x: Floats) -> tuple[Floats, Floats]:
         def exact(x: Floats) -> tuple[Floats, Floats]:
-            return self.latent.mean(x), self.latent.among_tasks(x).diagonal().T
+            eta, covariance = self.latent.predict(x)
+            return eta, covariance.diagonal().T
 
         link, (eta, variance) = self.latent.prior.link, interpolated(exact, x, self.latent.metrics)
         variance = variance.clip(0) * self.of_levels * self.latent.widening.diagonal()[:, None]
@@ -159,8 +160,8 @@ class JointSurface:
         k, latent = self.model.spec.tasks, self.latent
         everyone = np.tile(np.arange(k), (len(x), 1))
         view = latent.at(x.repeat(k, 0), everyone.ravel())
-        eta, noise = latent.mean(x), latent.noise(x, everyone)
-        return _Candidates(self, view, eta, eta, latent.among_tasks(x), noise)
+        eta, covariance = latent.predict(x)
+        return _Candidates(self, view, eta, eta, covariance, latent.noise(x, everyone))
 
     def in_users_units(self, eta: Floats, covariance: Floats) -> tuple[Floats, Floats]:
         """The means, with lower better, and v."""
@@ -172,10 +173,10 @@ class JointSurface:
         first, second = np.triu_indices(k, 1)
 
         def exact(x: Floats) -> tuple[Floats, Floats]:
-            eta, apart = self.latent.mean(x), of_differences(self.latent.among_tasks(x))
+            eta, covariance = self.latent.predict(x)
             # The first alternative's own level need only be as precise as it is known.
             gap, level = eta[second] - eta[first], np.full((1, len(x)), 0.01)
-            variance = apart[first, second] + (slack * gap) ** 2
+            variance = of_differences(covariance)[first, second] + (slack * gap) ** 2
             return np.vstack([eta[:1], gap]), np.vstack([level, variance])
 
         mean, variance = interpolated(exact, x, self.latent.metrics)

@@ -81,7 +81,7 @@ class Separate:
         for i, variance in enumerate(gp.noise_of_rare_events(sites)):
             is_open = (spec := specs[i]).skewed and spec.noise == spec.link == "auto"
             if variance and is_open and not _event_size(sites[i]):
-                specs[i] = _amid_events(spec, variance)
+                specs[i] = _amid_events(spec, sites[i], variance)
         return specs
 
     def condition(self, fitted: Priors, data: Dataset, count: int) -> "SeparateSurface":
@@ -101,13 +101,16 @@ def _posterior(spec: gp.ModelSpec, prior: gp.AnyPrior, sites: gp.Sites) -> gp.Su
     return gp.LocalVariance.of(posterior, sites) if is_jump else posterior
 
 
-def _amid_events(spec: gp.ModelSpec, variance: float) -> gp.ModelSpec:
-    """With a typical kernel, since a rough or a short one would follow the events."""
+def _amid_events(spec: gp.ModelSpec, sites: gp.Sites, variance: float) -> gp.ModelSpec:
+    """With a typical kernel, since a fitted one would follow the events, or else go flat."""
     typical = np.full(d := len(spec.categorical), LENGTH[0] * d**0.5)
+    # The bulk of the samples varies, and the cost of events may vary by as much as it is in doubt.
+    signal = np.ptp(np.quantile(sites.mean, [0.1, 0.9])) ** 2 + variance / sites.size.sum()
     return replace(
         spec,
         family=USUAL if spec.family == "auto" else spec.family,
         lengthscale=typical if spec.lengthscale is None else spec.lengthscale,
+        variance=signal if spec.variance is None else spec.variance,
         noise=gp.Constant(variance),
         link="identity",
     )

@@ -258,6 +258,6 @@ def _with_kernel_fitted(prior: JointPrior, sites: TaskSites, eta: Floats) -> _Fi
     freedom = sum(settled[name].sum() for name in of_kernel)
     jacobian = float(np.log(abs(prior.link.reach) * prior.link.slope(eta)).sum())
     score = found.log_likelihood - jacobian - freedom - of_noise
-    doubt = None if is_noise_open else prior.doubt
+    doubt = found.covariance(["sd"]) if is_noise_open else prior.doubt
     fitted = replace(prior, values=prior.values | found.values, doubt=doubt)
     return _Fit(fitted, found.misfit + jacobian, score, found.covariance(of_kernel))

@@ -51,21 +51,22 @@ class JointPosterior:
         """(k, k): factors on the variances of levels and differences. See `widening`."""
         return np.broadcast_to(self.prior.widening, (self.sites.tasks,) * 2)
 
-    def among_tasks(self, x: Floats) -> Floats:
-        """(k, k, p): the covariance of the tasks at each point."""
-        k, covariance = self.sites.tasks, self.prior.kernel.at_points(x)
+    def predict(self, x: Floats) -> tuple[Floats, Floats]:
+        """The (k, p) means, and the (k, k, p) covariance of the tasks at each point."""
+        k, mean, covariance = self.sites.tasks, self.prior.trend(x), self.prior.kernel.at_points(x)
         tasks, step = np.arange(k), 1 + _BLOCK // k
         least = _ROUNDING * covariance[tasks, tasks]
         for block in (slice(start, start + step) for start in range(0, len(x), step)):
             points = x[block]
-            projection = self._project(points.repeat(k, 0), np.tile(tasks, len(points)))
-            projection = projection.T.reshape(len(points), k, -1)
+            cross = self._cross(points.repeat(k, 0), np.tile(tasks, len(points)))
+            mean[:, block] += (self.mean.weights @ cross).reshape(-1, k).T
+            projection = self._project(cross).T.reshape(len(points), k, -1)
             covariance[..., block] -= (projection @ projection.mT).transpose(1, 2, 0)
         covariance[tasks, tasks] = covariance[tasks, tasks].clip(0) + least
-        return covariance
+        return mean, covariance
 
     def at(self, x: Floats, task: Ints) -> "PosteriorAtRows":
-        return PosteriorAtRows(self.prior.kernel, x, task, self._project(x, task))
+        return PosteriorAtRows(self.prior.kernel, x, task, self._project(self._cross(x, task)))
 
     def noise(self, x: Floats, runs: Ints) -> Floats:
         """(r, m, m): the covariance of a working sample of each of m tasks, at r points."""
@@ -120,8 +121,10 @@ class JointPosterior:
         if len(rows := np.setdiff1d(np.arange(n), sites.first)):
             yield errors(rows, rows - 1, unit[rows] - unit[rows - 1])._replace(of_sites=False)
 
-    def _project(self, x: Floats, task: Ints) -> Floats:
-        cross = self.prior.kernel(x, task, self.mean.x, self.mean.task).T
+    def _cross(self, x: Floats, task: Ints) -> Floats:
+        return self.prior.kernel(x, task, self.mean.x, self.mean.task).T
+
+    def _project(self, cross: Floats) -> Floats:
         return np.asarray(dtrmm(1.0, self._spread.whitening, cross, lower=1, overwrite_b=1))
 
 

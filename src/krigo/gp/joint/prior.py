@@ -55,7 +55,7 @@ class JointPrior:
     overdispersion: float = 1.0  # of the replicates' variances, by heavy tails
     unshared: float = LEAST_UNSHARED  # the share of the noise that is not trusted to cancel
     freedom: float = 0.0  # the effective number of the noise's parameters
-    doubt: Floats | None = None  # the covariance of log s's coefficients, if replicates set them
+    doubt: Floats | None = None  # the covariance of log s's coefficients, once they are fitted
     widening: Floats | float = 1.0  # see `widening`
     of_events: Floats | None = None  # each task's variance from rare events that a fit would miss
 
