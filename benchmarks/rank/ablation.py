@@ -26,7 +26,7 @@ from benchmarks.harness import mean_and_error, over_seeds, print_header, print_r
 from benchmarks.rank import ablation_suite as problems
 from krigo import gp
 from krigo.gp.normal import NINETY
-from krigo.ranking import goal, integrated, strategy
+from krigo.ranking.strategy import RankStrategy
 
 SUITES = {
     "smooth": (problems.smooth, 30),
@@ -34,10 +34,11 @@ SUITES = {
     "badly scaled": (problems.badly_scaled, 30),
     "noisy": (problems.noisy, 30),
     "awkward": (problems.awkward, 42),
-    "tolerance": (problems.rare_events, 12),
+    "tolerance": (problems.rare_events, 24),
     "narrow": (problems.narrow, 48),
-    "narrow, few samples": (problems.narrow_with_few_samples, 40),
-    "narrower, many samples": (problems.narrower_with_many_samples, 16),
+    "narrow, few samples": (problems.narrow_with_few_samples, 80),
+    "beside a crossing": (problems.narrow_beside_a_crossing, 70),
+    "too smooth": (problems.too_smooth_and_paired, 24),
     "wins": (problems.wins, 16),
     "rates": (problems.rates, 32),
     "waits": (problems.waits, 60),
@@ -50,6 +51,7 @@ SUITES = {
 # Both are shares of the mean gap between the best two.
 NEGLIGIBLE = 1e-3  # so that a problem with hardly any loss does not decide a mean of logarithms
 TOLERANCE = 0.05
+FIT = gp.fit
 
 
 class Part(NamedTuple):
@@ -83,28 +85,37 @@ def patched(replacements):
         yield
 
 
+def fit_with(replacements, *arguments, **options):
+    with patched(replacements):
+        return FIT(*arguments, **options)
+
+
 def separate_fits_with(replacements):
-    def fit(*arguments, fit=gp.fit, **options):
-        with patched(replacements):
-            return fit(*arguments, **options)
-
-    return {"krigo.gp.fit": fit}
+    return {"krigo.gp.fit": partial(fit_with, replacements)}
 
 
-def without_links(spec, sites, fit=gp.fit, **options):
-    return fit(replace(spec, link="identity"), sites, **options)
+def without_links(spec, sites, **options):
+    return FIT(replace(spec, link="identity"), sites, **options)
 
 
-def without_crowding(space, weights, crowd_edges, domain_of=goal.domain_of):
-    return domain_of(space, weights)
-
-
-def in_proportion(loss, weight, n, rng, draw=integrated.where_loss_lies):
-    return draw((loss * weight) ** (1 / 0.7) / (weight + 1e-300), weight, n, rng)
-
-
-def unpaired_checks(self, learner, trial, paired=strategy.RankStrategy._paired):
+def unpaired_checks(self, learner, trial, paired=RankStrategy._paired):
     return trial if trial.origin == "check" else paired(self, learner, trial)
+
+
+def full_size(self, size):
+    return size
+
+
+def always_joint(self, data, count):
+    return self.together.fit(data, count)
+
+
+def one_variance(whole, sites):
+    return whole
+
+
+def as_normal(fit, prior, *estimates):
+    return prior
 
 
 def plain_least_samples(setup, snapshot):
@@ -114,31 +125,28 @@ def plain_least_samples(setup, snapshot):
 SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
 ROUND = "krigo.ranking.spot_checks._Round."
 PARTS = {
-    "checks' priorities": Part(MULTIMODAL + SCALED, {ROUND + "_priority": 1.0}),
-    "checks' pairing": Part(
-        MULTIMODAL, {"krigo.ranking.strategy.RankStrategy._paired": unpaired_checks}
-    ),
-    "horizon": Part(SMOOTH + NOISY, {"krigo.ranking.integrated.resolvable_share": Always(1.0)}),
-    "edge crowding": Part(SMOOTH + SCALED, {"krigo.ranking.goal.domain_of": without_crowding}),
-    "power of 0.7": Part(SMOOTH, {"krigo.ranking.integrated.where_loss_lies": in_proportion}),
-    "fourfold wait": Part(
+    "allowances for few events": Part(
         STOPPING,
         {
-            f"krigo.ranking.{module}.least_samples": plain_least_samples
-            for module in ("stopping", "spot_checks")
+            "krigo.ranking.stopping.least_samples": plain_least_samples,
+            "krigo.ranking.spot_checks.least_samples": plain_least_samples,
+            "krigo.ranking.stopping._ENOUGH_FREEDOM": 0.0,
         },
     ),
-    "doubt of the noise": Part(STOPPING, {"krigo.ranking.stopping._ENOUGH_FREEDOM": 0.0}),
     "spot checks": Part(MULTIMODAL + AWKWARD, {ROUND + "due": Always(None)}),
     "checks of outliers": Part(NARROW, {ROUND + "_next_outlier": Always(None)}),
     "checks with few events": Part(AWKWARD + STOPPING, {ROUND + "_with_few_events": Always([])}),
+    "checks without doubt": Part(
+        ["narrow, few samples"], {ROUND + "_is_due_without_doubt": Always(False)}
+    ),
     "checks with little doubt": Part(
-        [*NARROW, "narrow, few samples"], {ROUND + "_is_due_with_little_doubt": Always(False)}
+        ["beside a crossing"], {ROUND + "_is_due_with_little_doubt": Always(False)}
     ),
-    "checks' share of 8%": Part(
-        ["narrower, many samples"], {ROUND + "_is_under_share": Always(False)}
+    "checks' share of 8%": Part(["beside a crossing"], {ROUND + "_is_under_share": Always(False)}),
+    "checks' smaller size": Part(["beside a crossing"], {ROUND + "_smaller": full_size}),
+    "checks' pairing": Part(
+        ["too smooth"], {"krigo.ranking.strategy.RankStrategy._paired": unpaired_checks}
     ),
-    "checks' smaller size": Part(MULTIMODAL, {ROUND + "_smaller": lambda self, size: size}),
     "refits on a surprise": Part(
         ["jumps, to a tolerance"], {"krigo.models.tracking.Tracker._is_surprised": Always(False)}
     ),
@@ -149,7 +157,7 @@ PARTS = {
     ),
     "separate models": Part(
         ["rates", "shocks", "jumps", "quiet"],
-        {"krigo.models.learned.Learned.fit": lambda self, *data: self.together.fit(*data)},
+        {"krigo.models.learned.Learned.fit": always_joint},
     ),
     "squared exponential": Part(
         ["quiet"], separate_fits_with({"krigo.gp.fitting.SMOOTH_MARGIN": np.inf})
@@ -157,15 +165,13 @@ PARTS = {
     "rough kernel": Part(
         MULTIMODAL, separate_fits_with({"krigo.gp.fitting._ROUGH_MARGIN": np.inf})
     ),
-    "local variance": Part(
-        ["jumps, to a tolerance"], {"krigo.gp.LocalVariance.of": lambda whole, sites: whole}
-    ),
+    "local variance": Part(["jumps, to a tolerance"], {"krigo.gp.LocalVariance.of": one_variance}),
     "separate links": Part(["rates"], {"krigo.gp.fit": without_links}),
     "heavy tails": Part(
         ["shocks"],
         separate_fits_with(
             {
-                "krigo.gp.fitting._allowing_for_tails": lambda fit, prior, *estimates: prior,
+                "krigo.gp.fitting._allowing_for_tails": as_normal,
                 "krigo.gp.noise.HEAVY_KURTOSIS": np.inf,
             }
         ),

@@ -188,8 +188,22 @@ def narrow_with_few_samples(number):
     return narrow(number, "few samples", (0.012, 0.02), (1.6, 1.8))
 
 
-def narrower_with_many_samples(number):
-    return narrow(number, "many samples", (0.002, 0.003), (3.3, 3.6))
+def narrow_beside_a_crossing(number):
+    """The leader has a narrow peak, far from the boundary that draws the rule's trials."""
+    rng, _, sharing = start("beside a crossing", number)
+    centre, width, crossing = rng.uniform([0.05, 0.004, 0.6], [0.35, 0.012, 0.8])
+    means = [
+        lambda x: x[0] + 2 * np.exp(-(((x[0] - centre) / width) ** 2)),
+        lambda x: crossing + 0 * x[0],
+    ]
+    return Problem(1, int(10 ** rng.uniform(3, 4.5)), means, [normal(0.2)] * 2, sharing)
+
+
+def too_smooth_and_paired(number):
+    """A given model of the difference, which cannot follow its waves."""
+    rng, *_ = start("too smooth", number)
+    options = {"paired": True, "models": kg.GP(lengthscale=5.0, variance=0.01)}
+    return Problem(1, 2000, contenders(rng, 1, 2, 0), [normal(0.2)] * 2, 0.5, options=options)
 
 
 def wins(number):

@@ -39,9 +39,9 @@ class Stakes(NamedTuple):
     weight: Floats
     per_sd: bool = False  # whether the loss is the share of wrong choices, whatever their gaps
 
-    def slopes(self, variance: Floats, share: float) -> Floats:
-        """Of the loss in each variance, of which this share will be resolved."""
-        slope = self.weight * loss_slope(self.gap, share * variance)
+    def slopes(self, variance: Floats) -> Floats:
+        """Of the loss in each variance."""
+        slope = self.weight * loss_slope(self.gap, variance)
         return slope / np.sqrt(variance + TINY) if self.per_sd else slope
 
     def take(self, rows: Ints, points: Ints, weight: Floats) -> "Stakes":

@@ -247,7 +247,7 @@ class Rank(ChecksOptions):
         is_joint = not isinstance(model, Separate)
         setup = RankingSetup(
             (model, *planning.limited_models(space, spec, _LEARNED)),
-            domain_of(space, self.weights, crowd_edges=rule.checks_itself),
+            domain_of(space, self.weights),
             planning.replication_schedule(
                 space,
                 spec,

@@ -1,7 +1,7 @@
 """The default rule, which scores a run by its effect on the whole map.
 
-A run lowers the variance of each gap Δ(u), as `models.lookahead` finds. If the study will resolve a
-variance σ² of that gap in all, its final loss falls to first order by
+A run lowers the variance σ² of each gap Δ(u), as `models.lookahead` finds. The loss then falls to
+first order by
 
     Σᵤ F(u) · φ(Δ(u)/σ(u))/2σ(u) · (the fall in the variance of Δ(u)).
 
@@ -111,9 +111,9 @@ class _Round:
 
     def scores(self, progress: Progress, level: int = 0) -> Floats:
         """The fall in the loss for its cost, in the rows of `_MEMBERS`."""
-        share, gain = resolvable_share(progress.spent), np.zeros((3, len(self._x)))
+        gain = np.zeros((3, len(self._x)))
         for output, stakes in zip(self._outputs, self._stakes, strict=True):
-            gain += output.gains(stakes.slopes(output.variance, share), progress.sizes[level])
+            gain += output.gains(stakes.slopes(output.variance), progress.sizes[level])
         first, second = np.array(self._setup.costs)[self._pairs.T]
         gain[2] *= self._setup.shares_seeds & (self._pairs[:, 0] != self._pairs[:, 1])
         return np.asarray(gain / [first, second, first + second])
@@ -149,22 +149,13 @@ def _runs(trials: Sequence[Observation]) -> list[tuple[Floats, list[int], int]]:
     return runs
 
 
-def resolvable_share(spent: float) -> float:
-    """The share of a variance that is yet to be resolved, once this share of the budget is spent.
-
-    What cannot be resolved in time is not worth sampling, so the rule turns from exploring to
-    the closest contests as the end nears.
-    """
-    return max(1 - spent * spent, 0.1)
-
-
 def _contests(snapshot: Snapshot) -> tuple[Floats, Ints, list[Stakes]]:
     """Points, the rival and the leader at each, and what is at stake in each output."""
     n, rng = snapshot.most_contests, Stream.CANDIDATES.rng(snapshot.seed, snapshot.count)
     x, weight, *_ = snapshot.rough
     points, weight = where_loss_lies(snapshot.rough.resolvable, weight, n, rng)
     leaders, stakes = snapshot.loss.stakes(x := x[points])
-    loss = np.sum([each.slopes(each.variance, 1.0) * each.variance for each in stakes], axis=0)
+    loss = np.sum([each.slopes(each.variance) * each.variance for each in stakes], axis=0)
     # Without limits, the leader has no stake of its own.
     is_open = (np.arange(len(loss))[:, None] != leaders) | (len(stakes) > 1)
     rivals, points = np.nonzero(is_open)
@@ -178,8 +169,7 @@ def where_loss_lies(loss: Floats, weight: Floats, n: int, rng: Generator) -> tup
     """Up to n of some weighted points and their new weights, by importance sampling on the loss."""
     if len(loss) <= n:
         return np.arange(len(loss)), weight
-    # A power below 1 widens the band, which leaves room for boundaries to shift.
-    chance = (weight * (loss + TINY) / (loss.max() + TINY) + TINY) ** 0.7
+    chance = weight * (loss + TINY) / (loss.max() + TINY) + TINY
     chance *= n / chance.sum()
     chosen = np.unique(resample(chance, n, rng))
     return chosen, weight[chosen] / np.minimum(chance[chosen], 1)

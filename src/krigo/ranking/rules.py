@@ -26,7 +26,6 @@ class Progress(NamedTuple):
 
     trials: int
     sizes: dict[int, int]  # the replicates that are due in the next trial, at each open level
-    spent: float  # the share of the budget
 
     @property
     def replicates(self) -> int:
@@ -53,7 +52,7 @@ class Batch:
     def progress(self) -> Progress:
         setup = self.setup
         size = setup.schedule.replicates(sum(self.counts.charged(setup.levels)))
-        return Progress(self.counts.total, self.sizes(size), self.cost / setup.budget)
+        return Progress(self.counts.total, self.sizes(size))
 
     def sizes(self, size: int) -> dict[int, int]:
         setup = self.setup
@@ -66,7 +65,7 @@ class Batch:
 
 class Rule(ABC):
     name = ""
-    # Whether it comes with spot checks, refits on a surprise, and a design that crowds the edges.
+    # Whether it comes with spot checks, and refits on a surprise.
     checks_itself = False
 
     @abstractmethod

@@ -20,7 +20,6 @@ from krigo.ranking.stopping import is_near_tolerance, least_samples
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
 _POINTS = 256
-_OUTSIDER_DENSITY = 0.5  # of checks on a third choice or worse, relative to the first two
 _SETTLED = 3.0  # sds of a lead
 _LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
 _AMPLE_CHECKS = 40  # for each alternative
@@ -114,8 +113,9 @@ class _Round:
     ) -> Observation:
         """A trial of one of these alternatives, far from its other trials."""
         distance = np.minimum(self._past_distance, self._distance(since))
-        # In a finite space every distance may be 0, and the priorities then decide.
-        score = ((distance + 1e-9) * self._priority)[list(alternatives)]
+        # In a finite space every distance may be 0, and chance then decides.
+        ties = Stream.TIES.rng(self.setup.seed, self.snapshot.count + len(since))
+        score = distance[list(alternatives)] + 1e-9 * ties.random((len(alternatives), _POINTS))
         row, point = divmod(int(score.argmax()), _POINTS)
         return Observation(self._x[point], (alternatives[row],), size, origin="check")
 
@@ -136,14 +136,6 @@ class _Round:
         return self.setup.domain.candidates(
             _POINTS, Stream.CHECK.rng(self.setup.seed, self.snapshot.count)
         )
-
-    @cached_property
-    def _priority(self) -> Floats:
-        setup = self.setup
-        place = self.snapshot.objective.means(self._x).argsort(0).argsort(0)
-        density = np.where(place < 2, 1, _OUTSIDER_DENSITY) / np.array(setup.costs)[:, None]
-        chance = 1 + 0.01 * Stream.TIES.rng(setup.seed, self.snapshot.count).random(place.shape)
-        return np.asarray(density ** (1 / setup.domain.dimension) * chance)
 
     @cached_property
     def _in_doubt(self) -> float:

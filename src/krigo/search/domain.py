@@ -46,17 +46,11 @@ class Box:
 
     space: Space
     density: InputFunction | None = None
-    crowd_edges: bool = False
 
     def design(self, n: int, rng: Generator) -> Floats:
-        if self.density is not None:
-            return self._table.design(n, rng)
-        space, x = self.space, self.space.spread(n, rng)
-        if space.constraints or not self.crowd_edges:
-            return x
-        # A model is least sure, and most often wrong, where it extrapolates. So crowd the sites
-        # towards the edges, as Chebyshev's nodes do.
-        return space.snap(np.where(space.continuous, (1 - np.cos(np.pi * x)) / 2, x))
+        if self.density is None:
+            return self.space.spread(n, rng)
+        return self._table.design(n, rng)
 
     def candidates(self, n: int, rng: Generator) -> Floats:
         if self.density is None:

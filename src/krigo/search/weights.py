@@ -15,12 +15,12 @@ Weights = Callable[..., float] | Table | None
 _STORED_DRAWS = 4096
 
 
-def domain_of(space: Space, weights: Weights, *, crowd_edges: bool = False) -> Domain:
+def domain_of(space: Space, weights: Weights) -> Domain:
     if weights is None or callable(weights):
         density = None if weights is None else _density(weights, space)
         if (grid := space.grid(LARGEST_GRID)) is not None:
             return PointSet.weighted(grid, density)
-        return Box(space, density and _per_encoded_unit(density, space), crowd_edges)
+        return Box(space, density and _per_encoded_unit(density, space))
     x = space.snap(space.encode(weights))
     x = x[space.feasible(x)]
     if not len(x):

@@ -142,7 +142,7 @@ class Outputs(NamedTuple):
         if len(self.surfaces) == 1:
             slopes = [contests.slopes(of_risk=of_risk)]
         else:
-            slopes = [each.slopes(each.variance, 1.0)[:, 0] for each in self.loss.stakes(POINT)[1]]
+            slopes = [each.slopes(each.variance)[:, 0] for each in self.loss.stakes(POINT)[1]]
         slopes[0][contests.leader] = slopes[0].sum()  # it is in every contest
         return slopes
 
