@@ -136,7 +136,7 @@ def outcomes(name, seed):
             row[column] = is_found = (residuals(estimate) ** 2).sum() <= enough
             row[2] = min(peer[:budget]) <= enough
             is_far = np.maximum(low - truth, truth - high) > high - low
-            row[3] += not is_found and is_far.any() and "not converged" not in str(fit.cautions)
+            row[3] += not is_found and is_far.any()
     return table.ravel()
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from scipy.stats import truncnorm
 
 import krigo as kg
 
@@ -108,3 +109,26 @@ def test_a_line_that_misfits_has_no_other_basin_to_miss():
     space, data = {"slope": (0.0, 1.0), "level": (0.0, 5.0)}, 0.5 * T + 2 + 0.7 * np.sin(T)
     fit = kg.calibrate(lambda slope, level: slope * T + level, space, data, seed=0)
     assert fit.intervals.eval("high - low")["slope"] < 0.3
+
+
+def test_intervals_hold_the_truth_before_the_search_has_converged():
+    def decay(size, rate, floor):
+        return size * np.exp(-rate * T) + floor
+
+    space, held = {"size": (0.0, 10.0), "rate": (0.05, 3.0), "floor": (0.0, 2.0)}, []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        truth = rng.uniform([6, 0.2, 0.2], [9, 0.8, 1.8])
+        fit = kg.calibrate(decay, space, rng.normal(decay(*truth), 0.02), budget=6, seed=seed)
+        assert "not converged" in str(fit) or "No good fit" in str(fit)
+        held.append((fit.intervals["low"] <= truth) & (truth <= fit.intervals["high"]))
+    assert np.mean(held) > 0.75
+
+
+def test_an_interval_on_a_bound_has_the_width_of_its_posterior(rng):
+    shape = rng.choice([-1.0, 1.0], 1600)
+    data, sd = rng.normal(-0.125 * shape, 1), 1 / 40
+    fit = kg.calibrate(lambda size: size * shape, {"size": (0.0, 9.0)}, data, sd=1.0, seed=0)
+    mean = np.mean(data * shape)
+    exact = truncnorm.ppf(0.95, -mean / sd, np.inf, mean, sd)
+    assert fit.intervals.loc["size", "high"] == pytest.approx(exact, rel=0.3)

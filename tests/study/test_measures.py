@@ -240,3 +240,18 @@ def test_a_caution_names_a_quantile_at_a_gap(draw, is_at_gap, size):
     options = {"replicates": size, "initial": 60 * size, "budget": 60 * size, "seed": 0}
     cautions = kg.rank(plans, SPACE, measures=Q95, **options).cautions
     assert any("leap near the 95% quantile" in each for each in cautions) == is_at_gap
+
+
+def test_tiny_values_are_not_taken_for_counts():
+    def plan(x, rng, replicates):
+        return {"value": rng.normal(x, 1, replicates), "leak": rng.exponential(1e-9, replicates)}
+
+    ranking = kg.rank(
+        {"a": plan, "b": plan},
+        {"x": (0.0, 1.0)},
+        limits={"leak": (None, 1e-9)},
+        measures={"leak": kg.Quantile(0.9)},
+        budget=4000,
+        seed=0,
+    )
+    assert ranking.predict_feasible({"x": [0.5]}).max(axis=None) < 0.05  # the quantile is 2.3e-9

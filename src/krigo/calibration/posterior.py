@@ -96,22 +96,39 @@ class Posterior:
 
     def cost(self, x: Floats) -> Floats:
         """−2 log posterior, with the model's variance added to the data's."""
+        cost = np.add(*self._misfit(x, self._inflation)) + self.basin.parameters.penalty(x)
+        return np.where(self.basin.covers(x), cost, np.inf)
+
+    @property
+    def counts_the_noise_of_a_run(self) -> bool:
+        return bool(self._like_a_run[1].max(initial=1) > 2)
+
+    @cached_property
+    def _inflation(self) -> float:
+        """Of the data's variance. Errors that persist are worth fewer observations.
+
+        Until a search has converged, its next step shows how far off it may be. So the best run
+        must then be like a draw.
+        """
+        basin, inflation = self.basin, (1 + self.persistence) / (1 - self.persistence)
+        if basin.has_converged:
+            return inflation
+        before, after = self._misfit(
+            np.array([basin.runs.x[basin.best_run], basin.mode]), inflation
+        )[0]
+        return inflation * (1 + abs(float(before - after)) / len(basin.mode))
+
+    def _misfit(self, x: Floats, inflation: float) -> tuple[Floats, Floats]:
+        """−2 log likelihood: the errors' part, and that of the model's variance."""
         basin, (directions, factors) = self.basin, self._like_a_run
         mean, variance = basin.emulator.model.predict(x)
-        # Errors that persist are worth fewer observations.
-        inflation = (1 + self.persistence) / (1 - self.persistence)
         widening = 1 + variance / (inflation * (1 + directions**2 @ (factors - 1)))
         change = (mean - self._at_mode) / np.sqrt(widening)
         change -= (change @ directions) * (1 - factors**-0.5) @ directions.T
         squares = [((change @ r[1:] + r[0]) ** 2).sum(1) for r in self._roots]
         squares = np.transpose(squares) * basin.scales**2 + basin.observed.rounding
         misfit = basin.observed.costs(squares, self.learns).sum(1) / inflation
-        cost = misfit + np.log(widening).sum(1) + basin.parameters.penalty(x)
-        return np.where(basin.covers(x), cost, np.inf)
-
-    @property
-    def counts_the_noise_of_a_run(self) -> bool:
-        return bool(self._like_a_run[1].max(initial=1) > 2)
+        return misfit, np.log(widening).sum(1)
 
     @cached_property
     def _at_mode(self) -> Floats:

@@ -13,6 +13,7 @@ from krigo.calibration.posterior import Posterior
 
 _WALKERS, _STEPS, _KEPT = 200, 200, 20
 _MOST_RIVALS = 6  # that are looked at
+_NEAREST = 1e-9  # to a bound, in the cube
 _SLIGHT = 0.01  # a basin's share
 
 
@@ -24,8 +25,12 @@ class Part(NamedTuple):
     @classmethod
     def of(cls, basin: Basin, rng: Generator) -> Self:
         posterior, starts = Posterior(basin), basin.rough_draws(_WALKERS, rng)
-        starts = np.where(basin.covers(starts)[:, None], starts, basin.mode)
-        return cls(posterior, _evolved(posterior.cost, starts, rng))
+        # A mode that is a long step away may itself lie where the model does not hold.
+        others = (
+            basin.mode if basin.has_converged else rng.choice(basin.runs.x[basin.rows], _WALKERS)
+        )
+        starts = np.where(basin.covers(starts)[:, None], starts, others)
+        return cls(posterior, _evolved(posterior.cost, _off_bounds(posterior, starts, rng), rng))
 
     @property
     def basin(self) -> Basin:
@@ -62,6 +67,18 @@ def _log_mass(part: Part) -> float:
     cost = basin.observed.costs(part.posterior.squares).sum()
     spread = np.atleast_2d(np.cov(part.draws.T)) + 1e-24 * np.eye(part.draws.shape[1])
     return float(np.linalg.slogdet(spread)[1] - cost - basin.parameters.penalty(basin.mode)) / 2
+
+
+def _off_bounds(posterior: Posterior, x: Floats, rng: Generator) -> Floats:
+    """As far as the posterior lets each go. Walkers that all lie on a bound never leave it."""
+    is_held = np.abs(x - 0.5) > posterior.basin.parameters.reach - _NEAREST
+    if not is_held.any():
+        return x
+    inward = is_held * np.sign(0.5 - x) * rng.random(x.shape)
+    most = posterior.cost(x) + 2 * rng.exponential(size=len(x))
+    for moved in x + np.geomspace(_NEAREST, 1, 10)[:, None, None] * inward:
+        x = np.where((posterior.cost(moved) < most)[:, None], moved, x)
+    return x
 
 
 def _evolved(cost: Callable[[Floats], Floats], x: Floats, rng: Generator) -> Floats:

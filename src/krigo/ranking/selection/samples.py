@@ -15,7 +15,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from krigo.arrays import Floats, Ints
+from krigo.arrays import Floats, Ints, are_whole
 from krigo.models.gaps import widening
 from krigo.models.runs import group_of
 from krigo.trials import History, Trial, TrialSpec
@@ -23,7 +23,6 @@ from krigo.trials.measures import between_steps
 from krigo.trials.trial import GAPS
 
 _ROUNDING = 1e-6  # of a sum of whole numbers, which comes back from a mean
-_MOST_EVENTS = 1e9  # in a trial, beyond which any number looks whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +77,8 @@ class Samples:
         """Whether all samples are 0 or 1, or else seem to count events."""
         sums = self.size * self.mean
         squares = self.scatter + sums * self.mean
-        is_whole = abs(sums - sums.round()) <= _ROUNDING * np.minimum(sums, 1)
-        has_negatives = (squares > sums**2 * (1 + _ROUNDING)).any()
-        if has_negatives or not is_whole.all() or sums.max() > _MOST_EVENTS:
+        has_negatives = (squares > sums * abs(sums) * (1 + _ROUNDING)).any()
+        if has_negatives or not are_whole(self.size, self.mean, self.scatter):
             return None
         if (abs(squares - sums) <= _ROUNDING * sums).all():
             return "share"
