@@ -33,7 +33,7 @@ def cautions_of(parts: list[Part]) -> list[str]:
 
 def _of_the_search(main: Part) -> Iterator[str]:
     if not main.basin.has_converged:
-        yield "The search has not converged, so the fit is rough and its intervals are wide: run more."
+        yield "The search has not converged, so the fit is rough and its intervals wide: run more."
     elif main.basin.inaccuracy(main.draws[::20]) > _ROUGH:
         yield "The runs are too few or too noisy to settle the intervals. More may change them."
     elif main.basin.inaccuracy_of_forecast(main.draws[::20]) > _ROUGH:
