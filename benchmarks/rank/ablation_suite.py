@@ -199,6 +199,13 @@ def narrow_beside_a_crossing(number):
     return Problem(1, int(10 ** rng.uniform(3, 4.5)), means, [normal(0.2)] * 2, sharing)
 
 
+def dear_and_hopeless(number):
+    """Beside two contenders, one that never wins costs far more."""
+    rng, _, sharing = start("dear", number)
+    means, dear = [*contenders(rng, 1, 2, 0), lambda x: 8 + x[0]], rng.uniform(20, 80)
+    return Problem(1, 2500, means, [normal(0.5)] * 3, sharing, costs=(1, 1, dear))
+
+
 def too_smooth_and_paired(number):
     """A given model of the difference, which cannot follow its waves."""
     rng, *_ = start("too smooth", number)

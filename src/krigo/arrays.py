@@ -15,8 +15,9 @@ def at_last_level(x: Floats, fidelity: int | None) -> Bools:
 
 def are_whole(size: Floats | int, mean: Floats, scatter: Floats) -> bool:
     """Whether samples with these moments are whole numbers, as their sums and squares then are."""
-    sums = np.array([size * mean, scatter + size * (mean - mean.round()) ** 2])
-    squares = scatter + size * mean**2
-    if ((squares > 0) & (squares < 0.5)).any():  # tiny values would pass for zeros
+    total, squares = size * mean, scatter + size * mean**2
+    # Tiny values would pass for zeros, and huge ones all look whole.
+    if ((squares > 0) & (squares < 0.5)).any() or np.abs(total).max() > 1e9:
         return False
-    return bool(np.abs(sums).max() < 1e9 and np.allclose(sums, sums.round(), rtol=0, atol=1e-6))
+    sums = np.array([total, scatter + size * (mean - mean.round()) ** 2])
+    return bool(np.allclose(sums, sums.round(), rtol=1e-14, atol=1e-6))

@@ -230,3 +230,13 @@ def test_draws_keep_to_where_the_model_runs():
         lambda a, b: None if a > b else (a + b) * T, LINE, noisy(T, 0.1), budget=60, seed=0
     )
     assert fit.draws().eval("a > b").mean() < 0.15
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_range_that_is_far_off_is_named(seed):
+    def decay(size, rate, floor):
+        return size * np.exp(-rate * np.linspace(0, 12, 25)) + floor
+
+    data = np.random.default_rng(seed).normal(decay(7, 0.4, 1), 0.05)
+    space = {"size": (0.0, 10.0), "rate": (0.05, 3.0), "floor": (1.5, 2.0)}
+    assert "edge of the range of floor" in str(kg.calibrate(decay, space, data, seed=seed).cautions)

@@ -38,6 +38,12 @@ def test_an_alternative_with_few_events_is_checked_the_more(lines):
     assert np.average(trials.origin == "check", weights=trials.replicates) > 0.2
 
 
+def test_a_dear_alternative_is_checked_the_less(lines):
+    plans = lines | {"dear": lambda x, rng: rng.normal(4, 0.1)}
+    ranking = kg.rank(plans, SPACE, costs={"dear": 50}, budget=2500, seed=0)
+    assert 50 * ranking.sample_counts["dear"] < 0.4 * 2500
+
+
 def test_checks_of_a_finite_space_reach_every_point_and_alternative(lines):
     found = checks(kg.rank(lines, {"x": kg.Choice([0.1, 0.4, 0.9])}, budget=300, seed=0))
     assert len(found.groupby(["alternative", "x"])) == 6

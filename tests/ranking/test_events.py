@@ -144,6 +144,13 @@ def test_an_alternative_without_events_keeps_its_slope_beside_one_that_has_them(
     assert np.ptp(mean) > 0.3
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_queue_near_saturation_is_no_rare_event(seed):
+    x, rng = np.linspace(0.1, 0.99, 20).repeat(30)[:, None], np.random.default_rng(seed)
+    waits = rng.exponential(1 / (1 - x[:, 0])), rng.normal(2, 0.3, 600)
+    assert not gp.noise_of_rare_events([gp.Sites.from_samples(x, y) for y in waits]).any()
+
+
 def test_a_long_tail_is_no_rare_event():
     rng = np.random.default_rng(0)
     tail, quiet = (

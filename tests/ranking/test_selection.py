@@ -200,3 +200,11 @@ def test_the_loss_among_many_that_are_all_but_equal_is_not_overstated(rng):
         errors.append(pick.error_probability)
     assert 0.3 < np.mean(true) / np.mean(stated) < 2
     assert np.mean(errors) > 0.85
+
+
+def test_counts_of_large_events_keep_their_law():
+    def plan(chance, rng, replicates):
+        return 100_000.0 * (rng.random(replicates) < chance)
+
+    selection = kg.rank({i: partial(plan, 0.004 * i) for i in range(3)}, budget=3000, seed=0)
+    assert selection.predict().loc[0, "low"] == 0

@@ -89,9 +89,11 @@ def _of_the_parameters(parts: list[Part]) -> Iterator[str]:
         for group in np.unique(groups[is_tied]):
             if len(tied := list(compress(names, groups == group))) > 1:
                 yield f"The data cannot tell {listed(tied)} apart: one makes up for another."
-    if vague := list(compress(names, (width > _UNINFORMED) & ~is_tied)):
+    # A bound that spoils the fit makes every interval wide, and is still the thing to mend.
+    is_vague = (width > _UNINFORMED) & ~(basin.is_at_edge & parts[0].posterior.is_held_back)
+    if vague := list(compress(names, is_vague & ~is_tied)):
         yield f"The data say little about {listed(vague)}."
-    yield from _of_the_edges(basin, width <= _UNINFORMED)
+    yield from _of_the_edges(basin, ~is_vague)
     for part in parts[1:]:
         other = settings(parameters.space, parameters.point(part.basin.mode))
         yield (

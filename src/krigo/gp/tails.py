@@ -59,9 +59,9 @@ def noise_of_rare_events(tasks: Sequence[Sites]) -> Floats:
 
 def _typical_event(sites: "_Deviations") -> float:
     """Its square, or 0 if the outliers are no rare events."""
-    squares, is_single, is_outlier, is_event = sites
-    # One is enough if its replicates prove it to be noise, and it dwarfs all ordinary noise.
-    events = squares[is_outlier & ~is_single]
+    squares, _, is_outlier, is_event, is_proven = sites
+    # One is enough if its replicates prove it, and it dwarfs all ordinary noise.
+    events = squares[is_proven]
     if events.sum() <= _DOMINANCE * squares[~is_outlier].sum():
         events = squares[is_event]
         # A long tail reaches as far, but with more outliers on the way. A peak has only its flanks.
@@ -78,12 +78,13 @@ class _Deviations(NamedTuple):
     is_single: Bools
     is_outlier: Bools
     is_event: Bools
+    is_proven: Bools  # an outlier whose other replicates are like its neighbours
 
     @classmethod
     def of(cls, sites: Sites) -> "_Deviations":
         is_single = sites.size == 1
         if len(sites.x) < LEAST_SITES:
-            return cls(sites.scatter, is_single, *np.zeros((2, len(sites.x)), bool))
+            return cls(sites.scatter, is_single, *np.zeros((3, len(sites.x)), bool))
         near = _neighbours(sites.x)
         apart = sites.mean[:, None] - sites.mean[near]
         squares = np.where(is_single, np.median(apart, axis=1) ** 2, sites.scatter)
@@ -95,7 +96,10 @@ class _Deviations(NamedTuple):
         # On stairs, a value that is odd in one place is usual in another.
         usual = sites.mean[~is_outlier]
         is_usual = is_single & (usual.min() <= sites.mean) & (sites.mean <= usual.max())
-        return cls(squares, is_single, is_outlier, is_event & ~is_usual)
+        # So many equal events would give its mean and scatter. Where noise soars, all are large.
+        count = sites.size * (sites.size - 1) * np.median(apart, axis=1) ** 2 / (squares + 1e-300)
+        is_proven = is_outlier & (count > 1 / _FEWEST_EVENTS) & (count < _FEWEST_EVENTS)
+        return cls(squares, is_single, is_outlier, is_event & ~is_usual, is_proven)
 
 
 def _neighbours(x: Floats) -> Ints:

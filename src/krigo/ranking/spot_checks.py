@@ -115,7 +115,9 @@ class _Round:
         distance = np.minimum(self._past_distance, self._distance(since))
         # In a finite space every distance may be 0, and chance then decides.
         ties = Stream.TIES.rng(self.setup.seed, self.snapshot.count + len(since))
-        score = distance[list(alternatives)] + 1e-9 * ties.random((len(alternatives), _POINTS))
+        score = ((distance + 1e-9 * ties.random(distance.shape)) / self._spacing)[
+            list(alternatives)
+        ]
         row, point = divmod(int(score.argmax()), _POINTS)
         return Observation(self._x[point], (alternatives[row],), size, origin="check")
 
@@ -136,6 +138,11 @@ class _Round:
         return self.setup.domain.candidates(
             _POINTS, Stream.CHECK.rng(self.setup.seed, self.snapshot.count)
         )
+
+    @cached_property
+    def _spacing(self) -> Floats:
+        """Between each alternative's trials, at which all take the same share of the cost."""
+        return np.asarray(np.array(self.setup.costs)[:, None] ** (1 / self.setup.domain.dimension))
 
     @cached_property
     def _in_doubt(self) -> float:

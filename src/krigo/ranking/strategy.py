@@ -3,6 +3,8 @@
 from functools import partial
 from itertools import groupby
 
+import numpy as np
+
 from krigo import gp
 from krigo.arrays import Floats
 from krigo.models.data import Observation
@@ -109,7 +111,9 @@ class RankStrategy:
             trial = trial._replace(alternatives=tuple(range(len(self._setup.costs))))
         elif self._setup.shares_seeds and trial.origin == "check":
             pair = *trial.alternatives, self._partner(learner, trial)
-            trial = trial._replace(alternatives=pair)
+            noise = learner.snapshot().objective.of_runs(trial.x[None], np.array([pair]))[1][0]
+            if noise[1, 1] < 2 * noise[0, 1]:  # their difference is the less noisy
+                trial = trial._replace(alternatives=pair)
         is_shared = self._setup.shares_seeds and len(trial.alternatives) > 1
         return trial._replace(paired=self._setup.paired or is_shared)
 
