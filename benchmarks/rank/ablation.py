@@ -38,6 +38,7 @@ SUITES = {
     "narrow": (problems.narrow, 48),
     "narrow, few samples": (problems.narrow_with_few_samples, 80),
     "beside a crossing": (problems.narrow_beside_a_crossing, 70),
+    "among outsiders": (problems.narrow_among_outsiders, 90),
     "dear": (problems.dear_and_hopeless, 40),
     "too smooth": (problems.too_smooth_and_paired, 24),
     "wins": (problems.wins, 16),
@@ -146,6 +147,9 @@ PARTS = {
     "checks' share of 8%": Part(["beside a crossing"], {ROUND + "_is_under_share": Always(False)}),
     "checks' smaller size": Part(["beside a crossing"], {ROUND + "_smaller": full_size}),
     "checks' regard for cost": Part(["dear"], {ROUND + "_spacing": 1.0}),
+    "checks' regard for rank": Part(
+        ["among outsiders"], {"krigo.ranking.spot_checks._OUTSIDER_SPARSITY": 1.0}
+    ),
     "checks' pairing": Part(
         ["too smooth"], {"krigo.ranking.strategy.RankStrategy._paired": unpaired_checks}
     ),

@@ -199,6 +199,15 @@ def narrow_beside_a_crossing(number):
     return Problem(1, int(10 ** rng.uniform(3, 4.5)), means, [normal(0.2)] * 2, sharing)
 
 
+def narrow_among_outsiders(number):
+    """The same with few samples, beside alternatives that never win."""
+    rng, *_ = start("among outsiders", number)
+    centre, crossing = rng.uniform([0.02, 0.6], [0.45, 0.8])
+    means = [lambda x: x[0] + 2 * np.exp(-(((x[0] - centre) / 0.012) ** 2))]
+    means += [lambda x, level=crossing + 1.5 * i: level + 0 * x[0] for i in range(4)]
+    return Problem(1, 600, means, [normal(0.15)] * 5, 0.0, options={"paired": False})
+
+
 def dear_and_hopeless(number):
     """Beside two contenders, one that never wins costs far more."""
     rng, _, sharing = start("dear", number)

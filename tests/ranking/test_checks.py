@@ -38,6 +38,12 @@ def test_an_alternative_with_few_events_is_checked_the_more(lines):
     assert np.average(trials.origin == "check", weights=trials.replicates) > 0.2
 
 
+def test_an_alternative_that_is_far_behind_is_checked_the_less(lines):
+    plans = lines | {"far": lambda x, rng: rng.normal(4, 0.1)}
+    counts = checks(kg.rank(plans, SPACE, budget=600, paired=False, seed=0)).alternative
+    assert counts.value_counts(normalize=True)["far"] < 0.28
+
+
 def test_a_dear_alternative_is_checked_the_less(lines):
     plans = lines | {"dear": lambda x, rng: rng.normal(4, 0.1)}
     ranking = kg.rank(plans, SPACE, costs={"dear": 50}, budget=2500, seed=0)
@@ -158,6 +164,18 @@ def test_a_few_rare_events_call_for_more_samples(lines):
 
     trials = kg.rank(lines | {"down": down}, SPACE, tolerance=0.01, seed=0).trials
     assert trials.groupby("alternative").replicates.sum()["down"] > 1400
+
+
+def test_the_first_events_put_off_a_stop_that_was_due(lines, rng):
+    def study_with(events):
+        study = kg.Study(SPACE, kg.Rank(list(lines), tolerance=10.0, paired=False), seed=0)
+        for number, x in enumerate(rng.random(64)):
+            for name, simulator in lines.items():
+                study.add({"x": x}, simulator(x, rng, 25) + 30 * events * (number == 63), name)
+        return study
+
+    assert study_with(np.zeros(25)).stop_reason == "tolerance"
+    assert study_with(np.arange(25) == 0).stop_reason is None
 
 
 def test_dropped_samples_do_not_count_towards_them(lines):

@@ -20,6 +20,7 @@ from krigo.ranking.stopping import is_near_tolerance, least_samples
 _SHARE = 0.08  # of the cost after the initial design
 _EVENT_SHARE = 0.3  # of an alternative's samples, while it has shown few events
 _POINTS = 256
+_OUTSIDER_SPARSITY = 2.0  # of checks on a third choice or worse, relative to the first two
 _SETTLED = 3.0  # sds of a lead
 _LITTLE_DOUBT = 0.2  # the share of the inputs without such a lead
 _AMPLE_CHECKS = 40  # for each alternative
@@ -141,8 +142,10 @@ class _Round:
 
     @cached_property
     def _spacing(self) -> Floats:
-        """Between each alternative's trials, at which all take the same share of the cost."""
-        return np.asarray(np.array(self.setup.costs)[:, None] ** (1 / self.setup.domain.dimension))
+        """Between an alternative's trials: wider if it is dear, or not among the first two."""
+        place = self.snapshot.objective.means(self._x).argsort(0).argsort(0)
+        volume = np.where(place < 2, 1, _OUTSIDER_SPARSITY) * np.array(self.setup.costs)[:, None]
+        return np.asarray(volume ** (1 / self.setup.domain.dimension))
 
     @cached_property
     def _in_doubt(self) -> float:

@@ -26,7 +26,9 @@ class RankingTolerance(Tolerance[Learner]):
         # The rule needs some trials to follow up what the last spot checks found.
         earlier = max(0, min(before.count, count - setup.trials_in_a_round))
         counts = Counts(len(setup.costs), learner.data.observations[:earlier])
-        return not counts.short_of(least_samples(setup, before))
+        # The last round may be the one that has shown the first events.
+        each = before, learner.snapshot(count)
+        return not any(counts.short_of(least_samples(setup, snapshot)) for snapshot in each)
 
     def rough_loss(self, learner: Learner, count: int) -> float:
         return _loss(snapshot := learner.snapshot(count), snapshot.rough)

@@ -24,6 +24,7 @@ from krigo.gp.tails import noise_of_rare_events
 # Each evaluation costs n³, and a few hundred rows pin the hyperparameters down.
 _MOST_ROWS, _MOST_ROWS_AFRESH = 600, 240
 _PRECISION = 0.7  # of a fit's log probability, which is itself uncertain by about 1
+_CLEAR_LEAD = 2.0  # in Akaike's score, under normal noise
 _HEAVIEST = 1e3  # the overdispersion from which a first fit of the noise starts
 
 
@@ -39,14 +40,19 @@ class _Fit(NamedTuple):
 
 
 def fit(spec: JointSpec, sites: TaskSites) -> JointPrior:
-    """Afresh. The link is chosen on some of the sites."""
+    """Afresh. The link is chosen on some of the sites, if that is clear."""
     some, link = sites.thinned(_MOST_ROWS_AFRESH), link_for(spec, sites)
     guesses = [_first_guess(spec, some)]
     if link:
         guesses = guesses * (not link.is_evident) + [_behind(link, guesses[0], sites)]
     guesses = [_allowing_for_events(each, sites) for each in guesses]
-    best = max((_fit(each, some, thorough=True) for each in guesses), key=lambda each: each.score)
-    return best.widened(sites) if some is sites else refit(best.prior, sites)
+    fits = [_fit(each, some, thorough=True) for each in guesses]
+    if some is not sites:
+        # Heavy tails scatter the scores, so a close contest is decided on more of the sites.
+        least = max(each.score for each in fits) - _CLEAR_LEAD * fits[0].prior.overdispersion
+        sites = sites.thinned(_MOST_ROWS)
+        fits = [_fit(each.prior, sites) for each in fits if each.score > least]
+    return max(fits, key=lambda each: each.score).widened(sites)
 
 
 def refit(earlier: JointPrior, sites: TaskSites, *, surprised: bool = False) -> JointPrior:
