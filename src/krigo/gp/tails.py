@@ -96,9 +96,10 @@ class _Deviations(NamedTuple):
         # On stairs, a value that is odd in one place is usual in another.
         usual = sites.mean[~is_outlier]
         is_usual = is_single & (usual.min() <= sites.mean) & (sites.mean <= usual.max())
-        # So many equal events would give its mean and scatter. Where noise soars, all are large.
-        count = sites.size * (sites.size - 1) * np.median(apart, axis=1) ** 2 / (squares + 1e-300)
-        is_proven = is_outlier & (count > 1 / _FEWEST_EVENTS) & (count < _FEWEST_EVENTS)
+        # The scatter if one sample alone had moved the mean. Where noise soars, all of them have.
+        of_one = sites.size * (sites.size - 1) * np.median(apart, axis=1) ** 2
+        is_like_one = (squares < _FEWEST_EVENTS * of_one) & (of_one < _FEWEST_EVENTS * squares)
+        is_proven = is_outlier & is_like_one
         return cls(squares, is_single, is_outlier, is_event & ~is_usual, is_proven)
 
 
