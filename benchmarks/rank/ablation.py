@@ -124,7 +124,7 @@ def plain_least_samples(setup, snapshot):
     return setup.least_samples
 
 
-SMOOTH, MULTIMODAL, SCALED, NOISY, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
+SMOOTH, MULTIMODAL, _, _, AWKWARD, STOPPING, NARROW, *_ = ([name] for name in SUITES)
 ROUND = "krigo.ranking.spot_checks._Round."
 PARTS = {
     "allowances for few events": Part(

@@ -261,6 +261,7 @@ def test_the_posterior_is_the_textbooks(linked, sites, rng):
     mean, covariance = dense_posterior(linked, sites, *rows)
     assert_allclose(posterior.mean(x), mean.reshape(-1, K).T, atol=1e-8)
     at_points = np.einsum("papb->abp", covariance.reshape(len(x), K, len(x), K))
+    assert_allclose(posterior.predict(x)[0], posterior.mean(x), atol=1e-8)
     assert_allclose(posterior.predict(x)[1], at_points, atol=1e-8)
     view, some = posterior.at(*rows), np.array([7, 2, 400])
     assert_allclose(view.covariance(), covariance, atol=1e-8)

@@ -113,9 +113,8 @@ class Posterior:
         basin, inflation = self.basin, (1 + self.persistence) / (1 - self.persistence)
         if basin.has_converged:
             return inflation
-        before, after = self._misfit(
-            np.array([basin.runs.x[basin.best_run], basin.mode]), inflation
-        )[0]
+        step = np.array([basin.runs.x[basin.best_run], basin.mode])
+        (before, after), _ = self._misfit(step, inflation)
         return inflation * (1 + abs(float(before - after)) / len(basin.mode))
 
     def _misfit(self, x: Floats, inflation: float) -> tuple[Floats, Floats]:

@@ -116,9 +116,8 @@ class _Round:
         distance = np.minimum(self._past_distance, self._distance(since))
         # In a finite space every distance may be 0, and chance then decides.
         ties = Stream.TIES.rng(self.setup.seed, self.snapshot.count + len(since))
-        score = ((distance + 1e-9 * ties.random(distance.shape)) / self._spacing)[
-            list(alternatives)
-        ]
+        distance += 1e-9 * ties.random(distance.shape)
+        score = (distance / self._spacing)[list(alternatives)]
         row, point = divmod(int(score.argmax()), _POINTS)
         return Observation(self._x[point], (alternatives[row],), size, origin="check")
 
